@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import datetime, time, timedelta
+from functools import lru_cache
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -29,7 +30,7 @@ class Schedule(Settings):
 
     @model_validator(mode="after")
     def _can_be_read(self) -> Self:
-        self.after(0, since=0)
+        _try_reading(self)
         return self
 
     def __str__(self) -> str:
@@ -63,6 +64,12 @@ class Schedule(Settings):
                 break
             gap, last = min(gap, following - last), following
         return gap
+
+
+@lru_cache(1024)
+def _try_reading(schedule: Schedule) -> None:
+    """Remembered, since every stored job is validated again at each look at the timetable."""
+    schedule.after(0, since=0)
 
 
 def _instant(text: str, zone: ZoneInfo) -> float:

@@ -1,6 +1,8 @@
 import json
 from datetime import UTC, datetime
+from unittest.mock import patch
 
+import cronsim
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +11,7 @@ from pi_gateway.core import Address, Background, Message
 from pi_gateway.core.agents import colleagues_for, with_agent
 from pi_gateway.core.config.agents import Agents
 from pi_gateway.core.config.schema import GatewayConfig
-from pi_gateway.plugins.cron.schedule import fixed
+from pi_gateway.plugins.cron.schedule import Schedule, fixed
 from pi_gateway.plugins.heartbeat.settings import ActiveHours
 from pi_gateway.plugins.heartbeat.token import Preview, without_token
 
@@ -25,6 +27,13 @@ def times(kind, expr, start, count, zone=NEW_YORK):
     for _ in range(count):
         found.append(schedule.after(found[-1], since=at(start)))
     return [f"{datetime.fromtimestamp(each, UTC):%d %H:%M}" for each in found[1:]]
+
+
+def test_a_stored_schedule_is_not_worked_out_again_each_time_it_is_read():
+    with patch.object(cronsim, "CronSim", wraps=cronsim.CronSim) as worked_out:
+        for _ in range(3):
+            Schedule.model_validate({"kind": "cron", "expr": "17 4 29 2 *"})
+    assert worked_out.call_count == 1
 
 
 @pytest.mark.parametrize(
