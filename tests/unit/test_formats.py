@@ -74,7 +74,7 @@ def test_json_is_found_whatever_surrounds_it(text, frame):
     [
         ("none", "no JSON"),
         ('{"list": [{"text": "piece"}, ', "broken"),
-        ('{"a":' * 5000, "too deeply"),
+        ('{"a":' * 500_000, "too deeply"),  # Newer Pythons parse far deeper than 3.11.
     ],
     ids=["prose", "cut off", "deep"],
 )
