@@ -43,6 +43,7 @@ class Backlog:
         self._gaps = 0
         """How many have opened since history was last read."""
         self._from_history: set[str] = set()
+        """Kept for some minutes, since the live copy of one may still be on its way."""
         self._heard_at = self._floor_at = 0.0
 
     def add(self, item: Json | Incoming) -> anyio.Event:
@@ -72,8 +73,8 @@ class Backlog:
                 await self._take_first(link)
             elif self._heard_at - self._floor_at > _FLOOR_SECONDS:
                 await self._raise_floor(self._heard_at)
-            else:
                 self._from_history.clear()
+            else:
                 self._changed = anyio.Event()
                 await self._changed.wait()
 

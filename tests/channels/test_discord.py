@@ -233,6 +233,18 @@ async def test_history_that_keeps_failing_does_not_deafen_the_other_chats(platfo
 
 
 @pytest.mark.anyio
+async def test_message_found_in_history_is_not_passed_on_again_when_it_comes_live(platform, bot):
+    bot.last_ran(HOUR)
+    overtaken = platform.say("overtaken")
+    floor = await bot.get(key := f"{bot.channel.identity}:floor")
+    async with bot.listening():
+        await until(lambda: bot.stored[key] != floor)  # Catching up is over.
+        platform.redeliver(overtaken)
+        platform.say("next")
+        assert await bot.heard("next") == ["overtaken", "next"]
+
+
+@pytest.mark.anyio
 async def test_flood_overflows_into_history_and_loses_nothing(platform, bot, monkeypatch):
     monkeypatch.setattr(backlog, "MAX_WAITING", 3)
     bot.last_ran(HOUR)
