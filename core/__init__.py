@@ -34,6 +34,13 @@ from .config.fields import (
     WebUrl,
 )
 from .config.schema import Bind
+from .conversation_service import (
+    ConversationDetails,
+    ConversationError,
+    Conversations,
+    ConversationSummary,
+    TranscriptEntry,
+)
 from .durations import Zone, seconds_in
 from .events import Asked, Delta, Event, Reset, Said, Status, ToolDone, ToolUse
 from .files import image_type, safe_name
@@ -105,6 +112,10 @@ __all__ = [
     "CompletionFailed",
     "Completions",
     "ConfigPath",
+    "ConversationDetails",
+    "ConversationError",
+    "ConversationSummary",
+    "Conversations",
     "DeliveryState",
     "Delta",
     "Dialect",
@@ -153,6 +164,7 @@ __all__ = [
     "ToolCall",
     "ToolDone",
     "ToolUse",
+    "TranscriptEntry",
     "Turn",
     "Undeliverable",
     "Usage",

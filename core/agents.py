@@ -4,7 +4,7 @@ from collections.abc import Container
 from dataclasses import replace
 
 from .config.agents import AgentEntry, Agents, Delegation, Match, Peer, RoleCapabilities
-from .config.schema import Agent, GatewayConfig
+from .config.schema import AgentSettings, GatewayConfig
 from .messages import Message
 from .routing import split_command
 
@@ -63,7 +63,7 @@ def _is_peer(peer: Peer | None, message: Message, *ids: str) -> bool:
     return peer.kind is None or (peer.kind in ("group", "channel")) == message.group
 
 
-def settings_of(config: GatewayConfig, entry: AgentEntry, role: str | None) -> Agent:
+def settings_of(config: GatewayConfig, entry: AgentEntry, role: str | None) -> AgentSettings:
     """``agent``, as one listed agent has it in one role."""
     base, extra = config.agent, config.roles.capabilities.get(role or "") or RoleCapabilities()
     # Agents keep out of each other's files unless they are given the same folder.

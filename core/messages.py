@@ -203,6 +203,8 @@ class Result:
     error: str | None = None
     usage: Usage = Usage()
     """What the agent spent on this turn."""
+    started_tool: bool = False
+    """Whether the turn may have had effects, so that repeating it unasked is not safe."""
 
 
 class Refused(Exception):

@@ -14,14 +14,17 @@ from starlette.applications import Starlette
 
 from ..core.config.loading import Config
 from ..core.messages import API
-from .agent.checks import has_no_model, rehearse
-from .channels.intake import Intake
-from .channels.listeners import Listeners
-from .config_file import ConfigFile
-from .context import Context
-from .demo import Demo
-from .errors import sole_cause
-from .home import Home
+from .access.sign_in_codes import sign_in_link
+from .base.errors import sole_cause
+from .base.home import Home
+from .base.logs import configure_logging
+from .base.peers import Peers
+from .base.tasks import StoppableTask, keep_running
+from .config.checks import has_no_model, verify_launch
+from .config.file import ConfigFile
+from .config.reload import Reloader
+from .config.snapshot import ConfigSnapshot, build_snapshot, locate_pi
+from .demo.system_check import Demo
 from .http.chat import ChatRoutes
 from .http.clients import Clients
 from .http.errors import HANDLERS
@@ -32,19 +35,16 @@ from .http.plugin_routes import PluginRoutes
 from .http.server import bind, local_url, serving
 from .http.sign_in import SignIn
 from .http.status import StatusRoutes
-from .logs import configure_logging
+from .inbound.intake import Intake
+from .inbound.listeners import Listeners
 from .operations.notify import Notifier
-from .operations.retention import keep_tidy
-from .peers import Peers
-from .plugin_host import PluginHost
-from .reload import Reloader
-from .setup import Setup, build_setup, locate_pi
-from .sign_in_codes import sign_in_link
+from .operations.retention import run_retention
+from .plugin_api.context import Context
+from .plugin_host.loader import PluginHost
+from .queue.inbox import Inbox
 from .store import Store
 from .store.opening import open_store
-from .supervision import Job, keep_running
 from .turns.commands import commands_of
-from .turns.inbox import Inbox
 from .turns.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -130,7 +130,7 @@ class Daemon:
             self._tasks.start_soon(self._follow_lifeline, self._options.lifeline)
         with self._demo:
             runtime.setup = await self._prepare(config, self._pi, demo=self._options.demo)
-            await rehearse(None, runtime.setup)
+            await verify_launch(None, runtime.setup)
             self._configure_outbox(runtime.setup)
             await inbox.recover()
             reloader = Reloader(file, config, self._reconfigure)
@@ -153,9 +153,9 @@ class Daemon:
                 if self._options.show_link and runtime.setup.has_page:
                     print(f"Web chat: {sign_in_link(url, runtime.setup.token)}", flush=True)
                 gc.freeze()  # What start-up built lives for ever, so no turn need stop to scan it.
-                watching = Job(self._tasks, self._start_turns_and_watch, reloader)
+                watching = StoppableTask(self._tasks, self._start_turns_and_watch, reloader)
                 self._tasks.start_soon(
-                    keep_running, "retention", partial(keep_tidy, runtime, inbox)
+                    keep_running, "retention", partial(run_retention, runtime, inbox)
                 )
                 self._notifier.send("READY=1")
                 await self._stop.wait()
@@ -175,15 +175,15 @@ class Daemon:
         self._inbox.start()
         await keep_running("the config watcher", partial(reloader.watch, self._stop))
 
-    async def _prepare(self, config: Config, pi: tuple[str, ...], *, demo: bool) -> Setup:
+    async def _prepare(self, config: Config, pi: tuple[str, ...], *, demo: bool) -> ConfigSnapshot:
         plugins = await self._plugins.prepare(config)
         # A demo that nobody asked for ends as soon as the config makes it unnecessary.
         demo = self._options.demo or (demo and _may_need_demo(config))
         model = await anyio.to_thread.run_sync(self._demo.model) if demo else None
         home = self._runtime.home
-        return await anyio.to_thread.run_sync(build_setup, config, home, pi, plugins, model)
+        return await anyio.to_thread.run_sync(build_snapshot, config, home, pi, plugins, model)
 
-    async def _activate(self, setup: Setup) -> None:
+    async def _activate(self, setup: ConfigSnapshot) -> None:
         runtime = self._runtime
         runtime.setup = setup
         configure_logging(setup.settings, runtime.home.log, setup.redact)
@@ -198,7 +198,7 @@ class Daemon:
         await self._plugins.activate(setup.plugins)
         await anyio.to_thread.run_sync(runtime.home.announce, self._url, setup.token)
 
-    def _configure_outbox(self, setup: Setup) -> None:
+    def _configure_outbox(self, setup: ConfigSnapshot) -> None:
         self._runtime.outbox.configure(setup.channels, commands_of(setup), setup.redact)
 
     async def _reconfigure(self, config: Config) -> None:
@@ -207,7 +207,7 @@ class Daemon:
         if config.settings.agent.pi_cli_path != old.settings.agent.pi_cli_path:
             pi = await anyio.to_thread.run_sync(locate_pi, config, abandon_on_cancel=True)
         new = await self._prepare(config, pi, demo=old.demo)
-        await rehearse(old, new)
+        await verify_launch(old, new)
         await self._activate(new)
 
     async def _drain(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from ..agents import colleagues_of, settings_of
 from ..plugin import Plugin
 from ..system_prompts import Layer, layers_for
-from . import original
+from . import legacy
 from .agents import AgentEntry
 from .channels import ChannelSettings, ChatSettings
 from .document import Document
@@ -63,7 +63,7 @@ def load(document: Document, find_plugins: FindPlugins) -> Config:
     """Raises ConfigError with everything that is wrong, not only the first thing."""
     document.take(("$schema",))
     plugins = _discover(document, find_plugins)
-    original.adapt(document, plugins)
+    legacy.adapt(document, plugins)
     blocks = _take_plugin_blocks(document, plugins)
     sections = {plugin.key[0] for plugin in plugins.values()}
     settings = document.validate(GatewayConfig, document.data, (), siblings=sections)

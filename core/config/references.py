@@ -6,7 +6,7 @@ from typing import Any
 from ..access import is_open_to_anyone
 from ..plugin import Plugin
 from ..system_prompts import LAYER_IDS
-from . import original
+from . import legacy
 from .channels import ChannelSettings
 from .document import Document
 from .fields import PI_TOOLS, PluginSettings
@@ -19,7 +19,7 @@ def check_references(
 ) -> None:
     for index, id in enumerate(settings.plugins.disabled):
         path = ("plugins", "disabled", index)
-        if id in original.PLUGIN_IDS - plugins.keys():
+        if id in legacy.PLUGIN_IDS - plugins.keys():
             document.warn(path, "has no effect; this version has no such plugin")
         elif id not in plugins:
             document.error(path, "no such plugin" + did_you_mean(id, plugins))

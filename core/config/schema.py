@@ -51,7 +51,7 @@ class Auth(Settings):
         return self
 
 
-class Listener(Settings):
+class ListenerSettings(Settings):
     port: int = Field(52134, ge=0, le=65535, description="0 picks a free port.")
     bind: Bind = Field("127.0.0.1", description="loopback, lan or an IP address.")
     allowed_hosts: list[Annotated[str, AnyCase]] = Field(
@@ -75,7 +75,7 @@ class LocalModel(Settings):
     images: bool = Field(False, description="Whether the model can see pictures.")
 
 
-class Runtime(Settings):
+class RuntimeSettings(Settings):
     agent_dir: ConfigPath | None = Field(None, description="pi's settings folder.")
     package_dir: ConfigPath | None = None
 
@@ -91,7 +91,7 @@ class Approvals(Settings):
         return tool.lower() in self.tools or ("*" in self.tools and tool != "send_message")
 
 
-class Failover(Settings):
+class FailoverSettings(Settings):
     primary: ModelName | None = Field(None, description="The same as agent.model.")
     fallbacks: list[ModelName] = []
     cooldown_ms: Milliseconds = Field(60_000, description="How long a model that failed rests.")
@@ -112,7 +112,7 @@ class Sandbox(Settings):
         return self
 
 
-class Pool(Settings):
+class PoolSettings(Settings):
     min: int = Field(1, ge=0, le=256, description="Workers kept warm.")
     max: int = Field(4, ge=1, le=256, description="Turns that can run at once.")
     idle_timeout_ms: Milliseconds = Field(300_000, description="When a spare worker is ended.")
@@ -132,12 +132,12 @@ class Segment(Settings):
     channels: list[ChannelName] = Field([], description="Empty: every channel.")
 
 
-class Agent(Settings):
+class AgentSettings(Settings):
     pi_cli_path: str | None = Field(None, description="The pi to run, by path or command name.")
     model: ModelName | None = Field(None, description="provider/model. Unset: pi's own default.")
     local_model: LocalModel | None = None
     thinking_level: Annotated[ThinkingLevel, AnyCase] | None = None
-    runtime: Runtime = Field(default_factory=Runtime)
+    runtime: RuntimeSettings = Field(default_factory=RuntimeSettings)
     workspace: ConfigPath | None = Field(None, description="The agent's working folder.")
     system_prompt: str | None = Field(None, description="Text or a file; replaces pi's prompt.")
     append_system_prompt: str = Field("", description="Text put ahead of the gateway's layers.")
@@ -150,14 +150,14 @@ class Agent(Settings):
     no_skills: bool = False
     no_prompt_templates: bool = False
     tools: Tools = Field(default_factory=Tools)
-    model_failover: Failover = Field(default_factory=Failover)
+    model_failover: FailoverSettings = Field(default_factory=FailoverSettings)
     sandbox: Sandbox = Field(default_factory=Sandbox)
     approvals: Approvals = Field(default_factory=Approvals)
     send_to: list[Target] = Field([], description="Other chats that send_message may reach.")
     message_mode: Annotated[MessageMode, AnyCase] = "follow-up"
     timeout_ms: Milliseconds = Field(120_000, description="Silence that ends a turn.")
     tool_timeout_ms: Milliseconds = Field(3_600_000, description="The same while a tool runs.")
-    pool: Pool = Field(default_factory=Pool)
+    pool: PoolSettings = Field(default_factory=PoolSettings)
 
 
 class CompletionLimits(Settings):
@@ -207,7 +207,7 @@ class Media(Settings):
     audio: Audio | None = Field(None, description="Transcribes voice notes.")
 
 
-class Queue(Settings):
+class QueueSettings(Settings):
     mode: Annotated[Literal["collect", "individual"], AnyCase] = "collect"
     max_per_session: int = Field(50, ge=1, description="Messages waiting in one conversation.")
     global_max_pending: int = Field(1000, ge=1, description="Unfinished messages in all.")
@@ -222,8 +222,8 @@ class Plugins(Settings):
 class GatewayConfig(Settings):
     """pi-gateway.jsonc"""
 
-    gateway: Listener = Field(default_factory=Listener)
-    agent: Agent = Field(default_factory=Agent)
+    gateway: ListenerSettings = Field(default_factory=ListenerSettings)
+    agent: AgentSettings = Field(default_factory=AgentSettings)
     completions: CompletionLimits = Field(default_factory=CompletionLimits)
     agents: Agents = Field(default_factory=Agents)
     roles: Roles = Field(default_factory=Roles)
@@ -231,7 +231,7 @@ class GatewayConfig(Settings):
     store: StoreSettings = Field(default_factory=StoreSettings)
     budget: Budget = Field(default_factory=Budget)
     session: Session = Field(default_factory=Session)
-    queue: Queue = Field(default_factory=Queue)
+    queue: QueueSettings = Field(default_factory=QueueSettings)
     media: Media = Field(default_factory=Media)
     hooks: Webhooks = Field(default_factory=Webhooks)
     plugins: Plugins = Field(default_factory=Plugins)

@@ -6,7 +6,7 @@ The text depends on the config alone, so it is byte-stable and providers can cac
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
-from ..config.schema import Agent
+from ..config.schema import AgentSettings
 from .background import CRON, DELEGATION, HEARTBEAT
 from .base import BASE
 from .chat import CHANNEL, MEDIA
@@ -31,7 +31,7 @@ class Layer:
     text: str
 
 
-def layers_for(agent: Agent, channel: str, capabilities: Container[str]) -> list[Layer]:
+def layers_for(agent: AgentSettings, channel: str, capabilities: Container[str]) -> list[Layer]:
     """The layers that a channel's workers start with, in their fixed order."""
     candidates = [
         ("appendSystemPrompt", agent.append_system_prompt, True),

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from ...core.config.problems import ConfigError
-from ..errors import GatewayError
-from ..home import Home
+from ..base.errors import GatewayError
+from ..base.home import Home
 from .base import config_file, config_option
 
 
@@ -21,7 +21,7 @@ def backup(target: Path, with_workspaces: bool, force: bool) -> None:
     """Save the state to TARGET, a file or a folder. The gateway may be running."""
     _only_for_sqlite()
     from ..operations.backup import back_up
-    from ..operations.places import workspaces
+    from ..operations.paths import workspaces
 
     if target.is_dir():
         target /= time.strftime("pi-gateway-%Y%m%d-%H%M%S.tar.gz")

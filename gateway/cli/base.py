@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from ...core.config.problems import ConfigError, KeyPath
-from ..config_file import ConfigFile
-from ..errors import GatewayError
-from ..home import Home
+from ..base.errors import GatewayError
+from ..base.home import Home
+from ..config.file import ConfigFile
 
 EX_CONFIG = 78
 

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from ..home import Home
+from ..base.home import Home
 from .base import config_file, config_option
 from .input import whole_input
 

@@ -12,9 +12,9 @@ from typing import Any
 import click
 import httpx2
 
-from ..config_file import ConfigFile
-from ..errors import GatewayError
-from ..home import Home, Instance
+from ..base.errors import GatewayError
+from ..base.home import Home, Instance
+from ..config.file import ConfigFile
 from .base import config_file
 from .input import input_lines
 

@@ -7,7 +7,7 @@ import click
 from ...core.config import views
 from ...core.config.edit import parse_key
 from ...core.config.problems import dotted
-from ..config_file import readings
+from ..config.file import readings
 from .base import config_file, config_option, set_key
 
 

@@ -8,9 +8,9 @@ import time
 
 import click
 
-from ..errors import GatewayError
-from ..home import Home
-from ..sign_in_codes import sign_in_link
+from ..access.sign_in_codes import sign_in_link
+from ..base.errors import GatewayError
+from ..base.home import Home
 from .base import config_file, config_option, pass_config_errors
 
 _STOP_SECONDS = 120
@@ -55,8 +55,8 @@ def start(
         if Client(home).call("GET", "/api/status")["hasPage"]:
             click.echo(f"Web chat: {sign_in_link(daemon.url, daemon.token)}")
         return
+    from ..base.logs import start_logging
     from ..daemon import Options, run_daemon
-    from ..logs import start_logging
 
     start_logging(verbose=verbose)
     run_daemon(file, home, Options(port, demo, sys.stdin.fileno() if tied else None, not no_link))
@@ -100,7 +100,7 @@ def token(link: bool) -> None:
             raise GatewayError(NOT_RUNNING)
         click.echo(sign_in_link(daemon.url, daemon.token))
         return
-    from ..setup import access_token
+    from ..config.snapshot import access_token
 
     secret = access_token(config_file().load().settings.gateway.auth, Home())
     if secret is None:

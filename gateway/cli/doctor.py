@@ -6,7 +6,7 @@ import textwrap
 import click
 
 from ...core import printable
-from ..home import Home
+from ..base.home import Home
 from .base import config_file, config_option
 
 _COLOURS = {"ok": "green", "warning": "yellow", "broken": "red"}
@@ -18,7 +18,7 @@ _MARGIN = " " * 18
 @config_option
 def doctor(offline: bool) -> None:
     """Check the installation, and say how to mend what is broken."""
-    from ..logs import start_logging
+    from ..base.logs import start_logging
     from ..operations.doctor import examine
     from .client import Client
 

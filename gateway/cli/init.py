@@ -12,10 +12,10 @@ import click
 from ...core import ChannelSettings, Plugin
 from ...core.config.jsonc import Source
 from ...core.config.problems import ConfigError
-from ..discovery import find_plugins
-from ..errors import GatewayError
-from ..home import Home, write_atomically
+from ..base.errors import GatewayError
+from ..base.home import Home, write_atomically
 from ..operations.first_config import Answers, credential_keys, render
+from ..plugin_host.discovery import find_plugins
 from . import service
 from .base import config_file, config_option
 from .input import input_lines

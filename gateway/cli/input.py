@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ...core.config.jsonc import Source
-from ..errors import GatewayError
+from ..base.errors import GatewayError
 
 LONGEST_LINE = 1_000_000
 

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from ...core import Address
-from ..errors import GatewayError
-from ..home import Home
+from ..base.errors import GatewayError
+from ..base.home import Home
 from .base import config_file, config_option, set_key
 
 if TYPE_CHECKING:
-    from ..channels.pairing import Applicant, Pairing
+    from ..access.pairing import Applicant, Pairing
 
 T = TypeVar("T")
 
@@ -24,7 +24,7 @@ T = TypeVar("T")
 def _with_pairing(work: Callable[[Pairing], Awaitable[T]]) -> T:
     import anyio
 
-    from ..channels.pairing import Pairing
+    from ..access.pairing import Pairing
     from ..store.opening import open_store
 
     async def main() -> T:
@@ -68,7 +68,7 @@ def list_people() -> None:
 @config_option
 def approve(words: tuple[str, ...], account: str | None, owner: bool | None) -> None:
     """Let in the person who was given CODE."""
-    from ..channels.phrases import PAIRED
+    from ..inbound.phrases import PAIRED
     from .client import Client
 
     *channel, code = words

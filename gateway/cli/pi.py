@@ -32,8 +32,8 @@ def prompt(channel: str, agent: str) -> None:
 @config_option
 def login(arguments: tuple[str, ...]) -> None:
     """Sign in to a model provider, through pi's own login."""
-    from ..logs import start_logging
-    from ..setup import locate_pi
+    from ..base.logs import start_logging
+    from ..config.snapshot import locate_pi
 
     start_logging()
     config = config_file().load()

@@ -2,8 +2,8 @@
 
 import click
 
-from ..errors import GatewayError
-from ..home import Home
+from ..base.errors import GatewayError
+from ..base.home import Home
 from .base import config_option
 from .input import whole_input
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..errors import GatewayError
-from ..home import Home
+from ..base.errors import GatewayError
+from ..base.home import Home
 from .base import config_file, config_option
 
 if TYPE_CHECKING:
@@ -36,9 +36,9 @@ def service() -> None:
 @config_option
 def install(port: int | None, env: tuple[str, ...]) -> None:
     """Start it now and at every login. Run this again after changing a variable."""
-    from ..logs import start_logging
+    from ..base.logs import start_logging
+    from ..config.snapshot import locate_pi
     from ..operations.service import service_for
-    from ..setup import locate_pi
 
     start_logging()
     config, home, manager = config_file().load(), Home(), _manager()

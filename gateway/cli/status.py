@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ..home import Home
+from ..base.home import Home
 from .base import config_option
 
 

@@ -4,8 +4,8 @@ from contextlib import closing
 
 import click
 
-from ..errors import GatewayError
-from ..home import Home
+from ..base.errors import GatewayError
+from ..base.home import Home
 from .base import config_file, config_option
 
 
@@ -17,7 +17,7 @@ def copy_store() -> None:
 
     import anyio
 
-    from ..operations.places import sqlite_store
+    from ..operations.paths import sqlite_store
     from ..store import StoreUnavailable
     from ..store.migrations import migrate
 

@@ -14,8 +14,8 @@ from rich.text import Text
 
 from ...core import printable
 from ...core.questions import chosen_option
-from ..errors import GatewayError
-from ..home import Home
+from ..base.errors import GatewayError
+from ..base.home import Home
 from .client import Client
 from .turn import turn_events
 

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from ...core import printable
-from ..errors import GatewayError
+from ..base.errors import GatewayError
 from .client import Client
 
 

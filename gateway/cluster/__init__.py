@@ -5,7 +5,7 @@ import shutil
 import anyio
 from anyio.abc import TaskGroup
 
-from ..home import Home
+from ..base.home import Home
 from ..store import Store
 from ..turns.runtime import Runtime
 from .inbox import ClusterInbox

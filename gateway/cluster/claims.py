@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from ...core import Message, Refused, Result
-from ..agent import history
-from ..home import Home
+from ..base.home import Home
+from ..pi import history
 from ..store import Pending, Values
 from ..store.records import load
 from ..store.sql import UNFINISHED, SqlStore, transaction
@@ -69,9 +69,9 @@ class ClaimStore(SqlStore):
     def _transaction(self) -> AbstractContextManager[object]:
         return self.connection.transaction()
 
-    def _tell(self, topic: str, news: object) -> None:
+    def _tell(self, topic: str, payload: object) -> None:
         """The others hear it if and when the transaction commits."""
-        for envelope in envelopes(self.node, topic, news):
+        for envelope in envelopes(self.node, topic, payload):
             self._db.execute("SELECT pg_notify(?, ?)", (CHANNEL, envelope))
 
     def _lock(self, key: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import psycopg
 
-from ..errors import GatewayError, StoreUnavailable
+from ..base.errors import GatewayError, StoreUnavailable
 
 DEAD_AFTER_SECONDS = 8
 """How long a daemon may be silent before the others take over its work."""

@@ -3,10 +3,10 @@
 import sqlite3
 from collections import Counter
 
-from ..agent import history
-from ..errors import GatewayError
-from ..home import Home
-from ..store import Parcel
+from ..base.errors import GatewayError
+from ..base.home import Home
+from ..pi import history
+from ..store import OutboxItem
 from ..store.records import load
 from ..store.sql import UNFINISHED
 from . import histories
@@ -52,7 +52,8 @@ def _hand_over(source: sqlite3.Connection, target: Connection) -> None:
         target.execute(f"SELECT setval('{table}_seq_seq', {last})", (used.get(table, 0),))
     for key, body in source.execute("SELECT key, body FROM outbox"):
         target.execute(
-            "UPDATE outbox SET node = 0, chat = ? WHERE key = ?", (chat_of(load(Parcel, body)), key)
+            "UPDATE outbox SET node = 0, chat = ? WHERE key = ?",
+            (chat_of(load(OutboxItem, body)), key),
         )
     target.execute(
         f"INSERT INTO claims (key, node) SELECT DISTINCT session_key, 0 FROM messages"

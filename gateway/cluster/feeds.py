@@ -38,10 +38,10 @@ class Feeds:
         self._followed: dict[str, _Followed] = {}
         self._sources: dict[str, tuple[Feed, set[str]]] = {}
         """The turns that run here, each with the nodes that its events go to."""
-        peers.on("offered", self._ask_for)
-        peers.on("watch", self._start_relay)
-        peers.on("events", self._take)
-        peers.on("done", self.note_end)
+        peers.subscribe("offered", self._ask_for)
+        peers.subscribe("watch", self._start_relay)
+        peers.subscribe("events", self._take)
+        peers.subscribe("done", self.note_end)
 
     def follow(self, id: str) -> Feed:
         if id not in self._followed:
@@ -58,12 +58,12 @@ class Feeds:
             source[0].close()
 
     def note_end(self, id: str) -> None:
-        # One that is watched waits for the last events, which are just behind this news.
+        # One that is watched waits for the last events, which are just behind this payload.
         if id in self._followed and not self._followed[id].watchers:
             self._tasks.start_soon(self.catch_up, [id])
 
     async def catch_up(self, ids: list[str] | None = None) -> None:
-        """Outcomes come from the store, so none depends on news that may be lost."""
+        """Outcomes come from the store, so none depends on payload that may be lost."""
         if ids := ids or list(self._followed):
             try:
                 for result in await self._store.results(ids):
@@ -91,22 +91,22 @@ class Feeds:
         for feed in self._followed.values():
             feed.close()
 
-    def _tell_all(self, topic: str, news: object) -> None:
-        self._peers.tell(topic, news)
-        self._peers.hear(topic, news)
+    def _tell_all(self, topic: str, payload: object) -> None:
+        self._peers.publish(topic, payload)
+        self._peers.deliver(topic, payload)
 
     def _ask_for(self, id: str) -> None:
         if id in self._followed and self._followed[id].watchers:
             self._tell_all("watch", [id, self._peers.node])
 
-    def _start_relay(self, news: list[str]) -> None:
-        id, node = news
+    def _start_relay(self, payload: list[str]) -> None:
+        id, node = payload
         if id in self._sources and node not in (source := self._sources[id])[1]:
             source[1].add(node)
             self._tasks.start_soon(self._relay, id, node, source[0].watch())
 
     async def _relay(self, id: str, node: str, watcher: Watcher) -> None:
-        pass_on = self._peers.hear if node == self._peers.node else self._peers.tell
+        pass_on = self._peers.deliver if node == self._peers.node else self._peers.publish
         is_first = True
         with closing(watcher):
             while not watcher.finished:
@@ -115,8 +115,8 @@ class Feeds:
                 is_first = False
                 await anyio.sleep(_BATCH_SECONDS)
 
-    def _take(self, news: list[Any]) -> None:
-        id, node, is_first, events = news
+    def _take(self, payload: list[Any]) -> None:
+        id, node, is_first, events = payload
         if node != self._peers.node or (feed := self._followed.get(id)) is None:
             return
         if is_first and feed.events:  # Another daemon has taken the turn over.

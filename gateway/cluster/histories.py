@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ..agent import history
+from ..pi import history
 from .connection import Connection
 
 

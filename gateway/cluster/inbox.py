@@ -10,13 +10,13 @@ import anyio
 
 from ...core import Address, Asked, Message
 from ...core.conversation import Progress
-from ..store import Pending, StoreUnavailable, Values, patiently
+from ..base.tasks import Signal, keep_running
+from ..queue.inbox import Inbox
+from ..store import Pending, StoreUnavailable, Values, retry_while_unavailable
 from ..store.records import dump, load
-from ..supervision import Signal, keep_running
 from ..turns.commands import find_command
 from ..turns.endings import stopped
 from ..turns.feed import Feed
-from ..turns.inbox import Inbox
 from ..turns.lane import Lane
 from ..turns.runtime import Runtime
 from ..turns.turn import ActiveTurn, Ending
@@ -46,8 +46,8 @@ class ClusterInbox(Inbox):
         self._news = Signal()
         self._has_news = False
         store.on_fenced = self._stand_down
-        peers.on("work", self._hear_of_work)
-        peers.on("erased", self._remove_copies)
+        peers.subscribe("work", self._hear_of_work)
+        peers.subscribe("erased", self._remove_copies)
 
     async def recover(self) -> None:
         """Nothing here is this daemon's own. It only has to be seen alive before it takes any."""
@@ -105,7 +105,7 @@ class ClusterInbox(Inbox):
         )
 
     async def _ask_to_stop(self, id: str, ending: Ending) -> bool:
-        found = await patiently(self._shared.ask_to_stop, id, dump(ending))
+        found = await retry_while_unavailable(self._shared.ask_to_stop, id, dump(ending))
         self._note_news()
         return found
 
@@ -157,7 +157,7 @@ class ClusterInbox(Inbox):
         lane = Lane(key)
         try:
             with scope:
-                if claim := await patiently(self._shared.claim, key):
+                if claim := await retry_while_unavailable(self._shared.claim, key):
                     if claim.history_name:
                         self._runtime.forget(self._runtime.home.histories / claim.history_name)
                     if claim.taken_over:
@@ -174,7 +174,7 @@ class ClusterInbox(Inbox):
 
     async def _work_through(self, lane: Lane) -> None:
         self._lanes[lane.key] = lane
-        await patiently(self._refresh)
+        await retry_while_unavailable(self._refresh)
         while lane.waiting and not self._runtime.draining:
             lane.take(turn := await self._next_of(lane))
             await self._play(lane, turn)
@@ -185,7 +185,7 @@ class ClusterInbox(Inbox):
                 with anyio.move_on_after(_LINGER_SECONDS):
                     await lane.grew.wait()
         del self._lanes[lane.key]
-        await patiently(self._shared.release, lane.key)
+        await retry_while_unavailable(self._shared.release, lane.key)
 
     def _let_go(self, lane: Lane) -> None:
         self._lanes.pop(lane.key, None)
@@ -276,7 +276,7 @@ class ClusterInbox(Inbox):
 
     async def _likeness(self, key: str) -> Lane:
         """Of a line that no daemon has begun, for /status to count and /stop to stop."""
-        line = await patiently(self._shared.line, key)
+        line = await retry_while_unavailable(self._shared.line, key)
         return Lane(key, deque(self._stand_in(pending.message) for pending in line))
 
     def _stand_in(self, message: Message) -> ActiveTurn:

@@ -13,8 +13,8 @@ import anyio
 import psycopg
 from anyio.abc import TaskGroup
 
-from ..peers import Peers
-from ..supervision import Signal
+from ..base.peers import Peers
+from ..base.tasks import Signal
 from .connection import DEAD_AFTER_SECONDS, SESSION, first_line
 from .schema import NAMED_LOCKS, NODE_LOCKS
 
@@ -30,9 +30,9 @@ _BEAT_SECONDS = 1
 _GAP = "gap"
 
 
-def envelopes(node: int, topic: str, news: object) -> Iterator[str]:
+def envelopes(node: int, topic: str, payload: object) -> Iterator[str]:
     """Sent in one transaction they arrive together. The count keeps equal pieces from merging."""
-    text = json.dumps([topic, news])
+    text = json.dumps([topic, payload])
     starts = range(0, len(text), _PIECE)
     for index, start in enumerate(starts):
         yield f"{node} {index} {len(starts)} {text[start : start + _PIECE]}"
@@ -60,24 +60,24 @@ class PostgresPeers(Peers):
         self._more = Signal()
         self._session: psycopg.AsyncConnection[Any] | None = None
         self._leases: dict[str, anyio.CancelScope] = {}
-        self.on(_GAP, self._note_gap)
+        self.subscribe(_GAP, self._note_gap)
         tasks.start_soon(self._stay, self._listen)
         tasks.start_soon(self._stay, self._speak)
 
-    def tell(self, topic: str, news: object) -> None:
-        self._unsent.append(list(envelopes(self._number, topic, news)))
+    def publish(self, topic: str, payload: object) -> None:
+        self._unsent.append(list(envelopes(self._number, topic, payload)))
         self._more.notify()
 
-    def hear(self, topic: str, news: object) -> None:
-        for hear in list(self._hearers.get(topic, ())):
+    def deliver(self, topic: str, payload: object) -> None:
+        for subscriber in list(self._subscribers.get(topic, ())):
             try:
-                hear(news)
+                subscriber(payload)
             except Exception:
-                log.exception("news of %s could not be taken in", topic)
+                log.exception("payload of %s could not be taken in", topic)
 
-    def _note_gap(self, news: object = None) -> None:
-        for topic in [each for each in self._hearers if each.startswith("plugin:")]:
-            self.hear(topic, None)
+    def _note_gap(self, payload: object = None) -> None:
+        for topic in [each for each in self._subscribers if each.startswith("plugin:")]:
+            self.deliver(topic, None)
 
     async def alone(self, name: str, work: Callable[[], Awaitable[T]]) -> T:
         while True:
@@ -123,7 +123,7 @@ class PostgresPeers(Peers):
                 node, index, count, piece = notification.payload.split(" ", 3)
                 pieces = [*pieces[: int(index)], piece]
                 if node != self.node and len(pieces) == int(count):
-                    self.hear(*json.loads("".join(pieces)))
+                    self.deliver(*json.loads("".join(pieces)))
 
     async def _speak(self, session: psycopg.AsyncConnection[Any]) -> None:
         """This session holds the locks. If we freeze, the server ends it and frees them."""
@@ -131,7 +131,7 @@ class PostgresPeers(Peers):
         await session.execute("SELECT pg_advisory_lock(%s, %s)", (NODE_LOCKS, self._number))
         self._session = session
         if self.joined.is_set():
-            self.tell(_GAP, None)
+            self.publish(_GAP, None)
         self.joined.set()
         try:
             while True:

@@ -13,8 +13,8 @@ from procrastinate.jobs import Job, Status
 from procrastinate.manager import JobManager
 from procrastinate.worker import Worker
 
-from ..store import StoreUnavailable, patiently
-from ..supervision import Signal
+from ..base.tasks import Signal
+from ..store import StoreUnavailable, retry_while_unavailable
 from .connection import DEAD_AFTER_SECONDS, SESSION, Connection, first_line
 
 _TASK = "serve"
@@ -123,7 +123,7 @@ class Queue:
         self._ended = anyio.Event()
 
     async def run(self) -> None:
-        await patiently(self._work)
+        await retry_while_unavailable(self._work)
         self._ended.set()
 
     async def _work(self) -> None:

@@ -2,7 +2,7 @@
 
 from procrastinate.schema import SchemaManager
 
-from ..errors import GatewayError
+from ..base.errors import GatewayError
 from .connection import Connection
 
 # The first halves of advisory locks' keys.

@@ -18,9 +18,9 @@ from pydantic import JsonValue
 
 from ...core import Message
 from ...core.conversation import Conversation
-from ..home import Home, write_atomically
-from ..store import Commit, Parcel, StoreUnavailable
-from ..store.protocol import Clearance
+from ..base.home import Home, write_atomically
+from ..store import Commit, OutboxItem, StoreUnavailable
+from ..store.protocol import DeliveryPermission
 from ..store.sql import UNFINISHED, transaction
 from . import histories
 from .claims import ClaimStore, is_dead
@@ -127,10 +127,8 @@ class PostgresStore(ClaimStore):
         if subject := (message.session_key if message else conversation and conversation.key):
             self._check_fence(message, str(subject))
         super()._commit(commit)
-        for parcel in commit.parcels:
-            self._db.execute(
-                "UPDATE outbox SET chat = ? WHERE key = ?", (chat_of(parcel), parcel.key)
-            )
+        for item in commit.items:
+            self._db.execute("UPDATE outbox SET chat = ? WHERE key = ?", (chat_of(item), item.key))
         if conversation:
             histories.save(
                 self.connection,
@@ -141,29 +139,29 @@ class PostgresStore(ClaimStore):
             self._tell("done", commit.result.id)
 
     @transaction
-    def undelivered(self) -> list[Parcel]:
+    def undelivered(self) -> list[OutboxItem]:
         """This daemon's, which now include those of the dead."""
         self._db.execute(
             f"UPDATE outbox SET node = ? WHERE error IS NULL AND {is_dead('node')}", (self.node,)
         )
-        return [parcel for parcel, _ in self._parcels(f"error IS NULL AND node = {self.node}")]
+        return [item for item, _ in self._outbox_items(f"error IS NULL AND node = {self.node}")]
 
     @transaction
-    def clearance(self, parcel: Parcel) -> Clearance:
+    def delivery_permission(self, item: OutboxItem) -> DeliveryPermission:
         row = self._db.execute(
             "SELECT EXISTS (SELECT 1 FROM outbox WHERE chat = o.chat"
             " AND seq < o.seq AND error IS NULL)"
             " FROM outbox o WHERE key = ? AND node = ? AND sent <= ?",
-            (parcel.key, self.node, parcel.sent),
+            (item.key, self.node, item.sent),
         ).fetchone()
         return "gone" if row is None else "wait" if row[0] else "go"
 
     @transaction
-    def track(self, parcel: Parcel) -> None:
+    def save_progress(self, item: OutboxItem) -> None:
         self._db.execute(
             "UPDATE outbox SET sent = ?, error = NULL, node = ? "
             "WHERE key = ? AND (node = ? OR error IS NOT NULL)",
-            (parcel.sent, self.node, parcel.key, self.node),
+            (item.sent, self.node, item.key, self.node),
         )
 
     async def erase(self, key: str, through: str) -> None:
@@ -194,5 +192,5 @@ class PostgresStore(ClaimStore):
         )
 
 
-def chat_of(parcel: Parcel) -> str:
-    return str(replace(parcel.to, thread=""))
+def chat_of(item: OutboxItem) -> str:
+    return str(replace(item.to, thread=""))

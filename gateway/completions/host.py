@@ -11,10 +11,10 @@ from itertools import count
 import anyio
 
 from ...core import Prompt, wire
-from ..agent.launch import Profile
-from ..agent.process import run_pi
-from ..agent.worker import PiRefused, Worker, WorkerLost
-from ..errors import explain
+from ..base.errors import explain
+from ..pi.launch import LaunchSpec
+from ..pi.process import run_pi
+from ..pi.worker import PiRefused, Worker, WorkerLost
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class _Call:
 
 
 class Host:
-    def __init__(self, profile: Profile, idle_seconds: float) -> None:
+    def __init__(self, profile: LaunchSpec, idle_seconds: float) -> None:
         self.profile = profile
         self.gone = False
         self.worker: Worker | None = None
@@ -60,7 +60,7 @@ class Host:
         try:
             async with run_pi(self.profile) as process:
                 with self._life:
-                    await (worker := Worker(process, self.profile)).greet()
+                    await (worker := Worker(process, self.profile)).wait_ready()
                     log.info("completions run in pi %d", worker.pid)
                     self.worker = worker
                     self._ready.set()
@@ -126,16 +126,16 @@ class Host:
                     with suppress(ValueError):
                         self._take(json.loads(text.removeprefix(_PREFIX)))
 
-    def _take(self, news: wire.Json) -> None:
-        if (call := self._calls.get(news.get("id", 0))) is None or call.outcome:
+    def _take(self, payload: wire.Json) -> None:
+        if (call := self._calls.get(payload.get("id", 0))) is None or call.outcome:
             return
-        if "delta" in news and call.on_text:
+        if "delta" in payload and call.on_text:
             try:
-                call.on_text(call.joiner.feed(news["delta"]))
+                call.on_text(call.joiner.feed(payload["delta"]))
             except Exception:
                 log.exception("a plugin failed on a streamed completion")
                 call.on_text = None
-        elif "message" in news:
-            call.end(wire.assistant_message(news["message"]))
-        elif "error" in news:
-            call.end(CallFailed(news["error"], lasting=news.get("lasting", False)))
+        elif "message" in payload:
+            call.end(wire.assistant_message(payload["message"]))
+        elif "error" in payload:
+            call.end(CallFailed(payload["error"], lasting=payload.get("lasting", False)))

@@ -15,10 +15,10 @@ from ...core import Completion, CompletionFailed, Prompt, ReasoningFilter, wire,
 from ...core.agents import agent_in_key
 from ...core.completion import M, read_json
 from ...core.messages import Usage
-from ..ledger import SPENT, Ledger
-from ..setup import Setup
+from ..base.tasks import backoff
+from ..config.snapshot import ConfigSnapshot
 from ..store import Commit, Store, StoreUnavailable
-from ..supervision import backoff
+from ..usage.tracker import SPENT, UsageTracker
 from .host import CallFailed, Host
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,11 @@ _ANSWER_SHOWN = 4000
 
 class CompletionService:
     def __init__(
-        self, tasks: TaskGroup, store: Store, ledger: Ledger, setup: Callable[[], Setup]
+        self,
+        tasks: TaskGroup,
+        store: Store,
+        ledger: UsageTracker,
+        setup: Callable[[], ConfigSnapshot],
     ) -> None:
         self._ledger = ledger
         self._tasks = tasks

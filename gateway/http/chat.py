@@ -12,13 +12,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from ...core import Message
-from ..store import Entry, Store
+from ...core import Message, TranscriptEntry
+from ..queue.inbox import Inbox
+from ..store import Store
 from ..turns.feed import Feed, Watcher
-from ..turns.inbox import Inbox
 from .bodies import ChatBody, last_asked, read_body
 from .errors import CLOSED, error_response
-from .shapes import event_objects, result_fields
+from .serializers import event_objects, result_fields
 from .sse import KEEP_ALIVE, KEEP_ALIVE_SECONDS, data_line, event_stream
 
 
@@ -82,7 +82,7 @@ class ChatRoutes:
         return message, await self._inbox.accept(message, watched=watched)
 
 
-def _entry_fields(entry: Entry) -> dict[str, Any]:
+def _entry_fields(entry: TranscriptEntry) -> dict[str, Any]:
     extra = {"id": entry.message_id, "kind": entry.kind, "to": entry.to}
     fields = {"role": entry.role, "text": entry.text, "time": entry.time}
     return fields | {k: v for k, v in (extra | {"suppressed": entry.suppressed}).items() if v}

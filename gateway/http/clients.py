@@ -5,7 +5,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import Scope
 
-from ..turns.inbox import Inbox
+from ..queue.inbox import Inbox
 from ..turns.runtime import Runtime
 from .openai.routes import OpenAiRoutes
 from .sessions import SessionRoutes

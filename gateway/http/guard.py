@@ -9,7 +9,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ..setup import Setup
+from ..config.snapshot import ConfigSnapshot
 from .errors import error_for
 
 HEALTH_PATHS = ("/health", "/api/health")
@@ -24,7 +24,10 @@ def bearer_token(headers: Headers) -> str:
 
 class Guard:
     def __init__(
-        self, app: ASGIApp, setup: Callable[[], Setup], *exemptions: Callable[[Scope], bool]
+        self,
+        app: ASGIApp,
+        setup: Callable[[], ConfigSnapshot],
+        *exemptions: Callable[[Scope], bool],
     ) -> None:
         """An exemption picks out requests that are public, or whose route checks a token."""
         self._exemptions = exemptions

@@ -15,10 +15,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ..channels.listeners import Listeners, State
-from ..operations.tally import BOUNDS, Tally
-from ..turns.inbox import Inbox
+from ..inbound.listeners import Listeners, State
+from ..queue.inbox import Inbox
 from ..turns.runtime import Runtime
+from ..usage.metrics import BOUNDS, TurnMetrics
 
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
@@ -47,7 +47,7 @@ class MetricsRoutes:
         return Response("\n".join(lines) + "\n", media_type=_CONTENT_TYPE)
 
 
-def _turns(tally: Tally) -> Iterator[str]:
+def _turns(tally: TurnMetrics) -> Iterator[str]:
     totals = {outcome: sum(counts) for outcome, counts in tally.counts.items()}
     yield from _by("outcome", "pi_gateway_turns_total", "Turns that ended.", totals)
     name = "pi_gateway_turn_duration_seconds"

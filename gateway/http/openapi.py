@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from starlette.routing import BaseRoute, Route, compile_path
 
-from ..setup import Setup
+from ..config.snapshot import ConfigSnapshot
 from .bodies import ChatBody
 from .chat import ChatRoutes
 from .guard import HEALTH_PATHS, SIGN_IN_PATH
@@ -53,7 +53,7 @@ _ERROR = {"type": "object", "properties": {"ok": {"const": False}, "error": {"ty
 _OPENAI_ERROR = {"type": "object", "properties": {"error": {"type": "object"}}}
 
 
-def document(routes: Sequence[BaseRoute], setup: Setup) -> Json:
+def document(routes: Sequence[BaseRoute], setup: ConfigSnapshot) -> Json:
     paths: dict[str, Json] = {}
     for method, pattern, handler, summary, public in _served(routes, setup):
         _, path, blanks = compile_path(pattern)
@@ -78,7 +78,7 @@ def document(routes: Sequence[BaseRoute], setup: Setup) -> Json:
 
 
 def _served(
-    routes: Sequence[BaseRoute], setup: Setup
+    routes: Sequence[BaseRoute], setup: ConfigSnapshot
 ) -> Iterator[tuple[str, str, Handler, str, bool]]:
     """Each route's method, path, handler and summary, and whether it is public."""
     for route in routes:

@@ -7,7 +7,7 @@ from starlette.routing import BaseRoute, Match, Route
 from starlette.types import Receive, Scope, Send
 
 from ...core import Route as PluginRoute
-from ..setup import Setup
+from ..config.snapshot import ConfigSnapshot
 from .bodies import within_limit
 
 _CHOSEN = "pi_gateway.route"
@@ -15,9 +15,9 @@ _DECLARED = "pi_gateway.declared"
 
 
 class PluginRoutes(BaseRoute):
-    def __init__(self, setup: Callable[[], Setup]) -> None:
+    def __init__(self, setup: Callable[[], ConfigSnapshot]) -> None:
         self._setup = setup
-        self._built_for: Setup | None = None
+        self._built_for: ConfigSnapshot | None = None
         self._routes: list[tuple[Route, PluginRoute]] = []
 
     def is_public(self, scope: Scope) -> bool:

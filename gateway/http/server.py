@@ -12,7 +12,7 @@ import anyio
 import uvicorn
 from starlette.types import ASGIApp
 
-from ..errors import GatewayError
+from ..base.errors import GatewayError
 from .bodies import MAX_BODY_BYTES
 
 

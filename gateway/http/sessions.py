@@ -13,11 +13,11 @@ from ...core.agents import with_agent
 from ...core.conversation import Conversation
 from ...core.messages import API, Usage
 from ...core.routing import MAIN_SESSION
-from ..agent.checks import available_models
-from ..agent.worker import PiRefused, WorkerLost
+from ..config.checks import available_models
+from ..pi.worker import PiRefused, WorkerLost
+from ..queue.inbox import Inbox
 from ..store.protocol import Overview
 from ..turns.command_phrases import MODEL_SET, THINKING_SET
-from ..turns.inbox import Inbox
 from ..turns.runtime import Runtime
 from .bodies import Body, Key, Text, checked, last_asked, read_body
 from .errors import CLOSED

@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from ..sign_in_codes import is_valid
+from ..access.sign_in_codes import is_valid
 from ..store import Store
 from .bodies import Body, Key, read_body
 from .guard import SIGN_IN_PATH

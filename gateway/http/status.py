@@ -12,9 +12,9 @@ from starlette.routing import Route
 from ...core.config.loading import Config
 from ...core.config.problems import ConfigError
 from ...core.messages import API
-from ..channels.listeners import Listeners
-from ..reload import Reloader
-from ..turns.inbox import Inbox
+from ..config.reload import Reloader
+from ..inbound.listeners import Listeners
+from ..queue.inbox import Inbox
 from ..turns.runtime import Runtime
 from .bodies import Body, read_body
 from .guard import HEALTH_PATHS

@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 from ...core import Address, Message
 from ...core.messages import API
 from ...core.routing import MAIN_SESSION
-from ..turns.inbox import Inbox
+from ..queue.inbox import Inbox
 from ..turns.runtime import Runtime
 from .bodies import Body, Key, Text, read_body
 from .guard import bearer_token

@@ -11,8 +11,8 @@ import anyio
 
 from ...core import Attachment, Channel, Image, Language, Message, RateLimited, Undeliverable
 from ...core.files import image_type, safe_name
-from ..errors import explain
-from ..setup import Setup
+from ..base.errors import explain
+from ..config.snapshot import ConfigSnapshot
 from . import phrases
 from .transcription import transcribe
 from .workspace import FileProblem, save_received
@@ -42,7 +42,7 @@ class Unpacked:
 
 
 async def unpack(
-    message: Message, current: Callable[[], Setup], workspace: Path, language: Language
+    message: Message, current: Callable[[], ConfigSnapshot], workspace: Path, language: Language
 ) -> Unpacked:
     """One file that fails does not cost the others. A rerun writes to the same paths."""
     found, setup = Unpacked(), current()
@@ -72,7 +72,7 @@ async def unpack(
     return found
 
 
-def _channel(current: Callable[[], Setup], message: Message) -> Channel:
+def _channel(current: Callable[[], ConfigSnapshot], message: Message) -> Channel:
     # Looked up for every try, since a reload closes the channel that it replaces.
     if channel := current().channels.get(message.address.origin):
         return channel

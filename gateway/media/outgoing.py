@@ -1,4 +1,4 @@
-"""From a reply to its parcels: the text, and each file that it asks for."""
+"""From a reply to its items: the text, and each file that it asks for."""
 
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -9,9 +9,9 @@ from ...core import Address, Language, Reply
 from ...core.files import safe_name
 from ...core.messages import API
 from ...core.text.media_lines import take_media
-from ..agent.guard import FileGuard
-from ..setup import Setup
-from ..store import Parcel
+from ..config.snapshot import ConfigSnapshot
+from ..pi.guard import FileGuard
+from ..store import OutboxItem
 from . import phrases
 from .workspace import FileProblem, read_to_send
 
@@ -21,12 +21,12 @@ _API_FILE_BYTES = 200 * 2**20
 
 @dataclass
 class Packed:
-    parcels: list[Parcel] = field(default_factory=list)
+    items: list[OutboxItem] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)
 
 
 async def read_for(
-    to: Address, path: str, setup: Setup, guard: FileGuard, language: Language
+    to: Address, path: str, setup: ConfigSnapshot, guard: FileGuard, language: Language
 ) -> bytes:
     """Raises FileProblem."""
     channel = setup.channels.get(to.origin)
@@ -35,7 +35,7 @@ async def read_for(
 
 
 async def pack(
-    reply: Reply, reply_to: str, setup: Setup, guard: FileGuard, language: Language
+    reply: Reply, reply_to: str, setup: ConfigSnapshot, guard: FileGuard, language: Language
 ) -> Packed:
     """Files are copied into the store, so what is sent is what was checked."""
     packed = Packed()
@@ -44,8 +44,10 @@ async def pack(
     is_notice = reply.markdown and reply.kind == "notice"
     text, paths = take_media(reply.text) if reply.markdown and not is_notice else (reply.text, [])
     if text:
-        packed.parcels.append(
-            Parcel(reply.to, text, markdown=reply.markdown, reply_to=reply_to, is_notice=is_notice)
+        packed.items.append(
+            OutboxItem(
+                reply.to, text, markdown=reply.markdown, reply_to=reply_to, is_notice=is_notice
+            )
         )
     for index, path in enumerate([*paths, *reply.files]):
         name = safe_name(PurePath(path).name)
@@ -53,11 +55,11 @@ async def pack(
             if index == MAX_FILES:
                 raise FileProblem(phrases.TOO_MANY(language, count=MAX_FILES))
             data = await read_for(reply.to, path, setup, guard, language)
-            packed.parcels.append(parcel := Parcel(reply.to, name, is_file=True))
-            packed.files[parcel.key] = data
+            packed.items.append(item := OutboxItem(reply.to, name, is_file=True))
+            packed.files[item.key] = data
         except FileProblem as problem:
-            packed.parcels.append(
-                Parcel(reply.to, phrases.NOT_SENT(language, name=name, cause=problem))
+            packed.items.append(
+                OutboxItem(reply.to, phrases.NOT_SENT(language, name=name, cause=problem))
             )
             if index == MAX_FILES:
                 break

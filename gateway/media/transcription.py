@@ -4,7 +4,7 @@ import anyio
 
 from ...core.config.schema import Audio
 from ...core.messages import well_formed
-from ..errors import explain
+from ..base.errors import explain
 from .workspace import FileProblem
 
 _ODD_ANSWER = (ValueError, LookupError, TypeError, AttributeError)

@@ -5,8 +5,8 @@ import stat
 from pathlib import Path
 
 from ...core import Language, ToolCall
-from ..agent.guard import FileGuard
-from ..home import write_atomically
+from ..base.home import write_atomically
+from ..pi.guard import FileGuard
 from . import phrases
 
 

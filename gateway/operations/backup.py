@@ -15,12 +15,12 @@ from pathlib import Path
 
 from ...core.conversation import Conversation, Progress
 from ...core.messages import Message
-from ..agent import history
-from ..errors import GatewayError
-from ..home import Home
+from ..base.errors import GatewayError
+from ..base.home import Home
+from ..pi import history
 from ..store.records import load
 from .database import fault_in, read_only
-from .places import sqlite_store
+from .paths import sqlite_store
 
 MANIFEST = "pi-gateway-backup.json"
 FORMAT = 1

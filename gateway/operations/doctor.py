@@ -11,15 +11,15 @@ from typing import Any
 from ...core.config.loading import Config
 from ...core.config.problems import ConfigError
 from ...core.config.views import Redactor, secrets_among, secrets_in
-from ..config_file import ConfigFile
-from ..errors import GatewayError
-from ..home import Home
+from ..base.errors import GatewayError
+from ..base.home import Home
+from ..config.file import ConfigFile
+from ..config.snapshot import locate_pi
 from ..http.server import bind
-from ..setup import locate_pi
 from .database import fault_in
 from .findings import Finding
-from .places import workspaces
-from .trial import try_out
+from .paths import workspaces
+from .probes import try_out
 
 Status = Mapping[str, Any]
 

@@ -6,8 +6,8 @@ import re
 import time
 from pathlib import Path
 
-from ..errors import GatewayError
-from ..home import Home, write_atomically
+from ..base.errors import GatewayError
+from ..base.home import Home, write_atomically
 from .service import Service, run
 
 _LABEL = "pi-gateway"

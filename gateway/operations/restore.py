@@ -10,8 +10,8 @@ import time
 import zlib
 from pathlib import Path, PurePosixPath
 
-from ..errors import GatewayError
-from ..home import Home
+from ..base.errors import GatewayError
+from ..base.home import Home
 from .backup import FORMAT, MANIFEST
 from .database import fault_in
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import anyio
 
 from ..http.sign_in import USED_CODES
+from ..queue.inbox import Inbox
 from ..store import Store
-from ..turns.inbox import Inbox
 from ..turns.runtime import Runtime
-from .places import workspaces
+from .paths import workspaces
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ _PAUSE_SECONDS = _DAY / 4
 _UPLOAD = re.compile(r"\d{4}-\d\d-\d\d-[0-9a-f]{8}")
 
 
-async def keep_tidy(runtime: Runtime, inbox: Inbox) -> None:
+async def run_retention(runtime: Runtime, inbox: Inbox) -> None:
     await anyio.sleep(_FIRST_SECONDS)
     while True:
         await _sweep(runtime, inbox, time.time())

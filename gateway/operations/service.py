@@ -12,8 +12,8 @@ from typing import Protocol
 
 from ...core.config import jsonc
 from ...core.config.loading import Config
-from ..errors import GatewayError
-from ..home import Home
+from ..base.errors import GatewayError
+from ..base.home import Home
 
 _VARIABLE = re.compile(r"(?<!\$)\$\{([A-Za-z_]\w*)\}")
 # What pi and the channels read without the config naming it.

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from ..home import Home, write_atomically
+from ..base.home import Home, write_atomically
 from .service import Service, run
 
 _NAME = "pi-gateway.service"

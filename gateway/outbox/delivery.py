@@ -1,4 +1,4 @@
-"""One parcel on its way, a part at a time."""
+"""One item on its way, a part at a time."""
 
 import hashlib
 import mimetypes
@@ -11,8 +11,8 @@ import anyio
 from ...core import Channel, Outgoing, OutgoingFile, Undeliverable
 from ...core.messages import DeliveryState
 from ...core.text.splitting import Splitter
-from ..store import OUTBOX_FILES, Parcel, Store, patiently
-from .chores import Draft
+from ..store import OUTBOX_FILES, OutboxItem, Store, retry_while_unavailable
+from .drafts import Draft
 from .rendering import or_plain, splitter_for
 
 RECEIPT_SECONDS = 10
@@ -22,8 +22,8 @@ _FILE_SECONDS = 600
 
 
 class Delivery:
-    def __init__(self, parcel: Parcel, preview: Draft | None = None) -> None:
-        self.parcel = parcel
+    def __init__(self, item: OutboxItem, preview: Draft | None = None) -> None:
+        self.item = item
         self.error: str | None = None
         self.last: tuple[str, Outgoing] | None = None
         """The latest part to arrive, with the platform's id for it."""
@@ -54,36 +54,36 @@ class Delivery:
 
     async def advance(self, channel: Channel, store: Store) -> bool:
         """Send the next part, and say whether it was the last. Raises what the channel raises."""
-        parcel = self.parcel
-        if parcel.is_file:
+        item = self.item
+        if item.is_file:
             await self._send_file(channel, store)
             return True
         if not self._splitting or self._splitting[0] is not channel:
-            prepare = partial(splitter_for, channel, parcel.text, markdown=parcel.markdown)
+            prepare = partial(splitter_for, channel, item.text, markdown=item.markdown)
             self._splitting = channel, await anyio.to_thread.run_sync(prepare)
-        part = await anyio.to_thread.run_sync(self._splitting[1].part_at, parcel.sent)
-        is_last = part.end == len(parcel.text)
+        part = await anyio.to_thread.run_sync(self._splitting[1].part_at, item.sent)
+        is_last = part.end == len(item.text)
         message = Outgoing(
-            to=parcel.to,
+            to=item.to,
             text=part.text,
-            key=hashlib.sha256(f"{parcel.key}:{parcel.sent}".encode()).hexdigest()[:32],
-            markdown=parcel.markdown,
-            reply_to="" if parcel.sent else parcel.reply_to,
-            buttons=parcel.buttons if is_last else (),
+            key=hashlib.sha256(f"{item.key}:{item.sent}".encode()).hexdigest()[:32],
+            markdown=item.markdown,
+            reply_to="" if item.sent else item.reply_to,
+            buttons=item.buttons if is_last else (),
         )
         if part.text.strip():
             with anyio.fail_after(_TEXT_SECONDS):
                 self.last = await self._put(channel, message), message
         if not is_last:
-            self.parcel = replace(parcel, sent=part.end)
-            await patiently(store.track, self.parcel)
+            self.item = replace(item, sent=part.end)
+            await retry_while_unavailable(store.save_progress, self.item)
         return is_last
 
     async def _put(self, channel: Channel, message: Outgoing) -> str:
         if self._preview and (id := self._preview.id):
             try:
                 await or_plain(partial(channel.edit, id), message)
-                await patiently(self._preview.forget)
+                await retry_while_unavailable(self._preview.forget)
                 self._drop_preview()
                 return id
             except Undeliverable:
@@ -97,13 +97,13 @@ class Delivery:
             self._preview = None
 
     async def _send_file(self, channel: Channel, store: Store) -> None:
-        parcel = self.parcel
-        data = await patiently(store.get_bytes, OUTBOX_FILES, parcel.key)
-        kind, encoding = await anyio.to_thread.run_sync(mimetypes.guess_type, parcel.text)
+        item = self.item
+        data = await retry_while_unavailable(store.get_bytes, OUTBOX_FILES, item.key)
+        kind, encoding = await anyio.to_thread.run_sync(mimetypes.guess_type, item.text)
         file = OutgoingFile(
-            to=parcel.to,
-            key=parcel.key,
-            name=parcel.text,
+            to=item.to,
+            key=item.key,
+            name=item.text,
             mime_type=kind if kind and not encoding else "application/octet-stream",
             data=data or b"",
         )

@@ -12,10 +12,10 @@ from anyio.abc import TaskGroup
 
 from ...core import Address, Channel, Refused, Reply
 from ...core.messages import API, ReplyKind, well_formed
-from ..store import Commit, Parcel, Store
-from .chores import DRAFTS, Chore, Draft
+from ..store import Commit, OutboxItem, Store
+from .chat_sender import ChatSender
 from .delivery import Delivery
-from .line import Line
+from .drafts import DRAFTS, BestEffortAction, Draft
 
 MAX_WAITING = 10_000
 
@@ -32,7 +32,7 @@ class Outbox:
         self._store = store
         self._channels: Mapping[str, Channel] = {}
         self._redact: Callable[[str], str] = str
-        self._lines: dict[Address, Line] = {}
+        self._lines: dict[Address, ChatSender] = {}
         self._slash: re.Pattern[str] | None = None
         self._reviewing = anyio.Lock()
 
@@ -50,9 +50,9 @@ class Outbox:
         return to.channel == API or to.origin in self._channels
 
     async def resume(self) -> None:
-        """Take up the parcels that nobody is delivering. Call it after ``configure``."""
-        for parcel in await self._store.undelivered():
-            self.dispatch(parcel)
+        """Take up the items that nobody is delivering. Call it after ``configure``."""
+        for item in await self._store.undelivered():
+            self.dispatch(item)
 
     async def remove_drafts(self, living: Collection[str] = ()) -> None:
         """Those that were left by a daemon which has died."""
@@ -68,22 +68,22 @@ class Outbox:
         self.add(draft := Draft(to, self._store, f"{self._node}/{uuid.uuid4().hex}", reply_to))
         return draft
 
-    def dispatch(self, parcel: Parcel, preview: Draft | None = None) -> Delivery:
-        """Start on a parcel that has been committed. It takes the place of ``preview``."""
-        if known := self._known.get(parcel.key):
+    def dispatch(self, item: OutboxItem, preview: Draft | None = None) -> Delivery:
+        """Start on a item that has been committed. It takes the place of ``preview``."""
+        if known := self._known.get(item.key):
             return known
-        channel = self._channels.get(parcel.to.origin)
-        if parcel.is_notice and channel and self._slash:
-            parcel = replace(parcel, text=self._slash.sub(channel.command_prefix, parcel.text))
-        line = self._line(parcel.to)
-        delivery = self._known[parcel.key] = Delivery(parcel, preview)
-        delivery.on_settled = partial(self._known.pop, parcel.key)
+        channel = self._channels.get(item.to.origin)
+        if item.is_notice and channel and self._slash:
+            item = replace(item, text=self._slash.sub(channel.command_prefix, item.text))
+        line = self._line(item.to)
+        delivery = self._known[item.key] = Delivery(item, preview)
+        delivery.on_settled = partial(self._known.pop, item.key)
         line.deliveries.append(delivery)
         line.changed.notify()
         return delivery
 
-    def add(self, chore: Chore) -> None:
-        self._line(chore.to).add(chore)
+    def add(self, action: BestEffortAction) -> None:
+        self._line(action.to).add(action)
 
     async def post(
         self, to: Address, text: str, *, markdown: bool = True, kind: ReplyKind = "sent"
@@ -91,32 +91,30 @@ class Outbox:
         """Store and dispatch text that belongs to no turn. Raises Refused or StoreUnavailable."""
         if self._waiting() >= MAX_WAITING:
             raise Refused("full", f"{MAX_WAITING} messages are already waiting to be delivered")
-        parcel = Parcel(to, well_formed(text), markdown=markdown, is_notice=kind == "notice")
+        item = OutboxItem(to, well_formed(text), markdown=markdown, is_notice=kind == "notice")
         # API clients fetch their messages from the transcript.
-        parcels = [] if to.channel == API else [parcel]
+        items = [] if to.channel == API else [item]
         with anyio.CancelScope(shield=True):
-            await self._store.commit(
-                Commit(replies=[Reply(kind, parcel.text, to)], parcels=parcels)
-            )
-        return self.dispatch(parcel) if parcels else Delivery(parcel).settle(None)
+            await self._store.commit(Commit(replies=[Reply(kind, item.text, to)], items=items))
+        return self.dispatch(item) if items else Delivery(item).settle(None)
 
     async def review_failed(self, ids: Sequence[str], *, retry: bool) -> int:
-        """Try again, or drop, the parcels that were given up on. No ids means all of them."""
+        """Try again, or drop, the items that were given up on. No ids means all of them."""
         async with self._reviewing:
-            failed = await self._store.given_up()
+            failed = await self._store.undeliverable()
             chosen = [p for p, _ in failed if not ids or p.key.startswith(tuple(ids))]
-            for parcel in chosen:
-                await (self._store.track(parcel) if retry else self._store.settle(parcel, None))
+            for item in chosen:
+                await (self._store.save_progress(item) if retry else self._store.settle(item, None))
                 if retry:
-                    self.dispatch(parcel)
+                    self.dispatch(item)
         return len(chosen)
 
     async def describe(self) -> dict[str, Any]:
-        failed = await self._store.given_up()
-        held = [(chat, line) for chat, line in self._lines.items() if line.trouble]
+        failed = await self._store.undeliverable()
+        held = [(chat, line) for chat, line in self._lines.items() if line.last_error]
         return {
             "waiting": self._waiting(),
-            "held": [{"to": str(chat), "error": line.trouble} for chat, line in held[:_LISTED]],
+            "held": [{"to": str(chat), "error": line.last_error} for chat, line in held[:_LISTED]],
             "failedCount": len(failed),
             "failed": [
                 {"id": p.key[:8], "to": str(p.to), "text": p.text[:200], "error": error}
@@ -131,7 +129,7 @@ class Outbox:
         """Wait until no call to a channel is in flight."""
         await self._until(lambda line: line.using is not channel)
 
-    async def _until(self, holds: Callable[[Line], bool]) -> None:
+    async def _until(self, holds: Callable[[ChatSender], bool]) -> None:
         # Only reloads and shutdowns wait here, which is not worth a signal from every line.
         while not all(map(holds, self._lines.values())):  # noqa: ASYNC110
             await anyio.sleep(_LOOK_SECONDS)
@@ -139,10 +137,10 @@ class Outbox:
     def _waiting(self) -> int:
         return len(self._known)
 
-    def _line(self, to: Address) -> Line:
+    def _line(self, to: Address) -> ChatSender:
         chat = replace(to, thread="")  # A chat's threads share its rate limit.
         if chat not in self._lines:
-            self._lines[chat] = Line(
+            self._lines[chat] = ChatSender(
                 chat,
                 self._store,
                 lambda: self._channels.get(chat.origin),

@@ -1,13 +1,12 @@
 """Durable state. Everything else depends on the ``Store`` protocol, not on an engine."""
 
-from ..errors import StoreUnavailable
-from .patience import patiently, report_outage
+from ..base.errors import StoreUnavailable
+from ..base.retry import report_outage, retry_while_unavailable
 from .protocol import (
     OUTBOX_FILES,
     Charge,
     Commit,
-    Entry,
-    Parcel,
+    OutboxItem,
     Pending,
     Store,
     Values,
@@ -17,12 +16,11 @@ __all__ = [
     "OUTBOX_FILES",
     "Charge",
     "Commit",
-    "Entry",
-    "Parcel",
+    "OutboxItem",
     "Pending",
     "Store",
     "StoreUnavailable",
     "Values",
-    "patiently",
     "report_outage",
+    "retry_while_unavailable",
 ]

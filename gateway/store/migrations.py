@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from ..errors import GatewayError
+from ..base.errors import GatewayError
 
 STEPS = (
     """

@@ -3,7 +3,7 @@
 from contextlib import AbstractAsyncContextManager
 
 from ...core.config.schema import StoreSettings
-from ..home import Home
+from ..base.home import Home
 from .protocol import Store
 from .sqlite import open_sqlite
 

@@ -10,15 +10,16 @@ from pydantic import JsonValue
 
 from ...core.channel import Button
 from ...core.conversation import Conversation, Progress
+from ...core.conversation_service import TranscriptEntry
 from ...core.messages import Address, Message, Reply, Result, Usage
 
 OUTBOX_FILES = "outbox"
 
-Clearance = Literal["go", "wait", "gone"]
+DeliveryPermission = Literal["go", "wait", "gone"]
 
 
 @dataclass(frozen=True, slots=True)
-class Parcel:
+class OutboxItem:
     """Something in the outbox."""
 
     to: Address
@@ -33,19 +34,6 @@ class Parcel:
     """Then ``text`` is its name, and its content is stored under its key."""
     sent: int = 0
     """How many characters of a long text have been delivered."""
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """A line of a transcript."""
-
-    role: Literal["user", "assistant", "system"]
-    text: str
-    time: float
-    message_id: str | None
-    kind: str | None
-    to: str | None
-    suppressed: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,9 +76,9 @@ class Commit:
 
     message: Message | None = None
     replies: Sequence[Reply] = ()
-    parcels: Sequence[Parcel] = ()
+    items: Sequence[OutboxItem] = ()
     files: Mapping[str, bytes] = field(default_factory=dict)
-    """The content of the parcels that are files, by key."""
+    """The content of the items that are files, by key."""
     progress: Progress | None = None
     charges: Sequence[Charge] = ()
     values: Values = ()
@@ -126,7 +114,7 @@ class Store(Protocol):
     async def conversation(self, key: str) -> Conversation:
         """A key that was never used gives a blank conversation."""
 
-    async def transcript(self, key: str, last: int) -> list[Entry]:
+    async def transcript(self, key: str, last: int) -> list[TranscriptEntry]:
         """Each message followed by its replies, oldest first."""
 
     async def overviews(self, last: int, key: str = "") -> list[Overview]:
@@ -142,20 +130,20 @@ class Store(Protocol):
     ) -> dict[str, Usage]:
         """From a day on."""
 
-    async def undelivered(self) -> list[Parcel]:
+    async def undelivered(self) -> list[OutboxItem]:
         """Oldest first, without those that were given up on."""
 
-    async def given_up(self) -> list[tuple[Parcel, str]]:
+    async def undeliverable(self) -> list[tuple[OutboxItem, str]]:
         """Oldest first, each with its error."""
 
-    async def clearance(self, parcel: Parcel) -> Clearance:
-        """Whether another node has an earlier parcel for the chat, or has taken this one over."""
+    async def delivery_permission(self, item: OutboxItem) -> DeliveryPermission:
+        """Whether another node has an earlier item for the chat, or has taken this one over."""
 
-    async def track(self, parcel: Parcel) -> None:
-        """Record how much of a parcel has been sent, and that it is on its way."""
+    async def save_progress(self, item: OutboxItem) -> None:
+        """Record how much of a item has been sent, and that it is on its way."""
 
-    async def settle(self, parcel: Parcel, error: str | None) -> None:
-        """Record that a parcel arrived, or why it never will."""
+    async def settle(self, item: OutboxItem, error: str | None) -> None:
+        """Record that a item arrived, or why it never will."""
 
     async def prune_histories(self, before: float) -> None:
         """Delete the histories unused since then, where the store holds them."""
@@ -169,6 +157,9 @@ class Store(Protocol):
     async def get(self, space: str, key: str) -> JsonValue: ...
 
     async def put(self, space: str, key: str, value: JsonValue) -> None: ...
+
+    async def put_if_absent(self, space: str, key: str, value: JsonValue) -> bool:
+        """Store a value unless the key has one. Return whether this call stored it."""
 
     async def scan(
         self, space: str, prefix: str = "", last: int = -1, before: str = ""

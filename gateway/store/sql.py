@@ -15,15 +15,15 @@ import anyio
 from pydantic import JsonValue
 
 from ...core.conversation import Conversation, Progress
+from ...core.conversation_service import TranscriptEntry
 from ...core.messages import API, Address, Message, Reply, Result, Usage
 from .protocol import (
     OUTBOX_FILES,
     Charge,
-    Clearance,
     Commit,
-    Entry,
+    DeliveryPermission,
+    OutboxItem,
     Overview,
-    Parcel,
     Pending,
     Values,
 )
@@ -76,7 +76,7 @@ class SqlStore(ABC):
     def _transaction(self) -> AbstractContextManager[object]:
         """Turns the engine's errors into StoreUnavailable."""
 
-    async def clearance(self, parcel: Parcel) -> Clearance:
+    async def delivery_permission(self, item: OutboxItem) -> DeliveryPermission:
         return "go"
 
     async def prune_histories(self, before: float) -> None:
@@ -124,10 +124,8 @@ class SqlStore(ABC):
     def _commit(self, commit: Commit) -> None:
         for reply in commit.replies:
             self._record(reply, commit.message)
-        for parcel in commit.parcels:
-            self._db.execute(
-                "INSERT INTO outbox (key, body) VALUES (?, ?)", (parcel.key, dump(parcel))
-            )
+        for item in commit.items:
+            self._db.execute("INSERT INTO outbox (key, body) VALUES (?, ?)", (item.key, dump(item)))
         for key, data in commit.files.items():
             self._put_bytes(OUTBOX_FILES, key, data)
         if commit.conversation:
@@ -222,13 +220,13 @@ class SqlStore(ABC):
         return load(kind, row[0]) if row and row[0] else None
 
     @transaction
-    def transcript(self, key: str, last: int) -> list[Entry]:
+    def transcript(self, key: str, last: int) -> list[TranscriptEntry]:
         rows = self._db.execute(
             "SELECT role, text, time, message_id, kind, address, suppressed FROM transcript"
             " WHERE session_key = ? ORDER BY position DESC, seq DESC LIMIT ?",
             (key, last),
         ).fetchall()
-        return [Entry(*row) for row in reversed(rows)]
+        return [TranscriptEntry(*row) for row in reversed(rows)]
 
     @transaction
     def overviews(self, last: int, key: str = "") -> list[Overview]:
@@ -264,29 +262,29 @@ class SqlStore(ABC):
         return {name: Usage(*used) for name, *used in rows}
 
     @transaction
-    def undelivered(self) -> list[Parcel]:
-        return [parcel for parcel, _ in self._parcels("error IS NULL")]
+    def undelivered(self) -> list[OutboxItem]:
+        return [item for item, _ in self._outbox_items("error IS NULL")]
 
     @transaction
-    def given_up(self) -> list[tuple[Parcel, str]]:
-        return self._parcels("error IS NOT NULL")
+    def undeliverable(self) -> list[tuple[OutboxItem, str]]:
+        return self._outbox_items("error IS NOT NULL")
 
-    def _parcels(self, where: str) -> list[tuple[Parcel, str]]:
+    def _outbox_items(self, where: str) -> list[tuple[OutboxItem, str]]:
         rows = self._db.execute(f"SELECT body, sent, error FROM outbox WHERE {where} ORDER BY seq")
-        return [(replace(load(Parcel, body), sent=sent), error) for body, sent, error in rows]
+        return [(replace(load(OutboxItem, body), sent=sent), error) for body, sent, error in rows]
 
     @transaction
-    def track(self, parcel: Parcel) -> None:
-        row = (parcel.sent, parcel.key)
+    def save_progress(self, item: OutboxItem) -> None:
+        row = (item.sent, item.key)
         self._db.execute("UPDATE outbox SET sent = ?, error = NULL WHERE key = ?", row)
 
     @transaction
-    def settle(self, parcel: Parcel, error: str | None) -> None:
+    def settle(self, item: OutboxItem, error: str | None) -> None:
         if error is None:
-            self._db.execute("DELETE FROM outbox WHERE key = ?", (parcel.key,))
-            self._put_bytes(OUTBOX_FILES, parcel.key, None)
+            self._db.execute("DELETE FROM outbox WHERE key = ?", (item.key,))
+            self._put_bytes(OUTBOX_FILES, item.key, None)
         else:
-            self._db.execute("UPDATE outbox SET error = ? WHERE key = ?", (error, parcel.key))
+            self._db.execute("UPDATE outbox SET error = ? WHERE key = ?", (error, item.key))
 
     @transaction
     def prune(self, inbox_before: float, transcripts_before: float) -> int:
@@ -317,6 +315,11 @@ class SqlStore(ABC):
     @transaction
     def put(self, space: str, key: str, value: JsonValue) -> None:
         self._put(space, key, value)
+
+    @transaction
+    def put_if_absent(self, space: str, key: str, value: JsonValue) -> bool:
+        insert = "INSERT INTO storage VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+        return bool(self._db.execute(insert, (space, key, json.dumps(value))).rowcount)
 
     def _put(self, space: str, key: str, value: JsonValue) -> None:
         if value is None:

@@ -15,7 +15,7 @@ from pydantic import JsonValue
 
 from ...core.conversation import Conversation
 from ...core.messages import Message
-from ..errors import GatewayError, StoreUnavailable
+from ..base.errors import GatewayError, StoreUnavailable
 from .migrations import migrate
 from .protocol import Commit, Values
 from .sql import SqlStore

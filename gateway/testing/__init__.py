@@ -3,7 +3,7 @@
 Channel authors also want ``conformance`` and ``stand_in``.
 """
 
-from ..scripted_model import Call, Fail, ModelRequest, Say, ScriptedModel
+from ..demo.scripted_model import Call, Fail, ModelRequest, Say, ScriptedModel
 from .harness import Gateway, eventually
 
 __all__ = ["Call", "Fail", "Gateway", "ModelRequest", "Say", "ScriptedModel", "eventually"]

@@ -12,7 +12,7 @@ from typing import Any
 
 import pytest
 
-from ..scripted_model import Call, Say
+from ..demo.scripted_model import Call, Say
 from .harness import Gateway, eventually
 from .stand_in import StandIn
 

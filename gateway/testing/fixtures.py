@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from ..agent.install import find_pi
-from ..scripted_model import ScriptedModel
+from ..demo.scripted_model import ScriptedModel
+from ..pi.install import find_pi
 from .harness import Gateway
 
 pytest.register_assert_rewrite(f"{__package__}.conformance")

@@ -14,9 +14,9 @@ from urllib.parse import quote
 
 import httpx2
 
-from ..agent.install import cache_folder
-from ..home import Home, write_atomically
-from ..scripted_model import ScriptedModel
+from ..base.home import Home, write_atomically
+from ..demo.scripted_model import ScriptedModel
+from ..pi.install import cache_folder
 
 T = TypeVar("T")
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 import anyio
 
 from ...core import Message
-from ..agent import history
-from ..agent.worker import PiRefused, Worker, WorkerLost
-from ..ledger import SPENT
+from ..base.tasks import StoppableTask
 from ..media.incoming import unpack
 from ..media.workspace import FileProblem
-from ..store import patiently
-from ..supervision import Job
+from ..pi import history
+from ..pi.worker import PiRefused, Worker, WorkerLost
+from ..store import retry_while_unavailable
+from ..usage.tracker import SPENT
 from . import phrases
 from .endings import failure, stopped, worker_lost
 from .failover import Failover
@@ -94,7 +94,7 @@ async def _check_allowed(turn: ActiveTurn) -> None:
     if turn.setup.persona(message.agent) is None:
         raise PiRefused(phrases.NO_SUCH_AGENT(language, id=message.agent))
     askers = message.delegated_by
-    ended = await patiently(turn.runtime.store.result, askers[-1]) if askers else None
+    ended = await retry_while_unavailable(turn.runtime.store.result, askers[-1]) if askers else None
     if ended or (askers and turn.recovered):
         turn.stop(stopped(turn))  # Whoever asked is no longer waiting.
     elif not await turn.within_budget():
@@ -117,7 +117,7 @@ async def _time_limit(turn: ActiveTurn) -> AsyncIterator[None]:
         turn.stop(failure(turn, phrases.TOO_LONG(turn.view.language, seconds=seconds)))
 
     seconds = turn.message.background and turn.message.background.seconds
-    timer = Job(turn.runtime.tasks, stop_after, seconds) if seconds else None
+    timer = StoppableTask(turn.runtime.tasks, stop_after, seconds) if seconds else None
     try:
         yield
     finally:

@@ -11,11 +11,11 @@ from ...core.events import Asked
 from ...core.messages import API, well_formed
 from ...core.questions import NO, YES
 from ...core.text.quoting import fenced
+from ..access.owners import owner_chat
 from ..outbox import Delivery
-from ..outbox.chores import Errand
-from ..owners import owner_chat
-from ..questions import Question
-from ..store import Commit, Parcel, patiently
+from ..outbox.drafts import OneOffAction
+from ..outbox.questions import Question
+from ..store import Commit, OutboxItem, retry_while_unavailable
 from . import phrases
 from .turn import ActiveTurn
 
@@ -42,7 +42,7 @@ async def ask(
                 question.delivery = delivery = await _post(turn, question, turn.setup.redact(text))
                 await delivery.settled()
                 if delivery.arrived:
-                    await turn.runtime.questions.awaited(question, delivery.parcel.text)
+                    await turn.runtime.questions.awaited(question, delivery.item.text)
     finally:
         _first_turn(turn).feed.question = None
         _show_outcome(turn, question)
@@ -57,18 +57,18 @@ async def _post(turn: ActiveTurn, question: Question, text: str) -> Delivery:
         text += "\n\n" + "\n".join(f"{n}. {each}" for n, each in enumerate(question.options, 1))
     if not buttons:
         text += "\n\n" + (phrases.PICK if question.options else phrases.TYPE)(language)
-    parcel = Parcel(to, text, buttons=buttons)
-    parcels = [] if to.channel == API else [parcel]
-    commit = Commit(message=turn.message, replies=[Reply("question", text, to)], parcels=parcels)
-    await patiently(turn.runtime.store.commit, commit)
+    item = OutboxItem(to, text, buttons=buttons)
+    items = [] if to.channel == API else [item]
+    commit = Commit(message=turn.message, replies=[Reply("question", text, to)], items=items)
+    await retry_while_unavailable(turn.runtime.store.commit, commit)
     if to == (first := _first_turn(turn)).message.address:
         first.feed.publish(Asked(text, question.options))
-    return turn.runtime.outbox.dispatch(parcel) if parcels else Delivery(parcel).settle(None)
+    return turn.runtime.outbox.dispatch(item) if items else Delivery(item).settle(None)
 
 
 def _show_outcome(turn: ActiveTurn, question: Question) -> None:
     """Take the buttons away, and leave the answer in their place."""
-    if not (delivery := question.delivery) or not delivery.parcel.buttons:
+    if not (delivery := question.delivery) or not delivery.item.buttons:
         return
     outcome = (question.answer or phrases.UNANSWERED(question.language))[:60]
 
@@ -81,7 +81,7 @@ def _show_outcome(turn: ActiveTurn, question: Question) -> None:
                 id, replace(message, text=text if fits else message.text, buttons=())
             )
 
-    turn.runtime.outbox.add(Errand(question.to, amend))
+    turn.runtime.outbox.add(OneOffAction(question.to, amend))
 
 
 async def refusal_of(turn: ActiveTurn, call: ToolCall) -> str | None:

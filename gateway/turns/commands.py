@@ -13,10 +13,10 @@ from ...core import ChatCommand, Message, Phrase, ToAgent, Turn
 from ...core.messages import API, Usage, well_formed
 from ...core.routing import split_command
 from ...core.wire import usage_of
-from ..agent import history
-from ..agent.worker import PiRefused
-from ..hooks import invoke
-from ..setup import Setup
+from ..config.snapshot import ConfigSnapshot
+from ..pi import history
+from ..pi.worker import PiRefused
+from ..plugin_host.hooks import invoke
 from . import command_phrases as say
 from . import phrases
 from .agent import Stopped, ask_agent, borrowed_worker
@@ -41,7 +41,7 @@ class Command:
     owner_only: bool = False
 
 
-def commands_of(setup: Setup) -> dict[str, Command]:
+def commands_of(setup: ConfigSnapshot) -> dict[str, Command]:
     added = {
         name: Command(each.help, partial(_from_plugin, each), each.immediate, each.owner_only)
         for name, each in setup.commands.items()
@@ -51,14 +51,14 @@ def commands_of(setup: Setup) -> dict[str, Command]:
     return _BUILT_IN | roles | added
 
 
-def find_command(setup: Setup, text: str) -> tuple[Command, str] | None:
+def find_command(setup: ConfigSnapshot, text: str) -> tuple[Command, str] | None:
     """Any other text that starts with a slash is meant for the agent."""
     name, argument = split_command(text) or ("", "")
     command = commands_of(setup).get(name) if name else None
     return (command, argument) if command else None
 
 
-async def find_claim(setup: Setup, message: Message) -> tuple[Command, str] | None:
+async def find_claim(setup: ConfigSnapshot, message: Message) -> tuple[Command, str] | None:
     """A plugin's handler for a message that is no command, in the shape of one."""
     hooks = setup.hooks.on(message.address.channel)
     if message.background:

@@ -10,7 +10,7 @@ from ...core import Address, Delta, Message, Refused, Said
 from ...core.agents import colleagues_for
 from ...core.messages import API
 from ...core.wire import Json
-from ..agent.tool_specs import Delegate
+from ..pi.tool_specs import Delegate
 from ..store import StoreUnavailable
 from .feed import Feed
 from .turn import ActiveTurn

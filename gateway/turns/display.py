@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ...core import Activity, ChannelSettings, Status, Wording
 from ...core.events import Delta, Event, Reset
 from ...core.messages import well_formed
-from ..outbox.presence import Presence
+from ..outbox.indicators import ChatIndicators
 from .statuses import Statuses
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 class Display:
     def __init__(self, turn: "ActiveTurn") -> None:
-        self.presence: Presence | None = None
+        self.presence: ChatIndicators | None = None
         self.statuses = Statuses(turn.runtime.tasks, self.show)
         self._turn = turn
         self._own_preview = ""
@@ -24,7 +24,7 @@ class Display:
         turn, runtime = self._turn, self._turn.runtime
         channel = turn.setup.channels.get(turn.message.address.origin)
         if channel and turn.in_line and turn.message.interactive:
-            self.presence = Presence(
+            self.presence = ChatIndicators(
                 runtime.outbox, channel, turn.message, recovered=turn.recovered
             )
 

@@ -7,8 +7,8 @@ from time import monotonic
 import anyio
 
 from ...core import Message
-from ..agent import history
-from ..agent.worker import PiRefused, Worker
+from ..pi import history
+from ..pi.worker import PiRefused, Worker
 from . import phrases
 from .run import Conclusion
 from .turn import ActiveTurn

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from ...core.events import Asked, Delta, Event, Said
 from ...core.messages import Result
-from ..supervision import Signal
+from ..base.tasks import Signal
 
 MAX_EVENTS = 200_000
 

@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, field
 
-from ..supervision import Signal
+from ..base.tasks import Signal
 from .turn import ActiveTurn
 
 

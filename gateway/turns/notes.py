@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...core import Address
-from ..store import Store, Values, patiently
+from ..store import Store, Values, retry_while_unavailable
 
 MAX_NOTES = 10
 MAX_CHARACTERS = 2000
@@ -13,7 +13,7 @@ _SPACE = "told"
 
 
 async def waiting(store: Store, chat: Address) -> tuple[str, ...]:
-    found: Any = await patiently(store.get, _SPACE, str(chat))
+    found: Any = await retry_while_unavailable(store.get, _SPACE, str(chat))
     return tuple(found or ())
 
 

@@ -7,10 +7,10 @@ import anyio
 
 from ...core import ToAgent
 from ...core.conversation import after_crash
-from ..agent import history
-from ..agent.worker import PiRefused, WorkerLost
-from ..channels.door import is_shut_out
-from ..store import StoreUnavailable, patiently
+from ..access.senders import access_revoked
+from ..pi import history
+from ..pi.worker import PiRefused, WorkerLost
+from ..store import StoreUnavailable, retry_while_unavailable
 from . import phrases
 from .agent import Stopped, ask_agent
 from .command_phrases import OWNERS_ONLY
@@ -27,13 +27,15 @@ async def play(lane: Lane, turn: ActiveTurn, note: str | None = None) -> None:
 
     A message that answered a question has done its work, and only ``note`` is left to say.
     """
-    await turn.begin(await patiently(turn.runtime.store.conversation, lane.key))
+    await turn.begin(await retry_while_unavailable(turn.runtime.store.conversation, lane.key))
     try:
         if turn.recovered and await _ended_by_crash(turn):
             return
         if note is not None:
             await turn.finish(*([turn.reply("notice", note)] if note else []))
-        elif await patiently(is_shut_out, turn.runtime.store, turn.setup, turn.message):
+        elif await retry_while_unavailable(
+            access_revoked, turn.runtime.store, turn.setup, turn.message
+        ):
             await turn.finish(ending=Ending("stopped", phrases.DENIED(turn.view.language)))
         elif command := find_command(turn.setup, turn.message.text) or await find_claim(
             turn.setup, turn.message

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ...core import Reply, Turn, without_reasoning
 from ...core.messages import well_formed
 from ...core.text.media_lines import PREFIX, take_media
-from ..hooks import Hooks
+from ..plugin_host.hooks import Hooks
 
 HELD = "background"
 

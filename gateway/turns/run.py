@@ -15,11 +15,11 @@ from ...core import Message, Reply, wire
 from ...core.events import ToolDone, ToolUse
 from ...core.messages import ReplyKind
 from ...core.routing import with_header
-from ..agent.tool_specs import SENDING_TOOLS
-from ..agent.worker import PiRefused, Worker
-from ..errors import sole_cause
-from ..ledger import SPENT
-from ..logs import turn_became
+from ..base.errors import sole_cause
+from ..base.logs import turn_became
+from ..pi.tool_specs import SENDING_TOOLS
+from ..pi.worker import PiRefused, Worker
+from ..usage.tracker import SPENT
 from . import notes, phrases
 from .asking import answer_dialog
 from .endings import failure, stopped

@@ -6,28 +6,28 @@ from typing import TYPE_CHECKING
 
 from anyio.abc import TaskGroup
 
-from ...core.config.schema import Pool as PoolSettings
-from ..agent.launch import configured_model
-from ..agent.personas import Persona
-from ..agent.pool import Pool
+from ...core.config.schema import PoolSettings
+from ..base.home import Home
+from ..base.peers import Peers
 from ..completions.service import CompletionService
-from ..home import Home
-from ..ledger import Ledger
-from ..operations.tally import Tally
+from ..config.snapshot import ConfigSnapshot
 from ..outbox import Outbox
-from ..peers import Peers
-from ..questions import Questions
-from ..setup import Setup
+from ..outbox.questions import Questions
+from ..pi.agents import ResolvedAgent
+from ..pi.launch import configured_model
+from ..pi.pool import Pool
 from ..store import Store
+from ..usage.metrics import TurnMetrics
+from ..usage.tracker import UsageTracker
 
 if TYPE_CHECKING:
-    from .inbox import Inbox
+    from ..queue.inbox import Inbox
 
 BACKGROUND_WORKERS = 2
 
 
 class Runtime:
-    setup: Setup
+    setup: ConfigSnapshot
     """Replaced at every reload."""
     inbox: "Inbox"
 
@@ -42,15 +42,15 @@ class Runtime:
         self.background_pool.configure(PoolSettings(min=0, max=BACKGROUND_WORKERS), [])
         self.outbox = Outbox(tasks, store, peers.node)
         self.questions = Questions(peers)
-        self.tally = Tally()
-        self.ledger = Ledger(store, self.outbox, lambda: self.setup)
+        self.tally = TurnMetrics()
+        self.ledger = UsageTracker(store, self.outbox, lambda: self.setup)
         self.completions = CompletionService(tasks, store, self.ledger, lambda: self.setup)
         self.resting: dict[str, float] = {}
         """Models that have failed, and until when they are passed over."""
         self.started = monotonic()
         self.draining = False
 
-    def model_of(self, persona: Persona) -> str | None:
+    def model_of(self, persona: ResolvedAgent) -> str | None:
         """None until a worker has started, if the choice is pi's."""
         return configured_model(persona.agent) or self.pool.default_model
 

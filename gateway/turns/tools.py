@@ -11,12 +11,12 @@ from ...core import Address, Reply, TaskFailed, ToolCall
 from ...core.messages import well_formed
 from ...core.text import media_lines
 from ...core.wire import Dialog, Json
-from ..agent.guard import FILE_TOOLS
-from ..agent.tool_specs import DELEGATE, SEND_MEDIA, SEND_MESSAGE, Delegate, SendMedia, SendMessage
-from ..hooks import invoke
 from ..media.outgoing import read_for
 from ..media.workspace import FileProblem
-from ..store import patiently
+from ..pi.guard import FILE_TOOLS
+from ..pi.tool_specs import DELEGATE, SEND_MEDIA, SEND_MESSAGE, Delegate, SendMedia, SendMessage
+from ..plugin_host.hooks import invoke
+from ..store import retry_while_unavailable
 from .asking import refusal_of
 from .delegation import Delegator
 from .review import HELD, is_progress
@@ -77,7 +77,9 @@ class ToolDesk:
         guard = turn.persona.guard
         if call.name in FILE_TOOLS and await anyio.to_thread.run_sync(guard.forbids, call, cwd):
             raise _ToolError("That path takes in the gateway's own files, which are off limits.")
-        if not await patiently(turn.hooks.permit, "approve_tool", turn=turn.view, call=call):
+        if not await retry_while_unavailable(
+            turn.hooks.permit, "approve_tool", turn=turn.view, call=call
+        ):
             raise _ToolError("The gateway did not allow this call.")
         needs_yes = turn.setup.settings.agent.approvals.cover(call.name)
         if needs_yes and (refusal := await refusal_of(turn, call)):

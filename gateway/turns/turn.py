@@ -21,13 +21,13 @@ from ...core.conversation import Conversation, Progress, Unfinished, left_to_ret
 from ...core.events import Said
 from ...core.language import language_of
 from ...core.messages import Outcome, ReplyKind, Usage
-from ..agent import history
-from ..agent.pool import Pool
-from ..agent.worker import Worker
-from ..channels.offers import offer
 from ..media.outgoing import pack
 from ..outbox import Delivery
-from ..store import Charge, Commit, Pending, Values, patiently
+from ..outbox.buttons import offer
+from ..pi import history
+from ..pi.pool import Pool
+from ..pi.worker import Worker
+from ..store import Charge, Commit, Pending, Values, retry_while_unavailable
 from . import notes, phrases
 from .display import Display
 from .feed import Feed
@@ -169,7 +169,7 @@ class ActiveTurn:
     async def remember(self, conversation: Conversation) -> None:
         """Store the conversation now, because a crash must not bring back its old state."""
         self.conversation = conversation
-        await patiently(self.runtime.store.commit, Commit(conversation=conversation))
+        await retry_while_unavailable(self.runtime.store.commit, Commit(conversation=conversation))
 
     async def review(self, reply: Reply) -> Reply:
         """Let the plugins have their say on the model's text."""
@@ -185,7 +185,7 @@ class ActiveTurn:
         return found
 
     async def say(self, reply: Reply) -> Delivery | None:
-        """Returns the delivery of its last parcel."""
+        """Returns the delivery of its last item."""
         if reply.kind == "closing":
             self.progress = replace(self.progress, answered=True)
         deliveries = await self._commit([reply])
@@ -212,6 +212,7 @@ class ActiveTurn:
             seconds=self.seconds,
             error=self.setup.redact(ending.cause) if ending and ending.cause else None,
             usage=self._spent,
+            started_tool=self.progress.started_tool,
         )
         if self.prompted and not self.message.background:
             before, tool = self.conversation.history_length, self.progress.started_tool
@@ -270,16 +271,16 @@ class ActiveTurn:
             for reply in replies
         ]
         for reply, packed in zip(replies, packs, strict=True):
-            if reply.options and packed.parcels:
-                buttons = await patiently(
+            if reply.options and packed.items:
+                buttons = await retry_while_unavailable(
                     offer, self.runtime.store, self.setup, reply, self.message.sender
                 )
-                packed.parcels[0] = replace(packed.parcels[0], buttons=buttons)
+                packed.items[0] = replace(packed.items[0], buttons=buttons)
         charges, self._charges = self._charges, []
         commit = Commit(
             message=self.message,
             replies=replies,
-            parcels=[parcel for each in packs for parcel in each.parcels],
+            items=[item for each in packs for item in each.items],
             files={key: data for each in packs for key, data in each.files.items()},
             progress=self.progress,
             charges=charges,
@@ -287,7 +288,7 @@ class ActiveTurn:
             conversation=self.conversation if result and self.in_line else None,
             result=result,
         )
-        await patiently(self.runtime.store.commit, commit)
+        await retry_while_unavailable(self.runtime.store.commit, commit)
         self.view = replace(self.view, replies=(*self.view.replies, *replies))
         deliveries = []
         if result or any(not reply.suppressed for reply in replies):
@@ -297,7 +298,7 @@ class ActiveTurn:
                 self.feed.publish(Said(reply.text, reply.options))
             previewed = reply.kind in ("narration", "closing") or not (self.prompted or result)
             streamed = self.display.presence if previewed and reply.to == here else None
-            for parcel in packed.parcels:
+            for item in packed.items:
                 preview = streamed.take_preview() if streamed else None
-                deliveries.append(self.runtime.outbox.dispatch(parcel, preview))
+                deliveries.append(self.runtime.outbox.dispatch(item, preview))
         return deliveries

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import anyio
 
 from ...core import Language, wire
-from ...core.config.schema import Agent
-from ..agent.worker import Worker, WorkerLost
+from ...core.config.schema import AgentSettings
+from ..pi.worker import Worker, WorkerLost
 from . import phrases
 
 _STOP_SECONDS = 3
@@ -17,7 +17,7 @@ _STOP_SECONDS = 3
 class Watchdog:
     """A model that is quiet for too long has hung. A tool may be quiet as long as pi is alive."""
 
-    def __init__(self, worker: Worker, agent: Agent) -> None:
+    def __init__(self, worker: Worker, agent: AgentSettings) -> None:
         self._worker = worker
         self._patience = agent.timeout_ms / 1000
         self._tool_patience = max(agent.tool_timeout_ms / 1000, self._patience)

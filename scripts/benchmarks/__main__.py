@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pi_gateway.gateway.agent.install import cache_folder
+from pi_gateway.gateway.pi.install import cache_folder
 from pi_gateway.gateway.testing import Gateway, ScriptedModel
 
 from . import channels, cluster, endurance, plugins, reports, turns

@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from pi_gateway.gateway.agent.install import cache_folder, find_pi
+from pi_gateway.gateway.pi.install import cache_folder, find_pi
 from pi_gateway.gateway.testing import Gateway, ModelRequest, Say, ScriptedModel, eventually
 
 SLOW = "seconds"

@@ -11,7 +11,7 @@ import psutil
 
 from pi_gateway.core import Address, Message, Reply, Result
 from pi_gateway.core.conversation import Conversation
-from pi_gateway.gateway.home import Home
+from pi_gateway.gateway.base.home import Home
 from pi_gateway.gateway.store import Commit
 from pi_gateway.gateway.store.sqlite import open_sqlite
 from pi_gateway.gateway.testing import Gateway

@@ -9,7 +9,7 @@ from typing import Any
 import httpx2
 import psutil
 
-from pi_gateway.gateway.home import write_atomically
+from pi_gateway.gateway.base.home import write_atomically
 from pi_gateway.gateway.testing import Gateway
 
 _START_SECONDS = 60

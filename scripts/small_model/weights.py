@@ -9,7 +9,7 @@ import gguf
 import numpy as np
 from huggingface_hub import hf_hub_download
 
-from pi_gateway.gateway.agent.install import cache_folder
+from pi_gateway.gateway.pi.install import cache_folder
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -23,7 +23,7 @@ from pi_gateway.core import (
     RateLimited,
     Undeliverable,
 )
-from pi_gateway.gateway.errors import sole_cause
+from pi_gateway.gateway.base.errors import sole_cause
 from pi_gateway.plugins import slack
 from pi_gateway.plugins.slack import backlog, listener, socket_mode
 from pi_gateway.plugins.slack.api import is_slacks_own

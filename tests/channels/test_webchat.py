@@ -16,8 +16,8 @@ from pi_gateway.core import (
     Undeliverable,
     as_html,
 )
-from pi_gateway.gateway.context import Context, PluginStorage
-from pi_gateway.gateway.peers import Peers
+from pi_gateway.gateway.base.peers import Peers
+from pi_gateway.gateway.plugin_api.context import Context, PluginStorage
 from pi_gateway.gateway.store.sqlite import open_sqlite
 from pi_gateway.gateway.testing import conformance
 from pi_gateway.plugins.webchat.audience import BACKLOG, MAX_PAGES, Audience

@@ -9,7 +9,7 @@ import threading
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from pi_gateway.gateway.scripted_model import Call, Say
+from pi_gateway.gateway.demo.scripted_model import Call, Say
 from pi_gateway.gateway.testing.conformance import PIXEL, settle
 from pi_gateway.gateway.testing.harness import eventually
 

@@ -9,8 +9,8 @@ from support import ROOT
 
 from pi_gateway.core.config import views
 from pi_gateway.core.config.problems import ConfigError, dotted
-from pi_gateway.gateway.config_file import ConfigFile
-from pi_gateway.gateway.home import Home
+from pi_gateway.gateway.base.home import Home
+from pi_gateway.gateway.config.file import ConfigFile
 
 EVERY_KEY = (ROOT / "tests/data/original.jsonc").read_text()
 RESPELLED = {

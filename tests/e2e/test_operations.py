@@ -18,8 +18,8 @@ from platforms.telegram import Telegram
 from prometheus_client.parser import text_string_to_metric_families
 from support import asked, bash, install_plugin
 
-from pi_gateway.gateway.errors import GatewayError
-from pi_gateway.gateway.home import Home
+from pi_gateway.gateway.base.errors import GatewayError
+from pi_gateway.gateway.base.home import Home
 from pi_gateway.gateway.operations.restore import restore
 from pi_gateway.gateway.testing import Fail, Say, eventually
 from pi_gateway.gateway.testing.conformance import connect

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from pi_gateway.gateway.home import Home
+from pi_gateway.gateway.base.home import Home
 from pi_gateway.gateway.operations.launchd import Launchd
 from pi_gateway.gateway.operations.service import Service
 

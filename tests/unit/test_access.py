@@ -5,8 +5,7 @@ import pytest
 from pi_gateway.core import Address, ChannelSettings, Sender
 from pi_gateway.core.access import is_open_to_anyone, judge, needs_mention
 from pi_gateway.core.questions import chosen_option
-from pi_gateway.gateway import sign_in_codes
-from pi_gateway.gateway.channels import pairing
+from pi_gateway.gateway.access import pairing, sign_in_codes
 from pi_gateway.gateway.store.sqlite import open_sqlite
 
 DIRECT = Sender(address=Address("chat", "7"), id="7")

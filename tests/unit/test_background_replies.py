@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from pi_gateway.core import Address, Background, Message, Reply, Turn
-from pi_gateway.gateway.hooks import Hooks, Implementer
+from pi_gateway.gateway.plugin_host.hooks import Hooks, Implementer
 from pi_gateway.gateway.turns.review import review
 from pi_gateway.plugins import concise_mode, heartbeat, no_reply
 

@@ -10,8 +10,8 @@ from pi_gateway.core.config import jsonc, views
 from pi_gateway.core.config.edit import parse_key, with_value
 from pi_gateway.core.config.jsonc import Source
 from pi_gateway.core.config.problems import ConfigError
-from pi_gateway.gateway.config_file import ConfigFile, readings
-from pi_gateway.gateway.home import Home
+from pi_gateway.gateway.base.home import Home
+from pi_gateway.gateway.config.file import ConfigFile, readings
 
 SAMPLE = """// 我的配置
 {

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from pi_gateway.core import Address, Message
-from pi_gateway.core.config.schema import Agent
+from pi_gateway.core.config.schema import AgentSettings
 from pi_gateway.core.conversation import Progress, after_crash
 from pi_gateway.core.language import language_of
 from pi_gateway.core.routing import session_key, split_command, with_header
@@ -12,7 +12,9 @@ from pi_gateway.plugins.concise_mode import is_sign_off
 
 
 def layer_ids(agent, channel="api", capabilities=()):
-    return [layer.id for layer in layers_for(Agent.model_validate(agent), channel, capabilities)]
+    return [
+        layer.id for layer in layers_for(AgentSettings.model_validate(agent), channel, capabilities)
+    ]
 
 
 def test_layers_come_in_a_fixed_order():

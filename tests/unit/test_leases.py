@@ -3,7 +3,7 @@
 import anyio
 import pytest
 
-from pi_gateway.gateway.home import Home
+from pi_gateway.gateway.base.home import Home
 from pi_gateway.gateway.store import StoreUnavailable
 
 
@@ -34,7 +34,7 @@ async def test_work_that_lost_its_lease_cannot_write_and_runs_again(postgres, tm
         anyio.create_task_group() as tasks,
     ):
         peers = PostgresPeers(tasks, store.url, store.node)
-        peers.on("plugin:a", heard.append)
+        peers.subscribe("plugin:a", heard.append)
         with anyio.fail_after(30):
             await peers.alone("plugin:a work", work)
             while not heard:  # noqa: ASYNC110

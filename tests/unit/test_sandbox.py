@@ -9,11 +9,11 @@ import pytest
 
 from pi_gateway.core import ToolCall
 from pi_gateway.core.config.views import secrets_in
-from pi_gateway.gateway.agent.launch import Launcher
-from pi_gateway.gateway.agent.personas import build_personas
-from pi_gateway.gateway.agent.sandbox import NoSandbox
-from pi_gateway.gateway.config_file import ConfigFile
-from pi_gateway.gateway.home import Home
+from pi_gateway.gateway.base.home import Home
+from pi_gateway.gateway.config.file import ConfigFile
+from pi_gateway.gateway.pi.agents import resolve_agents
+from pi_gateway.gateway.pi.launch import Launcher
+from pi_gateway.gateway.pi.sandbox import NoSandbox
 
 pytestmark = pytest.mark.skipif(
     not shutil.which("bwrap") and "CI" not in os.environ, reason="bubblewrap is not installed"
@@ -31,7 +31,7 @@ def persona(tmp_path, monkeypatch):
         path = write(tmp_path / "config/c.jsonc", json.dumps({"agent": agent, **keys}))
         config = ConfigFile(path, home := Home(tmp_path / "state")).load()
         launcher = Launcher(config, home, ("/bin/sh",), secrets_in(config))
-        return build_personas(launcher, ["api"], [], None)["main"]
+        return resolve_agents(launcher, ["api"], [], None)["main"]
 
     return build
 

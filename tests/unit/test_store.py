@@ -12,9 +12,9 @@ import pytest
 from pi_gateway.core import Address, Message, Reply, Result, Usage
 from pi_gateway.core.config.schema import StoreSettings
 from pi_gateway.core.conversation import Conversation, Progress
-from pi_gateway.gateway.errors import GatewayError
-from pi_gateway.gateway.home import Home
-from pi_gateway.gateway.store import OUTBOX_FILES, Charge, Commit, Parcel, StoreUnavailable
+from pi_gateway.gateway.base.errors import GatewayError
+from pi_gateway.gateway.base.home import Home
+from pi_gateway.gateway.store import OUTBOX_FILES, Charge, Commit, OutboxItem, StoreUnavailable
 from pi_gateway.gateway.store.opening import open_store
 from pi_gateway.gateway.store.sqlite import open_sqlite
 
@@ -53,11 +53,11 @@ async def test_message_survives_reopening_and_is_accepted_once(opened):
 
 
 async def test_commit_that_fails_halfway_writes_nothing(opened):
-    parcel = Parcel(MESSAGE.address, "hi")
+    parcel = OutboxItem(MESSAGE.address, "hi")
     async with opened() as store:
         await take(store, MESSAGE)
         with pytest.raises(StoreUnavailable):
-            await store.commit(Commit(message=MESSAGE, parcels=[parcel, parcel], result=RESULT))
+            await store.commit(Commit(message=MESSAGE, items=[parcel, parcel], result=RESULT))
         assert (await store.undelivered(), await store.result(MESSAGE.id)) == ([], None)
 
 
@@ -124,14 +124,20 @@ async def test_password_that_would_be_misread_is_refused_unquoted(password, tmp_
 
 
 async def test_parcel_keeps_its_place_its_file_and_its_error(opened):
-    text, file = Parcel(MESSAGE.address, "long"), Parcel(MESSAGE.address, "a.txt", is_file=True)
+    text, file = (
+        OutboxItem(MESSAGE.address, "long"),
+        OutboxItem(MESSAGE.address, "a.txt", is_file=True),
+    )
     async with opened() as store:
-        await store.commit(Commit(parcels=[text, file], files={file.key: b"\0\xff"}))
-        await store.track(text := replace(text, sent=2))
+        await store.commit(Commit(items=[text, file], files={file.key: b"\0\xff"}))
+        await store.save_progress(text := replace(text, sent=2))
         await store.settle(file, "refused")
-        assert (await store.undelivered(), await store.given_up()) == ([text], [(file, "refused")])
+        assert (await store.undelivered(), await store.undeliverable()) == (
+            [text],
+            [(file, "refused")],
+        )
         assert (
-            await store.clearance(text) == "go"
+            await store.delivery_permission(text) == "go"
             and await store.get_bytes(OUTBOX_FILES, file.key) == b"\0\xff"
         )
         await store.settle(file, None)

@@ -13,8 +13,8 @@ from starlette.routing import Route
 
 from ....core import Message
 from ....core.messages import Usage
+from ...queue.inbox import Inbox
 from ...store import Store
-from ...turns.inbox import Inbox
 from ..bodies import MAX_BODY_BYTES, checked, parsed, read_bytes
 from ..errors import CLOSED, openai_error
 from ..sse import KEEP_ALIVE, KEEP_ALIVE_SECONDS, data_line, event_stream

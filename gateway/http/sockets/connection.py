@@ -11,9 +11,9 @@ from starlette.exceptions import HTTPException
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from ....core import Message, Refused
+from ...queue.inbox import Inbox
 from ...store import StoreUnavailable
 from ...turns.feed import Feed
-from ...turns.inbox import Inbox
 from ...turns.runtime import Runtime
 from ..bodies import ChatBody, checked, parsed
 from ..errors import INTERNAL

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from ....core import Result
 from ....core.events import Asked, Delta, Event, Reset, Said, Status, ToolDone, ToolUse
 from ..bodies import Key
-from ..shapes import result_fields
+from ..serializers import result_fields
 
 Json = dict[str, Any]
 

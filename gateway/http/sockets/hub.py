@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from starlette.routing import WebSocketRoute
 from starlette.websockets import WebSocket
 
-from ...turns.inbox import Inbox
+from ...queue.inbox import Inbox
 from ...turns.runtime import Runtime
 from ..errors import error_response
 from ..guard import NO_TOKEN, bearer_token
@@ -23,11 +23,11 @@ class Hub:
         self._inbox = inbox
         self._connections: set[Connection] = set()
         self.route = WebSocketRoute("/{anywhere:path}", self._serve)
-        runtime.peers.on("broadcast", lambda news: self._notify(*news))
+        runtime.peers.subscribe("broadcast", lambda news: self._notify(*news))
 
     def broadcast(self, event: str, payload: object) -> None:
         """For what belongs to no conversation."""
-        self._runtime.peers.tell("broadcast", [event, payload])
+        self._runtime.peers.publish("broadcast", [event, payload])
         self._notify(event, payload)
 
     def _notify(self, event: str, payload: object) -> None:

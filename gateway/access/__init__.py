@@ -1,0 +1,1 @@
+"""Who may use the gateway: senders, pairings, owners and sign-in links."""

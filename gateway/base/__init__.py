@@ -1,0 +1,1 @@
+"""What every other part uses: errors, tasks, time, logs and the state folder."""

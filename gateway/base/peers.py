@@ -1,0 +1,35 @@
+"""The other daemons of this gateway. On SQLite there are none, and this is all there is to it."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+Subscriber = Callable[[Any], object]
+
+
+class Peers:
+    node = ""
+
+    def __init__(self) -> None:
+        self._subscribers: defaultdict[str, list[Subscriber]] = defaultdict(list)
+
+    def publish(self, topic: str, payload: object) -> None:
+        """Pass JSON to the others. It may be lost, so the store has to know whatever matters."""
+
+    def subscribe(self, topic: str, subscriber: Subscriber) -> None:
+        self._subscribers[topic].append(subscriber)
+
+    @contextmanager
+    def subscription(self, topic: str, subscriber: Subscriber) -> Iterator[None]:
+        self.subscribe(topic, subscriber)
+        try:
+            yield
+        finally:
+            self._subscribers[topic].remove(subscriber)
+
+    async def alone(self, name: str, work: Callable[[], Awaitable[T]]) -> T:
+        """Run ``work`` while no other daemon runs under that name, and again if it was cut off."""
+        return await work()

@@ -1,0 +1,1 @@
+"""The config file on disk, and the snapshot that the running gateway builds from it."""

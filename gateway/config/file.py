@@ -1,0 +1,136 @@
+"""Finding, reading and editing the config on disk."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ...core.config import edit, jsonc
+from ...core.config.document import Document
+from ...core.config.jsonc import Source
+from ...core.config.loading import Config, load
+from ...core.config.problems import ConfigError, KeyPath, Problem, dotted
+from ..base.home import Home, write_atomically
+from ..plugin_host.discovery import find_plugins
+from ..plugin_host.extras import how_to_install
+
+_FOLDERS = (".", "~/.pi/agent/pi-gateway", "~/.pi/gateway")
+_CLUSTER = "pi-gateway[cluster]"
+_LOOKS_LIKE_A_PATH = re.compile(r"(\.{0,2}|~)/\S+|\S+\.(md|txt)")
+
+
+class ConfigFile:
+    """The file that lookup found, or the place where one would be created."""
+
+    def __init__(self, named: Path | None, home: Home) -> None:
+        self._home = home
+        chosen = named or os.environ.get("PI_GATEWAY_CONFIG")
+        self._required = bool(chosen)
+        found = chosen or next(_existing(home), home.root / "pi-gateway.jsonc")
+        self.path = Path(found).expanduser().absolute()
+
+    def read(self) -> Source:
+        try:
+            with self.path.open("rb") as file:
+                return Source.decode(str(self.path), file.read(jsonc.MAX_BYTES + 1))
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) and not self._required:
+                return Source(str(self.path), "")
+            raise ConfigError(f"{self.path}: cannot be read: {error.strerror}") from None
+
+    def load(self, source: Source | None = None) -> Config:
+        document = Document(source or self.read(), os.environ)
+        config = load(document, lambda dirs: find_plugins(dirs, self._home.plugins))
+        _check_paths(config)
+        _check_extras(config)
+        return config
+
+    def set(self, key: KeyPath, *candidates: Any) -> None:
+        """Write the first candidate value that adds no problem, or raise and write nothing."""
+        before = self.read() if self.path.exists() else Source(str(self.path), "")
+        # Problems that were there already do not block the edit: it may be one step of the repair.
+        known = {_wording(problem) for problem in self._problems(before)}
+        complaints = []
+        for value in candidates:
+            after = edit.with_value(before, key, value)
+            new = [p for p in self._problems(after) if _wording(p) not in known or _about(p, key)]
+            if not new:
+                target = self.path.resolve()
+                mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o600
+                return write_atomically(target, after.encode(), mode)
+            complaints.append(new)
+        raise ConfigError(*complaints[0])
+
+    def _problems(self, source: Source) -> tuple[Problem | str, ...]:
+        try:
+            self.load(source)
+        except ConfigError as error:
+            return error.problems
+        return ()
+
+
+def readings(typed: str) -> list[Any]:
+    """What a value typed in a shell may mean: JSON if it parses, and otherwise the text itself."""
+    with suppress(ConfigError):
+        parsed = jsonc.parse(Source("", f"{{value: {typed}\n}}")).value
+        if list(parsed) == ["value"]:
+            return [parsed["value"], typed]
+    return [typed]
+
+
+def _existing(home: Home) -> Iterator[Path]:
+    for folder in (*_FOLDERS, home.root):
+        for suffix in ("jsonc", "json"):
+            if (path := Path(folder, f"pi-gateway.{suffix}").expanduser()).exists():
+                yield path
+
+
+def _wording(problem: Problem | str) -> str:
+    return problem.message if isinstance(problem, Problem) else problem
+
+
+def _about(problem: Problem | str, key: KeyPath) -> bool:
+    return _wording(problem).startswith(f"{dotted(key)}:")
+
+
+def _check_paths(config: Config) -> None:
+    """pi would skip some of these without a word, and die of the others at its next start."""
+    agent, dirs = config.settings.agent, config.settings.plugins.dirs
+    listed: dict[KeyPath, list[Path]] = {
+        ("agent", "extensions"): agent.extensions,
+        ("agent", "skills"): agent.skills,
+        ("agent", "promptTemplates"): agent.prompt_templates,
+        ("agent", "sandbox", "readable"): agent.sandbox.readable,
+        ("agent", "sandbox", "writable"): agent.sandbox.writable,
+        ("plugins", "dirs"): dirs,
+    }
+    for index, entry in enumerate(config.settings.agents.entries):
+        for key in ("skills", "extensions"):
+            listed["agents", "list", index, key] = getattr(entry, key)
+    for role, extra in config.settings.roles.capabilities.items():
+        for key, paths in extra.model_dump(by_alias=True).items():
+            listed["roles", "capabilities", role, key] = paths
+    prompt = agent.system_prompt or ""
+    if _LOOKS_LIKE_A_PATH.fullmatch(prompt):
+        path = Path(config.document.source.name).parent / os.path.expanduser(prompt)  # noqa: PTH111
+        if not os.path.exists(path):  # noqa: PTH110
+            raise config.error(("agent", "systemPrompt"), f"{path} does not exist")
+    missing = [
+        config.document.locate((*key, index), f"{path} does not exist")
+        for key, paths in listed.items()
+        for index, path in enumerate(paths)
+        if not os.path.exists(path)  # noqa: PTH110 - unlike Path.exists, never raises
+    ]
+    if missing:
+        raise ConfigError(*missing)
+
+
+def _check_extras(config: Config) -> None:
+    if config.settings.store.url and (command := how_to_install(_CLUSTER)):
+        raise config.error(("store", "url"), f"needs {_CLUSTER}; install it with: {command}")
+    for plugin in (config.plugins[id] for id in config.enabled):
+        if plugin.extra and (command := how_to_install(plugin.extra)):
+            raise config.error(plugin.key, f"needs {plugin.extra}; install it with: {command}")

@@ -1,0 +1,1 @@
+"""A scripted stand-in for a model, for the demo and for tests."""

@@ -1,0 +1,28 @@
+"""Where a config keeps the things that are backed up, checked and cleared out."""
+
+from pathlib import Path
+
+from ...core import safe_name
+from ...core.agents import settings_of
+from ...core.config.schema import GatewayConfig
+from ..base.errors import GatewayError
+from ..base.home import Home
+
+
+def workspaces(settings: GatewayConfig, home: Home) -> dict[str, Path]:
+    """Every workspace, by a name that is fit for a folder."""
+    found = {
+        id: settings_of(settings, entry, None).workspace or home.workspaces / id
+        for id, entry in settings.agents.by_id.items()
+    }
+    roles = settings.roles.workspace_dirs
+    return found | {safe_name(f"role-{role}"): folder for role, folder in roles.items()}
+
+
+def sqlite_store(home: Home) -> Path:
+    """The store's file, for what only works on SQLite."""
+    if not home.database.is_file():
+        raise GatewayError(
+            f"there is no SQLite store in {home.root}; is PI_GATEWAY_HOME the daemon's?"
+        )
+    return home.database

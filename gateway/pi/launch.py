@@ -1,0 +1,201 @@
+"""Launch profiles: everything that a pi process is started with."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ...core.config.agents import Tools
+from ...core.config.jsonc import Source
+from ...core.config.loading import Config
+from ...core.config.schema import AgentSettings, LocalModel
+from ...core.system_prompts import Layer, render
+from ..base.home import Home
+from .sandbox import Wrapper, sandbox_for
+from .variables import PROVIDER_KEY, for_sandbox
+
+LOCAL_PROVIDER = "local"
+
+_EXTENSION = Path(__file__).with_name("extension.mjs").read_text(encoding="utf-8")
+_COMPLETER = Path(__file__).with_name("completer.mjs").read_text(encoding="utf-8")
+_LOCAL_KEY = "PI_GATEWAY_MODEL_KEY"
+_BOT_SECRET = re.compile(r"PI_GATEWAY_.*|.*_(BOT_TOKEN|APP_TOKEN|APP_SECRET)")
+
+
+@dataclass(frozen=True)
+class LaunchSpec:
+    """Workers with equal profiles are interchangeable."""
+
+    command: tuple[str, ...]
+    environment: tuple[tuple[str, str], ...] = field(repr=False)
+    workspace: Path
+    files: Mapping[Path, str] = field(compare=False, repr=False)
+    """Named by their hashes, so the command already stands for their content."""
+    layers: tuple[str, ...] = field(compare=False)
+    sandbox: Wrapper | None = None
+    history: Path | None = None
+    """The one conversation that a sandboxed worker can see."""
+
+    def __hash__(self) -> int:
+        return hash(self.command)
+
+    def serving(self, history: Path | None) -> "LaunchSpec":
+        return replace(self, history=history) if self.sandbox else self
+
+    @property
+    def names_model(self) -> bool:
+        return "--model" in self.command
+
+    @property
+    def whole_command(self) -> list[str]:
+        return [*(self.sandbox.around(self.history) if self.sandbox else ()), *self.command]
+
+
+@dataclass(frozen=True)
+class Launcher:
+    """Builds the profiles of one config. Reads files, so it runs in a thread."""
+
+    config: Config
+    home: Home
+    pi: tuple[str, ...]
+    secrets: Collection[str]
+
+    @property
+    def private(self) -> list[Path]:
+        """The gateway's own files."""
+        return [
+            Path(self.config.document.source.name),
+            self.home.root,
+            *self.config.settings.plugins.dirs,
+            *self.config.private_files,
+        ]
+
+    def profile(
+        self, agent: AgentSettings, layers: Sequence[Layer], tools: Sequence[Mapping[str, Any]]
+    ) -> LaunchSpec:
+        given = [("--append-system-prompt", render(layers), ".md"), _extension(agent, tools)]
+        if agent.system_prompt:
+            given.append(("--system-prompt", self._text_or_file(agent.system_prompt), ".md"))
+        options = _options(agent, [tool["name"] for tool in tools])
+        profile = self._profile(agent, given, options, tuple(layer.id for layer in layers))
+        if not profile.sandbox:
+            return profile
+        # Not so for completions, which may name any model and have no tool to look with.
+        kept = for_sandbox(agent, dict(profile.environment))
+        return replace(profile, environment=tuple(kept.items()))
+
+    def completion_profile(self, agent: AgentSettings) -> LaunchSpec:
+        """The user's extensions are loaded too, since one of them may be the model's provider."""
+        bare = {"tools": Tools(), "skills": [], "prompt_templates": [], "no_skills": True}
+        options = [*_options(agent.model_copy(update=bare), []), "--no-tools", "--no-context-files"]
+        given = [_extension(agent, []), ("--extension", _COMPLETER, ".mjs")]
+        return self._profile(agent, given, options, ())
+
+    def _profile(
+        self,
+        agent: AgentSettings,
+        given: list[tuple[str, str, str]],
+        options: list[str],
+        layers: tuple[str, ...],
+    ) -> LaunchSpec:
+        assert agent.workspace, "a persona always has one"
+        command, files = ["--mode", "rpc", "--no-session", "--no-themes"], {}
+        for flag, text, suffix in given:
+            path = self.home.launch / (hashlib.sha256(text.encode()).hexdigest()[:24] + suffix)
+            files[path] = text
+            command += [flag, str(path)]
+        environment, pi, wrapper = self.environment(agent), self.pi, None
+        if agent.sandbox.mode != "off":
+            pi = tuple(agent.sandbox.pi) or pi
+            wrapper = sandbox_for(agent, self.pi, list(files), self.private, dict(environment))
+        return LaunchSpec(
+            (*pi, *command, *options), environment, agent.workspace, files, layers, wrapper
+        )
+
+    def environment(self, agent: AgentSettings) -> tuple[tuple[str, str], ...]:
+        """The user's environment without the gateway's secrets."""
+        kept = {name: value for name, value in os.environ.items() if self._harmless(name, value)}
+        runtime, local = agent.runtime, agent.local_model
+        added = {
+            "PI_CODING_AGENT_DIR": runtime.agent_dir,
+            "PI_PACKAGE_DIR": runtime.package_dir,
+            # pi lists a provider only when it has a key, though local servers want none.
+            _LOCAL_KEY: local and (local.api_key.get_secret_value() if local.api_key else "none"),
+        }
+        kept |= {name: str(value) for name, value in added.items() if value}
+        return tuple(sorted(kept.items()))
+
+    def _harmless(self, name: str, value: str) -> bool:
+        # A key that the config also uses, say for transcription, may be the very one that pi needs.
+        if PROVIDER_KEY.fullmatch(name):
+            return True
+        if name == "PGPASSWORD" and self.config.settings.store.url:
+            return False
+        return not _BOT_SECRET.fullmatch(name) and not any(
+            secret == value or (len(secret) >= 12 and secret in value) for secret in self.secrets
+        )
+
+    def _text_or_file(self, value: str) -> str:
+        try:
+            folder = Path(self.config.document.source.name).parent
+            data = (folder / Path(value).expanduser()).read_bytes()
+        except (OSError, ValueError, RuntimeError):
+            return value
+        return Source.decode(value, data).text
+
+
+def configured_model(agent: AgentSettings) -> str | None:
+    """None leaves the choice to pi."""
+    local = agent.local_model
+    return agent.model or (f"{LOCAL_PROVIDER}/{local.model}" if local else None)
+
+
+def _extension(agent: AgentSettings, tools: Sequence[Mapping[str, Any]]) -> tuple[str, str, str]:
+    settings = {"tools": tools, "provider": _provider(agent.local_model)}
+    return "--extension", f"const settings = {json.dumps(settings)};\n{_EXTENSION}", ".mjs"
+
+
+def _provider(local: LocalModel | None) -> dict[str, Any] | None:
+    if local is None:
+        return None
+    model = {
+        "id": local.model,
+        "name": local.model,
+        "reasoning": False,
+        "input": ["text", "image"] if local.images else ["text"],
+        "cost": {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0},
+        "contextWindow": local.context_window,
+        "maxTokens": local.max_tokens,
+    }
+    return {
+        "name": LOCAL_PROVIDER,
+        "baseUrl": local.base_url,
+        "api": "openai-completions",
+        "apiKey": f"${_LOCAL_KEY}",
+        "models": [model],
+    }
+
+
+def _options(agent: AgentSettings, own_tools: list[str]) -> list[str]:
+    allow = agent.tools.allow
+    valued: list[tuple[str, object]] = [
+        ("--model", configured_model(agent)),
+        ("--thinking", agent.thinking_level),
+        # --tools drops every tool that it does not name, an extension's too.
+        ("--tools", allow is not None and ",".join(dict.fromkeys([*allow, *own_tools]))),
+        ("--exclude-tools", ",".join(agent.tools.deny)),
+        *(("--extension", path) for path in agent.extensions),
+        *(("--skill", path) for path in agent.skills),
+        *(("--prompt-template", path) for path in agent.prompt_templates),
+    ]
+    switches = {
+        "--no-extensions": agent.no_extensions,
+        "--no-skills": agent.no_skills,
+        "--no-prompt-templates": agent.no_prompt_templates,
+    }
+    options = [part for flag, value in valued if value for part in (flag, str(value))]
+    return options + [flag for flag, on in switches.items() if on]

@@ -1,0 +1,1 @@
+"""The gateway as plugins see it: the implementation of core.PluginContext."""

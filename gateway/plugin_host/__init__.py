@@ -1,0 +1,1 @@
+"""Finding plugins, creating them, and calling their hooks."""

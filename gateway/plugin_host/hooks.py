@@ -1,0 +1,131 @@
+"""Calling plugins' hooks, so that no plugin can break or stall a turn."""
+
+import inspect
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+import anyio
+import pluggy
+
+from ...core import PluginSettings, hookspecs
+from ..store import StoreUnavailable, retry_while_unavailable
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_FAILED = object()
+
+
+async def invoke(function: Callable[..., Awaitable[T] | T], /, *args: Any, **kwargs: Any) -> T:
+    """Call a plugin's function. A sync one gets a thread, since it may block."""
+    if inspect.iscoroutinefunction(function):
+        answer: T = await function(*args, **kwargs)
+        return answer
+    call = partial(function, *args, **kwargs)
+    result = await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
+    return await result if inspect.isawaitable(result) else result
+
+
+@dataclass(frozen=True)
+class Implementer:
+    """A plugin's hook object, with the settings that it was created from."""
+
+    id: str
+    hooks: object
+    settings: PluginSettings
+
+
+def check_hooks(implementer: Implementer) -> None:
+    """Raise if a plugin has a misspelt hook, an unknown argument or a wrapper."""
+    manager = _manager([implementer])
+    manager.check_pending()
+    for caller in manager.get_hookcallers(implementer.hooks) or ():
+        if any(impl.wrapper or impl.hookwrapper for impl in caller.get_hookimpls()):
+            raise TypeError(f"{caller.name}: hook wrappers are not supported")
+
+
+def _manager(implementers: list[Implementer]) -> pluggy.PluginManager:
+    manager = pluggy.PluginManager(hookspecs.PROJECT)
+    manager.add_hookspecs(hookspecs)
+    # pluggy calls the last registered first, and we want the order of discovery.
+    for implementer in reversed(implementers):
+        manager.register(implementer.hooks, implementer.id)
+    return manager
+
+
+class Hooks:
+    """A fixed set of plugins. A turn keeps the set it started with, whatever is reloaded."""
+
+    def __init__(self, implementers: list[Implementer], seconds: float) -> None:
+        self._implementers = implementers
+        self._seconds = seconds
+        self._relay = _manager(implementers).hook
+        self._found: dict[str, list[pluggy.HookImpl]] = {}
+        self._by_channel: dict[str, Hooks] = {}
+
+    def on(self, channel: str) -> "Hooks":
+        """Only the plugins that cover a channel."""
+        if channel not in self._by_channel:
+            covering = [each for each in self._implementers if each.settings.covers(channel)]
+            self._by_channel[channel] = Hooks(covering, self._seconds)
+        return self._by_channel[channel]
+
+    def implementations(self, hook: str) -> list[pluggy.HookImpl]:
+        if hook not in self._found:
+            self._found[hook] = getattr(self._relay, hook).get_hookimpls()[::-1]
+        return self._found[hook]
+
+    async def collect(self, hook: str, **offered: object) -> list[Any]:
+        """Every opinion. A plugin that fails or overruns has none."""
+        results = [await self._call(impl, offered) for impl in self.implementations(hook)]
+        return [result for result in results if result is not None and result is not _FAILED]
+
+    async def first(self, hook: str, **offered: object) -> Any:
+        """The first opinion, or None."""
+        for impl in self.implementations(hook):
+            if (result := await self._call(impl, offered)) is not None and result is not _FAILED:
+                return result
+        return None
+
+    async def permit(self, hook: str, **offered: object) -> bool:
+        """Whether nobody objects. Access is at stake, so a failure counts as an objection.
+
+        Raises StoreUnavailable, which is no verdict.
+        """
+        for impl in self.implementations(hook):
+            if await self._try(impl, offered) not in (None, True):
+                return False
+        return True
+
+    async def revise(self, hook: str, name: str, value: T, **offered: object) -> T:
+        """Pass a value from plugin to plugin; each may return another of the same type."""
+        for impl in self.implementations(hook):
+            result = await self._call(impl, {**offered, name: value})
+            if isinstance(result, type(value)):
+                value = result
+            elif result is not None and result is not _FAILED:
+                log.error("plugin %s: %s returned a %s", impl.plugin_name, hook, type(result))
+        return value
+
+    async def _call(self, impl: pluggy.HookImpl, offered: Mapping[str, object]) -> object:
+        # Skipping a hook for want of the store would, say, hand a task's answer to the agent.
+        return await retry_while_unavailable(self._try, impl, offered)
+
+    async def _try(self, impl: pluggy.HookImpl, offered: Mapping[str, object]) -> object:
+        wanted = {
+            name: offered[name] for name in impl.argnames + impl.kwargnames if name in offered
+        }
+        hook = impl.function.__name__
+        try:
+            with anyio.move_on_after(self._seconds):
+                return await invoke(impl.function, **wanted)
+            log.error("plugin %s: %s took over %g s", impl.plugin_name, hook, self._seconds)
+        except StoreUnavailable:
+            raise
+        except (Exception, SystemExit):
+            log.exception("plugin %s: %s failed", impl.plugin_name, hook)
+        return _FAILED

@@ -1,0 +1,1 @@
+"""Accepting messages, and running each conversation's turns in the order they came."""

@@ -1,0 +1,1 @@
+"""Counting what turns spend, and how they end."""

@@ -1,0 +1,109 @@
+"""What has been spent, and whether the day's budget allows more."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from ...core import Address, Language, Phrase, Refused, Usage
+from ..access.owners import owner_chat
+from ..config.snapshot import ConfigSnapshot
+from ..outbox import Outbox
+from ..store import Charge, Store, retry_while_unavailable
+
+log = logging.getLogger(__name__)
+
+SPENT = Phrase(
+    "today's budget is spent; work resumes tomorrow, or when `budget` is raised in the config",
+    "今天的预算已用完；明天恢复，或者在配置中调高 `budget`",
+)
+_ALERT = Phrase(
+    "💸 Today's budget is spent ({used.tokens:,} tokens, ${used.cost:.2f}). No model is called "
+    "until tomorrow, or until you raise `budget` in the config.",
+    "💸 今天的预算已用完（{used.tokens:,} 个 token，${used.cost:.2f}）。"
+    "在明天之前，或在您调高配置中的 `budget` 之前，不会再调用模型。",
+)
+_DAYS_SHOWN = 30
+_NAMES_SHOWN = 20
+_ALERTED = "budget"
+
+
+class UsageTracker:
+    def __init__(self, store: Store, outbox: Outbox, setup: Callable[[], ConfigSnapshot]) -> None:
+        self._store = store
+        self._outbox = outbox
+        self._setup = setup
+        self._logged = ""
+        self._alerted = ""
+
+    def day(self, ago: int = 0) -> str:
+        """In the machine's time zone."""
+        return datetime.fromtimestamp(self._setup().clock.now() - ago * 86_400).date().isoformat()
+
+    def charge(self, session_key: str, agent: str, model: str, usage: Usage) -> Charge:
+        return Charge(session_key, self.day(), agent, model, usage)
+
+    async def today(self) -> Usage:
+        return sum(
+            (await retry_while_unavailable(self._store.spending, "day", self.day())).values(),
+            Usage(),
+        )
+
+    async def allows_more(
+        self,
+        unsaved: Iterable[Charge] = (),
+        language: Language = "en",
+        fallback_chat: Address | None = None,
+    ) -> bool:
+        """Return whether a model may be called. The first refusal of a day is told to the owner.
+
+        If no owner has a chat, it is told in ``fallback_chat``.
+        """
+        budget = self._setup().settings.budget
+        if budget.daily_usd is None and budget.daily_tokens is None:
+            return True
+        used = sum((each.usage for each in unsaved), await self.today())
+        if self._is_over(used):
+            await self._alert(used, language, fallback_chat)
+        return not self._is_over(used)
+
+    async def describe(self) -> dict[str, Any]:
+        budget, since = self._setup().settings.budget, self.day(_DAYS_SHOWN - 1)
+        days = await self._store.spending("day", since)
+        today = days.get(self.day(), Usage())
+        return {
+            "today": {"tokens": today.tokens, "cost": today.cost},
+            "budget": budget.model_dump(by_alias=True) | {"spent": self._is_over(today)},
+            "days": sorted(_rows(days), key=lambda row: row["name"], reverse=True),
+            "agents": _rows(await self._store.spending("agent", since))[:_NAMES_SHOWN],
+            "conversations": _rows(await self._store.spending("session_key", since))[:_NAMES_SHOWN],
+        }
+
+    def _is_over(self, used: Usage) -> bool:
+        budget = self._setup().settings.budget
+        limits = ((used.cost, budget.daily_usd), (used.tokens, budget.daily_tokens))
+        return any(limit is not None and spent >= limit for spent, limit in limits)
+
+    async def _alert(self, used: Usage, language: Language, fallback_chat: Address | None) -> None:
+        occasion = f"{self.day()} {self._setup().settings.budget}"
+        if self._logged != occasion:
+            self._logged = occasion
+            log.warning("%s", _ALERT("en", used=used))
+        owner = await retry_while_unavailable(owner_chat, self._store, self._setup())
+        if self._alerted == occasion or not (chat := owner or fallback_chat):
+            return
+        self._alerted = occasion
+        if await retry_while_unavailable(self._store.get, _ALERTED, "") != occasion:
+            # The figures are for an owner's eyes.
+            text = _ALERT(language, used=used) if owner else f"💸 {SPENT(language)}"
+            with suppress(Refused):
+                await retry_while_unavailable(self._outbox.post, chat, text, kind="notice")
+            await retry_while_unavailable(self._store.put, _ALERTED, "", occasion)
+
+
+def _rows(spent: Mapping[str, Usage]) -> list[dict[str, Any]]:
+    dearest = sorted(spent.items(), key=lambda each: (each[1].cost, each[1].tokens), reverse=True)
+    return [
+        {"name": name or "-", "tokens": used.tokens, "cost": used.cost} for name, used in dearest
+    ]
