@@ -8,9 +8,9 @@ from pydantic import Field
 from ..core import ChannelName, Phrase, Plugin, PluginContext, PluginSettings, Reply, Turn, hookimpl
 
 _NARRATION = "narration"
-_LONGEST_SIGN_OFF = 120
+_MAX_SIGN_OFF_LENGTH = 120
 # Digits, code and links are how a short line gives away that it carries information.
-_SUBSTANCE = re.compile(r"\d|`|://|\]\(|[A-Za-z]\.[A-Za-z]{2,}")
+_INFORMATIVE = re.compile(r"\d|`|://|\]\(|[A-Za-z]\.[A-Za-z]{2,}")
 
 
 class ConciseSettings(PluginSettings):
@@ -27,7 +27,7 @@ class ConciseSettings(PluginSettings):
 def is_sign_off(text: str) -> bool:
     """Whether a closing reply is safe to drop. When in doubt it may be the answer."""
     one_line = len(text.splitlines()) == 1
-    return one_line and len(text) <= _LONGEST_SIGN_OFF and not _SUBSTANCE.search(text)
+    return one_line and len(text) <= _MAX_SIGN_OFF_LENGTH and not _INFORMATIVE.search(text)
 
 
 def _just_summarised(turn: Turn) -> bool:

@@ -12,35 +12,35 @@ class Cron:
     def __init__(self, context: PluginContext, settings: CronSettings) -> None:
         from tzlocal import get_localzone_name
 
-        from .api import Api
-        from .chat import Chats, CronCall, Reminder
-        from .timetable import Timetable
+        from .api import CronApi
+        from .chat import CronCall, CronChat, Reminder
+        from .scheduler import Scheduler
 
-        self._timetable = Timetable(
+        self._scheduler = Scheduler(
             context, settings, settings.timezone or get_localzone_name() or "UTC"
         )
-        self._routes = Api(self._timetable).routes()
-        chats = Chats(self._timetable, settings)
+        self._routes = CronApi(self._scheduler).routes()
+        chat = CronChat(self._scheduler, settings)
         self._command = ChatCommand(
-            name="cron", help=_HELP, run=chats.command, owner_only=not settings.allow_anyone
+            name="cron", help=_HELP, run=chat.command, owner_only=not settings.allow_anyone
         )
         self._tool = AgentTool(
             name="cron",
             description="Schedule reminders and jobs for this chat, and manage them.",
             arguments=CronCall,
-            run=chats.call,
+            run=chat.call,
         )
         self._task = TaskType(
             name="reminder",
             description="Remind the person at a time.",
             arguments=Reminder,
-            describe=chats.describe,
-            run=chats.remind,
+            describe=chat.describe,
+            run=chat.remind,
         )
 
     @hookimpl
     async def run_in_background(self) -> None:
-        await self._timetable.keep()
+        await self._scheduler.run()
 
     @hookimpl
     async def register_commands(self) -> list[ChatCommand]:

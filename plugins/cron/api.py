@@ -10,16 +10,16 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from ...core import Route
-from .chat import explained
-from .entries import Entry, JobError
-from .schedule import fixed, guess_kind
+from .chat import describe_error
+from .entries import JobEntry, JobError
+from .schedule import guess_kind, parse_schedule
+from .scheduler import Scheduler
 from .settings import Job
-from .timetable import Timetable
 
 
-class Api:
-    def __init__(self, timetable: Timetable) -> None:
-        self._timetable = timetable
+class CronApi:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
 
     def routes(self) -> list[Route]:
         handlers = {
@@ -32,27 +32,27 @@ class Api:
             ("GET", "jobs/{id}/runs"): self.runs,
         }
         return [
-            Route(path=f"/api/cron/{path}", method=method, handle=_answering(handle))
+            Route(path=f"/api/cron/{path}", method=method, handle=_json_handler(handle))
             for (method, path), handle in handlers.items()
         ]
 
     async def status(self, request: Request) -> dict[str, Any]:
         """Count the jobs."""
-        entries = await self._timetable.entries()
+        entries = await self._scheduler.entries()
         times = [each.due for each in entries if each.active and each.due]
         return {"total": len(entries), "active": len(times), "nextRunAt": min(times, default=None)}
 
     async def jobs(self, request: Request) -> dict[str, Any]:
         """List the jobs."""
-        return {"jobs": [_shown(each) for each in await self._timetable.entries()]}
+        return {"jobs": [_job_json(each) for each in await self._scheduler.entries()]}
 
     async def add(self, request: Request) -> dict[str, Any]:
         """Add a job."""
-        return {"job": _shown(await self._timetable.add(self._job(await _body(request))))}
+        return {"job": _job_json(await self._scheduler.add(self._job(await _body(request))))}
 
     async def remove(self, request: Request) -> dict[str, Any]:
         """Remove a job."""
-        await self._timetable.remove(request.path_params["id"])
+        await self._scheduler.remove(request.path_params["id"])
         return {}
 
     async def change(self, request: Request) -> dict[str, Any]:
@@ -60,21 +60,21 @@ class Api:
         body, id = await _body(request), request.path_params["id"]
         match body.pop("action", None):
             case "pause" | "resume" as action:
-                return {"job": _shown(await self._timetable.pause(id, action == "pause"))}
+                return {"job": _job_json(await self._scheduler.pause(id, action == "pause"))}
             case "update":
-                old = (await self._timetable.entry(id)).job.model_dump(by_alias=True)
+                old = (await self._scheduler.entry(id)).job.model_dump(by_alias=True)
                 job = self._job(old | body | {"id": id})
-                return {"job": _shown(await self._timetable.update(job))}
+                return {"job": _job_json(await self._scheduler.update(job))}
         raise ValueError("action must be pause, resume or update")
 
     async def run(self, request: Request) -> dict[str, Any]:
         """Run a job now."""
-        return {"messageId": await self._timetable.run_now(request.path_params["id"])}
+        return {"messageId": await self._scheduler.run_now(request.path_params["id"])}
 
     async def runs(self, request: Request) -> dict[str, Any]:
         """A job's history, newest first."""
-        entry = await self._timetable.entry(request.path_params["id"])
-        return {"runs": await self._timetable.runs(entry.job.id)}
+        entry = await self._scheduler.entry(request.path_params["id"])
+        return {"runs": await self._scheduler.runs(entry.job.id)}
 
     def _job(self, body: dict[str, Any]) -> Job:
         if "task" in body:
@@ -86,14 +86,14 @@ class Api:
             and isinstance(expr := given.get("expr"), str)
             and given.keys() <= {"kind", "expr", "timezone"}
         ):
-            zone = given.get("timezone") or self._timetable.zone
-            body["schedule"] = fixed(
-                given.get("kind") or guess_kind(expr), expr, zone, self._timetable.now()
+            zone = given.get("timezone") or self._scheduler.zone
+            body["schedule"] = parse_schedule(
+                given.get("kind") or guess_kind(expr), expr, zone, self._scheduler.now()
             )
         return Job.model_validate(body)
 
 
-def _answering(
+def _json_handler(
     handle: Callable[[Request], Awaitable[dict[str, Any]]],
 ) -> Callable[[Request], Awaitable[Response]]:
     @wraps(handle)
@@ -103,7 +103,7 @@ def _answering(
         except JobError as error:
             raise HTTPException(error.status, str(error)) from None
         except ValueError as error:
-            raise HTTPException(400, explained(error)) from None
+            raise HTTPException(400, describe_error(error)) from None
         except RecursionError:
             raise HTTPException(400, "nested too deeply") from None
         return JSONResponse({"ok": True, **fields}, 201 if handle.__name__ == "add" else 200)
@@ -118,12 +118,12 @@ async def _body(request: Request) -> dict[str, Any]:
     return found
 
 
-def _shown(entry: Entry) -> dict[str, Any]:
+def _job_json(entry: JobEntry) -> dict[str, Any]:
     due = entry.due if entry.active else None
     state = {
         "paused": entry.paused,
         "inConfig": entry.in_config,
         "nextRunAt": due,
-        "nextRun": entry.local(due),
+        "nextRun": entry.format_time(due),
     }
     return entry.job.model_dump(by_alias=True, exclude_none=True) | state

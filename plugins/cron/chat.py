@@ -8,10 +8,10 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ...core import Language, Message, TaskFailed, Turn, escaped, fenced
 from . import phrases
-from .entries import Entry, JobError
-from .schedule import Kind, fixed
+from .entries import JobEntry, JobError
+from .schedule import Kind, parse_schedule
+from .scheduler import Scheduler
 from .settings import FORMS, CronSettings, Job
-from .timetable import Timetable
 
 _ADD = re.compile(
     r"(?:(at|in|every)\s+(\S+)|(?:cron\s+)?(@\w+|(?:\S+\s+){4}\S+))\s+(.+)",
@@ -35,7 +35,7 @@ class Reminder(BaseModel):
     text: str = Field(min_length=1)
 
 
-def explained(error: ValueError) -> str:
+def describe_error(error: ValueError) -> str:
     if isinstance(error, ValidationError):
         faults = (
             (
@@ -48,9 +48,9 @@ def explained(error: ValueError) -> str:
     return str(error)
 
 
-class Chats:
-    def __init__(self, timetable: Timetable, settings: CronSettings) -> None:
-        self._timetable = timetable
+class CronChat:
+    def __init__(self, scheduler: Scheduler, settings: CronSettings) -> None:
+        self._scheduler = scheduler
         self._settings = settings
 
     async def command(self, turn: Turn, argument: str) -> str:
@@ -61,8 +61,8 @@ class Chats:
             fields |= {"id": "", "kind": kind, "expr": added[2] or added[3], "text": added[4]}
         try:
             call = CronCall.model_validate(fields)
-            is_whole = call.text if call.action == "add" else call.id or call.action == "list"
-            answer = await self.call(turn, call) if is_whole else ""
+            is_complete = call.text if call.action == "add" else call.id or call.action == "list"
+            answer = await self.call(turn, call) if is_complete else ""
         except ValidationError:
             answer = ""
         except TaskFailed as failure:
@@ -77,9 +77,11 @@ class Chats:
 
     def describe(self, reminder: Reminder, language: Language) -> str:
         try:
-            schedule = fixed("at", reminder.when, self._timetable.zone, self._timetable.now())
+            schedule = parse_schedule(
+                "at", reminder.when, self._scheduler.zone, self._scheduler.now()
+            )
         except ValueError as error:
-            raise TaskFailed(phrases.INVALID(language, cause=explained(error))) from None
+            raise TaskFailed(phrases.INVALID(language, cause=describe_error(error))) from None
         return f"{phrases.WILL_REMIND(language, when=schedule.expr)}\n{fenced(reminder.text)}"
 
     async def call(self, turn: Turn, call: CronCall) -> str:
@@ -99,17 +101,17 @@ class Chats:
         except JobError as error:
             raise TaskFailed(error.why(language, **error.fields)) from None
         except ValueError as error:
-            raise TaskFailed(phrases.INVALID(language, cause=explained(error))) from None
+            raise TaskFailed(phrases.INVALID(language, cause=describe_error(error))) from None
 
     async def _add(self, turn: Turn, call: CronCall) -> str:
-        timetable, message = self._timetable, turn.message
+        scheduler, message = self._scheduler, turn.message
         # The id follows from the message, so that a turn which runs again sets no second job.
         # One of the sender's choosing could also inherit the history of somebody's earlier job.
         id = hashlib.sha256(f"{message.id} {call}".encode()).hexdigest()[:6]
         job = {
             "id": id,
-            "schedule": fixed(
-                call.kind, call.expr, call.timezone or timetable.zone, timetable.now()
+            "schedule": parse_schedule(
+                call.kind, call.expr, call.timezone or scheduler.zone, scheduler.now()
             ),
             "payload": {"text": call.text},
             "delivery": {"to": str(message.address)},
@@ -117,48 +119,50 @@ class Chats:
             "role": turn.role or None,
             "deleteAfterRun": call.kind == "at",
         }
-        known = [each for each in await timetable.entries() if each.job.id == id]
-        entry = known[0] if known else await timetable.add(Job.model_validate(job), _guest(message))
-        return phrases.ADDED(turn.language, id=entry.job.id, when=entry.local(entry.due))
+        known = [each for each in await scheduler.entries() if each.job.id == id]
+        entry = (
+            known[0] if known else await scheduler.add(Job.model_validate(job), _guest_id(message))
+        )
+        return phrases.ADDED(turn.language, id=entry.job.id, when=entry.format_time(entry.due))
 
     async def _manage(self, turn: Turn, call: CronCall) -> str:
-        timetable, message, language = self._timetable, turn.message, turn.language
+        scheduler, message, language = self._scheduler, turn.message, turn.language
         # What was scheduled in private is not shown to a group.
-        sees_all, guest = message.owner and not message.group, _guest(message)
+        sees_all, guest = message.owner and not message.group, _guest_id(message)
         visible = {
             e.job.id: e
-            for e in await timetable.entries()
+            for e in await scheduler.entries()
             if (sees_all or e.job.route.address() == message.address) and guest in ("", e.guest)
         }
         if call.action == "list":
-            return "\n".join(_line(each, language) for each in visible.values()) or phrases.NO_JOBS(
-                language
-            )
+            return "\n".join(
+                _job_line(each, language) for each in visible.values()
+            ) or phrases.NO_JOBS(language)
         if call.id not in visible:
             raise JobError(404, phrases.NO_SUCH_JOB, id=escaped(call.id[:64]))
         match call.action:
             case "runs":
-                runs = (await timetable.runs(call.id))[:10]
-                lines = (f"- {visible[call.id].local(r['due'])}: {r['status']}" for r in runs)
+                runs = (await scheduler.runs(call.id))[:10]
+                lines = (f"- {visible[call.id].format_time(r['due'])}: {r['status']}" for r in runs)
                 return "\n".join(lines) or phrases.NO_RUNS(language)
             case "remove":
-                await timetable.remove(call.id)
+                await scheduler.remove(call.id)
             case "run":
-                await timetable.run_now(call.id)
+                await scheduler.run_now(call.id)
             case _:
-                await timetable.pause(call.id, call.action == "pause")
+                await scheduler.pause(call.id, call.action == "pause")
         return phrases.DONE(language)
 
 
-def _guest(message: Message) -> str:
+def _guest_id(message: Message) -> str:
     return "" if message.owner else f"{message.address.channel}:{message.sender}"
 
 
-def _line(entry: Entry, language: Language) -> str:
+def _job_line(entry: JobEntry, language: Language) -> str:
     when = (
         phrases.PAUSED(language)
         if not entry.active
-        else entry.local(entry.due)
+        else entry.format_time(entry.due)
         if entry.due
         else phrases.OVER(language)
     )

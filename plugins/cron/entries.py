@@ -18,7 +18,7 @@ class JobError(Exception):
         self.fields = fields
 
 
-class Entry(BaseModel):
+class JobEntry(BaseModel):
     """A job as it is stored."""
 
     job: Job
@@ -36,9 +36,9 @@ class Entry(BaseModel):
     def active(self) -> bool:
         return self.job.enabled and not self.paused
 
-    def local(self, instant: float | None) -> str:
+    def format_time(self, instant: float | None) -> str:
         zone = ZoneInfo(self.job.schedule.timezone or "UTC")
         return f"{datetime.fromtimestamp(instant, zone):%a %Y-%m-%d %H:%M %Z}" if instant else "-"
 
-    def stored(self) -> Any:
+    def to_json(self) -> Any:
         return self.model_dump(mode="json", by_alias=True)

@@ -29,8 +29,8 @@ class Schedule(Settings):
     timezone: Zone | None = None
 
     @model_validator(mode="after")
-    def _can_be_read(self) -> Self:
-        _try_reading(self)
+    def _check_expression(self) -> Self:
+        _validate(self)
         return self
 
     def __str__(self) -> str:
@@ -67,7 +67,7 @@ class Schedule(Settings):
 
 
 @lru_cache(1024)
-def _try_reading(schedule: Schedule) -> None:
+def _validate(schedule: Schedule) -> None:
     """Remembered, since every stored job is validated again at each look at the timetable."""
     schedule.after(0, since=0)
 
@@ -80,7 +80,7 @@ def _instant(text: str, zone: ZoneInfo) -> float:
         raise ValueError("expected a time such as 2027-03-01T09:00") from None
 
 
-def fixed(kind: str, expr: str, zone: str, now: float) -> Schedule:
+def parse_schedule(kind: str, expr: str, zone: str, now: float) -> Schedule:
     """A schedule from a request, where ``at`` may also be "09:00" or "20m". Raises ValueError."""
     known = Schedule(kind="every", expr="1d", timezone=zone).timezone or "UTC"
     local, expr = datetime.fromtimestamp(now, ZoneInfo(known)), expr.strip()

@@ -33,7 +33,7 @@ class Delivery(Settings):
     to: PlatformId | None = Field(None, description="A chat on that channel, or channel:chat.")
 
     @model_validator(mode="after")
-    def _names_a_chat(self) -> Self:
+    def _check_chat(self) -> Self:
         if self.channel not in (None, "last") and not self.to:
             raise ValueError("say which chat on that channel, with to")
         self.address()
@@ -89,7 +89,7 @@ class CronSettings(PluginSettings):
     guest_min_interval_ms: Milliseconds = Field(900_000, description="Between runs of their jobs.")
 
     @model_validator(mode="after")
-    def _distinct(self) -> Self:
+    def _check_unique_ids(self) -> Self:
         if len({job.id for job in self.jobs}) < len(self.jobs):
             raise ValueError("two jobs have the same id")
         return self

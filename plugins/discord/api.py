@@ -33,14 +33,14 @@ class Rejected(Undeliverable):
         self.code = code
 
 
-class Api:
+class DiscordApi:
     def __init__(self, settings: DiscordSettings) -> None:
         self._root = f"{settings.api_root}/v10"
         self._authorization = {"Authorization": f"Bot {settings.secret}"}
         self._http = httpx2.AsyncClient(
             proxy=settings.proxy, timeout=30, headers={"User-Agent": _USER_AGENT}
         )
-        self._closed_until: dict[str, float] = {}
+        self._limited_until: dict[str, float] = {}
         self._clock_error = 0.0
 
     def now(self) -> float:
@@ -51,7 +51,7 @@ class Api:
         self, method: str, path: str, body: Any = None, file: tuple[str, bytes, str] | None = None
     ) -> Any:
         route = f"{method} {_MESSAGE_ID.sub('', path.partition('?')[0])}"
-        self._check_open(route)
+        self._check_rate_limit(route)
         content: Json = {"json": body}
         if file:
             form = {"payload_json": json.dumps(body)}
@@ -63,7 +63,7 @@ class Api:
         except httpx2.HTTPError as error:
             cause = str(error) or type(error).__name__
             raise ConnectionError(f"cannot reach Discord: {cause}") from None
-        self._learn_from(response, route)
+        self._record_headers(response, route)
         return _result(response)
 
     async def download(self, url: str) -> AsyncGenerator[bytes, None]:
@@ -77,27 +77,29 @@ class Api:
     async def close(self) -> None:
         await self._http.aclose()
 
-    def _check_open(self, route: str) -> None:
+    def _check_rate_limit(self, route: str) -> None:
         """Refusals add up to a ban, so a call that would be refused is not made."""
         now = time.monotonic()
-        self._closed_until = {key: end for key, end in self._closed_until.items() if end > now}
+        self._limited_until = {key: end for key, end in self._limited_until.items() if end > now}
         limits = [route] if "/interactions/" in route else [route, _EVERY_ROUTE]
-        if end := max(self._closed_until.get(each, 0) for each in limits):
+        if end := max(self._limited_until.get(each, 0) for each in limits):
             raise RateLimited(end - now)
 
-    def _learn_from(self, response: httpx2.Response, route: str) -> None:
+    def _record_headers(self, response: httpx2.Response, route: str) -> None:
         headers, now = response.headers, time.monotonic()
         with suppress(KeyError, ValueError):
             self._clock_error = time.time() - parsedate_to_datetime(headers["Date"]).timestamp()
         if response.status_code == 429:
             # Without a scope it comes from Discord's firewall, which blocks the whole address.
             everywhere = headers.get("X-RateLimit-Scope", "global") == "global"
-            self._closed_until[_EVERY_ROUTE if everywhere else route] = now + _pause(response)
+            self._limited_until[_EVERY_ROUTE if everywhere else route] = now + _retry_after(
+                response
+            )
         elif headers.get("X-RateLimit-Remaining") == "0":
-            self._closed_until[route] = now + float(headers.get("X-RateLimit-Reset-After", 1))
+            self._limited_until[route] = now + float(headers.get("X-RateLimit-Reset-After", 1))
 
 
-def _pause(response: httpx2.Response) -> float:
+def _retry_after(response: httpx2.Response) -> float:
     with suppress(ValueError, LookupError, TypeError):
         return float(response.json()["retry_after"])
     with suppress(ValueError, LookupError):
@@ -114,7 +116,7 @@ def _result(response: httpx2.Response) -> Any:
     if status == 413:
         raise Undeliverable("the file is too large for Discord")
     if status == 429:
-        raise RateLimited(_pause(response))
+        raise RateLimited(_retry_after(response))
     with suppress(ValueError, LookupError, TypeError):
         body = response.json()
         if response.is_success:

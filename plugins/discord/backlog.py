@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 import anyio
 
 from ...core import Incoming, Link, Storage
-from .api import Api, Json
+from .api import DiscordApi, Json
 from .cursors import Cursors, position_at
 from .directory import Directory
+from .events import UNREADABLE, Place, is_from_a_person, read_message
 from .history import History
-from .reading import UNREADABLE, Place, is_from_a_person, read_message
 from .settings import DiscordSettings
 
 log = logging.getLogger(__name__)
@@ -28,11 +28,11 @@ _FLOOR_SECONDS = 300
 @dataclass(frozen=True, slots=True)
 class _Entry:
     item: Json | Incoming
-    taken: anyio.Event = field(default_factory=anyio.Event)
+    delivered: anyio.Event = field(default_factory=anyio.Event)
 
 
 class Backlog:
-    def __init__(self, settings: DiscordSettings, api: Api, storage: Storage) -> None:
+    def __init__(self, settings: DiscordSettings, api: DiscordApi, storage: Storage) -> None:
         self._settings = settings
         self._now = api.now
         self._directory = Directory(api, settings.bot_id)
@@ -44,7 +44,7 @@ class Backlog:
         """How many have opened since history was last read."""
         self._from_history: set[str] = set()
         """Kept for some minutes, since the live copy of one may still be on its way."""
-        self._heard_at = self._floor_at = 0.0
+        self._heartbeat_at = self._floor_at = 0.0
 
     def add(self, item: Json | Incoming) -> anyio.Event:
         """Takes a message or a command. The event is set once the gateway has it."""
@@ -53,7 +53,7 @@ class Backlog:
             self.note_gap()
         self._waiting.append(entry := _Entry(item))
         self._changed.set()
-        return entry.taken
+        return entry.delivered
 
     def note_gap(self) -> None:
         """Some messages before this point will not come live."""
@@ -61,18 +61,18 @@ class Backlog:
         self._changed.set()
 
     def note_heartbeat(self) -> None:
-        self._heard_at = self._now()
+        self._heartbeat_at = self._now()
         self._changed.set()
 
-    async def work_off(self, link: Link) -> None:
+    async def process(self, link: Link) -> None:
         while True:
             if gaps := self._gaps:
                 await self._catch_up(link)
                 self._gaps -= gaps
             elif self._waiting:
-                await self._take_first(link)
-            elif self._heard_at - self._floor_at > _FLOOR_SECONDS:
-                await self._raise_floor(self._heard_at)
+                await self._deliver_first(link)
+            elif self._heartbeat_at - self._floor_at > _FLOOR_SECONDS:
+                await self._raise_floor(self._heartbeat_at)
                 self._from_history.clear()
             else:
                 self._changed = anyio.Event()
@@ -88,7 +88,7 @@ class Backlog:
         floor = max(await self._cursors.floor(), oldest)
         for place in await self._history.places(link, floor, now):
             for message in await self._history.missed(place, floor):
-                await self._take(message, link, place)
+                await self._deliver(message, link, place)
                 self._from_history.add(message["id"])
         await self._raise_floor(now)
 
@@ -96,29 +96,29 @@ class Backlog:
         await self._cursors.raise_floor(now)
         self._floor_at = now
 
-    async def _take_first(self, link: Link) -> None:
+    async def _deliver_first(self, link: Link) -> None:
         entry = self._waiting[0]
         if isinstance(entry.item, Incoming):
             await link.receive(entry.item)
         else:
-            await self._take(entry.item, link)
-        entry.taken.set()
+            await self._deliver(entry.item, link)
+        entry.delivered.set()
         if self._waiting[0] is entry:  # Unless an overflow has cleared it away.
             self._waiting.popleft()
 
-    async def _take(self, message: Json, link: Link, place: Place | None = None) -> None:
+    async def _deliver(self, message: Json, link: Link, place: Place | None = None) -> None:
         try:
             if not is_from_a_person(message) or message["id"] in self._from_history:
                 return
             if not (place := place or await self._directory.place_of(message)):
                 return
-            us = await self._directory.own_ids(message, place)
-            incoming = read_message(message, place, us, link.commands)
+            own_ids = await self._directory.own_ids(message, place)
+            incoming = read_message(message, place, own_ids, link.commands)
         except UNREADABLE:
             log.exception("discord: skipped a message that could not be read")
             return
         if not place.guild:
             await self._cursors.note_direct_chat(incoming.sender.id, place)
         await link.receive(incoming)
-        if not place.guild or self._settings.may_hear(place.chat, place.guild):
+        if not place.guild or self._settings.may_admit(place.chat, place.guild):
             await self._cursors.advance(place, incoming.id)

@@ -21,12 +21,12 @@ from ...core import (
     Undeliverable,
     utf16_length,
 )
-from .api import Api, Json, Rejected
+from .api import DiscordApi, Json, Rejected
 from .backlog import Backlog
-from .connection import HEARTBEAT, Connection
+from .connection import HEARTBEAT, DiscordConnection
+from .events import UNREADABLE, files_of
 from .interactions import Interactions, menu
 from .markup import NO_PINGS, DiscordMarkdown, literal
-from .reading import UNREADABLE, files_of
 from .settings import DiscordSettings
 
 log = logging.getLogger(__name__)
@@ -48,31 +48,31 @@ class DiscordChannel(Channel):
         self.settings = settings
         self.identity = settings.bot_id
         self._edit_seconds = settings.streaming.edit_throttle_ms / 1000
-        self._api = Api(settings)
-        self._connection = Connection(settings, self._api)
+        self._api = DiscordApi(settings)
+        self._connection = DiscordConnection(settings, self._api)
         self._backlog = Backlog(settings, self._api, storage)
         self._menu: list[Json] = []
 
     async def run(self, link: Link) -> None:
         async with anyio.create_task_group() as tasks:
             interactions = Interactions(self._api, self._backlog, link, tasks)
-            under_way = anyio.Event()
+            ready = anyio.Event()
 
-            def hear(event: str, data: Json) -> None:
+            def on_event(event: str, data: Json) -> None:
                 link.alive()
-                under_way.set()
+                ready.set()
                 try:
                     self._route(event, data, interactions)
                 except UNREADABLE:
                     log.exception("discord: skipped an event that could not be read")
 
             async def serve() -> None:
-                await under_way.wait()
+                await ready.wait()
                 tasks.start_soon(self._publish_menu, link)
-                await self._backlog.work_off(link)
+                await self._backlog.process(link)
 
             tasks.start_soon(serve)
-            await self._connection.listen(hear)
+            await self._connection.listen(on_event)
             tasks.cancel_scope.cancel()
 
     def _route(self, event: str, data: Json, interactions: Interactions) -> None:
@@ -81,7 +81,7 @@ class DiscordChannel(Channel):
         elif event == "MESSAGE_CREATE":
             self._backlog.add(data)
         elif event == "INTERACTION_CREATE":
-            interactions.take(data)
+            interactions.handle(data)
         elif event == HEARTBEAT:
             self._backlog.note_heartbeat()
 
@@ -106,7 +106,7 @@ class DiscordChannel(Channel):
         return self._edit_seconds
 
     async def send(self, message: Outgoing) -> str:
-        path, body = f"{_path(message.to)}/messages", await _body(message) | _once(message.key)
+        path, body = f"{_path(message.to)}/messages", await _body(message) | _nonce(message.key)
         if message.reply_to:
             quoted = {"message_id": message.reply_to, "fail_if_not_exists": False}
             try:
@@ -130,7 +130,7 @@ class DiscordChannel(Channel):
     async def send_file(self, file: OutgoingFile) -> None:
         body = {"attachments": [{"id": 0, "filename": file.name}], "allowed_mentions": NO_PINGS}
         upload = (file.name, file.data, file.mime_type)
-        await self._api.call("POST", f"{_path(file.to)}/messages", body | _once(file.key), upload)
+        await self._api.call("POST", f"{_path(file.to)}/messages", body | _nonce(file.key), upload)
 
     async def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         # A file's address expires, and reading its message again gives a fresh one.
@@ -160,7 +160,7 @@ def _path(to: Address) -> str:
     return f"/channels/{id}"
 
 
-def _once(key: str) -> Json:
+def _nonce(key: str) -> Json:
     return {"nonce": key[:25], "enforce_nonce": True}
 
 

@@ -17,7 +17,7 @@ from discord.gateway import DiscordWebSocket, ReconnectWebSocket
 from yarl import URL
 
 from ...core import Misconfigured, RateLimited
-from .api import WRONG_TOKEN, Api, Json
+from .api import WRONG_TOKEN, DiscordApi, Json
 from .settings import DiscordSettings
 
 log = logging.getLogger(__name__)
@@ -73,21 +73,21 @@ class _Client(discord.Client):
         )
 
 
-class Connection:
+class DiscordConnection:
     """Remembers its session from one ``listen`` to the next, in order to resume it."""
 
-    def __init__(self, settings: DiscordSettings, api: Api) -> None:
+    def __init__(self, settings: DiscordSettings, api: DiscordApi) -> None:
         self._settings = settings
         self._api = api
         self._session: _Session | None = None
         self._has_waited = False
 
-    async def listen(self, hear: Callable[[str, Json], None]) -> None:
+    async def listen(self, on_event: Callable[[str, Json], None]) -> None:
         """Pass on each event's name and data, in order, until the socket closes."""
         web = aiohttp.ClientSession(trust_env=True)
         try:
             async with _Client(self._settings, web) as client:
-                await self._follow(await self._connect(client), client.frames, hear)
+                await self._follow(await self._connect(client), client.frames, on_event)
         except ReconnectWebSocket:
             return
         except discord.ConnectionClosed as closed:
@@ -124,24 +124,24 @@ class Connection:
         return URL(gateway["url"])
 
     async def _follow(
-        self, socket: DiscordWebSocket, frames: list[Json], hear: Callable[[str, Json], None]
+        self, socket: DiscordWebSocket, frames: list[Json], on_event: Callable[[str, Json], None]
     ) -> None:
-        under_way = False
+        ready = False
         try:
             while True:
                 await socket.poll_event()
                 while frames:
                     frame = frames.pop(0)
-                    under_way = under_way or frame.get("t") in ("READY", "RESUMED")
+                    ready = ready or frame.get("t") in ("READY", "RESUMED")
                     if frame["op"] == socket.DISPATCH:
-                        hear(frame["t"], frame["d"])
-                    elif frame["op"] == socket.HEARTBEAT_ACK and under_way:
-                        hear(HEARTBEAT, {})
+                        on_event(frame["t"], frame["d"])
+                    elif frame["op"] == socket.HEARTBEAT_ACK and ready:
+                        on_event(HEARTBEAT, {})
         finally:
             if not socket.session_id or socket.socket.close_code in _SESSION_OVER:
                 self._session = None
             else:
-                tries = self._session.tries if self._session and not under_way else 0
+                tries = self._session.tries if self._session and not ready else 0
                 self._session = _Session(socket.session_id, socket.gateway, socket.sequence, tries)
             with anyio.move_on_after(1, shield=True):
                 await socket.close()  # Its default code leaves the session open.

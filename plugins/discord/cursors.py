@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...core import Storage
-from .reading import Place
+from .events import Place
 
 _DISCORD_EPOCH = 1_420_070_400
 # A message may still be on its way when a later one, or a heartbeat, has arrived.

@@ -7,31 +7,31 @@ from typing import Any
 import anyio
 
 from ...core import RateLimited, Undeliverable
-from .api import Api, Json
-from .reading import Place
+from .api import DiscordApi, Json
+from .events import Place
 
 log = logging.getLogger(__name__)
 
-_TRIES = 5
-_LONGEST_PAUSE = 10
-_REMEMBERED = 10_000
+_MAX_ATTEMPTS = 5
+_MAX_WAIT_SECONDS = 10
+_MAX_CACHED = 10_000
 
 
 class Directory:
-    def __init__(self, api: Api, bot_id: str) -> None:
+    def __init__(self, api: DiscordApi, bot_id: str) -> None:
         self._api = api
         self._bot_id = bot_id
         self._places: dict[str, Place] = {}
         self._roles: dict[str, set[str]] = {}
         self._failures: Counter[str] = Counter()
 
-    async def ask(self, path: str, body: Json | None = None) -> Any:
+    async def fetch(self, path: str, body: Json | None = None) -> Any:
         """None for what the bot may not see, or what Discord fails to give time after time."""
         while True:
             try:
                 found = await self._api.call("POST" if body else "GET", path, body)
             except RateLimited as limit:
-                if limit.seconds > _LONGEST_PAUSE:
+                if limit.seconds > _MAX_WAIT_SECONDS:
                     raise  # Nothing is read meanwhile, which the channel's status has to show.
                 log.info("discord: reading is %s", limit)
                 await anyio.sleep(limit.seconds)
@@ -41,7 +41,7 @@ class Directory:
                 found = None
             except ConnectionError as error:
                 self._failures[path] += 1
-                if self._failures[path] < _TRIES:
+                if self._failures[path] < _MAX_ATTEMPTS:
                     raise
                 log.warning(
                     "discord: gave up reading %s, so messages may be missed: %s", path, error
@@ -55,8 +55,8 @@ class Directory:
         id = message["channel_id"]
         if not (guild := message.get("guild_id")):
             return Place(id)
-        if id not in self._places and (channel := await self.ask(f"/channels/{id}")):
-            if len(self._places) >= _REMEMBERED:
+        if id not in self._places and (channel := await self.fetch(f"/channels/{id}")):
+            if len(self._places) >= _MAX_CACHED:
                 self._places.clear()
             self._places[id] = Place.of(channel, guild)
         return self._places.get(id)
@@ -64,7 +64,7 @@ class Directory:
     async def own_ids(self, message: Json, place: Place) -> set[str]:
         """A server gives the bot a role of the same name, and people mention either."""
         if message.get("mention_roles") and place.guild not in self._roles:
-            roles = await self.ask(f"/guilds/{place.guild}/roles") or ()
+            roles = await self.fetch(f"/guilds/{place.guild}/roles") or ()
             self._roles[place.guild] = {
                 role["id"] for role in roles if role.get("tags", {}).get("bot_id") == self._bot_id
             }

@@ -6,7 +6,7 @@ from ...core import Link
 from .api import Json
 from .cursors import Cursors, position_at
 from .directory import Directory
-from .reading import Place
+from .events import Place
 from .settings import DiscordSettings
 
 log = logging.getLogger(__name__)
@@ -23,14 +23,14 @@ _SOONEST_ARCHIVING_SECONDS = 3600
 class History:
     def __init__(self, settings: DiscordSettings, directory: Directory, cursors: Cursors) -> None:
         self._settings = settings
-        self._ask = directory.ask
+        self._fetch = directory.fetch
         self._cursors = cursors
 
     async def places(self, link: Link, floor: int, now: float) -> list[Place]:
         """The chats that may hold messages above the floor."""
         found = await self._direct_chats(link)
         archived = floor < position_at(now - _SOONEST_ARCHIVING_SECONDS)
-        guilds = await self._ask("/users/@me/guilds") if self._settings.uses_servers else ()
+        guilds = await self._fetch("/users/@me/guilds") if self._settings.uses_servers else ()
         for guild in guilds or ():
             found += await self._in_server(guild["id"], floor, archived=archived)
         return found
@@ -40,7 +40,7 @@ class History:
         start, before = max(floor, await self._cursors.of(place)), ""
         found: list[Json] = []
         while len(found) < MAX_MISSED:
-            page = await self._ask(f"/channels/{place.id}/messages?limit={_PAGE}{before}") or ()
+            page = await self._fetch(f"/channels/{place.id}/messages?limit={_PAGE}{before}") or ()
             found += (fresh := [message for message in page if int(message["id"]) > start])
             if len(fresh) < _PAGE:
                 break
@@ -53,22 +53,22 @@ class History:
         chats = await self._cursors.direct_chats()
         # Someone on the list may have written for the very first time.
         for person in filter(str.isdecimal, set(self._settings.allow_from) - chats.keys()):
-            if opened := await self._ask("/users/@me/channels", {"recipient_id": person}):
+            if opened := await self._fetch("/users/@me/channels", {"recipient_id": person}):
                 chats[person] = Place(opened["id"])
                 await self._cursors.note_direct_chat(person, chats[person])
         return [chat for id, chat in chats.items() if await link.admits(chat.sender({"id": id}))]
 
     async def _in_server(self, guild: str, floor: int, *, archived: bool) -> list[Place]:
-        def heard(channel: Json) -> bool:
-            return self._settings.may_hear(Place.of(channel, guild).chat, guild)
+        def is_allowed(channel: Json) -> bool:
+            return self._settings.may_admit(Place.of(channel, guild).chat, guild)
 
-        channels = list(filter(heard, await self._ask(f"/guilds/{guild}/channels") or ()))
+        channels = list(filter(is_allowed, await self._fetch(f"/guilds/{guild}/channels") or ()))
         lists = [f"/guilds/{guild}/threads/active"] if channels else []
         if archived:
             parents = (each["id"] for each in channels if each["type"] in _HAVE_THREADS)
             lists += (f"/channels/{id}/threads/archived/public" for id in parents)
         for path in lists:
-            channels += filter(heard, (await self._ask(path) or {}).get("threads", ()))
+            channels += filter(is_allowed, (await self._fetch(path) or {}).get("threads", ()))
         return [
             Place.of(each, guild)
             for each in channels

@@ -8,33 +8,33 @@ import anyio
 from anyio.abc import TaskGroup
 
 from ...core import Incoming, Link, Phrase, Press, RateLimited, Undeliverable
-from .api import Api, Json
+from .api import DiscordApi, Json
 from .backlog import Backlog
+from .events import read_command, sender_of
 from .markup import NO_PINGS, literal
-from .reading import read_command, sender_of
 
 log = logging.getLogger(__name__)
 
 _COMMAND, _BUTTON = 2, 3
 _WITH_MESSAGE, _WITHOUT_MESSAGE = 4, 6
-_ONLY_FOR_THEM = 1 << 6
+_EPHEMERAL = 1 << 6
 _STORE_SECONDS = 1.5
-_MAX_OPEN = 100
+_MAX_UNANSWERED = 100
 _MENU_NAME = re.compile(r"[a-z0-9_-]{1,32}")
 _ARGUMENT = Phrase("What follows the command, if anything", "命令的参数（可不填）")
 _NOT_ALLOWED = Phrase("You are not allowed to use this bot here.", "你无权在这里使用这个机器人。")
 
 
 class Interactions:
-    def __init__(self, api: Api, backlog: Backlog, link: Link, tasks: TaskGroup) -> None:
+    def __init__(self, api: DiscordApi, backlog: Backlog, link: Link, tasks: TaskGroup) -> None:
         self._api = api
         self._backlog = backlog
         self._link = link
         self._tasks = tasks
-        self._open = 0
+        self._unanswered = 0
 
-    def take(self, interaction: Json) -> None:
-        if self._open >= _MAX_OPEN:
+    def handle(self, interaction: Json) -> None:
+        if self._unanswered >= _MAX_UNANSWERED:
             return  # Discord tells the person that it failed.
         if interaction["type"] == _COMMAND:
             # It waits its turn among the messages, or /new could overtake what it should follow.
@@ -45,22 +45,22 @@ class Interactions:
             self._tasks.start_soon(self._press, interaction, press)
         else:
             return
-        self._open += 1
+        self._unanswered += 1
 
-    async def _confirm(self, interaction: Json, command: Incoming, taken: anyio.Event) -> None:
+    async def _confirm(self, interaction: Json, command: Incoming, delivered: anyio.Event) -> None:
         """The real answer comes through the outbox, so that it can outlive the interaction."""
         note = _NOT_ALLOWED("zh" if interaction.get("locale", "").startswith("zh") else "en")
         if await self._link.admits(command.sender):
             with anyio.move_on_after(_STORE_SECONDS):
-                await taken.wait()
-            note = f"{'✓' if taken.is_set() else '…'} {command.text[:200]}"
+                await delivered.wait()
+            note = f"{'✓' if delivered.is_set() else '…'} {command.text[:200]}"
         await self._answer(interaction, note)
 
     async def _press(self, interaction: Json, press: Press) -> None:
         await self._answer(interaction, await self._link.press(press))
 
     async def _answer(self, interaction: Json, note: str) -> None:
-        shown = {"content": literal(note), "flags": _ONLY_FOR_THEM, "allowed_mentions": NO_PINGS}
+        shown = {"content": literal(note), "flags": _EPHEMERAL, "allowed_mentions": NO_PINGS}
         body = {"type": _WITH_MESSAGE, "data": shown} if note else {"type": _WITHOUT_MESSAGE}
         try:
             path = f"/interactions/{interaction['id']}/{interaction['token']}/callback"
@@ -68,19 +68,19 @@ class Interactions:
         except (Undeliverable, RateLimited, ConnectionError, KeyError) as error:
             log.info("discord: an interaction went unconfirmed: %s", error)
         finally:
-            self._open -= 1
+            self._unanswered -= 1
 
 
 def menu(commands: Mapping[str, Phrase]) -> list[Json]:
     """The commands as Discord registers them, for servers and for the bot's direct chats."""
-    argument = {"type": 3, "name": "text", **_described(_ARGUMENT, "text")}
+    argument = {"type": 3, "name": "text", **_descriptions(_ARGUMENT, "text")}
     return [
-        {"name": name, **_described(help, name), "options": [argument], "contexts": [0, 1]}
+        {"name": name, **_descriptions(help, name), "options": [argument], "contexts": [0, 1]}
         for name, help in commands.items()
         if _MENU_NAME.fullmatch(name)
     ][:100]
 
 
-def _described(help: Phrase, name: str) -> Json:
+def _descriptions(help: Phrase, name: str) -> Json:
     english, chinese = (text.replace("`", "")[:100].strip() or name for text in (help.en, help.zh))
     return {"description": english, "description_localizations": {"zh-CN": chinese}}

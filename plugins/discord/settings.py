@@ -57,7 +57,7 @@ class DiscordSettings(ChannelSettings):
     streaming: Streaming = Streaming()
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def _check_required(self) -> Self:
         if self.enabled and not self.token:
             raise ValueError("set token to the one on the application's Bot page")
         return self
@@ -72,9 +72,9 @@ class DiscordSettings(ChannelSettings):
 
     @property
     def uses_servers(self) -> bool:
-        return self.may_hear(*self.groups)
+        return self.may_admit(*self.groups)
 
-    def may_hear(self, *places: str) -> bool:
+    def may_admit(self, *places: str) -> bool:
         """Whether anyone at all could be admitted there. This only saves requests."""
         listed = not self.groups.keys().isdisjoint({"*", *places})
         return self.group_policy != "disabled" and (

@@ -25,9 +25,9 @@ _BUSY = {1, 230049, 1000040343, 1000040350}
 _RENEW_EARLY_SECONDS = 300
 
 
-class Refusal(Undeliverable):
-    def __init__(self, code: int, said: str) -> None:
-        super().__init__(f"{said} (code {code})")
+class ApiError(Undeliverable):
+    def __init__(self, code: int, reason: str) -> None:
+        super().__init__(f"{reason} (code {code})")
         self.code = code
 
 
@@ -49,12 +49,14 @@ class OpenApi:
 
     async def call(self, method: str, path: str, **request: Any) -> Json:
         """The answer's ``data``. The keywords are those of an HTTP request."""
-        async with aclosing(await self._as_app(method, path, **request)) as response:
-            body = _checked(response)
+        async with aclosing(await self._send_with_token(method, path, **request)) as response:
+            body = _checked_body(response)
         return body.get("data") or body
 
     async def download(self, path: str, **params: str) -> AsyncGenerator[bytes, None]:
-        async with aclosing(await self._as_app("GET", path, stream=True, params=params)) as found:
+        async with aclosing(
+            await self._send_with_token("GET", path, stream=True, params=params)
+        ) as found:
             async for chunk in found.aiter_bytes():
                 yield chunk
 
@@ -63,16 +65,16 @@ class OpenApi:
         credentials = {"AppID": self._app_id, "AppSecret": self._secret}
         try:
             response = await self._send("POST", "/callback/ws/endpoint", json=credentials)
-            return dict(_checked(response)["data"])
-        except Refusal as refusal:
+            return dict(_checked_body(response)["data"])
+        except ApiError as error:
             raise Misconfigured(
-                f"Feishu refuses a long connection: {refusal}; only a custom app can have one"
+                f"Feishu refuses a long connection: {error}; only a custom app can have one"
             ) from None
 
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def _as_app(self, method: str, path: str, **request: Any) -> httpx2.Response:
+    async def _send_with_token(self, method: str, path: str, **request: Any) -> httpx2.Response:
         async def attempt(token: str) -> httpx2.Response:
             headers = {"Authorization": f"Bearer {token}"}
             return await self._send(method, f"/open-apis/{path}", headers=headers, **request)
@@ -94,10 +96,10 @@ class OpenApi:
         path = "/open-apis/auth/v3/tenant_access_token/internal"
         credentials = {"app_id": self._app_id, "app_secret": self._secret}
         try:
-            return _checked(await self._send("POST", path, json=credentials))
-        except Refusal as refusal:
+            return _checked_body(await self._send("POST", path, json=credentials))
+        except ApiError as error:
             raise Misconfigured(
-                f"Feishu rejects the app: {refusal}; check appId and appSecret, "
+                f"Feishu rejects the app: {error}; check appId and appSecret, "
                 'and that domain is "lark" for a Lark app'
             ) from None
 
@@ -110,39 +112,39 @@ class OpenApi:
             if not response.is_success:
                 async with aclosing(response):
                     await response.aread()
-                _checked(response)
+                _checked_body(response)
         except httpx2.HTTPError as error:
             cause = str(error) or type(error).__name__
             raise ConnectionError(f"cannot reach Feishu: {cause}") from None
         return response
 
 
-def _checked(response: httpx2.Response) -> Json:
+def _checked_body(response: httpx2.Response) -> Json:
     """The code decides, since many failures come with status 200."""
     status = response.status_code
     try:
         body: Json = response.json()
-        code, said = int(body["code"]), str(body.get("msg"))
+        code, reason = int(body["code"]), str(body.get("msg"))
     except (ValueError, LookupError, TypeError):
         if status == 429:
-            raise RateLimited(_pause(response)) from None
+            raise RateLimited(_retry_after(response)) from None
         if status == 413:
             raise Undeliverable("the file is too large for Feishu") from None
         raise ConnectionError(f"the server answered {status}, and not as Feishu does") from None
     if code == 0 and response.is_success:
         return body
     if code in _TOO_FAST or (status == 429 and code != _MONTHLY_QUOTA):
-        raise RateLimited(_pause(response))
+        raise RateLimited(_retry_after(response))
     if code in _BAD_TOKEN:
         raise _TokenRefused(f"Feishu refuses its own access token (code {code})")
     if code in _BAD_CARD:
-        raise MarkupRefused(f"{said} (code {code})")
+        raise MarkupRefused(f"{reason} (code {code})")
     if code in _BUSY or status >= 500:
-        raise ConnectionError(f"Feishu answered {status}: {said} (code {code})")
-    raise Refusal(code, said)
+        raise ConnectionError(f"Feishu answered {status}: {reason} (code {code})")
+    raise ApiError(code, reason)
 
 
-def _pause(response: httpx2.Response) -> float:
+def _retry_after(response: httpx2.Response) -> float:
     """A chat's own limit, which is counted by the second, comes with no header."""
     seconds = response.headers.get("x-ogw-ratelimit-reset", "")
     return max(int(seconds), 1) if seconds.isdecimal() else 2

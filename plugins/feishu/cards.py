@@ -27,14 +27,14 @@ def card_for(message: Outgoing) -> Json:
     }
 
 
-def packed(content: Json | str) -> str:
+def compact_json(content: Json | str) -> str:
     """The API takes content as JSON inside a JSON string."""
     return json.dumps(content, ensure_ascii=False, separators=(",", ":"))
 
 
 def request_bytes(text: str, markdown: bool) -> int:
     """What a text adds to a request, in which it is escaped twice."""
-    return len(packed(packed(card_markdown(text) if markdown else text)).encode())
+    return len(compact_json(compact_json(card_markdown(text) if markdown else text)).encode())
 
 
 def _button(button: Button) -> Json:

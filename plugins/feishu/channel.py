@@ -17,17 +17,17 @@ from ...core import (
     Undeliverable,
     image_type,
 )
-from .api import MESSAGE_GONE, Json, OpenApi, Refusal
-from .cards import card_for, packed, request_bytes
-from .connection import LONGEST_SILENCE, Connection
-from .events import Events
+from .api import MESSAGE_GONE, ApiError, Json, OpenApi
+from .cards import card_for, compact_json, request_bytes
+from .connection import MAX_SILENCE_SECONDS, FeishuConnection
+from .events import EventHandler
 from .settings import FeishuSettings
 from .streaming import CardKit, Stream
 
 # A card's request may have 30 KB. The rest is for its frame, its summary and its buttons.
 _MAX_TEXT_BYTES = 24_000
 _MAX_IMAGE_BYTES = 10 * 10**6
-_FASTEST_EDITS = 0.25  # A message takes five a second.
+_MIN_EDIT_SECONDS = 0.25  # A message takes five a second.
 _MESSAGES = "im/v1/messages"
 _TYPING, _SEEN = "Typing", "OK"
 
@@ -37,25 +37,27 @@ class FeishuChannel(Channel):
     limit = 6000
     max_buttons = 10
     max_file_bytes = 30 * 10**6
-    patience = LONGEST_SILENCE + 30
+    patience = MAX_SILENCE_SECONDS + 30
 
     def __init__(self, settings: FeishuSettings) -> None:
         self.settings = settings
         self.identity = settings.app_id
-        self._edit_seconds = max(settings.stream_throttle_ms / 1000, _FASTEST_EDITS)
+        self._edit_seconds = max(settings.stream_throttle_ms / 1000, _MIN_EDIT_SECONDS)
         self._api = OpenApi(settings)
         self._cardkit = CardKit(self._api)
         self._typing: dict[str, str] = {}
 
     async def run(self, link: Link) -> None:
-        events = Events(self._api, link, app_id=self.identity, bot=await self._own_id())
+        events = EventHandler(self._api, link, app_id=self.identity, bot=await self._own_id())
         endpoint = await self._api.endpoint()
-        await Connection(endpoint, link.alive, message=events.message, press=events.press).run()
+        await FeishuConnection(
+            endpoint, link.alive, message=events.message, press=events.press
+        ).run()
 
     async def _own_id(self) -> str:
         try:
             return str((await self._api.call("GET", "bot/v3/info"))["bot"]["open_id"])
-        except (Refusal, KeyError) as error:
+        except (ApiError, KeyError) as error:
             raise Misconfigured(
                 f"the app has no bot: {error}; add the Bot (机器人) feature and publish a version"
             ) from None
@@ -86,19 +88,21 @@ class FeishuChannel(Channel):
                 change = self._cardkit.show if message.draft else self._cardkit.finish
                 await change(Stream(card_id, int(opened_ms)), card)
             case _:
-                await self._api.call("PATCH", f"{_MESSAGES}/{id}", json={"content": packed(card)})
+                await self._api.call(
+                    "PATCH", f"{_MESSAGES}/{id}", json={"content": compact_json(card)}
+                )
 
     async def delete(self, to: Address, id: str) -> None:
-        await self._unless_gone("DELETE", f"{_MESSAGES}/{id.split()[0]}")
+        await self._call_unless_gone("DELETE", f"{_MESSAGES}/{id.split()[0]}")
 
     async def _post(self, to: Address, key: str, kind: str, content: Json, quote: str = "") -> str:
         if to.thread and not re.fullmatch(r"om_\w+", to.thread):
             raise Undeliverable("a Feishu thread is named by its first message's id, om_...")
-        body = {"msg_type": kind, "content": packed(content), "uuid": key}
+        body = {"msg_type": kind, "content": compact_json(content), "uuid": key}
         reply = body | {"reply_in_thread": bool(to.thread)}
         sent = None
         if quote:
-            sent = await self._unless_gone("POST", f"{_MESSAGES}/{quote}/reply", json=reply)
+            sent = await self._call_unless_gone("POST", f"{_MESSAGES}/{quote}/reply", json=reply)
         if not sent and to.thread:
             sent = await self._api.call("POST", f"{_MESSAGES}/{to.thread}/reply", json=reply)
         if not sent:
@@ -107,11 +111,11 @@ class FeishuChannel(Channel):
             sent = await self._api.call("POST", _MESSAGES, params=whom, json=body)
         return str(sent["message_id"])
 
-    async def _unless_gone(self, method: str, path: str, **request: object) -> Json | None:
+    async def _call_unless_gone(self, method: str, path: str, **request: object) -> Json | None:
         try:
             return await self._api.call(method, path, **request)
-        except Refusal as refusal:
-            if refusal.code not in MESSAGE_GONE:
+        except ApiError as error:
+            if error.code not in MESSAGE_GONE:
                 raise
         return None
 
@@ -121,7 +125,7 @@ class FeishuChannel(Channel):
     async def _upload(self, file: OutgoingFile) -> tuple[str, Json]:
         upload = (file.name, file.data, file.mime_type)
         if image_type(file.data) and len(file.data) <= _MAX_IMAGE_BYTES:
-            with suppress(Refusal):  # A picture with too many pixels only goes as a file.
+            with suppress(ApiError):  # A picture with too many pixels only goes as a file.
                 form = {"image_type": "message"}
                 image = {"image": upload}
                 return "image", await self._api.call("POST", "im/v1/images", data=form, files=image)

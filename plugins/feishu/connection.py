@@ -20,9 +20,9 @@ log = logging.getLogger(__name__)
 
 Handler = Callable[[Json], Awaitable[Json | None]]
 
-_LONGEST_PING_SECONDS = 120
+_MAX_PING_SECONDS = 120
 _SILENT_PINGS = 2.5
-LONGEST_SILENCE = _SILENT_PINGS * _LONGEST_PING_SECONDS
+MAX_SILENCE_SECONDS = _SILENT_PINGS * _MAX_PING_SECONDS
 
 _BACKLOG = 100
 _CLOSE_SECONDS = 2
@@ -36,7 +36,7 @@ class _Event:
     arrived: float
 
 
-class Connection:
+class FeishuConnection:
     """An event is acknowledged when its handler returns, and brought again if that raises."""
 
     def __init__(
@@ -47,20 +47,25 @@ class Connection:
         self._alive = alive
         self._handlers = {"im.message.receive_v1": message, "card.action.trigger": press}
         self._assembler = Assembler()
-        self._ping_seconds: float = _LONGEST_PING_SECONDS
+        self._ping_seconds: float = _MAX_PING_SECONDS
         self._configure(endpoint.get("ClientConfig") or {})
 
     async def run(self) -> None:
         backlog, waiting = anyio.create_memory_object_stream[_Event](_BACKLOG)
-        async with backlog, waiting, _opened(self._url) as socket, anyio.create_task_group() as tg:
+        async with (
+            backlog,
+            waiting,
+            _open_socket(self._url) as socket,
+            anyio.create_task_group() as tg,
+        ):
             tg.start_soon(self._ping, socket)
-            tg.start_soon(self._work_off, socket, waiting)
+            tg.start_soon(self._process, socket, waiting)
             while True:
                 event = self._read(await self._next(socket))
                 if event and event.kind == "im.message.receive_v1":
                     await backlog.send(event)
                 elif event:  # A press has three seconds and no second try, so it does not queue.
-                    await self._answer(socket, event)
+                    await self._handle(socket, event)
 
     async def _ping(self, socket: ClientConnection) -> None:
         ping = Frame(service=self._service, method=CONTROL, headers={"type": "ping"}).encode()
@@ -90,15 +95,13 @@ class Connection:
 
     def _configure(self, config: Json) -> None:
         if seconds := config.get("PingInterval"):
-            self._ping_seconds = min(max(seconds, 1), _LONGEST_PING_SECONDS)
+            self._ping_seconds = min(max(seconds, 1), _MAX_PING_SECONDS)
 
-    async def _work_off(
-        self, socket: ClientConnection, events: ObjectReceiveStream[_Event]
-    ) -> None:
+    async def _process(self, socket: ClientConnection, events: ObjectReceiveStream[_Event]) -> None:
         async for event in events:
-            await self._answer(socket, event)
+            await self._handle(socket, event)
 
-    async def _answer(self, socket: ClientConnection, event: _Event) -> None:
+    async def _handle(self, socket: ClientConnection, event: _Event) -> None:
         answer: Json = {"code": 200}
         try:
             if (handle := self._handlers.get(event.kind)) and (result := await handle(event.body)):
@@ -114,14 +117,14 @@ class Connection:
 
 
 @asynccontextmanager
-async def _opened(url: str) -> AsyncIterator[ClientConnection]:
+async def _open_socket(url: str) -> AsyncIterator[ClientConnection]:
     try:
         socket = await connect(url, open_timeout=15)
     except InvalidURI:  # Its text would show the ticket.
         raise ConnectionError("Feishu named an address that is no WebSocket") from None
     except InvalidStatus as error:
-        said = error.response.headers.get("handshake-msg", error.response.status_code)
-        raise ConnectionError(f"Feishu refused the long connection: {said}") from None
+        reason = error.response.headers.get("handshake-msg", error.response.status_code)
+        raise ConnectionError(f"Feishu refused the long connection: {reason}") from None
     try:
         yield socket
     finally:

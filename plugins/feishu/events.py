@@ -9,7 +9,7 @@ from typing import TypeVar
 import anyio
 
 from ...core import Address, Incoming, Link, Press, RateLimited, Sender, Undeliverable
-from .api import Json, OpenApi, Refusal
+from .api import ApiError, Json, OpenApi
 from .content import read_content
 
 log = logging.getLogger(__name__)
@@ -18,13 +18,13 @@ T = TypeVar("T")
 
 _UNREADABLE = (LookupError, TypeError, AttributeError, ValueError)
 _TEMPORARY = (ConnectionError, TimeoutError, RateLimited)
-_REMEMBERED = 1000
+_MAX_CACHED = 1000
 # Feishu repeats an event that takes over three seconds, which is harmless. A quote is worth that.
 _NAME_SECONDS = 1.5
 _QUOTE_SECONDS = 8
 
 
-class Events:
+class EventHandler:
     def __init__(self, api: OpenApi, link: Link, *, app_id: str, bot: str) -> None:
         self._api = api
         self._link = link
@@ -32,7 +32,7 @@ class Events:
         self._bot = bot
         self._names: dict[str, str] = {}
         self._is_group: dict[str, bool] = {}
-        self._threads_begun: deque[Address] = deque(maxlen=_REMEMBERED)
+        self._quoted_threads: deque[Address] = deque(maxlen=_MAX_CACHED)
 
     async def message(self, event: Json) -> None:
         try:
@@ -44,20 +44,20 @@ class Events:
             return
         sender = replace(incoming.sender, name=await self._name(incoming.sender.id))
         incoming = replace(incoming, sender=sender)
-        _remember(self._is_group, sender.address.chat, sender.group)
+        _cache(self._is_group, sender.address.chat, sender.group)
         admitted = await self._link.admits(sender)
         if parent and admitted:
             incoming = await self._as_reply(incoming, parent)
         await self._link.receive(incoming)
         if admitted and sender.address.thread and (incoming.addressed or not sender.group):
-            self._threads_begun.append(sender.address)
+            self._quoted_threads.append(sender.address)
 
     async def press(self, event: Json) -> Json | None:
         chat, value = event["context"]["open_chat_id"], event["action"]["value"]["answer"]
         if chat not in self._is_group:  # A press does not say, and access depends on it.
             with anyio.fail_after(_QUOTE_SECONDS):
                 found = await self._api.call("GET", f"im/v1/chats/{chat}")
-            _remember(self._is_group, chat, found["chat_mode"] != "p2p")
+            _cache(self._is_group, chat, found["chat_mode"] != "p2p")
         who, group = event["operator"]["open_id"], self._is_group[chat]
         sender = Sender(address=Address("feishu", chat), id=who, group=group)
         note = await self._link.press(Press(sender, value))
@@ -95,7 +95,7 @@ class Events:
             return incoming
         incoming = replace(incoming, addressed=incoming.addressed or is_ours)
         # Everything in a thread replies to its first message, which only needs telling once.
-        if incoming.sender.address in self._threads_begun:
+        if incoming.sender.address in self._quoted_threads:
             return incoming
         # A file cannot carry a mention, so in a group it is handed over by replying to it.
         files = () if is_ours else quoted.attachments
@@ -112,13 +112,13 @@ class Events:
             with anyio.move_on_after(_NAME_SECONDS), suppress(*_TEMPORARY):
                 try:
                     user = (await self._api.call("GET", f"contact/v3/users/{id}")).get("user", {})
-                except Refusal:  # The permission is optional.
+                except ApiError:  # The permission is optional.
                     user = {}
-                _remember(self._names, id, user.get("name", ""))
+                _cache(self._names, id, user.get("name", ""))
         return self._names.get(id, "")
 
 
-def _remember(known: dict[str, T], key: str, value: T) -> None:
-    if len(known) >= _REMEMBERED:
+def _cache(known: dict[str, T], key: str, value: T) -> None:
+    if len(known) >= _MAX_CACHED:
         known.clear()
     known[key] = value

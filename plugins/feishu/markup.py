@@ -21,7 +21,7 @@ _AT_TAG = re.compile(r"<(?=at\b)", re.IGNORECASE)
 
 # Noncharacters, which mark the ends of an emphasis until its neighbours are known.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
-_CRAMPED = re.compile(
+_NEEDS_SPACE = re.compile(
     rf"(?<=\w){_OPEN}(?![*~]+\w)|(?<![\w*~])([*~]+){_CLOSE}(?=\w)|{_CLOSE}(?={_OPEN})"
 )
 
@@ -29,7 +29,7 @@ _CRAMPED = re.compile(
 def card_markdown(markdown: str) -> str:
     """Takes time, so use a thread."""
     # CommonMark does not see the bold in **标题：**正文 unless a space follows it.
-    spaced = _CRAMPED.sub(r"\1 ", _CardDialect().render(markdown))
+    spaced = _NEEDS_SPACE.sub(r"\1 ", _CardDialect().render(markdown))
     text = spaced.replace(_OPEN, "").replace(_CLOSE, "")
     # Any tag that is left is in code, where nothing can be escaped. It should be inert there, but
     # whether everyone is pinged must not hang on Feishu's parser agreeing with ours.

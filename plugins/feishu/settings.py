@@ -32,7 +32,7 @@ class FeishuSettings(ChannelSettings):
     stream_throttle_ms: int = Field(800, gt=0, le=60_000, description="The pause between edits.")
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def _check_required(self) -> Self:
         if self.enabled and not (self.app_id and self.app_secret):
             raise ValueError(
                 "set appId and appSecret from the developer console's "

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ...core import Undeliverable
-from .api import NO_PERMISSION, Json, OpenApi, Refusal
-from .cards import TEXT_ELEMENT, packed
+from .api import NO_PERMISSION, ApiError, Json, OpenApi
+from .cards import TEXT_ELEMENT, compact_json
 
 log = logging.getLogger(__name__)
 
@@ -38,15 +38,15 @@ class CardKit:
         streaming = card | {"config": {"update_multi": True, "streaming_mode": True}}
         try:
             made = await self._api.call("POST", "cardkit/v1/cards", json=_entity(streaming))
-        except Refusal as refusal:
-            self._permitted = refusal.code != NO_PERMISSION
-            log.info("feishu: previews do without CardKit (cardkit:card:write): %s", refusal)
+        except ApiError as error:
+            self._permitted = error.code != NO_PERMISSION
+            log.info("feishu: previews do without CardKit (cardkit:card:write): %s", error)
             return None
-        return Stream(made["card_id"], self._tick())
+        return Stream(made["card_id"], self._next_ms())
 
     async def show(self, stream: Stream, card: Json) -> None:
         text = card["body"]["elements"][0]
-        if text["tag"] == "markdown" and self._tick() - stream.opened_ms < _STREAMING_MS:
+        if text["tag"] == "markdown" and self._next_ms() - stream.opened_ms < _STREAMING_MS:
             with suppress(Undeliverable):  # Feishu may have closed the stream sooner.
                 path = f"/elements/{TEXT_ELEMENT}/content"
                 return await self._change("PUT", stream, path, content=text["content"])
@@ -55,18 +55,18 @@ class CardKit:
     async def finish(self, stream: Stream, card: Json) -> None:
         # Until it is closed, a card reads "generating" in the chat list and cannot be forwarded.
         closed = {"config": card["config"] | {"streaming_mode": False}}
-        await self._change("PATCH", stream, "/settings", settings=packed(closed))
+        await self._change("PATCH", stream, "/settings", settings=compact_json(closed))
         await self._change("PUT", stream, "", card=_entity(card))
 
     async def _change(self, method: str, stream: Stream, path: str, **fields: object) -> None:
-        fields["sequence"] = self._tick() - stream.opened_ms
+        fields["sequence"] = self._next_ms() - stream.opened_ms
         await self._api.call(method, f"cardkit/v1/cards/{stream.card_id}{path}", json=fields)
 
-    def _tick(self) -> int:
+    def _next_ms(self) -> int:
         """The time, but always later than when last asked."""
         self._clock_ms = max(self._clock_ms + 1, int(time.time() * 1000))
         return self._clock_ms
 
 
 def _entity(card: Json) -> Json:
-    return {"type": "card_json", "data": packed(card)}
+    return {"type": "card_json", "data": compact_json(card)}

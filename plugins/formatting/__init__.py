@@ -20,9 +20,9 @@ from ...core import (
     hookimpl,
 )
 from . import developer
-from .plain import word
+from .milestones import SCENARIOS, MilestoneWriter
+from .plain import format_activity
 from .polish import Polisher
-from .reporter import SCENARIOS, Reporter
 from .settings import ResponseSettings
 
 _HELP = Phrase(
@@ -48,7 +48,7 @@ class Formatting:
         self._context = context
         self._settings = settings
         self._polisher = Polisher(context, settings)
-        self._reporter = Reporter(context, settings)
+        self._milestones = MilestoneWriter(context, settings)
 
     @hookimpl
     async def run_in_background(self) -> None:
@@ -65,17 +65,17 @@ class Formatting:
     @hookimpl
     async def format_status(self, turn: Turn, activity: Activity) -> Wording | None:
         if await self._mode(turn) == "developer":
-            return developer.word(activity)
-        if (plain := word(activity, turn.language)) is None:
+            return developer.format_activity(activity)
+        if (plain := format_activity(activity, turn.language)) is None:
             return None
         if not self._settings.enable_polish:
-            return Wording(plain.whole)
+            return Wording(plain.full_text)
         deadline = anyio.current_time() + self._settings.polish_timeout_ms / 1000
         if activity.milestone and activity.kind in SCENARIOS:
-            better = partial(self._reporter.write, turn, activity, plain, deadline)
+            polish = partial(self._milestones.write, turn, activity, plain, deadline)
         else:
-            better = partial(self._polisher.polish, turn, activity.kind, plain, deadline)
-        return Wording(plain.whole, polish=better)
+            polish = partial(self._polisher.polish, turn, activity.kind, plain, deadline)
+        return Wording(plain.full_text, polish=polish)
 
     @hookimpl
     async def turn_ended(self, turn: Turn, result: Result) -> None:
@@ -84,9 +84,9 @@ class Formatting:
         is_long = turn.steps and ms >= self._settings.long_turn_ms
         in_chat = turn.streams and turn.message.address.channel != API
         if is_long and in_chat and result.outcome == "answered":
-            self._polisher.start_soon(self._announce, turn, result, ms)
+            self._polisher.start_soon(self._send_closing_note, turn, result, ms)
 
-    async def _announce(self, turn: Turn, result: Result, ms: int) -> None:
+    async def _send_closing_note(self, turn: Turn, result: Result, ms: int) -> None:
         facts = {"task": turn.message.text[:300], "result": result.messages[-1][:600]}
         numbers = {"steps": turn.steps, "ms": ms}
         activity = Activity(

@@ -8,9 +8,9 @@ from typing import Any
 from ...core import Activity, Wording
 
 MASK = "********"
-LONGEST_VALUE = 2000
+MAX_VALUE_LENGTH = 2000
 
-_DEEPEST = 12
+_MAX_DEPTH = 12
 _TITLES = {"llm_call": "LLM Call"}
 _NAME = (
     r"(?:token|secret|passw(?:or)?d|_pass|_pwd|authorization|cookie"
@@ -27,7 +27,7 @@ _SECRET_TEXT = re.compile(
 _SILENCE = re.compile(r"\[?no\\?_reply\]?", re.IGNORECASE)
 
 
-def word(activity: Activity) -> Wording:
+def format_activity(activity: Activity) -> Wording:
     data = _masked(activity.facts, 0)
     title = _TITLES.get(activity.kind) or activity.kind.replace("_", " ").title()
     fields = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in data.items())
@@ -35,15 +35,15 @@ def word(activity: Activity) -> Wording:
 
 
 def masked_text(text: str) -> str:
-    shown = _SECRET_TEXT.sub(lambda match: (match[1] or "") + MASK, text[:LONGEST_VALUE])
-    more = len(text) - LONGEST_VALUE
+    shown = _SECRET_TEXT.sub(lambda match: (match[1] or "") + MASK, text[:MAX_VALUE_LENGTH])
+    more = len(text) - MAX_VALUE_LENGTH
     return _SILENCE.sub("(silence)", shown) + (f"… (+{more})" if more > 0 else "")
 
 
 def _masked(value: Any, depth: int) -> Any:
     if isinstance(value, str):
         return masked_text(value)
-    if depth > _DEEPEST:
+    if depth > _MAX_DEPTH:
         return "…"
     if isinstance(value, Mapping):
         return {

@@ -9,7 +9,7 @@ from .developer import masked_text
 
 Facts = Mapping[str, Any]
 
-_LONGEST_CAUSE = 300
+_MAX_CAUSE_LENGTH = 300
 _STATES = {
     "started": Phrase("Working on it…", "正在处理…"),
     "completed": Phrase("Done.", "已完成。"),
@@ -36,78 +36,82 @@ _PROBLEM = Phrase("That hit a problem.", "遇到了问题。")
 
 
 @dataclass(frozen=True, slots=True)
-class Plain:
+class PlainStatus:
     text: str
     cause: str = ""
     """Why something failed. No model may reword it."""
 
     @property
-    def whole(self) -> str:
+    def full_text(self) -> str:
         return self.reworded(self.text)
 
     def reworded(self, text: str) -> str:
         return f"{text}\n{self.cause}" if self.cause else text
 
 
-def word(activity: Activity, language: Language) -> Plain | None:
+def format_activity(activity: Activity, language: Language) -> PlainStatus | None:
     """Facts that are missing or odd fall back to the generic wording."""
     try:
         plain = _KINDS.get(activity.kind, _generic)(activity.facts, language)
     except (LookupError, TypeError, ValueError):
         plain = _generic(activity.facts, language)
-    return plain and Plain(masked_text(plain.text), masked_text(plain.cause)[:_LONGEST_CAUSE])
+    return plain and PlainStatus(
+        masked_text(plain.text), masked_text(plain.cause)[:_MAX_CAUSE_LENGTH]
+    )
 
 
-def _task_status(facts: Facts, language: Language) -> Plain:
+def _task_status(facts: Facts, language: Language) -> PlainStatus:
     status = str(facts["status"])
     if status == "completed" and facts.get("steps"):
         minutes, seconds = divmod(max(round(facts["ms"] / 1000), 1), 60)
         time = (_MINUTES if minutes else _SECONDS)(language, minutes=minutes, seconds=seconds)
-        return Plain(_DONE_IN(language, steps=facts["steps"], time=time))
+        return PlainStatus(_DONE_IN(language, steps=facts["steps"], time=time))
     progress = f" ({facts['current']}/{facts['total']})" if "total" in facts else ""
-    return Plain((_STATES[status](language) if status in _STATES else status) + progress)
+    return PlainStatus((_STATES[status](language) if status in _STATES else status) + progress)
 
 
-def _llm_call(facts: Facts, language: Language) -> Plain | None:
+def _llm_call(facts: Facts, language: Language) -> PlainStatus | None:
     if "tokens" in facts:  # The end of a call only matters to a developer.
         return None
-    return Plain(f"{facts['purpose']}…" if "purpose" in facts else _THINKING(language))
+    return PlainStatus(f"{facts['purpose']}…" if "purpose" in facts else _THINKING(language))
 
 
-def _tool_selection(facts: Facts, language: Language) -> Plain:
-    return Plain(f"{facts.get('label') or _USING(language, name=facts['name'])}…")
+def _tool_selection(facts: Facts, language: Language) -> PlainStatus:
+    return PlainStatus(f"{facts.get('label') or _USING(language, name=facts['name'])}…")
 
 
-def _plan_details(facts: Facts, language: Language) -> Plain:
+def _plan_details(facts: Facts, language: Language) -> PlainStatus:
     names = (step["name"] if isinstance(step, dict) else step for step in facts["steps"])
-    return Plain("\n".join([_PLAN(language), *(f"{n}. {name}" for n, name in enumerate(names, 1))]))
+    return PlainStatus(
+        "\n".join([_PLAN(language), *(f"{n}. {name}" for n, name in enumerate(names, 1))])
+    )
 
 
-def _step_progress(facts: Facts, language: Language) -> Plain:
+def _step_progress(facts: Facts, language: Language) -> PlainStatus:
     current, total = facts["current"], facts["total"]
     percent = 100 * current // total if total else 0
     name = " ".join(filter(None, (facts["name"], facts.get("status"))))
-    return Plain(_STEP(language, percent=percent, current=current, total=total, name=name))
+    return PlainStatus(_STEP(language, percent=percent, current=current, total=total, name=name))
 
 
-def _evaluation(facts: Facts, language: Language) -> Plain:
+def _evaluation(facts: Facts, language: Language) -> PlainStatus:
     subject = f"{facts['name']}: " if "name" in facts else ""
     if facts["success"]:
-        return Plain(subject + _PASSED(language))
-    return Plain(subject + _NEEDS_WORK(language), str(facts.get("reason", "")))
+        return PlainStatus(subject + _PASSED(language))
+    return PlainStatus(subject + _NEEDS_WORK(language), str(facts.get("reason", "")))
 
 
-def _reflection(facts: Facts, language: Language) -> Plain:
-    return Plain(
+def _reflection(facts: Facts, language: Language) -> PlainStatus:
+    return PlainStatus(
         (_RETRYING if "attempt" in facts else _PROBLEM)(language, **facts), str(facts["failure"])
     )
 
 
-def _generic(facts: Facts, language: Language) -> Plain:
-    return Plain(str(facts.get("text") or _STATES["started"](language)))
+def _generic(facts: Facts, language: Language) -> PlainStatus:
+    return PlainStatus(str(facts.get("text") or _STATES["started"](language)))
 
 
-_KINDS: dict[str, Callable[[Facts, Language], Plain | None]] = {
+_KINDS: dict[str, Callable[[Facts, Language], PlainStatus | None]] = {
     "task_status": _task_status,
     "llm_call": _llm_call,
     "tool_selection": _tool_selection,

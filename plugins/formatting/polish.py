@@ -10,14 +10,14 @@ import anyio
 from anyio.abc import TaskGroup
 
 from ...core import CompletionFailed, Language, PluginContext, Prompt, Turn
-from .plain import Plain
+from .plain import PlainStatus
 from .settings import ResponseSettings
 from .templates import GENERIC, LANGUAGE_NAMES, POLISH, is_usable, numbers_in
 
 log = logging.getLogger(__name__)
 
 MAX_CACHED = 1000
-GATHER_SECONDS = 0.25
+BATCH_SECONDS = 0.25
 """Statuses this close share a call, and an answer this quick costs none."""
 
 _SYSTEM = (
@@ -28,7 +28,7 @@ _SYSTEM = (
 _ONE = "Answer with the reworded note alone."
 _MANY = "Answer with a JSON array of strings alone: one for each item, in order."
 # These hold nothing of a conversation's own, so their wording can serve every other.
-_IMPERSONAL = frozenset({"task_status", "llm_call", "tool_selection"})
+_SHAREABLE_KINDS = frozenset({"task_status", "llm_call", "tool_selection"})
 
 Note = tuple[str, str]
 """A kind and its plain text."""
@@ -49,7 +49,7 @@ class Polisher:
         self._context = context
         self._settings = settings
         self._tasks: TaskGroup | None = None
-        self._gathering: dict[str, _Batch] = {}
+        self._open_batches: dict[str, _Batch] = {}
         self._cache: dict[tuple[str, Language, Note], tuple[float, str]] = {}
 
     async def serve(self) -> None:
@@ -64,14 +64,16 @@ class Polisher:
         if self._tasks:
             self._tasks.start_soon(work, *arguments)
 
-    async def polish(self, turn: Turn, kind: str, plain: Plain, deadline: float) -> str | None:
+    async def polish(
+        self, turn: Turn, kind: str, plain: PlainStatus, deadline: float
+    ) -> str | None:
         note, key = (kind, plain.text), turn.message.session_key
         if cached := self._cached(key, turn.language, note):
             return plain.reworded(cached)
         if not self._tasks or len(plain.text) > POLISH.get(kind, GENERIC).limit(turn.language):
             return None
-        if (batch := self._gathering.get(key)) is None or not batch.wanted:
-            batch = self._gathering[key] = _Batch(key, turn.language)
+        if (batch := self._open_batches.get(key)) is None or not batch.wanted:
+            batch = self._open_batches[key] = _Batch(key, turn.language)
             self._tasks.start_soon(self._run, batch)
         batch.wanted.append(note)
         try:
@@ -86,13 +88,13 @@ class Polisher:
     async def _run(self, batch: _Batch) -> None:
         with batch.scope:
             try:
-                await anyio.sleep(GATHER_SECONDS)
+                await anyio.sleep(BATCH_SECONDS)
             finally:
-                if self._gathering.get(batch.session_key) is batch:
-                    del self._gathering[batch.session_key]
+                if self._open_batches.get(batch.session_key) is batch:
+                    del self._open_batches[batch.session_key]
             notes = list(dict.fromkeys(batch.wanted))
             try:
-                self._keep(batch, notes, await self._ask(batch, notes))
+                self._store_answers(batch, notes, await self._ask(batch, notes))
             except (CompletionFailed, ValueError, RecursionError) as error:
                 log.debug("statuses stay plain: %s", error)
         batch.ended.set()
@@ -116,10 +118,10 @@ class Polisher:
             return [text]
         return list(json.loads(text[text.index("[") : text.rindex("]") + 1]))
 
-    def _keep(self, batch: _Batch, notes: list[Note], answers: list[Any]) -> None:
+    def _store_answers(self, batch: _Batch, notes: list[Note], answers: list[Any]) -> None:
         if len(answers) != len(notes) or not all(isinstance(each, str) for each in answers):
             raise ValueError("the batch came back malformed")
-        owner = "" if all(kind in _IMPERSONAL for kind, _ in notes) else batch.session_key
+        owner = "" if all(kind in _SHAREABLE_KINDS for kind, _ in notes) else batch.session_key
         expires = anyio.current_time() + self._settings.polish_cache_ttl_ms / 1000
         for note, answer in zip(notes, answers, strict=True):
             (kind, plain), text = note, answer.strip().strip('"“”')

@@ -12,9 +12,9 @@ class GrpcSettings(PluginSettings):
 
 class Grpc:
     def __init__(self, context: PluginContext, settings: GrpcSettings) -> None:
-        from .server import Server
+        from .server import GrpcServer
 
-        self._server = Server(context, settings.bind, settings.port)
+        self._server = GrpcServer(context, settings.bind, settings.port)
 
     @hookimpl
     async def run_in_background(self) -> None:

@@ -14,7 +14,7 @@ _PROTO = Path(__file__).with_name("gateway.proto")
 
 
 @cache
-def messages() -> dict[str, Any]:
+def message_classes() -> dict[str, Any]:
     """By name. They join the default pool, where reflection looks for them."""
     with TemporaryDirectory() as folder:
         compiled = Path(folder, "descriptors")

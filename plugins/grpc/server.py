@@ -28,7 +28,7 @@ from ...core import (
     Said,
     Status,
 )
-from .schema import SERVICE, messages
+from .schema import SERVICE, message_classes
 
 log = logging.getLogger(__name__)
 
@@ -45,12 +45,12 @@ _REFUSALS = {
 _OPTIONS = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", 8 * 2**20)]
 
 
-class Server:
+class GrpcServer:
     def __init__(self, context: PluginContext, host: str, port: int) -> None:
         self._context = context
         self._host = f"[{host}]" if ":" in host else host
         self._port = port
-        self._types = messages()
+        self._types = message_classes()
 
     async def serve(self) -> None:
         server = grpc.aio.server(handlers=[self._handler()], options=_OPTIONS)
@@ -94,7 +94,7 @@ class Server:
 
     async def _run(self, request: Any, call: Any) -> AsyncIterator[Any]:
         await self._check_token(call)
-        if fault := _fault_in(request):
+        if fault := _validation_error(request):
             await call.abort(grpc.StatusCode.INVALID_ARGUMENT, fault)
         key = request.session_key or MAIN_SESSION
         message = Message(
@@ -109,7 +109,7 @@ class Server:
         try:
             async with aclosing(self._context.stream(message)) as events:
                 async for event in events:
-                    for fields in _translated(event):
+                    for fields in _event_fields(event):
                         yield self._types["Event"](task_id=message.id, **fields)
         except Refused as refusal:
             await call.abort(_REFUSALS[refusal.cause], str(refusal))
@@ -123,7 +123,7 @@ class Server:
         return self._types["CancelResponse"](cancelled=await self._context.stop(request.task_id))
 
 
-def _fault_in(request: Any) -> str | None:
+def _validation_error(request: Any) -> str | None:
     if not request.task_description.strip() or len(request.task_description) > MAX_DESCRIPTION:
         return f"task_description must have 1 to {MAX_DESCRIPTION} characters"
     if max(len(request.task_id), len(request.session_key)) > MAX_KEY:
@@ -131,7 +131,7 @@ def _fault_in(request: Any) -> str | None:
     return None if request.response_mode in _MODES else "there is no such response_mode"
 
 
-def _translated(event: Event) -> Iterator[dict[str, Any]]:
+def _event_fields(event: Event) -> Iterator[dict[str, Any]]:
     match event:
         case Status(kind, text, data):
             exact = json.dumps(data, ensure_ascii=False) if data else ""

@@ -18,16 +18,16 @@ from ...core import (
     Turn,
     hookimpl,
 )
-from .beating import Heart
+from .scheduler import HeartbeatScheduler
 from .settings import HeartbeatSettings
-from .token import Preview, without_token
+from .token import TokenPreviewFilter, without_token
 
 log = logging.getLogger(__name__)
 
 _HELP = Phrase(
     "show the heartbeat; `now` and `resume` start it", "查看心跳；`now` 立即执行，`resume` 恢复"
 )
-_BEATING = Phrase("`{key}`: next in {minutes:.0f} min", "`{key}`：{minutes:.0f} 分钟后执行")
+_NEXT_RUN = Phrase("`{key}`: next in {minutes:.0f} min", "`{key}`：{minutes:.0f} 分钟后执行")
 _PAUSED = Phrase("`{key}`: paused after {count} failures", "`{key}`：连续失败 {count} 次，已暂停")
 _NO_BUDGET = Phrase(
     "`{key}`: waiting, since today's budget is spent", "`{key}`：今天的预算已用完，等待中"
@@ -35,7 +35,7 @@ _NO_BUDGET = Phrase(
 _NEVER_WAITS = "background work has workers of its own, and never overlaps itself; remove it"
 
 
-class _Wake(Settings):
+class _WakeRequest(Settings):
     text: str = Field(pattern=r"\S", max_length=20_000)
     mode: Literal["now", "next-heartbeat"] = "next-heartbeat"
 
@@ -44,20 +44,22 @@ class Heartbeat:
     def __init__(self, context: PluginContext, settings: HeartbeatSettings) -> None:
         self._context = context
         self._settings = settings
-        self._hearts: list[Heart] = []
+        self._schedulers: list[HeartbeatScheduler] = []
 
     @hookimpl
     async def run_in_background(self) -> None:
         agents = self._context.agents
-        pulses = self._settings.pulses(agents[0])
-        for id in pulses.keys() - set(agents):
+        per_agent = self._settings.per_agent(agents[0])
+        for id in per_agent.keys() - set(agents):
             log.error("heartbeat.agents.%s: there is no such agent", id)
-        self._hearts = [
-            Heart(self._context, id, each) for id, each in pulses.items() if id in agents
+        self._schedulers = [
+            HeartbeatScheduler(self._context, id, each)
+            for id, each in per_agent.items()
+            if id in agents
         ]
         async with anyio.create_task_group() as tasks:
-            for heart in self._hearts:
-                tasks.start_soon(heart.keep)
+            for scheduler in self._schedulers:
+                tasks.start_soon(scheduler.run)
 
     @hookimpl
     async def register_commands(self) -> list[ChatCommand]:
@@ -69,7 +71,7 @@ class Heartbeat:
 
     @hookimpl
     async def filter_preview(self) -> PreviewFilter:
-        return Preview()
+        return TokenPreviewFilter()
 
     @hookimpl
     async def review_reply(self, turn: Turn, reply: Reply) -> Reply | None:
@@ -80,21 +82,23 @@ class Heartbeat:
 
     @hookimpl
     async def turn_ended(self, turn: Turn) -> None:
-        for heart in self._hearts:
-            if heart.session_key == turn.message.session_key:
-                heart.wake()
+        for scheduler in self._schedulers:
+            if scheduler.session_key == turn.message.session_key:
+                scheduler.wake()
 
     async def _command(self, turn: Turn, argument: str) -> str:
         lines, word = [], argument.strip().lower()
-        unpaused = _BEATING if await self._context.within_budget() else _NO_BUDGET
-        for heart in self._hearts:
+        unpaused = _NEXT_RUN if await self._context.within_budget() else _NO_BUDGET
+        for scheduler in self._schedulers:
             if word in ("now", "resume"):
-                await heart.nudge(now=word == "now", resume=True)
-            state = await heart.state()
+                await scheduler.request(now=word == "now", resume=True)
+            state = await scheduler.state()
             minutes = 0 if word == "now" else max(state.due - self._context.clock.now(), 0) / 60
             phrase = _PAUSED if state.paused else unpaused
             lines.append(
-                phrase(turn.language, key=heart.session_key, minutes=minutes, count=state.failures)
+                phrase(
+                    turn.language, key=scheduler.session_key, minutes=minutes, count=state.failures
+                )
             )
         return "\n".join(lines)
 
@@ -104,16 +108,16 @@ class Heartbeat:
         from starlette.responses import JSONResponse
 
         try:
-            wake = _Wake.model_validate_json(await request.body())
+            wake = _WakeRequest.model_validate_json(await request.body())
         except ValidationError:
             raise HTTPException(
                 400, 'send {text, mode}, with mode "now" or "next-heartbeat"'
             ) from None
-        if not self._hearts or (await self._hearts[0].state()).paused:
+        if not self._schedulers or (await self._schedulers[0].state()).paused:
             raise HTTPException(409, "the heartbeat is off or paused")
-        await self._hearts[0].nudge(wake.text, now=wake.mode == "now")
+        await self._schedulers[0].request(wake.text, now=wake.mode == "now")
         return JSONResponse(
-            {"ok": True, "mode": wake.mode, "sessionKey": self._hearts[0].session_key}
+            {"ok": True, "mode": wake.mode, "sessionKey": self._schedulers[0].session_key}
         )
 
 

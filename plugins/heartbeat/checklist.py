@@ -10,7 +10,7 @@ MAX_BYTES = 40_000
 
 _NAMES = ("heartbeat.md", "core/heartbeat.md")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
-_SAYS_NOTHING = re.compile(r"\s*(?:#.*|```\w*|[-*_+=\s]*(?:\d+[.)])?\s*(?:\[[ xX]?\])?\s*)")
+_EMPTY_LINE = re.compile(r"\s*(?:#.*|```\w*|[-*_+=\s]*(?:\d+[.)])?\s*(?:\[[ xX]?\])?\s*)")
 
 
 def read_checklist(workspace: Workspace) -> str:
@@ -23,7 +23,7 @@ def read_checklist(workspace: Workspace) -> str:
         if path.resolve().is_relative_to(root) and not workspace.is_private(path):
             with path.open("rb") as file:
                 text = _COMMENT.sub("", _decoded(file.read(MAX_BYTES))).strip()
-            if not all(_SAYS_NOTHING.fullmatch(line[:200]) for line in text.splitlines()):
+            if not all(_EMPTY_LINE.fullmatch(line[:200]) for line in text.splitlines()):
                 return text
     return ""
 

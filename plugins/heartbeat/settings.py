@@ -34,7 +34,7 @@ class ActiveHours(Settings):
         return next(filter(self.include, minutes), math.inf)
 
 
-class Pulse(PluginSettings):
+class AgentHeartbeatSettings(PluginSettings):
     every: Annotated[str, AfterValidator(_not_too_often)] = "30m"
     active_hours: ActiveHours | None = None
     prompt: str = Field("", description="Goes above the checklist, and runs even without one.")
@@ -43,10 +43,12 @@ class Pulse(PluginSettings):
     max_failures: int = Field(3, ge=1, description="In a row, before it pauses.")
 
 
-class HeartbeatSettings(Pulse):
-    agents: dict[str, Pulse] = Field({}, description="More agents, each inheriting the keys above.")
+class HeartbeatSettings(AgentHeartbeatSettings):
+    agents: dict[str, AgentHeartbeatSettings] = Field(
+        {}, description="More agents, each inheriting the keys above."
+    )
 
-    def pulses(self, default_agent: str) -> dict[str, Pulse]:
+    def per_agent(self, default_agent: str) -> dict[str, AgentHeartbeatSettings]:
         own = {
             id.lower(): {key: getattr(each, key) for key in each.model_fields_set}
             for id, each in self.agents.items()

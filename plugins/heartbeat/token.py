@@ -19,7 +19,7 @@ _AFTER_LAST_SENTENCE = re.compile(
 )
 _NO_LETTER = re.compile(r"</?\w{0,9}(?:>|\Z)|[\W_]")
 _LETTERS = HEARTBEAT_OK.replace("_", "")
-_LONGEST_HELD = 80
+_MAX_HELD = 80
 
 
 def without_token(text: str, *, anywhere: bool) -> str:
@@ -42,7 +42,7 @@ def _has_words(text: str) -> bool:
     return any(map(str.isalnum, text))
 
 
-class Preview:
+class TokenPreviewFilter:
     """Holds a line back, or its rest after a sentence, for as long as that could be the token."""
 
     def __init__(self) -> None:
@@ -61,7 +61,7 @@ class Preview:
             self._held, self._line_shows = "", False
             return "\n" * line_shows if is_token else text
         could_be = _LETTERS.startswith(rest) or "NOREPLY".startswith(rest)
-        if self._held is not None and could_be and len(text) <= _LONGEST_HELD:
+        if self._held is not None and could_be and len(text) <= _MAX_HELD:
             self._held = text
             return ""
         # What was held may itself have ended a sentence, as in "No. H".

@@ -8,7 +8,7 @@ from enum import Enum, auto
 
 from ...core import ReasoningFilter
 from .token import (
-    LONGEST_LABEL,
+    MAX_LABEL_LENGTH,
     OPENING_BRACKETS,
     SPACE,
     WORD,
@@ -19,7 +19,7 @@ from .token import (
 )
 
 
-class _Place(Enum):
+class _Position(Enum):
     """Where the held text begins, which decides what forms the token may take there."""
 
     START = auto()
@@ -31,7 +31,7 @@ class _Place(Enum):
 class SilentPreview:
     def __init__(self) -> None:
         self._reasoning = ReasoningFilter()
-        self._place = _Place.START
+        self._position = _Position.START
         self._held: list[str] = []
         self._marks = ""  # The last few held characters that are not spaces.
         self._matched = 0
@@ -45,18 +45,20 @@ class SilentPreview:
             self._held.append(character)
             if character not in SPACE:
                 self._marks = self._marks[-2:] + character
-            elif character == "\n" and self._place is not _Place.START:
-                self._place = _Place.LINE
+            elif character == "\n" and self._position is not _Position.START:
+                self._position = _Position.LINE
             return ""
         shown = "".join(self._held)
-        if self._place is _Place.START:
+        if self._position is _Position.START:
             shown = without_opening_lines(shown)
         self._held, self._marks, self._matched, self._label_length = [], "", 0, 0
-        self._place = _Place.AFTER_SENTENCE if ends_sentence(character) else _Place.IN_SENTENCE
+        self._position = (
+            _Position.AFTER_SENTENCE if ends_sentence(character) else _Position.IN_SENTENCE
+        )
         return shown + (self._step(character) if character in SPACE else character)
 
     def _could_be_token(self, character: str) -> bool:
-        if self._place is _Place.IN_SENTENCE:
+        if self._position is _Position.IN_SENTENCE:
             return character in SPACE
         if self._matched:
             if character == "\\" and WORD[self._matched] == "_":
@@ -65,13 +67,15 @@ class SilentPreview:
                 return False
             self._matched = (self._matched + 1) % len(WORD)
             return True
-        if self._place is _Place.START and self._continues_label(character):
+        if self._position is _Position.START and self._continues_label(character):
             return True
         if character in "Nn":
             self._matched = 1
             bracketed = self._marks.endswith(tuple(OPENING_BRACKETS))
-            return bracketed or self._place is not _Place.AFTER_SENTENCE
-        return character in (WRAPPING_ALONE + "{}:" if self._place is _Place.START else WRAPPING)
+            return bracketed or self._position is not _Position.AFTER_SENTENCE
+        return character in (
+            WRAPPING_ALONE + "{}:" if self._position is _Position.START else WRAPPING
+        )
 
     def _continues_label(self, character: str) -> bool:
         """A label is a code fence's language or the key of a JSON object."""
@@ -82,4 +86,4 @@ class SilentPreview:
         self._label_length = (
             self._label_length + 1 if is_word and (opens or self._label_length) else 0
         )
-        return 0 < self._label_length <= LONGEST_LABEL
+        return 0 < self._label_length <= MAX_LABEL_LENGTH

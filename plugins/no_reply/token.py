@@ -16,14 +16,14 @@ _CLOSERS = "\"'”’」』»)）"
 WRAPPING = SPACE + OPENING_BRACKETS + "]］】〕" + _EMPHASIS + _CLOSERS + "“‘「『«(（<>.。．\\"
 # Code marks and headings may wrap a token that stands alone, but beside text they show a quote.
 WRAPPING_ALONE = WRAPPING + "`#!！"
-LONGEST_LABEL = 40
+MAX_LABEL_LENGTH = 40
 
 # Explicit pairs, because IGNORECASE would also match letters such as the dotless i.
 _TOKEN = re.compile(r"[Nn][Oo]\\?_[Rr][Ee][Pp][Ll][Yy]")
 _REVERSED_TAIL = re.compile(rf"(?:[Yy][Ll][Pp][Ee][Rr]_\\?[Oo][Nn]|[{re.escape(WRAPPING)}])*+")
-_FENCE_LABEL = re.compile(rf"\A(?:```|~~~)[\w-]{{1,{LONGEST_LABEL}}}\r?\n")
+_FENCE_LABEL = re.compile(rf"\A(?:```|~~~)[\w-]{{1,{MAX_LABEL_LENGTH}}}\r?\n")
 _ONE_KEY_OBJECT = re.compile(
-    rf"""\{{\s*["']?[\w-]{{1,{LONGEST_LABEL}}}["']?\s*:(.*)\}}""", re.DOTALL
+    rf"""\{{\s*["']?[\w-]{{1,{MAX_LABEL_LENGTH}}}["']?\s*:(.*)\}}""", re.DOTALL
 )
 _BULLET = re.compile(r"\s*\*\s")
 

@@ -27,13 +27,13 @@ from ...core import (
     fenced,
     hookimpl,
 )
+from .active import ActiveReports
 from .requests import Order, Topic
-from .seats import Seats
 from .settings import ReportSettings
 
 if TYPE_CHECKING:
-    from .chat import Chats
-    from .shelf import Shelf
+    from .chat import ReportChat
+    from .registry import ReportRegistry
 
 _HELP = Phrase("write a report with checked citations", "写一份引用经过核对的报告")
 _WILL_WRITE = Phrase("Write a report on:", "写一份报告，主题是：")
@@ -47,7 +47,7 @@ _ROUTES = (
     ("DELETE", "/{id}", "delete", "Remove a report."),
     ("GET", "/{id}/events", "events", "Follow a report's work as server-sent events."),
     ("GET", "/{id}/file.{format}", "file", "The report as it stands, as a file."),
-    ("POST", "/{id}/input", "tell", "Talk to a report's assistant."),
+    ("POST", "/{id}/input", "send_input", "Talk to a report's assistant."),
     ("POST", "/{id}/pause", "pause", "Stop work on a report."),
     ("POST", "/{id}/resume", "resume", "Carry on with a report."),
 )
@@ -57,39 +57,39 @@ class Reports:
     def __init__(self, context: PluginContext, settings: ReportSettings) -> None:
         self._context = context
         self._settings = settings
-        self._seats = Seats(context.storage)
+        self._active = ActiveReports(context.storage)
         self._tasks: TaskGroup | None = None
-        self._shelf: Shelf | None = None
-        self._work_somewhere = anyio.Event()
+        self._registry: ReportRegistry | None = None
+        self._rescan = anyio.Event()
 
     @hookimpl
     async def run_in_background(self) -> None:
         try:
             async with anyio.create_task_group() as self._tasks:
-                with self._context.hearing_peers(self._hear):
-                    await self._take_up_work()
+                with self._context.hearing_peers(self._on_peer_message):
+                    await self._watch_busy_reports()
         finally:
             if self._tasks:
                 self._tasks.cancel_scope.cancel()  # Which is how the shelf knows that it is closed.
-            self._tasks = self._shelf = None
+            self._tasks = self._registry = None
 
-    def _hear(self, news: Any) -> None:
+    def _on_peer_message(self, payload: Any) -> None:
         """A report's id when it has work, None if such news was missed, or a keeper's business."""
-        if isinstance(news, dict):
-            if self._shelf:
-                self._shelf.hear(news)
-        elif news and self._shelf:
-            self._shelf.take_up(news)
+        if isinstance(payload, dict):
+            if self._registry:
+                self._registry.on_peer_message(payload)
+        elif payload and self._registry:
+            self._registry.watch_work(payload)
         else:
-            self._work_somewhere.set()
+            self._rescan.set()
 
-    async def _take_up_work(self) -> None:
+    async def _watch_busy_reports(self) -> None:
         while True:
-            self._work_somewhere = anyio.Event()
+            self._rescan = anyio.Event()
             summaries: dict[str, Any] = await self._context.storage.scan("summary/")
             for id in [each["id"] for each in summaries.values() if each["busy"]]:
-                (await self._opened()).take_up(id)
-            await self._work_somewhere.wait()
+                (await self._load_registry()).watch_work(id)
+            await self._rescan.wait()
 
     @hookimpl
     async def register_commands(self) -> list[ChatCommand]:
@@ -127,45 +127,47 @@ class Reports:
 
     @hookimpl
     async def claim_message(self, message: Message) -> Handler | None:
-        return self._take if await self._seats.of(message) else None
+        return self._handle_message if await self._active.get(message) else None
 
     async def _command(self, turn: Turn, argument: str) -> str | None:
-        return await (await self._chats()).command(turn, argument)
+        return await (await self._chat()).command(turn, argument)
 
-    async def _take(self, turn: Turn) -> str | ToAgent | None:
-        return await (await self._chats()).take(turn)
+    async def _handle_message(self, turn: Turn) -> str | ToAgent | None:
+        return await (await self._chat()).handle_message(turn)
 
     async def _tool(self, turn: Turn, order: Order) -> str:
-        markdown = await (await self._chats()).write_unattended(turn, order)
+        markdown = await (await self._chat()).write_unattended(turn, order)
         return f"The person has been sent the report. It begins:\n\n{markdown}"
 
     async def _task(self, turn: Turn, topic: Topic) -> str:
-        await (await self._chats()).write_unattended(turn, Order(topic=topic.topic))
+        await (await self._chat()).write_unattended(turn, Order(topic=topic.topic))
         return _WRITTEN(turn.language)
 
     async def _serve(self, name: str, request: Any) -> Any:
-        shelf = await self._opened()
-        from .api import Api
+        registry = await self._load_registry()
+        from .api import ReportApi
 
-        handle: Callable[[Any], Awaitable[Any]] = getattr(Api(shelf), name)
+        handle: Callable[[Any], Awaitable[Any]] = getattr(ReportApi(registry), name)
         return await handle(request)
 
-    async def _chats(self) -> Chats:
-        shelf = await self._opened()
-        from .chat import Chats
+    async def _chat(self) -> ReportChat:
+        registry = await self._load_registry()
+        from .chat import ReportChat
 
-        return Chats(shelf, self._seats)
+        return ReportChat(registry, self._active)
 
-    async def _opened(self) -> Shelf:
-        if self._shelf is None:
+    async def _load_registry(self) -> ReportRegistry:
+        if self._registry is None:
             for module in (".api", ".chat"):  # In a thread, since it takes a while.
                 await anyio.to_thread.run_sync(import_module, module, __name__)
-        from .shelf import Shelf
+        from .registry import ReportRegistry
 
         if self._tasks is None:
             raise Refused("unavailable", "reports are being reconfigured; try again")
-        self._shelf = self._shelf or Shelf(self._context, self._settings, self._tasks)
-        return self._shelf
+        self._registry = self._registry or ReportRegistry(
+            self._context, self._settings, self._tasks
+        )
+        return self._registry
 
 
 def _describe(topic: Topic, language: Language) -> str:

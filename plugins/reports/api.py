@@ -13,10 +13,10 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from ...core import Language, as_html, faults_in, language_of
 from .export import ExportFailed, export
-from .handle import Handle
+from .handle import ReportHandle
+from .registry import ReportRegistry
 from .requests import Order
 from .settings import Format
-from .shelf import Shelf
 from .sources.supplied import from_supplied
 from .state import Report
 
@@ -44,16 +44,16 @@ class _Input(BaseModel):
     text: str = Field(pattern=r"\S", max_length=20_000)
 
 
-class Api:
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
+class ReportApi:
+    def __init__(self, registry: ReportRegistry) -> None:
+        self._registry = registry
 
     async def listing(self, request: Request) -> Response:
-        return JSONResponse({"reports": await self._shelf.summaries()})
+        return JSONResponse({"reports": await self._registry.summaries()})
 
     async def create(self, request: Request) -> Response:
         body = await _read(request, _NewReport)
-        root = self._shelf.context.workspace().root
+        root = self._registry.context.workspace().root
         supplied = await anyio.to_thread.run_sync(
             from_supplied, body.search_results, body.synthesis_results
         )
@@ -69,7 +69,7 @@ class Api:
             unread=[each if "://" in each else str(root / each) for each in body.sources],
             synthesis=synthesis[:_SYNTHESIS_SHOWN],
         )
-        handle = await self._shelf.begin(report, supplied)
+        handle = await self._registry.begin(report, supplied)
         return JSONResponse({"ok": True, "id": handle.report.id}, 202)
 
     async def show(self, request: Request) -> Response:
@@ -92,8 +92,8 @@ class Api:
         await (await self._open(request)).delete()
         return JSONResponse({"ok": True})
 
-    async def tell(self, request: Request) -> Response:
-        await (await self._open(request)).tell((await _read(request, _Input)).text)
+    async def send_input(self, request: Request) -> Response:
+        await (await self._open(request)).send_input((await _read(request, _Input)).text)
         return JSONResponse({"ok": True}, 202)
 
     async def pause(self, request: Request) -> Response:
@@ -113,14 +113,14 @@ class Api:
         if kind not in get_args(Format):
             raise HTTPException(404, f"the formats are {', '.join(get_args(Format))}")
         try:
-            data = await export(await handle.document(), kind, self._shelf.settings)
+            data = await export(await handle.document(), kind, self._registry.settings)
         except ExportFailed as failure:
             raise HTTPException(409, str(failure)) from None
         headers = {"Content-Disposition": f'attachment; filename="{handle.report.id}.{kind}"'}
         return Response(data, 200, headers, _TYPES[kind])
 
-    async def _open(self, request: Request) -> Handle:
-        if (handle := await self._shelf.open(request.path_params["id"])) is None:
+    async def _open(self, request: Request) -> ReportHandle:
+        if (handle := await self._registry.open(request.path_params["id"])) is None:
             raise HTTPException(404, "no report has this id")
         return handle
 
@@ -132,7 +132,7 @@ async def _read(request: Request, shape: type[M]) -> M:
         raise HTTPException(400, faults_in(error)) from None
 
 
-async def _sse(handle: Handle) -> AsyncIterator[str]:
+async def _sse(handle: ReportHandle) -> AsyncIterator[str]:
     async with aclosing(handle.watch()) as entries:
         async for entry in entries:
             if entry is None:

@@ -5,9 +5,9 @@ from collections import Counter
 from datetime import datetime
 
 from . import phrases
-from .citations import Checked, Citation, check
+from .citations import CheckedText, Citation, check
+from .context import check_section
 from .coordinator import INTRODUCTION, SUMMARY
-from .desk import checked
 from .document import Document, Part, Reference
 from .prose import word_count
 from .state import Report, Section
@@ -38,7 +38,7 @@ class _Assembly:
         self._threshold = threshold
         self._numbers: dict[Citation, int] = {}
         self._anchors: Counter[str] = Counter()
-        self._bodies: list[Checked] = []
+        self._bodies: list[CheckedText] = []
 
     def document(self) -> Document:
         report, language = self._report, self._language
@@ -72,7 +72,7 @@ class _Assembly:
         )
 
     def _section_part(self, number: int, section: Section) -> Part:
-        body = checked(self._report, section, section.kept)
+        body = check_section(self._report, section, section.kept)
         part = self._part(f"{number}. {section.plan.title}", body)
         part.section_id, part.warnings = section.key, self._warnings(section, body)
         return part
@@ -81,7 +81,7 @@ class _Assembly:
         # It was checked against the sections when it was written.
         return self._part(heading, check(text, {}, given=text))
 
-    def _part(self, heading: str, body: Checked) -> Part:
+    def _part(self, heading: str, body: CheckedText) -> Part:
         self._bodies.append(body)
         markdown = body.render(self._cite, f" {phrases.UNSUPPORTED(self._language)}")
         slug = re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
@@ -105,7 +105,7 @@ class _Assembly:
             quotation=citation.quotation,
         )
 
-    def _warnings(self, section: Section, body: Checked) -> list[str]:
+    def _warnings(self, section: Section, body: CheckedText) -> list[str]:
         best, score = section.best, section.best.confidence if section.best else None
         flaws = best.draft.flaws if best else []
         found = {

@@ -2,8 +2,8 @@
 
 from ...core import NO, YES, CompletionFailed, chosen_option, escaped
 from . import coordinator, editing, phrases, prompts
-from .desk import Desk, ReportFailed, section_fields
-from .editing import CannotDo
+from .context import ReportContext, ReportFailed, section_fields
+from .editing import EditRefused
 from .intents import Intent, Situation, numbers_named, plain_intent
 from .state import Report, Section, Work
 
@@ -25,10 +25,10 @@ def outline_events(report: Report) -> list[dict[str, object]]:
 
 
 class Assistant:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
-        self._report = desk.report
-        self._language = desk.report.language
+    def __init__(self, ctx: ReportContext) -> None:
+        self._ctx = ctx
+        self._report = ctx.report
+        self._language = ctx.report.language
 
     async def do(self, work: Work) -> Work | None:
         """One piece of work, and the next if there is one. Raises ReportFailed."""
@@ -40,15 +40,15 @@ class Assistant:
             case "input":
                 return await self._respond(work.text)
             case "finalize":
-                self._desk.enter("finalizing")
-                self._desk.think(phrases.ASSEMBLING)
-                await coordinator.frame(self._desk)
+                self._ctx.set_stage("finalizing")
+                self._ctx.note_progress(phrases.ASSEMBLING)
+                await coordinator.write_framing(self._ctx)
                 return None
         return await self._write()
 
     def ask_what_next(self, above: str = "") -> None:
         """The question that fits where the report stands."""
-        desk, stage = self._desk, self._report.stage
+        ctx, stage = self._ctx, self._report.stage
         if stage == "outlined":
             text, options = phrases.OUTLINE_READY, [phrases.START, phrases.CHANGE_OUTLINE]
         elif stage == "completed":
@@ -61,32 +61,32 @@ class Assistant:
                 phrases.GO_ON,
                 [phrases.CONTINUE, phrases.EDIT_AGAIN, phrases.SKIP, phrases.EXPORT_NOW],
             )
-        desk.ask(f"{above}\n\n{text(self._language)}".strip(), *options)
+        ctx.ask(f"{above}\n\n{text(self._language)}".strip(), *options)
 
     async def _read_sources(self) -> None:
-        desk, report = self._desk, self._report
+        ctx, report = self._ctx, self._report
         if report.unread:
-            desk.think(phrases.READING, count=len(report.unread))
-            desk.journal.activity(
+            ctx.note_progress(phrases.READING, count=len(report.unread))
+            ctx.event_log.activity(
                 "tool_selection",
                 milestone=True,
                 name="sources",
                 label=phrases.READING_SHORT(self._language),
             )
             known = len(report.skipped)
-            await desk.library.read_unread()
+            await ctx.sources.read_unread()
             for each in report.skipped[known:][:30]:
-                desk.think(phrases.SKIPPED, what=each)
-            await desk.save()
+                ctx.note_progress(phrases.SKIPPED, what=each)
+            await ctx.save()
 
     async def _outline(self) -> Work | None:
-        self._desk.enter("outlining")
+        self._ctx.set_stage("outlining")
         try:
-            await coordinator.plan(self._desk)
+            await coordinator.plan(self._ctx)
         except CompletionFailed as error:
             raise ReportFailed(phrases.NO_OUTLINE(self._language, cause=error)) from None
         self._show_outline()
-        self._desk.enter("outlined")
+        self._ctx.set_stage("outlined")
         if self._report.interactive:
             self.ask_what_next()
             return None
@@ -94,12 +94,12 @@ class Assistant:
 
     def _show_outline(self) -> None:
         for fields in outline_events(self._report):
-            self._desk.journal.event("outline", **fields)
+            self._ctx.event_log.event("outline", **fields)
 
     async def _write(self) -> Work | None:
-        self._desk.enter("writing")
-        await coordinator.write_all(self._desk)
-        self._desk.enter("completed")
+        self._ctx.set_stage("writing")
+        await coordinator.write_all(self._ctx)
+        self._ctx.set_stage("completed")
         if self._report.interactive:
             self.ask_what_next()
             return None
@@ -107,27 +107,30 @@ class Assistant:
 
     async def _respond(self, text: str) -> Work | None:
         report = self._report
-        doomed, options = report.doomed, report.question[1] if report.question else []
+        pending_deletion, options = (
+            report.pending_deletion,
+            report.question[1] if report.question else [],
+        )
         text = chosen_option(text, options) or text
-        report.doomed = []
+        report.pending_deletion = []
         try:
-            if doomed and (answer := chosen_option(text, (YES.en, NO.en))):
+            if pending_deletion and (answer := chosen_option(text, (YES.en, NO.en))):
                 return (
-                    self._remove(doomed)
+                    self._remove(pending_deletion)
                     if answer == YES.en
                     else self._say(phrases.KEPT(self._language))
                 )
             if plain := plain_intent(text):
                 return await self._act(plain, text, is_plain=True)
             return await self._act(await self._interpret(text), text, is_plain=False)
-        except CannotDo as refusal:
+        except EditRefused as refusal:
             return self._say(str(refusal))
         except CompletionFailed as error:
             return self._say(phrases.NOT_UNDERSTOOD(self._language, cause=error))
 
     async def _interpret(self, text: str) -> Intent:
         report = self._report
-        self._desk.think(phrases.READING_WISH)
+        self._ctx.note_progress(phrases.INTERPRETING)
         situation = Situation(
             message=text,
             state=report.stage,
@@ -135,7 +138,7 @@ class Assistant:
             current_section=editing.current_number(report),
             last_question=report.question[0] if report.question else "",
         )
-        intent = await self._desk.team.decide(prompts.INTERPRETER, situation, Intent)
+        intent = await self._ctx.team.decide(prompts.INTERPRETER, situation, Intent)
         if (
             intent.action == "edit"
             and len(named := set(numbers_named(text))) == 1
@@ -145,7 +148,7 @@ class Assistant:
         return intent
 
     async def _act(self, intent: Intent, text: str, *, is_plain: bool) -> Work | None:
-        desk, report = self._desk, self._report
+        ctx, report = self._ctx, self._report
         match intent.action:
             case "continue":
                 for section in report.sections:
@@ -161,18 +164,18 @@ class Assistant:
                 return Work(kind="write")
             case "export":
                 if not any(each.kept for each in report.sections):
-                    raise CannotDo(phrases.NOTHING_TO_EXPORT(self._language))
+                    raise EditRefused(phrases.NOTHING_TO_EXPORT(self._language))
                 report.format = intent.format or report.format
                 return Work(kind="finalize")
             case "outline":
                 self._show_outline()
-                desk.enter("outlined")
+                ctx.set_stage("outlined")
                 return self._say("")
             case "pause":
-                desk.ask(phrases.WAITING(self._language), phrases.CONTINUE, phrases.SAVE)
+                ctx.ask(phrases.WAITING(self._language), phrases.CONTINUE, phrases.SAVE)
             case "save":
                 report.closed = True
-                desk.ask(phrases.SAVED(self._language, id=report.id))
+                ctx.ask(phrases.SAVED(self._language, id=report.id))
             case "undo":
                 return self._undo()
             case "restructure":
@@ -188,42 +191,46 @@ class Assistant:
             case "chat" if intent.reply:
                 return self._say(escaped(intent.reply))
             case _:
-                desk.ask(phrases.WHAT_TO_CHANGE(self._language))
+                ctx.ask(phrases.WHAT_TO_CHANGE(self._language))
         return None
 
     async def _edit(self, section: Section, intent: Intent, text: str) -> Work | None:
         names = {"number": self._report.number_of(section), "title": escaped(section.plan.title)}
-        self._desk.think(phrases.EDITING, **names)
+        self._ctx.note_progress(phrases.EDITING, **names)
         was_written = bool(section.text)
-        await editing.edit(self._desk, section, intent.change, text)
+        await editing.edit(self._ctx, section, intent.change, text)
         return self._say(
             (phrases.EDITED if was_written else phrases.NOTED)(self._language, **names)
         )
 
-    def _after_restructuring(self, going: list[Section], text: str, intent: Intent) -> Work | None:
-        if not going:
+    def _after_restructuring(
+        self, to_remove: list[Section], text: str, intent: Intent
+    ) -> Work | None:
+        if not to_remove:
             return self._changed("")
         numbers = {step.number for step in intent.steps if step.do == "remove"}
         # The person may have named a section only to say what to take out of it.
-        sure = numbers <= set(numbers_named(text)) and not any(each.text for each in going)
-        return self._remove_or_ask(going, sure=sure)
+        sure = numbers <= set(numbers_named(text)) and not any(each.text for each in to_remove)
+        return self._remove_or_ask(to_remove, sure=sure)
 
-    def _remove_or_ask(self, going: list[Section], *, sure: bool) -> Work | None:
+    def _remove_or_ask(self, to_remove: list[Section], *, sure: bool) -> Work | None:
         if sure:
-            return self._remove([each.id for each in going])
-        titles = ", ".join(f"{self._report.number_of(s)}. {escaped(s.plan.title)}" for s in going)
-        self._desk.ask(phrases.REALLY_REMOVE(self._language, titles=titles), YES, NO)
-        self._report.doomed = [each.id for each in going]
+            return self._remove([each.id for each in to_remove])
+        titles = ", ".join(
+            f"{self._report.number_of(s)}. {escaped(s.plan.title)}" for s in to_remove
+        )
+        self._ctx.ask(phrases.REALLY_REMOVE(self._language, titles=titles), YES, NO)
+        self._report.pending_deletion = [each.id for each in to_remove]
         return None
 
     def _remove(self, ids: list[int]) -> Work | None:
-        editing.remove(self._desk, ids)
+        editing.remove(self._ctx, ids)
         return self._changed(phrases.REMOVED(self._language))
 
     def _undo(self) -> Work | None:
         for section in editing.undo(self._report).touched:
             if section.text:
-                self._desk.journal.event(
+                self._ctx.event_log.event(
                     "edit", **section_fields(self._report, section), change_type="rewrite"
                 )
         return self._changed(phrases.UNDONE(self._language))
@@ -233,7 +240,7 @@ class Assistant:
         if self._report.stage == "completed" and any(
             s.status == "pending" for s in self._report.sections
         ):
-            self._desk.enter("outlined")
+            self._ctx.set_stage("outlined")
         return self._say(note)
 
     def _say(self, note: str) -> Work | None:

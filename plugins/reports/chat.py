@@ -17,22 +17,22 @@ from ...core import (
     language_of,
 )
 from . import phrases
-from .handle import Handle
-from .relay import Relay
-from .requests import Order, read_order
-from .seats import Seats
-from .shelf import Shelf
+from .active import ActiveReports
+from .handle import ReportHandle
+from .registry import ReportRegistry
+from .relay import ChatRelay
+from .requests import Order, parse_order
 from .state import Report
 
 _LISTED = 15
 _SHOWN_TO_AGENT = 12_000
 
 
-class Chats:
-    def __init__(self, shelf: Shelf, seats: Seats) -> None:
-        self._shelf = shelf
-        self._seats = seats
-        self._context = shelf.context
+class ReportChat:
+    def __init__(self, registry: ReportRegistry, active: ActiveReports) -> None:
+        self._registry = registry
+        self._active = active
+        self._context = registry.context
 
     async def command(self, turn: Turn, argument: str) -> str | None:
         match argument.lower().split():
@@ -46,12 +46,12 @@ class Chats:
                 ]
                 return "\n".join(lines) or phrases.NONE_YET(turn.language)
             case ["exit"]:
-                await self._seats.take(turn.message, "")
+                await self._active.set(turn.message, "")
                 return phrases.LEFT(turn.language)
             case ["resume" | "export" as verb, *rest] if len(rest) <= 1:
                 return await self._return_to(turn, verb, "".join(rest))
         try:
-            order, auto = read_order(argument)
+            order, auto = parse_order(argument)
         except ValueError:
             return phrases.USAGE(turn.language)
         _, files = await self._context.workspace(turn.workspace).receive(turn)
@@ -62,16 +62,16 @@ class Chats:
             return str(refusal)
         return None
 
-    async def take(self, turn: Turn) -> str | ToAgent | None:
+    async def handle_message(self, turn: Turn) -> str | ToAgent | None:
         """A message from someone who is at work on a report."""
         message = turn.message
-        id, since = await self._seats.of(message) or ("", 0.0)
-        handle = await self._shelf.open(id)
+        id, since = await self._active.get(message) or ("", 0.0)
+        handle = await self._registry.open(id)
         if (
             not handle
-            or (message.received_at - since) * 1000 > self._shelf.settings.idle_timeout_ms
+            or (message.received_at - since) * 1000 > self._registry.settings.idle_timeout_ms
         ):
-            await self._seats.take(message, "")
+            await self._active.set(message, "")
             await self._context.say(turn, phrases.IDLED(turn.language, id=id) if handle else "")
             return ToAgent(message.text)
         text, files = await self._context.workspace(turn.workspace).receive(turn)
@@ -79,7 +79,7 @@ class Chats:
             await handle.add_sources([str(each) for each in files])
         if not text.strip():
             return phrases.SOURCES_ADDED(turn.language) if files else None
-        await handle.tell(text, message.id)
+        await handle.send_input(text, message.id)
         await self._follow(turn, handle)
         return None
 
@@ -94,15 +94,15 @@ class Chats:
             raise TaskFailed(handle.report.error or phrases.PAUSED(turn.language))
         return markdown[:_SHOWN_TO_AGENT]
 
-    async def _begin(self, turn: Turn, order: Order, *, interactive: bool) -> Handle:
+    async def _begin(self, turn: Turn, order: Order, *, interactive: bool) -> ReportHandle:
         message, settings, root = (
             turn.message,
-            self._shelf.settings,
+            self._registry.settings,
             self._context.workspace(turn.workspace).root,
         )
         # The id follows from the message, so that a turn which runs again finds its report.
         id = hashlib.sha256(f"{message.id} {order.model_dump_json()}".encode()).hexdigest()[:8]
-        handle = await self._shelf.open(id)
+        handle = await self._registry.open(id)
         if handle and handle.report.session_key == message.session_key:
             await handle.reopen()
             return handle
@@ -120,49 +120,53 @@ class Chats:
             unread=[*named, *map(str, settings.folders)],
         )
         report.id = report.id if handle else id
-        return await self._shelf.begin(report, [])
+        return await self._registry.begin(report, [])
 
     async def _visible(self, message: Message) -> list[dict[str, Any]]:
         """A chat sees only its own reports, since the others are made of other people's files."""
-        return [s for s in await self._shelf.summaries() if s["sessionKey"] == message.session_key]
+        return [
+            s for s in await self._registry.summaries() if s["sessionKey"] == message.session_key
+        ]
 
     async def _return_to(self, turn: Turn, verb: str, word: str) -> str | None:
         ids = [each["id"] for each in await self._visible(turn.message)]
         id = word if verb == "resume" and word else next(iter(ids), "")
-        if id not in ids or not (handle := await self._shelf.open(id)):
+        if id not in ids or not (handle := await self._registry.open(id)):
             return phrases.NO_REPORTS(turn.language)
         if verb == "resume":
             await handle.reopen()
         elif word in ("", "md", "markdown", "html", "docx", "word", "pdf"):
-            await handle.tell(f"export {word}", turn.message.id)
+            await handle.send_input(f"export {word}", turn.message.id)
         else:
             return phrases.USAGE(turn.language)
         await self._follow(turn, handle)
         return None
 
-    async def _follow(self, turn: Turn, handle: Handle) -> str:
+    async def _follow(self, turn: Turn, handle: ReportHandle) -> str:
         """Returns the report's Markdown if it was finished."""
-        relay = Relay(self._shelf, turn, handle)
+        relay = ChatRelay(self._registry, turn, handle)
         try:
-            await handle.attend()
+            await handle.take_control()
             if handle.report.interactive:
-                await self._seats.take(turn.message, handle.report.id)
+                await self._active.set(turn.message, handle.report.id)
             async with anyio.create_task_group() as tasks, aclosing(handle.watch()) as entries:
                 if handle.report.interactive:
                     tasks.start_soon(self._yield_to_next_message, turn, handle, relay)
                 async for entry in entries:
-                    await relay.pass_on(entry)
+                    await relay.forward(entry)
                 tasks.cancel_scope.cancel()
         except BaseException:
             # /stop. If the gateway is stopping instead, this turn runs again.
-            self._shelf.soon(handle.interrupt)
+            self._registry.start_soon(handle.interrupt)
             raise
         if (report := handle.report).interactive:
-            await self._seats.take(turn.message, "" if report.closed else report.id)
+            await self._active.set(turn.message, "" if report.closed else report.id)
         return relay.markdown
 
-    async def _yield_to_next_message(self, turn: Turn, handle: Handle, relay: Relay) -> None:
+    async def _yield_to_next_message(
+        self, turn: Turn, handle: ReportHandle, relay: ChatRelay
+    ) -> None:
         await self._context.next_message(turn)
         with suppress(Refused):  # The watcher is told of that.
-            relay.overtaken = await handle.writing()
+            relay.superseded = await handle.wait_until_writing()
             await handle.interrupt()

@@ -17,7 +17,7 @@ from .sources.passage import Passage
 
 MAX_CHARACTERS = 60_000
 
-_FEWEST_WORDS = 3
+_MIN_QUOTATION_WORDS = 3
 _FIRST_SLOT = 0xF0000  # Private use: one such character stands for each piece taken out.
 _SLOT = "[\U000f0000-\U000ffffd]"
 # Whatever a reader would take for a citation is checked as one.
@@ -73,7 +73,7 @@ class _Unsupported:
 
 
 @dataclass(frozen=True, slots=True)
-class _FalseLink:
+class _UnknownLink:
     url: str
 
 
@@ -83,11 +83,11 @@ class _Mark:
     quotation: str
 
 
-Piece = str | _Mark | _FalseLink | Citation | _Unsupported
+Piece = str | _Mark | _UnknownLink | Citation | _Unsupported
 
 
 @dataclass
-class Checked:
+class CheckedText:
     """``faults`` are worded for the writer."""
 
     faults: list[str] = field(default_factory=list)
@@ -130,7 +130,7 @@ def without_unfinished_mark(text: str) -> str:
 
 def check(
     text: str, passages: Mapping[int, Passage], *, title: str = "", given: str = ""
-) -> Checked:
+) -> CheckedText:
     """``given`` is what the person or the finished sections said, whose figures need no source."""
     text = re.sub(_SLOT, "", text[:MAX_CHARACTERS]).replace("\r\n", "\n")
     heading = _OPENING_HEADING.match(text)
@@ -141,7 +141,7 @@ def check(
 
 class _Checker:
     def __init__(self, passages: Mapping[int, Passage], given: str) -> None:
-        self._checked = Checked()
+        self._checked = CheckedText()
         self._texts = {n: _comparable(each.text) for n, each in passages.items()}
         self._figures = {n: offered_by(f"{p.heading}\n{p.text}") for n, p in passages.items()}
         self._known = offered_by(given).union(*self._figures.values())
@@ -149,15 +149,15 @@ class _Checker:
         everything = " ".join([given, *(f"{p.url} {p.text}" for p in passages.values())])
         self._urls = {url.rstrip("/") for url in re.findall(_URL, everything)}
 
-    def run(self, text: str) -> Checked:
-        text = _PIECE.sub(self._take_out, _without_definitions(text))
+    def run(self, text: str) -> CheckedText:
+        text = _PIECE.sub(self._extract, _without_definitions(text))
         text = _BIBLIOGRAPHY.sub(lambda block: block[0] if self._quotes(block[0]) else "", text)
         sentences, start = [], 0
         for end in (*(each.end() for each in _SENTENCE_END.finditer(text)), len(text)):
-            sentences.append(self._judged(text[start:end]))
+            sentences.append(self._check_sentence(text[start:end]))
             start = end
         self._checked.text = "".join(sentences)
-        self._disarm_code()
+        self._escape_links_in_code()
         return self._checked
 
     def _quotes(self, text: str) -> bool:
@@ -165,7 +165,7 @@ class _Checker:
         pieces = (self._checked.pieces[ord(slot) - _FIRST_SLOT] for slot in re.findall(_SLOT, text))
         return any(isinstance(piece, _Mark) and piece.quotation for piece in pieces)
 
-    def _disarm_code(self) -> None:
+    def _escape_links_in_code(self) -> None:
         """Code is left as it is, so ask a real parser whether it is code to a reader too."""
         pieces = self._checked.pieces
         if not any(isinstance(each, str) and re.search(r"\]\(|.<", each) for each in pieces):
@@ -177,7 +177,7 @@ class _Checker:
                 for each in pieces
             ]
 
-    def _take_out(self, match: re.Match[str]) -> str:
+    def _extract(self, match: re.Match[str]) -> str:
         checked = self._checked
         if code := match["code"]:
             is_open = match["fence"] and code.rstrip().count(match["fence"]) < 2
@@ -189,9 +189,9 @@ class _Checker:
         if url.rstrip("/") in self._urls and not match["image"]:
             address = checked.slot(f"<{url}>" if "://" in url else url)
             return f"{label} ({address})" if label else address
-        return label + checked.slot(_FalseLink(url))
+        return label + checked.slot(_UnknownLink(url))
 
-    def _judged(self, sentence: str) -> str:
+    def _check_sentence(self, sentence: str) -> str:
         checked = self._checked
         slots = {
             slot: checked.pieces[ord(slot) - _FIRST_SLOT] for slot in re.findall(_SLOT, sentence)
@@ -200,10 +200,10 @@ class _Checker:
         wrong = {slot: fault for slot, mark in marks.items() if (fault := self._fault_of(mark))}
         sound = [mark.passage for slot, mark in marks.items() if slot not in wrong]
         words = re.sub(_SLOT, " ", sentence)
-        claims = self._unfounded(words, sound) if sound or not marks else []
+        claims = self._unsupported_claims(words, sound) if sound or not marks else []
         checked.faults += [*wrong.values(), *claims]
         for slot, piece in slots.items():
-            if isinstance(piece, _FalseLink):
+            if isinstance(piece, _UnknownLink):
                 sentence, checked.links_removed = (
                     sentence.replace(slot, ""),
                     checked.links_removed + 1,
@@ -225,21 +225,21 @@ class _Checker:
     def _fault_of(self, mark: _Mark) -> str | None:
         if mark.passage not in self._texts:
             return f"There is no passage {mark.passage} to cite."
-        if word_count(mark.quotation) < _FEWEST_WORDS:
+        if word_count(mark.quotation) < _MIN_QUOTATION_WORDS:
             return f"The citation of passage {mark.passage} needs a quotation of several words."
         has_its_figures = set(stated_in(mark.quotation)) <= self._figures[mark.passage]
         if not _contains(self._texts[mark.passage], mark.quotation) or not has_its_figures:
             return f'Passage {mark.passage} does not contain "{mark.quotation}".'
         return None
 
-    def _unfounded(self, words: str, cited: list[int]) -> list[str]:
+    def _unsupported_claims(self, words: str, cited: list[int]) -> list[str]:
         """A cited sentence answers to its own passages, and any other to all of them."""
         body = _LIST_NUMBER.sub("", words)
         offered: set[Figure] = (
             set().union(*(self._figures[n] for n in cited)) if cited else self._known
         )
         figures = [
-            each for each in stated_in(body) if each not in offered and (cited or not each.counts)
+            each for each in stated_in(body) if each not in offered and (cited or not each.is_count)
         ]
         texts = [self._given, *self._texts.values()]
         long_quotes = (

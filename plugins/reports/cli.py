@@ -11,7 +11,7 @@ import click
 
 from ...core import Client, printable
 from .settings import ReportType
-from .terminal import SUFFIXES, Session
+from .terminal import SUFFIXES, TerminalSession
 
 
 @click.command()
@@ -57,7 +57,7 @@ def report(
             return None
         if not (id := options["resume"]):
             id = client.call("POST", "/api/reports", body)["id"]
-        session = Session(client, quote(id, safe=""), out, as_json=as_json)
+        session = TerminalSession(client, quote(id, safe=""), out, as_json=as_json)
         sys.exit(session.run(resuming=not body))
 
 

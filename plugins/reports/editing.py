@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from . import phrases
-from .coordinator import find_more, inspect
-from .desk import Desk, section_fields
+from .context import ReportContext, section_fields
+from .coordinator import check_draft, search_evidence
 from .intents import Intent, Step
 from .roles import Change, EditingBrief, SectionPlan
 from .state import Attempt, Report, Section, Undo, shown_to_model
@@ -15,13 +15,13 @@ MAX_UNDO = 20
 _LENGTH_FACTORS = {"expand": 1.5, "condense": 0.6}
 
 
-class CannotDo(Exception):
+class EditRefused(Exception):
     """Says why, in the report's language. Nothing has changed."""
 
 
 def numbered(report: Report, number: int) -> Section:
     if not 1 <= number <= len(report.sections):
-        raise CannotDo(
+        raise EditRefused(
             phrases.NO_SUCH_SECTION(report.language, number=number, count=len(report.sections))
         )
     return report.sections[number - 1]
@@ -33,11 +33,16 @@ def current_number(report: Report) -> int:
 
 def target_of(report: Report, intent: Intent) -> Section:
     here = current_number(report)
-    places = {"here": here, "previous": max(here - 1, 1), "first": 1, "last": len(report.sections)}
-    return numbered(report, places.get(intent.target, intent.number))
+    positions = {
+        "here": here,
+        "previous": max(here - 1, 1),
+        "first": 1,
+        "last": len(report.sections),
+    }
+    return numbered(report, positions.get(intent.target, intent.number))
 
 
-def remember(
+def save_undo(
     report: Report, touched: Iterable[Section] = (), *, replanned: Iterable[Section] = ()
 ) -> None:
     before = Undo(
@@ -51,7 +56,7 @@ def remember(
 def undo(report: Report) -> Undo:
     """Sections that were written since then stay."""
     if not report.undo:
-        raise CannotDo(phrases.NOTHING_TO_UNDO(report.language))
+        raise EditRefused(phrases.NOTHING_TO_UNDO(report.language))
     before = report.undo.pop()
     by_id = {each.id: each for each in (*report.sections, *before.touched)}
     report.sections = [by_id[id] for id in before.order]
@@ -60,10 +65,10 @@ def undo(report: Report) -> Undo:
     return before
 
 
-async def edit(desk: Desk, section: Section, change: Change, instruction: str) -> None:
-    report = desk.report
+async def edit(ctx: ReportContext, section: Section, change: Change, instruction: str) -> None:
+    report = ctx.report
     if not section.text:  # The wish waits for the writer.
-        remember(report, replanned=[section])
+        save_undo(report, replanned=[section])
         words = round(section.plan.word_count * _LENGTH_FACTORS.get(change, 1))
         wishes = {"requirements": f"{section.plan.requirements} {instruction}".strip()}
         section.plan = section.plan.model_copy(
@@ -73,8 +78,8 @@ async def edit(desk: Desk, section: Section, change: Change, instruction: str) -
     # A copy takes the edit, so that a failure or a stop leaves the section as it was.
     edited = section.model_copy(deep=True)
     if change in ("expand", "add"):
-        await find_more(
-            desk, edited, [f"{section.plan.title} {instruction}", *section.plan.search_queries]
+        await search_evidence(
+            ctx, edited, [f"{section.plan.title} {instruction}", *section.plan.search_queries]
         )
     brief = EditingBrief(
         section=section.plan,
@@ -83,11 +88,11 @@ async def edit(desk: Desk, section: Section, change: Change, instruction: str) -
         instruction=instruction,
         available_content=shown_to_model(report.citable(edited)),
     )
-    draft = inspect(desk, edited, await desk.team.edit(brief))
+    draft = check_draft(ctx, edited, await ctx.team.edit(brief))
     if draft.issues:
-        second = await desk.team.edit(brief.model_copy(update={"to_fix": draft.issues}))
-        draft = min(draft, inspect(desk, edited, second), key=lambda each: len(each.issues))
-    remember(report, [section])
+        second = await ctx.team.edit(brief.model_copy(update={"to_fix": draft.issues}))
+        draft = min(draft, check_draft(ctx, edited, second), key=lambda each: len(each.issues))
+    save_undo(report, [section])
     done = Section(
         id=section.id,
         plan=section.plan,
@@ -97,18 +102,18 @@ async def edit(desk: Desk, section: Section, change: Change, instruction: str) -
         edited=True,
     )
     report.sections[report.number_of(section) - 1], report.cursor = done, done.id
-    desk.journal.event("edit", **section_fields(report, done), change_type=change)
+    ctx.event_log.event("edit", **section_fields(report, done), change_type=change)
 
 
 def restructure(report: Report, steps: list[Step]) -> list[Section]:
     """Apply all but the removals, which are returned. Numbers are those from before any step."""
     named = [None if step.do == "add" else numbered(report, step.number) for step in steps]
     if any(step.do in ("add", "rename") and not step.title for step in steps) or not steps:
-        raise CannotDo(phrases.WHAT_TO_CHANGE(report.language))
+        raise EditRefused(phrases.WHAT_TO_CHANGE(report.language))
     if len(report.sections) + named.count(None) > MAX_SECTIONS:
-        raise CannotDo(phrases.TOO_MANY_SECTIONS(report.language, count=MAX_SECTIONS))
+        raise EditRefused(phrases.TOO_MANY_SECTIONS(report.language, count=MAX_SECTIONS))
     if any(step.do != "remove" for step in steps):
-        remember(report, replanned=filter(None, named))
+        save_undo(report, replanned=filter(None, named))
     for step, section in zip(steps, named, strict=True):
         index = step.position - 1 if step.position > 0 else len(report.sections)
         if step.do == "add" and step.title:
@@ -123,14 +128,14 @@ def restructure(report: Report, steps: list[Step]) -> list[Section]:
     return [s for step, s in zip(steps, named, strict=True) if s and step.do == "remove"]
 
 
-def remove(desk: Desk, ids: list[int]) -> None:
-    report = desk.report
-    going = [each for each in report.sections if each.id in ids]
-    if len(going) == len(report.sections):
-        raise CannotDo(phrases.LAST_SECTION(report.language))
-    remember(report, going)
+def remove(ctx: ReportContext, ids: list[int]) -> None:
+    report = ctx.report
+    to_remove = [each for each in report.sections if each.id in ids]
+    if len(to_remove) == len(report.sections):
+        raise EditRefused(phrases.LAST_SECTION(report.language))
+    save_undo(report, to_remove)
     report.sections = [each for each in report.sections if each.id not in ids]
-    for each in going:
-        desk.journal.event(
+    for each in to_remove:
+        ctx.event_log.event(
             "edit", content="", section_id=each.key, title=each.plan.title, change_type="remove"
         )

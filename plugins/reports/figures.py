@@ -55,13 +55,13 @@ class Figure:
     """Text for a version such as 1.2.3."""
     percent: bool
     written: str = field(compare=False)
-    counts: bool = field(compare=False)
+    is_count: bool = field(compare=False)
     """It may be no more than the writer's own counting, as in "3 reasons"."""
 
 
 def stated_in(text: str) -> list[Figure]:
     """The figures that a sentence claims. A small number in words is one only with a unit."""
-    return [each for each in _all_in(text) if each.written[0].isdigit() or not each.counts]
+    return [each for each in _all_in(text) if each.written[0].isdigit() or not each.is_count]
 
 
 def offered_by(text: str) -> set[Figure]:
@@ -83,7 +83,9 @@ def _figure(match: re.Match[str]) -> Figure:
     if written.count(".") > 1 or len(written) > 40:
         return Figure(written, False, written, False)
     number = (
-        Decimal(written.replace(",", "")) if written[0].isdigit() else Decimal(spelled(written))
+        Decimal(written.replace(",", ""))
+        if written[0].isdigit()
+        else Decimal(parse_number_words(written))
     )
     is_small = number <= _LARGEST_COUNT and "." not in written
     # "Three days" is a claim, though "one day" seldom is.
@@ -93,7 +95,7 @@ def _figure(match: re.Match[str]) -> Figure:
     )
 
 
-def spelled(words: str) -> int:
+def parse_number_words(words: str) -> int:
     """A number in English words, below a thousand, or in Chinese numerals."""
     if words.isascii():
         total = 0
@@ -105,5 +107,5 @@ def spelled(words: str) -> int:
             above, _, below = words.rpartition(place)
             # 三万五 is short for 三万五千.
             scale = size // 10 if below in _CHINESE else 1
-            return (spelled(above) or 1) * size + spelled(below) * scale
+            return (parse_number_words(above) or 1) * size + parse_number_words(below) * scale
     return _CHINESE[words[-1]]

@@ -10,13 +10,13 @@ from ...core import Refused
 from . import phrases
 from .assembly import assemble
 from .document import Document
-from .journal import Entry
+from .event_log import LogEntry
 from .state import Report
 
 Call = Callable[..., Awaitable[Any]]
 
 
-class Handle:
+class ReportHandle:
     """``report`` and ``busy`` are copies, as of the last look. Every method raises Refused."""
 
     def __init__(self, call: Call, threshold: float, report: Report) -> None:
@@ -26,14 +26,14 @@ class Handle:
         self._threshold = threshold
         self._name = secrets.token_hex(8)
 
-    async def look(self) -> None:
+    async def refresh(self) -> None:
         if found := await self._call("look"):
             self.report, self.busy = Report.model_validate(found["report"]), found["busy"]
 
     async def document(self) -> Document:
         return await anyio.to_thread.run_sync(assemble, self.report, self._threshold)
 
-    async def tell(self, text: str, id: str = "") -> None:
+    async def send_input(self, text: str, id: str = "") -> None:
         await self._call("tell", text, id or secrets.token_hex(8))
         self.report.interactive = True
 
@@ -49,30 +49,30 @@ class Handle:
     async def delete(self) -> None:
         await self._call("delete")
 
-    async def writing(self) -> bool:
+    async def wait_until_writing(self) -> bool:
         """Wait until sections are being written, or the work is over. True for the first."""
         return bool(await self._call("writing"))
 
-    async def attend(self) -> None:
+    async def take_control(self) -> None:
         """Become the one whose ``interrupt`` counts."""
         await self._call("attend", self._name)
 
     async def interrupt(self) -> None:
         await self._call("interrupt", self._name)
 
-    async def watch(self) -> AsyncGenerator[Entry | None, None]:
+    async def watch(self) -> AsyncGenerator[LogEntry | None, None]:
         """What the latest work has announced, and the rest of it, until the report is at rest.
 
         None stands for a while of quiet.
         """
         place = None
         try:
-            while news := await self._call("news", place):
-                place = news["place"]
-                self.report = self.report.model_copy(update=news["facts"])
-                if not news["entries"] and not news["busy"]:
+            while batch := await self._call("news", place):
+                place = batch["place"]
+                self.report = self.report.model_copy(update=batch["facts"])
+                if not batch["entries"] and not batch["busy"]:
                     return
-                for entry in news["entries"] or [None]:
+                for entry in batch["entries"] or [None]:
                     yield entry
         except Refused:  # The plugin is stopping. Its successor has the report from here on.
             cause = phrases.RELOADED(self.report.language, id=self.report.id)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from .figures import spelled
+from .figures import parse_number_words
 from .roles import Change, Title
 from .settings import Format
 
@@ -44,7 +44,7 @@ class Situation(BaseModel):
     last_question: str
 
 
-_LONGEST_PLAIN = 80
+_MAX_PLAIN_LENGTH = 80
 _COMMANDS: dict[Action, str] = {
     "continue": "(好的?|确认|可以|没问题)?(继续(写作?)?|开始(写作?)?)?|"
     "(ok|okay|yes|confirm)?"
@@ -90,7 +90,7 @@ _CHANGES: dict[Change, str] = {
 _FILLER = "请|把|再|一下|吧|了|please|make|it|is|needs|to|in"
 
 
-def _squeezed(text: str) -> str:
+def _letters_only(text: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold())
 
 
@@ -100,14 +100,14 @@ def numbers_named(text: str) -> list[int]:
         each[1] or each[2]
         for each in _NUMBER.finditer(unicodedata.normalize("NFKC", text).casefold())
     )
-    return [int(each) if each.isdigit() else spelled(each) for each in found]
+    return [int(each) if each.isdigit() else parse_number_words(each) for each in found]
 
 
 def plain_intent(text: str) -> Intent | None:
     """Only when every word is accounted for. Anything more is free text."""
-    if len(text) > _LONGEST_PLAIN or "?" in text or "？" in text:
+    if len(text) > _MAX_PLAIN_LENGTH or "?" in text or "？" in text:
         return None
-    words = _squeezed(text).removesuffix("吧").removesuffix("please").removeprefix("please")
+    words = _letters_only(text).removesuffix("吧").removesuffix("please").removeprefix("please")
     if not words:
         return None
     for action, pattern in _COMMANDS.items():
@@ -122,7 +122,7 @@ def _plain_edit(text: str) -> Intent | None:
     numbers = numbers_named(text)
     if re.search("不要(?!了|这|第)|别", text):  # "Do not shorten it" is no wish to remove it.
         return None
-    rest = _squeezed(_NUMBER.sub("", unicodedata.normalize("NFKC", text).casefold()))
+    rest = _letters_only(_NUMBER.sub("", unicodedata.normalize("NFKC", text).casefold()))
     targets: list[Target] = ["number"] * len(numbers)
     changes: list[Change] = []
     for change, pattern in _CHANGES.items():

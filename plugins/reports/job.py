@@ -11,23 +11,23 @@ from ...core import Address, PluginContext
 from . import phrases
 from .assembly import assemble
 from .assistant import Assistant, outline_events
-from .desk import Desk, ReportFailed, section_fields
+from .context import ReportContext, ReportFailed, section_fields
 from .document import Document
+from .event_log import EventLog
 from .export import as_markdown
-from .journal import Journal
-from .library import Library
 from .settings import ReportSettings
+from .source_store import SourceStore
 from .state import Report, Work
 from .team import Team
 
 log = logging.getLogger(__name__)
 
-_QUIET_SECONDS = 15
+_LONG_POLL_SECONDS = 15
 _UNWATCHED_SECONDS = 5
-_FACTS = {"title", "interactive", "closed", "error"}
+_WATCHED_FIELDS = {"title", "interactive", "closed", "error"}
 
 
-class Job:
+class ReportJob:
     def __init__(
         self, context: PluginContext, settings: ReportSettings, tasks: TaskGroup, report: Report
     ) -> None:
@@ -36,10 +36,10 @@ class Job:
         self._context = context
         self._settings = settings
         self._tasks = tasks
-        self._journal = Journal()
-        self._tenure = secrets.token_hex(4)
+        self._event_log = EventLog()
+        self._instance_id = secrets.token_hex(4)
         self._since = self._read_to = 0
-        self._attendant = ""
+        self._controller = ""
         self._running: anyio.CancelScope | None = None
         self._inputs = anyio.Lock()
         self._saving = anyio.Lock()
@@ -48,7 +48,7 @@ class Job:
     def busy(self) -> bool:
         return self._running is not None or self._inputs.locked()
 
-    def carry_on(self) -> None:
+    def resume_unless_paused(self) -> None:
         if not self.report.paused:
             self._resume()
 
@@ -79,34 +79,34 @@ class Job:
         """Carry on with the work that is left, if there is any."""
         if self.report.work and not (self._running or self.deleted):
             self.report.paused, self.report.error = False, ""
-            self._since = self._since if self._inputs.locked() else self._journal.last
+            self._since = self._since if self._inputs.locked() else self._event_log.last
             self._running = scope = anyio.CancelScope()
             self._tasks.start_soon(self._run, scope)
 
     async def attend(self, name: str) -> None:
-        self._attendant = name
+        self._controller = name
 
     async def interrupt(self, name: str) -> None:
         """Not for a turn that has been replaced, as on a daemon that was frozen."""
-        if self._running and self._attendant in ("", name):
+        if self._running and self._controller in ("", name):
             self._running.cancel()
 
     async def writing(self) -> bool:
         while self._running and self.report.stage != "writing":
-            await self._journal.changed()
+            await self._event_log.changed()
         return self.busy
 
     async def pause(self) -> None:
         if self._running:
             self._running.cancel()
         while self._running:
-            await self._journal.changed()
+            await self._event_log.changed()
 
     async def tell(self, text: str, id: str) -> None:
         """A message from the person. It interrupts writing, and waits for shorter work."""
         if id == self.report.last_input:  # It has come again after a crash.
             return self._resume()
-        self._since = self._since if self.busy else self._journal.last
+        self._since = self._since if self.busy else self._event_log.last
         try:
             async with self._inputs:
                 await self.writing()
@@ -117,7 +117,7 @@ class Job:
                 await self.save()
                 return self._resume()
         finally:
-            self._journal.notify()
+            self._event_log.notify()
 
     async def add_sources(self, names: list[str]) -> None:
         self.report.unread += names
@@ -125,34 +125,34 @@ class Job:
 
     async def news(self, place: list[Any] | None) -> dict[str, Any]:
         """The entries after a ``place`` that this gave, or those of the latest work. It waits."""
-        journal = self._journal
-        position = place[1] if place and place[0] == self._tenure else self._since
-        with anyio.move_on_after(_QUIET_SECONDS):
-            while position == journal.last and self.busy:
-                await journal.changed()
-        self._read_to = journal.last
+        event_log = self._event_log
+        position = place[1] if place and place[0] == self._instance_id else self._since
+        with anyio.move_on_after(_LONG_POLL_SECONDS):
+            while position == event_log.last and self.busy:
+                await event_log.changed()
+        self._read_to = event_log.last
         return {
-            "place": [self._tenure, journal.last],
-            "entries": journal.after(position),
+            "place": [self._instance_id, event_log.last],
+            "entries": event_log.after(position),
             "busy": self.busy,
-            "facts": self.report.model_dump(include=_FACTS),
+            "facts": self.report.model_dump(include=_WATCHED_FIELDS),
         }
 
     def _recap(self) -> None:
         """Announce where things stand, for someone who comes back to the report."""
-        report, journal = self.report, self._journal
-        self._since = journal.last
+        report, event_log = self.report, self._event_log
+        self._since = event_log.last
         for fields in outline_events(report):
-            journal.event("outline", **fields)
+            event_log.event("outline", **fields)
         for section in report.sections:
             if section.text:
-                journal.event(
+                event_log.event(
                     "section",
                     **section_fields(report, section),
                     done=section.status == "done",
                     recap=True,
                 )
-        journal.event("status", state=report.stage)
+        event_log.event("status", state=report.stage)
 
     async def reopen(self) -> None:
         report = self.report
@@ -160,7 +160,7 @@ class Job:
         self._recap()
         if not self.busy and not report.work:
             if report.interactive:
-                Assistant(self._desk()).ask_what_next()
+                Assistant(self._report_context()).ask_what_next()
                 self._announce_question()
             else:
                 report.work = Work(kind="finalize")
@@ -169,27 +169,27 @@ class Job:
         self._resume()
         self._since = since
 
-    def _desk(self) -> Desk:
+    def _report_context(self) -> ReportContext:
         context, settings, report = self._context, self._settings, self.report
-        team, library = (
+        team, sources = (
             Team(context.completions, settings, report),
-            Library(context, settings, report),
+            SourceStore(context, settings, report),
         )
-        return Desk(report, settings, team, library, self._journal, self.save)
+        return ReportContext(report, settings, team, sources, self._event_log, self.save)
 
     async def _run(self, scope: anyio.CancelScope) -> None:
-        desk, report = self._desk(), self.report
+        ctx, report = self._report_context(), self.report
         try:
             try:
                 with scope:
-                    await self._work(desk)
+                    await self._work(ctx)
                 if scope.cancelled_caught:
-                    self._note_interruption(desk)
+                    self._note_interruption(ctx)
             except ReportFailed as failure:
-                self._note_failure(desk, str(failure))
+                self._note_failure(ctx, str(failure))
             except Exception:
                 log.exception("report %s failed", report.id)
-                self._note_failure(desk, phrases.INTERNAL_ERROR(report.language))
+                self._note_failure(ctx, phrases.INTERNAL_ERROR(report.language))
             if report.paused:
                 await self.save()
             if not self._inputs.locked():
@@ -198,13 +198,13 @@ class Job:
             log.exception("report %s could not be saved", report.id)
         finally:
             self._running = None
-            self._journal.notify()
+            self._event_log.notify()
         if report.chat and not report.interactive and (report.closed or report.error):
             await self._tell_chat_if_unwatched()
 
     async def _tell_chat_if_unwatched(self) -> None:
         """The turn that asked for it was lost in a crash."""
-        report, end = self.report, self._journal.last
+        report, end = self.report, self._event_log.last
         await anyio.sleep(_UNWATCHED_SECONDS)
         if self._read_to < end:
             text = phrases.WAITS_FOR_YOU(report.language, id=report.id)
@@ -213,8 +213,8 @@ class Job:
             except Exception:
                 log.exception("the chat was not told of report %s", report.id)
 
-    async def _work(self, desk: Desk) -> None:
-        report, assistant = self.report, Assistant(desk)
+    async def _work(self, ctx: ReportContext) -> None:
+        report, assistant = self.report, Assistant(ctx)
         while work := report.work:
             started = anyio.current_time()
             try:
@@ -226,7 +226,7 @@ class Job:
                 report.work = following
                 await self.save()
             if final:
-                self._journal.event("final", content=as_markdown(final), metadata=final.metadata)
+                self._event_log.event("final", content=as_markdown(final), metadata=final.metadata)
 
     async def _conclude(self) -> Document:
         report = self.report
@@ -243,28 +243,28 @@ class Job:
             "ms": round(report.seconds * 1000),
             "task": report.title,
         }
-        self._journal.activity("task_status", milestone=True, status="completed", **facts)
+        self._event_log.activity("task_status", milestone=True, status="completed", **facts)
         return document
 
-    def _note_interruption(self, desk: Desk) -> None:
+    def _note_interruption(self, ctx: ReportContext) -> None:
         report = self.report
         report.paused = True
         for section in report.sections:
             if section.partial:
-                desk.show(section)
-        self._journal.event("interrupted", content=phrases.PAUSED(report.language))
+                ctx.show(section)
+        self._event_log.event("interrupted", content=phrases.PAUSED(report.language))
         if report.stage in ("writing", "finalizing"):
-            desk.enter("interrupted")
-        Assistant(desk).ask_what_next()
+            ctx.set_stage("interrupted")
+        Assistant(ctx).ask_what_next()
 
-    def _note_failure(self, desk: Desk, cause: str) -> None:
+    def _note_failure(self, ctx: ReportContext, cause: str) -> None:
         report = self.report
         report.paused, report.error = True, cause
         report.stage = "interrupted" if report.sections else "outlining"
-        self._journal.event("status", state=report.stage, error=cause)
-        desk.ask(phrases.TRY_AGAIN(report.language), phrases.CONTINUE, phrases.SAVE)
+        self._event_log.event("status", state=report.stage, error=cause)
+        ctx.ask(phrases.TRY_AGAIN(report.language), phrases.CONTINUE, phrases.SAVE)
 
     def _announce_question(self) -> None:
         if self.report.question and self.report.interactive:
             text, options = self.report.question
-            self._journal.event("question", content=text, options=options)
+            self._event_log.event("question", content=text, options=options)

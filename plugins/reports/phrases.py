@@ -25,8 +25,8 @@ KEPT_BEST = Phrase(
     "Section {number} did not pass; keeping its best draft.",
     "第 {number} 章未通过评估，保留最好的一稿。",
 )
-SECTION_TROUBLE = Phrase("Section {number} met a fault: {cause}", "第 {number} 章出错：{cause}")
-READING_WISH = Phrase("Working out what you would like.", "正在理解您的意见。")
+SECTION_FAILED = Phrase("Section {number} met a fault: {cause}", "第 {number} 章出错：{cause}")
+INTERPRETING = Phrase("Working out what you would like.", "正在理解您的意见。")
 EDITING = Phrase("Changing section {number}: {title}", "正在修改第 {number} 章：{title}")
 ASSEMBLING = Phrase("Putting the report together.", "正在整合报告。")
 NO_FRAMING_BECAUSE = Phrase("No introduction or summary: {cause}", "未能写出导言和小结：{cause}")

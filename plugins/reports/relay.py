@@ -2,24 +2,24 @@
 
 from ...core import Activity, Turn, escaped, safe_name
 from . import phrases
+from .event_log import LogEntry
 from .export import ExportFailed, export
-from .handle import Handle
-from .journal import Entry
-from .shelf import Shelf
+from .handle import ReportHandle
+from .registry import ReportRegistry
 
 
-class Relay:
-    def __init__(self, shelf: Shelf, turn: Turn, handle: Handle) -> None:
+class ChatRelay:
+    def __init__(self, registry: ReportRegistry, turn: Turn, handle: ReportHandle) -> None:
         self.markdown = ""
-        self.overtaken = False
-        self._context = shelf.context
-        self._settings = shelf.settings
+        self.superseded = False
+        self._context = registry.context
+        self._settings = registry.settings
         self._turn = turn
         self._handle = handle
         self._outline: list[str] = []
         self._unfinished = ""
 
-    async def pass_on(self, entry: Entry | None) -> None:
+    async def forward(self, entry: LogEntry | None) -> None:
         context, turn, report = self._context, self._turn, self._handle.report
         match entry:
             case {"type": "activity", "kind": kind, "facts": facts, "milestone": milestone}:
@@ -49,7 +49,7 @@ class Relay:
                 await self._say(self._unfinished)
                 await self._say(f"⏸ {text}")
             case {"type": "question", "content": str(text), "options": options} if (
-                not self.overtaken
+                not self.superseded
             ):
                 numbered = "\n".join(f"{n}. {each}" for n, each in enumerate(options, 1))
                 await context.say(turn, f"{text}\n\n{numbered}".strip(), options=options)
@@ -59,7 +59,7 @@ class Relay:
         await self._context.say(self._turn, text.strip())
 
     async def _send_file(self) -> None:
-        await self._handle.look()
+        await self._handle.refresh()
         report, document = self._handle.report, await self._handle.document()
         kind = report.format
         try:

@@ -23,7 +23,7 @@ class Order(Topic, extra="forbid"):
     format: Format | None = None
 
 
-def read_order(text: str) -> tuple[Order, bool]:
+def parse_order(text: str) -> tuple[Order, bool]:
     """``/report``'s argument, and whether it says --auto. Raises ValueError.
 
     Phones turn two hyphens into a dash.

@@ -25,7 +25,7 @@ class WebSearch(Settings):
     api_key: HeaderSecret | None = None
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def _check_required(self) -> Self:
         if not (self.url if self.provider == "searxng" else self.api_key):
             raise ValueError("searxng needs url, and the others need apiKey")
         return self

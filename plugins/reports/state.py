@@ -74,7 +74,7 @@ class Work(BaseModel):
     text: str = ""
 
 
-class Report(BaseModel):
+class Report(BaseModel, serialize_by_alias=True):
     version: int = VERSION
     id: str = Field(default_factory=lambda: secrets.token_hex(4))
     created_at: float = Field(default_factory=time.time)
@@ -98,7 +98,7 @@ class Report(BaseModel):
     last_input: str = ""
     """The id of the message that caused the work."""
     question: tuple[str, list[str]] | None = None
-    doomed: list[int] = []
+    pending_deletion: list[int] = Field(default=[], alias="doomed")
     """Sections whose removal is waiting for a yes."""
     closed: bool = False
     """The person has saved or exported it, and their chat is free again."""

@@ -54,7 +54,7 @@ class Team:
     async def evaluate(self, brief: EvaluationBrief) -> Evaluation:
         return await self.decide(prompts.EVALUATOR, brief, Evaluation)
 
-    async def frame(self, brief: FramingBrief) -> Framing:
+    async def write_framing(self, brief: FramingBrief) -> Framing:
         given = " ".join(
             [brief.title, *(text for each in brief.sections for text in each.values())]
         )

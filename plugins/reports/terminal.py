@@ -17,7 +17,7 @@ SUFFIXES = {f".{each}": each for each in get_args(Format)} | {".markdown": "md",
 _LINES_AHEAD = 1000
 
 
-class Session:
+class TerminalSession:
     def __init__(self, client: Client, id: str, out: Path | None, *, as_json: bool) -> None:
         self._client = client
         self._id = id
@@ -96,17 +96,17 @@ class Session:
     def _show(self, event: dict[str, Any]) -> None:
         kind, text = event["type"], printable(event.get("content", ""))
         if kind == "section" and self._interactive:
-            return self._grow(text)
+            return self._print_new_text(text)
         if kind in ("section", "status", "final"):
-            return self._grow("") if "error" in event else None
-        self._grow("")
+            return self._print_new_text("") if "error" in event else None
+        self._print_new_text("")
         # Unattended, standard output is the report alone.
         aside = not self._interactive
         if kind == "question":
             text += "".join(f"\n  {n}. {each}" for n, each in enumerate(event["options"], 1))
         return click.secho(text, err=aside, dim=kind == "thinking", bold=kind == "question")
 
-    def _grow(self, text: str) -> None:
+    def _print_new_text(self, text: str) -> None:
         """Each event has the whole text, and a terminal only needs what is new."""
         if text and text == self._last_section:
             return

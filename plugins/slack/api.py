@@ -16,11 +16,11 @@ Json = dict[str, Any]
 
 _OPEN_SOCKET = "apps.connections.open"
 _UPLOAD_SECONDS = 300
-_USUAL_PAUSE = 30
+_DEFAULT_RETRY_SECONDS = 30
 _LIMITED = {"ratelimited", "rate_limited"}
 _BAD_MARKUP = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long"}
 _BAD_TOKEN = {"invalid_auth", "not_authed", "account_inactive", "token_expired", "token_revoked"}
-_PASSING = {
+_TRANSIENT = {
     "external_channel_migrating",
     "fatal_error",
     "internal_error",
@@ -52,12 +52,12 @@ class WebApi:
         """The time by Slack's clock, which message ids follow. Ours may be wrong, or jump."""
         return time.monotonic() + self._clock_offset
 
-    async def call(self, method: str, *, harmless: str = "", **fields: Any) -> Json:
+    async def call(self, method: str, *, ignore_error: str = "", **fields: Any) -> Json:
         """``harmless`` names an error that only says that the work is already done."""
         # Every method takes a form, and only some take JSON.
         form = {k: v if isinstance(v, str) else json.dumps(v) for k, v in fields.items() if v != ""}
         headers = self._as_app if method == _OPEN_SOCKET else self._as_bot
-        with _reaching_slack():
+        with _connection_errors():
             response = await self._http.post(f"{self._root}/{method}", data=form, headers=headers)
         _check_status(response)
         try:
@@ -66,7 +66,7 @@ class WebApi:
         except (ValueError, LookupError, TypeError):
             status = response.status_code
             raise ConnectionError(f"the server answered {status}, and not as Slack does") from None
-        if code and code != harmless:
+        if code and code != ignore_error:
             raise _error(method, code, response)
         with suppress(KeyError, ValueError):
             said = parsedate_to_datetime(response.headers["date"])
@@ -79,7 +79,7 @@ class WebApi:
 
     async def upload(self, url: str, data: bytes) -> None:
         """The URL is its own permission, so no token goes with it."""
-        with _reaching_slack():
+        with _connection_errors():
             response = await self._http.post(url, content=data, timeout=_UPLOAD_SECONDS)
         _check_status(response)
         if not response.is_success:
@@ -88,11 +88,11 @@ class WebApi:
     async def download(self, file: Json) -> AsyncGenerator[bytes, None]:
         url = file.get("url_private_download") or file.get("url_private") or ""
         # Whoever shares an external file chooses its URL.
-        if not is_slacks_own(url, self._root):
+        if not is_slack_url(url, self._root):
             raise Undeliverable("the file is not kept by Slack")
         # httpx drops the token when a redirect leaves the origin.
         request = self._http.stream("GET", url, headers=self._as_bot, follow_redirects=True)
-        with _reaching_slack():
+        with _connection_errors():
             async with request as response:
                 _check_status(response)
                 is_page = response.headers.get("content-type", "").startswith("text/html")
@@ -106,7 +106,7 @@ class WebApi:
         await self._http.aclose()
 
 
-def is_slacks_own(url: str, api_root: str) -> bool:
+def is_slack_url(url: str, api_root: str) -> bool:
     """Whether the token may go there: to the API's host or slack.com, or a name under either."""
     try:
         target = httpx2.URL(url)
@@ -120,7 +120,7 @@ def is_slacks_own(url: str, api_root: str) -> bool:
 
 
 @contextmanager
-def _reaching_slack() -> Iterator[None]:
+def _connection_errors() -> Iterator[None]:
     try:
         yield
     except httpx2.HTTPError as error:
@@ -129,20 +129,20 @@ def _reaching_slack() -> Iterator[None]:
 
 def _check_status(response: httpx2.Response) -> None:
     if response.status_code == 429:
-        raise _pause(response)
+        raise _rate_limited(response)
     if response.is_server_error:
         raise ConnectionError(f"Slack answered {response.status_code}")
 
 
-def _pause(response: httpx2.Response) -> RateLimited:
+def _rate_limited(response: httpx2.Response) -> RateLimited:
     asked = response.headers.get("retry-after", "")
-    return RateLimited(int(asked) if asked.isdecimal() else _USUAL_PAUSE)
+    return RateLimited(int(asked) if asked.isdecimal() else _DEFAULT_RETRY_SECONDS)
 
 
 def _error(method: str, code: str, response: httpx2.Response) -> Exception:
     if code in _LIMITED:
-        return _pause(response)
-    if code in _PASSING:
+        return _rate_limited(response)
+    if code in _TRANSIENT:
         return ConnectionError(f"Slack answered {code}")
     if method == _OPEN_SOCKET:
         return Misconfigured(f"Slack rejects appToken ({code}); it must be {APP_TOKEN}")

@@ -22,8 +22,8 @@ from ...core import (
 from .api import Json, WebApi
 from .backlog import Bookmark
 from .directory import Directory
-from .events import TIMESTAMP, Reader
-from .listener import Listener
+from .events import TIMESTAMP, EventReader
+from .listener import SlackListener
 from .markup import rich_text, summary, visible
 from .settings import SlackSettings
 from .socket_mode import PING_SECONDS
@@ -56,8 +56,8 @@ class SlackChannel(Channel):
         self.identity = (await self._api.call("auth.test"))["user_id"]
         bookmark = Bookmark(self._storage, self.identity)
         await bookmark.load(self._api.now())
-        reader = Reader(self.identity, self._directory, link)
-        await Listener(self._api, link, reader, bookmark).run()
+        reader = EventReader(self.identity, self._directory, link)
+        await SlackListener(self._api, link, reader, bookmark).run()
 
     async def check(self) -> bool:
         await self._api.call("auth.test")
@@ -93,7 +93,9 @@ class SlackChannel(Channel):
         await self._api.call("chat.update", channel=message.to.chat, ts=id, **content)
 
     async def delete(self, to: Address, id: str) -> None:
-        await self._api.call("chat.delete", channel=to.chat, ts=id, harmless="message_not_found")
+        await self._api.call(
+            "chat.delete", channel=to.chat, ts=id, ignore_error="message_not_found"
+        )
 
     async def send_file(self, file: OutgoingFile) -> None:
         ticket = await self._api.call(
@@ -128,11 +130,11 @@ class SlackChannel(Channel):
             await self._change_reaction("reactions.add", to, id, name, "already_reacted")
 
     async def _change_reaction(
-        self, method: str, to: Address, id: str, name: str, harmless: str
+        self, method: str, to: Address, id: str, name: str, ignore_error: str
     ) -> None:
         if TIMESTAMP.fullmatch(id):  # A slash command leaves no message behind.
             await self._api.call(
-                method, channel=to.chat, timestamp=id, name=name, harmless=harmless
+                method, channel=to.chat, timestamp=id, name=name, ignore_error=ignore_error
             )
 
     async def close(self) -> None:

@@ -16,7 +16,7 @@ TIMESTAMP = re.compile(r"\d+\.\d+")
 UNREADABLE = (LookupError, TypeError, AttributeError, ValueError)
 
 # The other subtypes are edits, deletions, joins and the like.
-_WRITTEN = (None, "file_share", "thread_broadcast", "me_message")
+_USER_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message")
 _SLACKBOT = "USLACKBOT"
 # The apps send a long paste as several messages of up to 4000 characters.
 _MAY_BE_SPLIT = 3000
@@ -25,7 +25,7 @@ _COMMAND = re.compile(r"[/!！]([\w-]+)(?=\s|$)", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Reader:
+class EventReader:
     """Look-ups end at the ``deadline``, and the message goes on without them."""
 
     bot: str
@@ -36,7 +36,7 @@ class Reader:
         """None for what is not a person's new message."""
         user, raw = event.get("user"), event.get("text") or ""
         is_person = user not in (None, self.bot, _SLACKBOT) and not event.get("bot_id")
-        if not is_person or event.get("subtype") not in _WRITTEN:
+        if not is_person or event.get("subtype") not in _USER_SUBTYPES:
             return None
         if not TIMESTAMP.fullmatch(event["ts"]):
             raise ValueError("a message's ts is not a timestamp")

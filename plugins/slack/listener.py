@@ -11,7 +11,7 @@ from ...core import Link, Sender
 from . import socket_mode
 from .api import Json, WebApi
 from .backlog import Bookmark, written_since
-from .events import MESSAGE_EVENTS, UNREADABLE, Reader, press
+from .events import MESSAGE_EVENTS, UNREADABLE, EventReader, press
 from .markup import escaped
 from .socket_mode import PONG, Frame
 
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 # Slack wants its acknowledgement within 3 s, and storing the message comes first.
 _LOOK_UP_SECONDS = 1.5
-_UNHURRIED_SECONDS = 10
+_BACKGROUND_SECONDS = 10
 _CATCH_UP_AGAIN_SECONDS = 60
 _MAX_WAITING_FRAMES = 256
 _NOT_HERE = (
@@ -28,15 +28,15 @@ _NOT_HERE = (
 )
 
 
-class Listener:
+class SlackListener:
     """Lasts from connecting until the connection is lost."""
 
-    def __init__(self, api: WebApi, link: Link, reader: Reader, bookmark: Bookmark) -> None:
+    def __init__(self, api: WebApi, link: Link, reader: EventReader, bookmark: Bookmark) -> None:
         self._api = api
         self._link = link
         self._reader = reader
         self._bookmark = bookmark
-        self._opened = anyio.Event()
+        self._connected = anyio.Event()
         self._caught_up = False
 
     async def run(self) -> None:
@@ -45,29 +45,29 @@ class Listener:
             tasks.start_soon(socket_mode.listen, self._api, sink)
             tasks.start_soon(self._catch_up_after_each_gap)
             async for frame in frames:
-                await self._take(frame, tasks)
+                await self._handle_frame(frame, tasks)
 
-    async def _take(self, frame: Frame, tasks: TaskGroup) -> None:
+    async def _handle_frame(self, frame: Frame, tasks: TaskGroup) -> None:
         kind, deadline = frame.body.get("type"), frame.arrived + _LOOK_UP_SECONDS
         if kind == "hello":
             self._link.alive()
             self._caught_up = False
-            self._opened.set()
+            self._connected.set()
         elif kind == PONG:
             self._link.alive()
             if self._caught_up:
                 await self._bookmark.advance(self._api.now())
         elif kind == "slash_commands":
-            await self._take_command(frame, deadline)
+            await self._handle_command(frame, deadline)
         elif kind == "interactive":
-            await self._take_press(frame, tasks)
+            await self._handle_press(frame, tasks)
         else:
             match frame.body:
                 case {"payload": {"event": dict(event)}} if event.get("type") in MESSAGE_EVENTS:
-                    await self._take_message(event, deadline)
+                    await self._handle_message(event, deadline)
             await frame.acknowledge()
 
-    async def _take_message(self, event: Json, deadline: float) -> None:
+    async def _handle_message(self, event: Json, deadline: float) -> None:
         incoming = None
         with _skipping_unreadable():
             incoming = await self._reader.message(event, deadline)
@@ -76,7 +76,7 @@ class Listener:
             await self._link.receive(incoming)
             await self._bookmark.add(incoming)
 
-    async def _take_command(self, frame: Frame, deadline: float) -> None:
+    async def _handle_command(self, frame: Frame, deadline: float) -> None:
         incoming = None
         with _skipping_unreadable():
             incoming = await self._reader.slash_command(frame.body["payload"], deadline)
@@ -84,17 +84,17 @@ class Listener:
             await self._link.receive(incoming)
         await frame.acknowledge(None if incoming else {"text": _NOT_HERE})
 
-    async def _take_press(self, frame: Frame, tasks: TaskGroup) -> None:
+    async def _handle_press(self, frame: Frame, tasks: TaskGroup) -> None:
         pressed = None
         with _skipping_unreadable():
             pressed = press(frame.body["payload"])
         if pressed and (note := await self._link.press(pressed)):
-            tasks.start_soon(self._whisper, pressed.sender, note)
+            tasks.start_soon(self._send_ephemeral, pressed.sender, note)
         await frame.acknowledge()
 
-    async def _whisper(self, sender: Sender, note: str) -> None:
+    async def _send_ephemeral(self, sender: Sender, note: str) -> None:
         to = sender.address
-        with suppress(Exception), anyio.move_on_after(_UNHURRIED_SECONDS):  # Only a courtesy.
+        with suppress(Exception), anyio.move_on_after(_BACKGROUND_SECONDS):  # Only a courtesy.
             await self._api.call(
                 "chat.postEphemeral",
                 channel=to.chat,
@@ -106,17 +106,17 @@ class Listener:
     async def _catch_up_after_each_gap(self) -> None:
         """Beside the live events, which cannot wait for it and are not cut off if it fails."""
         while True:
-            await self._opened.wait()
-            self._opened = anyio.Event()
+            await self._connected.wait()
+            self._connected = anyio.Event()
             try:
                 async for messages in written_since(self._api, self._bookmark.since):
                     for each in messages:
-                        await self._take_message(each, anyio.current_time() + _UNHURRIED_SECONDS)
+                        await self._handle_message(each, anyio.current_time() + _BACKGROUND_SECONDS)
             except Exception as error:
                 log.warning("slack: catching up failed and will be retried: %s", error)
                 await anyio.sleep(_CATCH_UP_AGAIN_SECONDS)
-                self._opened.set()
-            self._caught_up = not self._opened.is_set()
+                self._connected.set()
+            self._caught_up = not self._connected.is_set()
 
 
 @contextmanager

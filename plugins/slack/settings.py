@@ -29,7 +29,7 @@ class SlackSettings(ChannelSettings):
     api_root: WebUrl = Field("https://slack.com/api", description="Where the Web API is.")
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def _check_required(self) -> Self:
         if self.enabled and not self.bot_token:
             raise ValueError(f"set botToken to {BOT_TOKEN}")
         if self.enabled and not self.app_token:

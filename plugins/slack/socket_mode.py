@@ -22,7 +22,7 @@ PONG = "pong"
 
 _HANDOVER_SECONDS = 15
 _CLOSE_SECONDS = 1
-_SHORTEST_LIFE = 1
+_MIN_SOCKET_SECONDS = 1
 _MAX_FRAME_BYTES = 4 * 2**20
 
 
@@ -45,12 +45,12 @@ async def listen(api: WebApi, frames: ObjectSendStream[Frame]) -> None:
         while True:
             retired = anyio.Event()
             sockets.start_soon(_use_socket, api, frames, retired)
-            await anyio.sleep(_SHORTEST_LIFE)
+            await anyio.sleep(_MIN_SOCKET_SECONDS)
             await retired.wait()
 
 
 async def _use_socket(api: WebApi, frames: ObjectSendStream[Frame], retired: anyio.Event) -> None:
-    async with _opened(api) as socket, anyio.create_task_group() as tasks:
+    async with _open_socket(api) as socket, anyio.create_task_group() as tasks:
         tasks.start_soon(_ping, socket, frames)
         with suppress(ConnectionClosed):
             async for data in socket:
@@ -58,7 +58,7 @@ async def _use_socket(api: WebApi, frames: ObjectSendStream[Frame], retired: any
                 if body.get("type") != "disconnect":
                     await frames.send(Frame(body, socket))
                 elif not retired.is_set():
-                    _check_routine(body.get("reason"))
+                    _check_disconnect_reason(body.get("reason"))
                     retired.set()
                     tasks.cancel_scope.deadline = anyio.current_time() + _HANDOVER_SECONDS
         tasks.cancel_scope.cancel()
@@ -67,7 +67,7 @@ async def _use_socket(api: WebApi, frames: ObjectSendStream[Frame], retired: any
 
 
 @asynccontextmanager
-async def _opened(api: WebApi) -> AsyncIterator[ClientConnection]:
+async def _open_socket(api: WebApi) -> AsyncIterator[ClientConnection]:
     url = await api.socket_url()
     try:
         socket = await connect(
@@ -108,7 +108,7 @@ def _parsed(data: str | bytes) -> Json:
     return {}
 
 
-def _check_routine(reason: object) -> None:
+def _check_disconnect_reason(reason: object) -> None:
     """Slack replaces a socket every few hours. Any other reason calls for the gateway's backoff."""
     if reason == "link_disabled":
         raise Misconfigured("Socket Mode is turned off; turn it on in the app's settings")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...core import ChatCommand, Handler, Message, Phrase, Plugin, PluginContext, TaskType, hookimpl
-from .built_in import BuiltIn
+from .built_in import BuiltInTasks
 from .mode import TaskMode
 from .settings import TaskSettings
 
@@ -14,7 +14,7 @@ _HELP = Phrase(
 
 class Tasks:
     def __init__(self, context: PluginContext, settings: TaskSettings) -> None:
-        self._built_in = BuiltIn(context, settings)
+        self._built_in = BuiltInTasks(context, settings)
         self._mode = TaskMode(context, settings)
 
     @hookimpl
@@ -27,7 +27,9 @@ class Tasks:
 
     @hookimpl
     async def claim_message(self, message: Message) -> Handler | None:
-        return self._mode.take if message.owner and await self._mode.is_on(message) else None
+        return (
+            self._mode.handle_message if message.owner and await self._mode.is_on(message) else None
+        )
 
 
 plugin = Plugin(id="tasks", settings=TaskSettings, create=Tasks)

@@ -32,11 +32,11 @@ class Post(BaseModel):
     text: str = Field(pattern=r"\S")
 
 
-class AsItIs(BaseModel):
+class NoArguments(BaseModel):
     pass
 
 
-class BuiltIn:
+class BuiltInTasks:
     def __init__(self, context: PluginContext, settings: TaskSettings) -> None:
         self._context = context
         self._settings = settings
@@ -64,18 +64,18 @@ class BuiltIn:
             TaskType(
                 name="agent",
                 description="Any other clear request or question, for an assistant to do now.",
-                arguments=AsItIs,
+                arguments=NoArguments,
                 describe=lambda _, language: phrases.WILL_ASK(language),
                 run=_hand_over,
             ),
         ]
 
     def _describe_send(self, send: Send, language: Language) -> str:
-        name = escaped(self._known(send.contact, language))
+        name = escaped(self._resolve_contact(send.contact, language))
         return f"{phrases.WILL_SEND(language, name=name)}\n{fenced(send.message)}"
 
     async def _send(self, turn: Turn, send: Send) -> str:
-        name = self._known(send.contact, turn.language)
+        name = self._resolve_contact(send.contact, turn.language)
         done = phrases.SENT(turn.language, name=escaped(name))
         return await self._deliver(turn, self._settings.contacts[name], send.message) or done
 
@@ -93,7 +93,7 @@ class BuiltIn:
             raise TaskFailed(phrases.UNDELIVERED(turn.language, to=to))
         return phrases.QUEUED(turn.language, to=to) if state == "queued" else None
 
-    def _known(self, typed: str, language: Language) -> str:
+    def _resolve_contact(self, typed: str, language: Language) -> str:
         if name := self._settings.contact(typed):
             return name
         names = {folded(name): name for name in self._settings.contacts}
@@ -109,5 +109,5 @@ class BuiltIn:
         raise TaskFailed(f"{phrases.UNKNOWN_CONTACT(language, name=escaped(typed[:100]))} {hint}")
 
 
-async def _hand_over(turn: Turn, _: AsItIs) -> ToAgent:
+async def _hand_over(turn: Turn, _: NoArguments) -> ToAgent:
     return ToAgent(turn.message.text)

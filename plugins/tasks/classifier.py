@@ -46,7 +46,7 @@ async def classify(
     types: Mapping[str, TaskType[Any]],
     text: str,
     model: str | None,
-    payer: str,
+    session_key: str,
 ) -> Task | Unclassified:
     def check(task: Task) -> None:
         if task.type in types:
@@ -66,7 +66,7 @@ async def classify(
         text=text,
         model=model,
         seconds=_SECONDS,
-        session_key=payer,
+        session_key=session_key,
     )
     try:
         task, _ = await completions.json(prompt, Task, check)
@@ -77,11 +77,11 @@ async def classify(
 
 def is_in_own_words(kind: TaskType[Any], arguments: BaseModel, typed: str) -> bool:
     values = _leaves(arguments.model_dump(mode="json", exclude_defaults=True))
-    named = not kind.named_by or any(_holds(typed, word) for word in kind.named_by)
-    return named and all(_holds(typed, value) for value in values)
+    named = not kind.named_by or any(_contains_words(typed, word) for word in kind.named_by)
+    return named and all(_contains_words(typed, value) for value in values)
 
 
-def _holds(typed: str, words: str) -> bool:
+def _contains_words(typed: str, words: str) -> bool:
     """As whole words: "Al" is not in "tell all", nor 张三 in 张三丰."""
     wanted = folded(words)
     before = _BEFORE_CHINESE if _HAN.match(wanted) else "(?<![a-z0-9])"

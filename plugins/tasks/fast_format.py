@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 FEED_NAMES = ("朋友圈", "pyq", "post")
 
-_LONGEST_NAME = 40
+_MAX_NAME_LENGTH = 40
 _PREFIX = re.compile(r"\s*ss\s*[:：]", re.IGNORECASE)
 _COLON = re.compile(r"[:：]")
 _URL_SCHEMES = ("mailto", "tel", "magnet")
@@ -40,6 +40,6 @@ def _split(text: str, is_contact: Callable[[str], object]) -> tuple[str, str] | 
         is_time_or_port = after[:2].isdigit() and (
             before[-1].isdigit() or "." in name or name == "localhost"
         )
-        if is_url or is_time_or_port or len(name) > _LONGEST_NAME or "\n" in name:
+        if is_url or is_time_or_port or len(name) > _MAX_NAME_LENGTH or "\n" in name:
             return None
     return name, message

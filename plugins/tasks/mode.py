@@ -35,7 +35,7 @@ _WHY = {
 
 
 @dataclass(frozen=True, slots=True)
-class State:
+class TaskState:
     mode: Literal["menu", "fast", "smart"] = "menu"
     reentries: int = 0
     unconfirmed: Task | None = None
@@ -46,15 +46,15 @@ class State:
 class _Saved:
     """``before`` is where ``message_id`` starts from if a crash makes it run again."""
 
-    state: State
-    before: State
+    state: TaskState
+    before: TaskState
     message_id: str
     at: float
 
 
 @dataclass(frozen=True, slots=True)
 class _Step:
-    state: State
+    state: TaskState
     answer: str | ToAgent
     options: tuple[Phrase, ...] = ()
 
@@ -72,10 +72,10 @@ class TaskMode:
         if word in phrases.EXIT_WORDS:
             await self._save(turn.message, None)
             return phrases.LEFT(turn.language)
-        state = State(in_terminal=word == _TERMINAL or bool(saved and saved.state.in_terminal))
+        state = TaskState(in_terminal=word == _TERMINAL or bool(saved and saved.state.in_terminal))
         return await self._finish(turn, state, _choose(turn, state, word))
 
-    async def take(self, turn: Turn) -> str | ToAgent | None:
+    async def handle_message(self, turn: Turn) -> str | ToAgent | None:
         message = turn.message
         if (saved := await self._load(message)) is None:
             return ToAgent(message.text)
@@ -87,11 +87,11 @@ class TaskMode:
             return ToAgent(message.text)
         text, files = await self._context.workspace(turn.workspace).receive(turn)
         if files or not text.strip():
-            return _ending(turn, phrases.TEXT_ONLY(turn.language), phrases.FAILED)
+            return _with_status(turn, phrases.TEXT_ONLY(turn.language), phrases.FAILED)
         turn = replace(turn, message=replace(message, text=text))
         return await self._finish(turn, state, await self._advance(turn, state))
 
-    async def _finish(self, turn: Turn, before: State, step: _Step) -> ToAgent | None:
+    async def _finish(self, turn: Turn, before: TaskState, step: _Step) -> ToAgent | None:
         await self._save(turn.message, _Saved(step.state, before, turn.message.id, time.time()))
         if isinstance(step.answer, ToAgent):
             return step.answer
@@ -99,7 +99,7 @@ class TaskMode:
         await self._context.say(turn, step.answer, options=options)
         return None
 
-    async def _advance(self, turn: Turn, state: State) -> _Step:
+    async def _advance(self, turn: Turn, state: TaskState) -> _Step:
         text = turn.message.text
         if state.mode == "menu":
             return _choose(turn, state, text)
@@ -108,7 +108,7 @@ class TaskMode:
             answer = chosen_option(text, (YES.en, NO.en))
             if answer == YES.en:
                 return await self._run(turn, state, task)
-            cancelled = _ending(turn, phrases.NOT_DONE(turn.language), phrases.CANCELLED)
+            cancelled = _with_status(turn, phrases.NOT_DONE(turn.language), phrases.CANCELLED)
             if answer:
                 return _Step(state, cancelled)
             await self._context.say(turn, cancelled)  # Anything else is the next task.
@@ -120,9 +120,11 @@ class TaskMode:
             return await self._run(turn, state, Task(type=SEND, arguments=arguments))
         return await self._interpret(turn, state, fast_format.without_prefix(text))
 
-    async def _interpret(self, turn: Turn, state: State, text: str) -> _Step:
-        types, payer = self._types(), turn.message.session_key
-        task = await classify(self._context.completions, types, text, self._settings.model, payer)
+    async def _interpret(self, turn: Turn, state: TaskState, text: str) -> _Step:
+        types, session_key = self._types(), turn.message.session_key
+        task = await classify(
+            self._context.completions, types, text, self._settings.model, session_key
+        )
         if isinstance(task, Unclassified):
             return _after_failure(turn, state, task)
         kind, state = types[task.type], replace(state, reentries=0)
@@ -132,27 +134,27 @@ class TaskMode:
         try:
             question = phrases.CONFIRM(turn.language, what=kind.describe(arguments, turn.language))
         except TaskFailed as failure:
-            return _Step(state, _ending(turn, f"❌ {failure}", phrases.FAILED))
+            return _Step(state, _with_status(turn, f"❌ {failure}", phrases.FAILED))
         return _Step(replace(state, unconfirmed=task), question, (YES, NO))
 
-    async def _run(self, turn: Turn, state: State, task: Task) -> _Step:
+    async def _run(self, turn: Turn, state: TaskState, task: Task) -> _Step:
         def afterword(outcome: Outcome) -> str:
             endings = {
                 "answered": phrases.COMPLETED,
                 "silent": phrases.COMPLETED,
                 "failed": phrases.FAILED,
             }
-            return _ending(turn, "", endings.get(outcome, phrases.CANCELLED))
+            return _with_status(turn, "", endings.get(outcome, phrases.CANCELLED))
 
         try:
             if (kind := self._types().get(task.type)) is None:
                 raise TaskFailed(phrases.GONE(turn.language))
             done = await kind.run(turn, kind.arguments.model_validate(task.arguments))
         except TaskFailed as failure:
-            return _Step(state, _ending(turn, f"❌ {failure}", phrases.FAILED))
+            return _Step(state, _with_status(turn, f"❌ {failure}", phrases.FAILED))
         if isinstance(done, ToAgent):
             return _Step(state, replace(done, afterword=afterword))
-        return _Step(state, _ending(turn, done, phrases.COMPLETED))
+        return _Step(state, _with_status(turn, done, phrases.COMPLETED))
 
     def _types(self) -> dict[str, TaskType[Any]]:
         return {each.name: each for each in self._context.services(TaskType)}
@@ -171,7 +173,7 @@ def _key(message: Message) -> str:
     return f"{message.address} {message.sender}"
 
 
-def _choose(turn: Turn, state: State, text: str) -> _Step:
+def _choose(turn: Turn, state: TaskState, text: str) -> _Step:
     language = turn.language
     choice = chosen_option(text, ("fast", "smart")) or fast_format.folded(text).removesuffix("模式")
     if choice in ("fast", "快速"):
@@ -181,24 +183,26 @@ def _choose(turn: Turn, state: State, text: str) -> _Step:
     return _menu(turn, state)
 
 
-def _menu(turn: Turn, state: State, above: str = "") -> _Step:
+def _menu(turn: Turn, state: TaskState, above: str = "") -> _Step:
     leave = (phrases.LEAVE_TERMINAL if state.in_terminal else phrases.LEAVE_CHAT)(turn.language)
     text = above + phrases.MENU(turn.language, leave=leave)
     return _Step(
-        State(in_terminal=state.in_terminal), text, (phrases.FAST_BUTTON, phrases.SMART_BUTTON)
+        TaskState(in_terminal=state.in_terminal), text, (phrases.FAST_BUTTON, phrases.SMART_BUTTON)
     )
 
 
-def _after_failure(turn: Turn, state: State, failure: Unclassified) -> _Step:
+def _after_failure(turn: Turn, state: TaskState, failure: Unclassified) -> _Step:
     language, count = turn.language, state.reentries + 1
-    explained = _ending(turn, _WHY[failure.why](language, cause=failure.detail), phrases.FAILED)
+    explained = _with_status(
+        turn, _WHY[failure.why](language, cause=failure.detail), phrases.FAILED
+    )
     if state.mode == "smart" and count <= MAX_REENTRIES:
         again = phrases.TRY_AGAIN(language, count=count, most=MAX_REENTRIES)
         return _Step(replace(state, reentries=count), f"{explained}\n\n{again}")
     return _menu(turn, state, f"{explained}\n\n{phrases.BACK_TO_MENU(language)}\n\n")
 
 
-def _ending(turn: Turn, text: str, status: Phrase) -> str:
+def _with_status(turn: Turn, text: str, status: Phrase) -> str:
     seconds = max(time.time() - turn.message.received_at, 0)
     outcome = phrases.OUTCOME(turn.language, status=status(turn.language), seconds=seconds)
     return f"{text}\n{outcome}".strip()

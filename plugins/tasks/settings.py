@@ -15,7 +15,7 @@ class TaskSettings(PluginSettings):
     idle_timeout_ms: Milliseconds = Field(600_000, description="When a chat leaves task mode.")
 
     @model_validator(mode="after")
-    def _names_can_be_typed(self) -> Self:
+    def _check_contact_names(self) -> Self:
         taken = set(FEED_NAMES)
         for name in self.contacts:
             if not folded(name) or ":" in folded(name) or folded(name) in taken:

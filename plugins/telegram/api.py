@@ -8,7 +8,7 @@ import anyio
 import httpx2
 
 from ...core import MarkupRefused, Misconfigured, RateLimited, Undeliverable
-from .settings import Account
+from .settings import AccountSettings
 
 POLL_SECONDS = 30
 
@@ -16,7 +16,7 @@ _BAD_MARKUP = ("can't parse entities", "entities_too_long", "text must be non-em
 
 
 class BotApi:
-    def __init__(self, settings: Account) -> None:
+    def __init__(self, settings: AccountSettings) -> None:
         assert settings.bot_token, "the settings check this"
         self._root = settings.api_root
         self._token = settings.bot_token.get_secret_value()
@@ -69,14 +69,14 @@ def _result(response: httpx2.Response) -> Any:
         if status == 413:
             raise Undeliverable("the file is too large for Telegram") from None
         raise ConnectionError(f"the server answered {status}, and not as Telegram does") from None
-    said = body.get("description", f"error {status}")
+    description = body.get("description", f"error {status}")
     if status == 429:
         raise RateLimited((body.get("parameters") or {}).get("retry_after", 5))
     if status in (401, 404):
         raise Misconfigured("Telegram rejects the token; check botToken against @BotFather")
     if status == 409:
-        raise ConnectionError(f"another program is using this bot's token ({said})")
+        raise ConnectionError(f"another program is using this bot's token ({description})")
     if status >= 500:
-        raise ConnectionError(f"Telegram answered {status}: {said}")
-    is_markup = any(each in said.lower() for each in _BAD_MARKUP)
-    raise MarkupRefused(said) if is_markup else Undeliverable(said)
+        raise ConnectionError(f"Telegram answered {status}: {description}")
+    is_markup = any(each in description.lower() for each in _BAD_MARKUP)
+    raise MarkupRefused(description) if is_markup else Undeliverable(description)

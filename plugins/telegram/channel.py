@@ -22,8 +22,8 @@ from ...core import (
 )
 from .api import POLL_SECONDS, BotApi
 from .markup import TelegramHtml, entity_count, visible
-from .settings import Account
-from .updates import Json, Reader
+from .settings import AccountSettings
+from .updates import Json, UpdateReader
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class TelegramChannel(Channel):
     typing_seconds = 4
     patience = 3 * POLL_SECONDS
 
-    def __init__(self, account: str, settings: Account) -> None:
+    def __init__(self, account: str, settings: AccountSettings) -> None:
         self.account = account
         self.settings = settings
         self._link_preview = settings.link_preview
@@ -49,7 +49,9 @@ class TelegramChannel(Channel):
         self.identity = self._api.bot_id
 
     async def run(self, link: Link) -> None:
-        reader = Reader(self.account, self.identity, (await self._api.call("getMe"))["username"])
+        reader = UpdateReader(
+            self.account, self.identity, (await self._api.call("getMe"))["username"]
+        )
         await self._api.call("deleteWebhook")
         await self._publish_menu(link)
         # No offset is saved: Telegram repeats what was not confirmed, and repeats are harmless.
@@ -61,12 +63,12 @@ class TelegramChannel(Channel):
             )
             link.alive()
             for update in updates:
-                await self._take(update, reader, link)
+                await self._handle_update(update, reader, link)
             # Polling past an update confirms it. After a quiet week ids start anew, perhaps
             # lower, so an offset is used only once.
             offset, wait = updates[-1]["update_id"] + 1 if updates else None, POLL_SECONDS
 
-    async def _take(self, update: Json, reader: Reader, link: Link) -> None:
+    async def _handle_update(self, update: Json, reader: UpdateReader, link: Link) -> None:
         query = update.get("callback_query")
         try:
             press = reader.press(query) if query else None
@@ -119,7 +121,7 @@ class TelegramChannel(Channel):
             quote = {"message_id": int(message.reply_to), "allow_sending_without_reply": True}
         content = await self._content(message)
         sent = await self._api.call(
-            "sendMessage", **_place(message.to), **content, reply_parameters=quote
+            "sendMessage", **_chat_fields(message.to), **content, reply_parameters=quote
         )
         return str(sent["message_id"])
 
@@ -160,9 +162,9 @@ class TelegramChannel(Channel):
             and len(file.data) <= _MAX_PHOTO_BYTES
         ):
             with suppress(Undeliverable):  # A very tall or wide picture only goes as a document.
-                await self._api.call("sendPhoto", {"photo": upload}, **_place(file.to))
+                await self._api.call("sendPhoto", {"photo": upload}, **_chat_fields(file.to))
                 return
-        await self._api.call("sendDocument", {"document": upload}, **_place(file.to))
+        await self._api.call("sendDocument", {"document": upload}, **_chat_fields(file.to))
 
     async def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         found = await self._api.call("getFile", file_id=attachment.ref)
@@ -172,7 +174,7 @@ class TelegramChannel(Channel):
 
     async def typing(self, to: Address, id: str, on: bool) -> None:
         if on:  # It cannot be turned off, and fades within five seconds.
-            await self._api.call("sendChatAction", **_place(to), action="typing")
+            await self._api.call("sendChatAction", **_chat_fields(to), action="typing")
 
     async def react(self, to: Address, id: str) -> None:
         mark = [{"type": "emoji", "emoji": "👌"}]
@@ -184,7 +186,7 @@ class TelegramChannel(Channel):
         await self._api.close()
 
 
-def _place(to: Address) -> dict[str, Any]:
+def _chat_fields(to: Address) -> dict[str, Any]:
     if to.thread and not to.thread.isdecimal():
         raise Undeliverable("a Telegram topic is a number")
     # The General topic is number 1, and refuses to be addressed as such.

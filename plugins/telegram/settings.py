@@ -63,7 +63,7 @@ def _proxy_url(url: str) -> str:
     return url
 
 
-class Account(ChannelSettings):
+class AccountSettings(ChannelSettings):
     bot_token: Annotated[SecretStr, AfterValidator(_bot_token)] | None = None
     token_file: ConfigPath | None = None
     api_root: WebUrl = Field("https://api.telegram.org", description="Your own Bot API server.")
@@ -83,13 +83,13 @@ class Account(ChannelSettings):
         return self
 
 
-class TelegramSettings(Account):
-    accounts: dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$")], Account] = Field(
-        {}, description="More bots, each inheriting the keys above."
-    )
+class TelegramSettings(AccountSettings):
+    accounts: dict[
+        Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$")], AccountSettings
+    ] = Field({}, description="More bots, each inheriting the keys above.")
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def _check_accounts(self) -> Self:
         if not self.enabled:
             return self
         if not self.bot_token and not self.accounts:

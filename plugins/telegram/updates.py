@@ -23,7 +23,7 @@ _FILES = {
 
 
 @dataclass(frozen=True)
-class Reader:
+class UpdateReader:
     account: str
     bot_id: str
     username: str
@@ -52,7 +52,7 @@ class Reader:
         return Incoming(
             sender=self._sender(message, message["from"]),
             id=str(message["message_id"]),
-            text=text or _described(message),
+            text=text or _placeholder_text(message),
             addressed=mentioned or str(replied.get("from", {}).get("id")) == self.bot_id,
             quote=forwarded or quoted or replied.get("caption") or "",
             attachments=files,
@@ -111,7 +111,7 @@ def _attachments(message: Json) -> tuple[Attachment, ...]:
     )
 
 
-def _described(message: Json) -> str:
+def _placeholder_text(message: Json) -> str:
     """Words for the kinds of message that have none."""
     if sticker := message.get("sticker"):
         return f"(sticker {sticker.get('emoji', '')})"

@@ -7,12 +7,12 @@ _NO_MEDIA_LINKS = "files are fetched with the gateway's token, not by signed lin
 
 class Webchat:
     def __init__(self, context: PluginContext, settings: ChatSettings) -> None:
-        from .api import Api
+        from .api import WebchatApi
         from .channel import WebChannel
-        from .page import Page
+        from .page import StaticFiles
 
         self._channel = WebChannel(context, settings)
-        self._routes = [*Page().routes, *Api(self._channel).routes]
+        self._routes = [*StaticFiles().routes, *WebchatApi(self._channel).routes]
 
     @hookimpl
     async def register_channels(self) -> list[Channel]:

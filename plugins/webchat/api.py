@@ -5,9 +5,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from ...core import Route, image_type
-from .audience import MAX_PAGES
-from .bodies import Pressed, Said, name_in, read_json
+from .bodies import MessageBody, PressBody, name_in, read_json
 from .channel import WebChannel
+from .event_streams import MAX_PAGES
 from .history import file_key
 from .markup import rendered
 from .records import File
@@ -18,10 +18,10 @@ _CHAT = "/api/webchat/chats/{chat}"
 _FILE = _CHAT + "/files/{file}"
 _LONGEST_FILE_NAME = 255
 _PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-_INERT = {"Content-Disposition": "attachment", "Content-Security-Policy": "sandbox"}
+_DOWNLOAD_ONLY = {"Content-Disposition": "attachment", "Content-Security-Policy": "sandbox"}
 
 
-class Api:
+class WebchatApi:
     def __init__(self, channel: WebChannel) -> None:
         self._channel = channel
         self._history = channel.history
@@ -40,11 +40,11 @@ class Api:
     async def events(self, request: Request) -> Response:
         """Follow every conversation as server-sent events."""
         channel = self._channel
-        channel.contact()  # Once the stream has begun, it is too late to refuse.
-        if len(channel.live.audience) >= MAX_PAGES:
+        channel.require_link()  # Once the stream has begun, it is too late to refuse.
+        if len(channel.live.streams) >= MAX_PAGES:
             raise HTTPException(429, f"{MAX_PAGES} pages are open already")
         return StreamingResponse(
-            channel.live.audience.follow(channel.greeting),
+            channel.live.streams.subscribe(channel.greeting),
             media_type="text/event-stream",
             headers=_PRIVATE | {"X-Accel-Buffering": "no"},
         )
@@ -57,28 +57,28 @@ class Api:
         stored = await self._history.page(chat, PAGE_SIZE + 1, before)
         by_id = {entry.id: entry for entry in (*drafts, *stored[-PAGE_SIZE:])}
         entries = await rendered([by_id[id] for id in sorted(by_id)])
-        return _answer(entries=entries, more=len(stored) > PAGE_SIZE)
+        return _ok(entries=entries, more=len(stored) > PAGE_SIZE)
 
     async def say(self, request: Request) -> Response:
         """Write to the agent."""
-        chat, said = name_in(request, "chat"), await read_json(request, Said)
-        if not said.text.strip() and not said.files:
+        chat, body = name_in(request, "chat"), await read_json(request, MessageBody)
+        if not body.text.strip() and not body.files:
             raise HTTPException(400, "the message is empty")
-        files = [file for id in said.files if (file := await self._history.file(chat, id))]
-        if len(files) < len(said.files):
+        files = [file for id in body.files if (file := await self._history.file(chat, id))]
+        if len(files) < len(body.files):
             raise HTTPException(400, "a file has to be uploaded before it is sent")
-        (entry,) = await rendered([await self._channel.say(chat, said.key, said.text, files)])
-        return _answer(entry=entry)
+        (entry,) = await rendered([await self._channel.say(chat, body.key, body.text, files)])
+        return _ok(entry=entry)
 
     async def stop(self, request: Request) -> Response:
         """Stop a conversation's running turn."""
         await self._channel.stop(name_in(request, "chat"))
-        return _answer()
+        return _ok()
 
     async def press(self, request: Request) -> Response:
         """Press a button."""
-        chat, pressed = name_in(request, "chat"), await read_json(request, Pressed)
-        return _answer(note=await self._channel.press(chat, pressed.value))
+        chat, pressed = name_in(request, "chat"), await read_json(request, PressBody)
+        return _ok(note=await self._channel.press(chat, pressed.value))
 
     async def forget(self, request: Request) -> Response:
         """Remove a conversation from the web chat."""
@@ -86,7 +86,7 @@ class Api:
         if chat in self._channel.live.busy:
             raise HTTPException(409, "the agent is still working there; stop it first")
         await self._channel.forget(chat)
-        return _answer()
+        return _ok()
 
     async def upload(self, request: Request) -> Response:
         """Store a file, for a message to name."""
@@ -99,9 +99,9 @@ class Api:
             raise HTTPException(413, f"{name} is over the limit of {mb:g} MB") from None
         picture, voice = bool(image_type(data)), request.query_params.get("voice") == "true"
         file = File(id=id, name=name, size=len(data), picture=picture, voice=voice)
-        await self._history.begin(chat)
+        await self._history.ensure_chat(chat)
         await self._history.save_file(chat, file, data)
-        return _answer()
+        return _ok()
 
     async def download(self, request: Request) -> Response:
         """A file's content."""
@@ -110,8 +110,8 @@ class Api:
             raise HTTPException(404, "there is no such file")
         # The page's blob takes this type. As HTML or SVG, it could run in the page's origin.
         kind = image_type(data) or "application/octet-stream"
-        return Response(data, media_type=kind, headers=_PRIVATE | _INERT)
+        return Response(data, media_type=kind, headers=_PRIVATE | _DOWNLOAD_ONLY)
 
 
-def _answer(**fields: object) -> Response:
+def _ok(**fields: object) -> Response:
     return JSONResponse({"ok": True, **fields}, headers=_PRIVATE)

@@ -24,13 +24,13 @@ def _name(text: str) -> str:
 Name = Annotated[str, AfterValidator(_name)]
 
 
-class Said(Record):
+class MessageBody(Record):
     key: Name
     text: str = ""
     files: list[Name] = Field([], max_length=_MAX_FILES)
 
 
-class Pressed(Record):
+class PressBody(Record):
     value: str
 
 

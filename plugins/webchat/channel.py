@@ -21,9 +21,9 @@ from ...core import (
     Undeliverable,
     image_type,
 )
-from .audience import Event
+from .event_streams import Event
 from .history import History, file_key
-from .live import Live
+from .live import LiveState
 from .records import NAME, Entry, File
 
 
@@ -38,7 +38,7 @@ class WebChannel(Channel):
     def __init__(self, context: PluginContext, settings: ChatSettings) -> None:
         self.settings = settings
         self.history = History(context)
-        self.live = Live(context)
+        self.live = LiveState(context)
         self._link: Link | None = None
 
     # What the gateway calls.
@@ -60,14 +60,16 @@ class WebChannel(Channel):
     async def delete(self, to: Address, id: str) -> None:
         # Only ever a draft. After a crash, its id may be that of the reply it had just become.
         if not await self.history.has(to.chat, id):
-            await self.live.announce("entry_gone", chat=to.chat, id=id)
+            await self.live.publish("entry_gone", chat=to.chat, id=id)
 
     async def send_file(self, file: OutgoingFile) -> None:
         chat, data = _chat_of(file.to), file.data
         kept = File(id=file.key, name=file.name, size=len(data), picture=bool(image_type(data)))
         await self.history.save_file(chat, kept, data)
-        id = await self.history.place(chat, file.key)
-        await self._keep(Entry(id=id, chat=chat, role="agent", key=file.key, files=(kept,)))
+        id = await self.history.reserve_id(chat, file.key)
+        await self._save_and_show(
+            Entry(id=id, chat=chat, role="agent", key=file.key, files=(kept,))
+        )
 
     async def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         if (data := await self.history.content(attachment.ref)) is None:
@@ -75,18 +77,18 @@ class WebChannel(Channel):
         yield data
 
     async def typing(self, to: Address, id: str, on: bool) -> None:
-        await self.live.announce("typing", chat=to.chat, id=id, on=on)
+        await self.live.publish("typing", chat=to.chat, id=id, on=on)
 
     async def react(self, to: Address, id: str) -> None:
         if entry := await self.history.find(to.chat, id):
-            await self._keep(entry.model_copy(update={"silent": True}))
+            await self._save_and_show(entry.model_copy(update={"silent": True}))
 
     async def close(self) -> None:
-        self.live.audience.close()
+        self.live.streams.close()
 
     # What a page calls.
 
-    def contact(self) -> Link:
+    def require_link(self) -> Link:
         """Note that a page is there, and return the gateway. Raises Refused."""
         if self._link is None:
             raise Refused("unavailable", "the web chat is still starting")
@@ -98,7 +100,7 @@ class WebChannel(Channel):
             "type": "hello",
             "chats": [chat.model_dump() for chat in await self.history.chats()],
             "busy": self.live.busy,
-            "commands": {name: asdict(help) for name, help in self.contact().commands.items()},
+            "commands": {name: asdict(help) for name, help in self.require_link().commands.items()},
             "maxFileMb": self.settings.media_max_mb,
         }
 
@@ -113,25 +115,25 @@ class WebChannel(Channel):
             for each in files
         )
         # Its place is taken first, to come before the answer. It is shown last, once it is true.
-        await self.history.begin(chat)
-        id = await self.history.place(chat, key)
-        await self.contact().receive(
+        await self.history.ensure_chat(chat)
+        id = await self.history.reserve_id(chat, key)
+        await self.require_link().receive(
             Incoming(sender=self._owner(chat), id=key, text=text, attachments=attachments)
         )
         entry = Entry(id=id, chat=chat, role="person", key=key, text=text, files=tuple(files))
-        await self._keep(entry)
+        await self._save_and_show(entry)
         return entry
 
     async def stop(self, chat: str) -> None:
         command = Incoming(sender=self._owner(chat), id=uuid.uuid4().hex, text="/stop")
-        await self.contact().receive(command)
+        await self.require_link().receive(command)
 
     async def press(self, chat: str, value: str) -> str:
-        return await self.contact().press(Press(self._owner(chat), value))
+        return await self.require_link().press(Press(self._owner(chat), value))
 
     async def forget(self, chat: str) -> None:
         await self.history.delete(chat)
-        await self.live.announce("chat_gone", chat=chat)
+        await self.live.publish("chat_gone", chat=chat)
 
     def _owner(self, chat: str) -> Sender:
         # With no sender's id, the gateway keeps a history for each chat instead of one for all.
@@ -140,7 +142,7 @@ class WebChannel(Channel):
     async def _put(self, id: str, message: Outgoing) -> str:
         chat = message.to.chat
         entry = Entry(
-            id=id if message.draft else await self.history.place(chat, message.key, id),
+            id=id if message.draft else await self.history.reserve_id(chat, message.key, id),
             chat=chat,
             role="agent",
             key=message.key,
@@ -152,18 +154,18 @@ class WebChannel(Channel):
         if entry.draft:
             await self._show(entry)
         else:
-            await self._keep(entry)
+            await self._save_and_show(entry)
             if entry.id != id:  # An earlier try had arrived after all.
                 await self.delete(message.to, id)
         return entry.id
 
-    async def _keep(self, entry: Entry) -> None:
+    async def _save_and_show(self, entry: Entry) -> None:
         chat = await self.history.save(entry)
-        await self.live.announce("chat", chat=chat.model_dump())
+        await self.live.publish("chat", chat=chat.model_dump())
         await self._show(entry)
 
     async def _show(self, entry: Entry) -> None:
-        await self.live.announce("entry", entry=entry.model_dump(mode="json"))
+        await self.live.publish("entry", entry=entry.model_dump(mode="json"))
 
 
 def _chat_of(to: Address) -> str:

@@ -17,7 +17,7 @@ class History:
     def __init__(self, context: PluginContext) -> None:
         self._context = context
         self._storage = context.storage
-        self._mark = secrets.randbelow(10**9)  # Two daemons may pick the same time.
+        self._id_suffix = secrets.randbelow(10**9)  # Two daemons may pick the same time.
         self._latest = 0
 
     async def chats(self) -> list[Chat]:
@@ -34,18 +34,18 @@ class History:
         known = await self._chat(chat)
         last = int(known.last.partition(".")[0] or 0) if known else 0
         self._latest = max(time.time_ns() // 1000, self._latest + 1, last + 1)
-        return f"{self._latest:017}.{self._mark}"
+        return f"{self._latest:017}.{self._id_suffix}"
 
-    async def place(self, chat: str, key: str, id: str = "") -> str:
+    async def reserve_id(self, chat: str, key: str, id: str = "") -> str:
         """The id that a key was first given, so that a second try lands on the first."""
 
-        async def settle() -> str:
+        async def reserve() -> str:
             if known := await self._storage.get(f"key:{chat}:{key}"):
                 return str(known)
             await self._storage.put(f"key:{chat}:{key}", fresh := id or await self.new_id(chat))
             return fresh
 
-        return await self._context.locked(chat, settle)
+        return await self._context.locked(chat, reserve)
 
     async def find(self, chat: str, key: str) -> Entry | None:
         id = await self._storage.get(f"key:{chat}:{key}")
@@ -70,7 +70,7 @@ class History:
     async def has(self, chat: str, id: str) -> bool:
         return await self._storage.get(f"entry:{chat}:{id}") is not None
 
-    async def begin(self, chat: str) -> None:
+    async def ensure_chat(self, chat: str) -> None:
         """List a conversation, so that what is stored for it can be found and deleted."""
 
         async def write() -> None:
@@ -92,13 +92,13 @@ class History:
 
     async def delete(self, chat: str) -> None:
         async def finish() -> None:
-            await self._empty(chat)
+            await self._delete_contents(chat)
             await self._storage.put(f"chat:{chat}", None)
 
-        await self._empty(chat)  # The long part, which the lock's time would not cover.
+        await self._delete_contents(chat)  # The long part, which the lock's time would not cover.
         await self._context.locked(chat, finish)
 
-    async def _empty(self, chat: str) -> None:
+    async def _delete_contents(self, chat: str) -> None:
         for kind in ("entry", "key", "file"):
             while batch := await self._storage.scan(f"{kind}:{chat}:", last=_BATCH):
                 for key in batch:

@@ -5,16 +5,16 @@ from typing import Any
 import anyio
 
 from ...core import PluginContext
-from .audience import Audience
+from .event_streams import EventStreams
 from .markup import rendered
 from .records import Entry
 
 _MAX_UNREAD = 1000
 
 
-class Live:
+class LiveState:
     def __init__(self, context: PluginContext) -> None:
-        self.audience = Audience()
+        self.streams = EventStreams()
         self._context = context
         self._drafts: dict[str, Entry] = {}
         self._working: set[tuple[str, str]] = set()
@@ -27,21 +27,21 @@ class Live:
     def drafts(self, chat: str) -> list[Entry]:
         return [draft for draft in self._drafts.values() if draft.chat == chat]
 
-    async def announce(self, type: str, **fields: Any) -> None:
+    async def publish(self, type: str, **fields: Any) -> None:
         self._context.tell_peers(change := {"type": type, **fields})
         await self._apply(change)
 
     async def follow_peers(self) -> None:
-        heard, changes = anyio.create_memory_object_stream[Any](_MAX_UNREAD)
+        sink, changes = anyio.create_memory_object_stream[Any](_MAX_UNREAD)
 
-        def hear(change: Any) -> None:
-            if heard.statistics().current_buffer_used == _MAX_UNREAD:
+        def on_change(change: Any) -> None:
+            if sink.statistics().current_buffer_used == _MAX_UNREAD:
                 change = None
                 while changes.statistics().current_buffer_used:
                     changes.receive_nowait()
-            heard.send_nowait(change)
+            sink.send_nowait(change)
 
-        with heard, changes, self._context.hearing_peers(hear):
+        with sink, changes, self._context.hearing_peers(on_change):
             async for change in changes:
                 await self._apply(change)
 
@@ -50,25 +50,25 @@ class Live:
             case None:  # Some were missed. The store has what lasts, and the rest is repeated.
                 self._drafts.clear()
                 self._working.clear()
-                self.audience.dismiss_all()
+                self.streams.disconnect_all()
             case {"type": "typing", "chat": chat, "id": id, "on": on}:
                 before = self.busy
                 (self._working.add if on else self._working.discard)((chat, id))
                 if self.busy != before:
-                    self.audience.tell({"type": "busy", "chats": self.busy})
+                    self.streams.broadcast({"type": "busy", "chats": self.busy})
             case {"type": "entry", "entry": fields}:
                 await self._show(Entry.model_validate(fields))
             case {"type": "entry_gone", "id": id}:
                 self._drafts.pop(id, None)
-                self.audience.tell(change)
+                self.streams.broadcast(change)
             case _:
-                self.audience.tell(change)
+                self.streams.broadcast(change)
 
     async def _show(self, entry: Entry) -> None:
         if entry.draft:
             self._drafts[entry.id] = entry
         else:
             self._drafts.pop(entry.id, None)
-        if self.audience:
+        if self.streams:
             (shown,) = await rendered([entry])
-            self.audience.tell({"type": "entry", "entry": shown})
+            self.streams.broadcast({"type": "entry", "entry": shown})

@@ -31,7 +31,7 @@ _HEADERS = {
 }
 
 
-class Page:
+class StaticFiles:
     def __init__(self) -> None:
         self._names = {path.name for path in _FOLDER.iterdir() if path.suffix in _TYPES}
         self.routes = [

@@ -47,5 +47,6 @@ def measure_completions(table: Table, gateway: Gateway) -> None:
 
 def measure_developer_status(table: Table) -> None:
     facts = {"name": "bash", "arguments": {"command": "grep -r 'API_KEY=abcdef' src; " * 20}}
-    each = timeit(partial(developer.word, Activity("tool_selection", facts)), number=1000) / 1000
+    activity = Activity("tool_selection", facts)
+    each = timeit(partial(developer.format_activity, activity), number=1000) / 1000
     table.amount("Wording a status in developer mode", each * 1000, 1, " ms")

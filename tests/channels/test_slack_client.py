@@ -26,7 +26,7 @@ from pi_gateway.core import (
 from pi_gateway.gateway.base.errors import sole_cause
 from pi_gateway.plugins import slack
 from pi_gateway.plugins.slack import backlog, listener, socket_mode
-from pi_gateway.plugins.slack.api import is_slacks_own
+from pi_gateway.plugins.slack.api import is_slack_url
 from pi_gateway.plugins.slack.channel import SlackChannel
 from pi_gateway.plugins.slack.events import MESSAGE_EVENTS
 from pi_gateway.plugins.slack.settings import SlackSettings
@@ -290,7 +290,7 @@ async def test_token_goes_to_slacks_own_hosts_only(channel, platform):
 def test_look_alike_hosts_are_not_slacks():
     """Only compares text; nothing is contacted."""
     root = "https://api.example/api"
-    assert is_slacks_own("https://files.api.example/a", root)
+    assert is_slack_url("https://files.api.example/a", root)
     for url in (
         "http://files.api.example/a",
         "https://files.api.example:8443/a",
@@ -299,7 +299,7 @@ def test_look_alike_hosts_are_not_slacks():
         "https://api.example@other.example/a",
         "",
     ):
-        assert not is_slacks_own(url, root), url
+        assert not is_slack_url(url, root), url
 
 
 async def test_errors_are_sorted_for_the_gateway(channel, platform):

@@ -9,7 +9,7 @@ from support import install_plugin
 from pi_gateway.gateway.testing import conformance, eventually
 from pi_gateway.gateway.testing.conformance import connect, health
 from pi_gateway.plugins.telegram.settings import TelegramSettings
-from pi_gateway.plugins.telegram.updates import Reader
+from pi_gateway.plugins.telegram.updates import UpdateReader
 
 GROUP = {"message_id": 5, "from": {"id": 7}, "chat": {"id": -9, "type": "supergroup"}}
 
@@ -24,7 +24,7 @@ class TestTelegram(conformance.ChannelConformance):
 
 
 def read(**fields):
-    return Reader("", "42", "pi_bot").incoming(GROUP | fields, {"status"})
+    return UpdateReader("", "42", "pi_bot").incoming(GROUP | fields, {"status"})
 
 
 def settings(**keys):

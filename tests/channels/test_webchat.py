@@ -20,8 +20,8 @@ from pi_gateway.gateway.base.peers import Peers
 from pi_gateway.gateway.plugin_api.context import Context, PluginStorage
 from pi_gateway.gateway.store.sqlite import open_sqlite
 from pi_gateway.gateway.testing import conformance
-from pi_gateway.plugins.webchat.audience import BACKLOG, MAX_PAGES, Audience
 from pi_gateway.plugins.webchat.channel import WebChannel
+from pi_gateway.plugins.webchat.event_streams import BACKLOG, MAX_PAGES, EventStreams
 
 HERE = Address("webchat", "here")
 
@@ -142,12 +142,12 @@ async def test_page_that_falls_behind_is_cut_off_without_a_gap():
     async def greeting():
         return {}
 
-    audience = Audience()
-    lines = audience.follow(greeting)
+    streams = EventStreams()
+    lines = streams.subscribe(greeting)
     await anext(lines)
     for n in range(2 * BACKLOG):
-        audience.tell({"n": n})
-    assert not audience
+        streams.broadcast({"n": n})
+    assert not streams
     assert [json.loads(line[5:])["n"] async for line in lines] == list(range(BACKLOG))
 
 

@@ -16,8 +16,8 @@ from PIL import Image
 from pi_gateway.plugins.reports.settings import ReportSettings
 from pi_gateway.plugins.reports.sources import collecting, parser, pdf
 from pi_gateway.plugins.reports.sources.blocks import (
-    LONGEST,
-    SHORTEST,
+    MAX_PASSAGE_LENGTH,
+    MIN_PASSAGE_LENGTH,
     Block,
     one_line,
     passages_of,
@@ -101,7 +101,7 @@ def test_two_rows_of_column_names_are_joined():
 def test_passages_lose_nothing_and_keep_their_size_and_page(parts):
     blocks = [Block(text * times, page=page) for page, (text, times) in enumerate(parts)]
     passages = passages_of(blocks, "a")
-    assert all(0 < len(passage.text) <= LONGEST for passage in passages)
+    assert all(0 < len(passage.text) <= MAX_PASSAGE_LENGTH for passage in passages)
     for block in blocks:
         kept = "".join(passage.text for passage in passages if passage.page == block.page)
         assert "".join(kept.split()) == "".join(block.text.split())
@@ -109,7 +109,7 @@ def test_passages_lose_nothing_and_keep_their_size_and_page(parts):
 
 def test_long_text_is_cut_between_sentences():
     *passages, _ = passages_of([Block(PROSE * 20)], "a")
-    assert all(len(p.text) >= SHORTEST and p.text.endswith(".") for p in passages)
+    assert all(len(p.text) >= MIN_PASSAGE_LENGTH and p.text.endswith(".") for p in passages)
 
 
 @seed(1)
@@ -144,7 +144,7 @@ async def test_a_folder_is_read_once_without_hidden_forbidden_or_special_files(t
 
 @pytest.mark.anyio
 async def test_files_of_one_name_are_told_apart_and_the_total_is_limited(tmp_path, monkeypatch):
-    monkeypatch.setattr(collecting, "MOST_CHARACTERS", 10)
+    monkeypatch.setattr(collecting, "MAX_CHARACTERS", 10)
     for name in "abc":
         (tmp_path / name).mkdir()
         (tmp_path / name / "n.md").write_text("words")
@@ -203,8 +203,8 @@ def child_with(reader):
     program = f"""
 import os, time
 from pi_gateway.plugins.reports.sources import parser_process as child
-from pi_gateway.plugins.reports.sources.blocks import Block, Reading
-child._read = lambda kind, charset, data: Reading([Block(str({reader}))])
+from pi_gateway.plugins.reports.sources.blocks import Block, ParsedSource
+child._read = lambda kind, charset, data: ParsedSource([Block(str({reader}))])
 child.main()"""
     return [sys.executable, "-c", program]
 

@@ -91,7 +91,7 @@ async def test_a_page_that_never_comes_is_given_up(monkeypatch):
     ],
 )
 def test_shown_urls_hold_no_secrets(url, shown):
-    assert urls.shown(url) == shown
+    assert urls.redacted(url) == shown
 
 
 class Site(BaseHTTPRequestHandler):

@@ -85,8 +85,8 @@ def test_unusable_json_names_its_fault(answer, fault):
 
 @given(st.sampled_from([*POLISH, "other"]), st.dictionaries(names, values))
 def test_any_facts_from_a_plugin_get_a_wording(kind, facts):
-    assert plain.word(Activity(kind, facts), "zh") is not None
-    assert developer.word(Activity(kind, facts)).data == facts
+    assert plain.format_activity(Activity(kind, facts), "zh") is not None
+    assert developer.format_activity(Activity(kind, facts)).data == facts
 
 
 @pytest.mark.parametrize(

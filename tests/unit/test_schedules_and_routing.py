@@ -11,9 +11,9 @@ from pi_gateway.core import Address, Background, Message
 from pi_gateway.core.agents import colleagues_for, with_agent
 from pi_gateway.core.config.agents import Agents
 from pi_gateway.core.config.schema import GatewayConfig
-from pi_gateway.plugins.cron.schedule import Schedule, fixed
+from pi_gateway.plugins.cron.schedule import Schedule, parse_schedule
 from pi_gateway.plugins.heartbeat.settings import ActiveHours
-from pi_gateway.plugins.heartbeat.token import Preview, without_token
+from pi_gateway.plugins.heartbeat.token import TokenPreviewFilter, without_token
 
 NEW_YORK = "America/New_York"
 
@@ -23,7 +23,7 @@ def at(text):
 
 
 def times(kind, expr, start, count, zone=NEW_YORK):
-    schedule, found = fixed(kind, expr, zone, at(start)), [at(start)]
+    schedule, found = parse_schedule(kind, expr, zone, at(start)), [at(start)]
     for _ in range(count):
         found.append(schedule.after(found[-1], since=at(start)))
     return [f"{datetime.fromtimestamp(each, UTC):%d %H:%M}" for each in found[1:]]
@@ -65,7 +65,7 @@ def test_schedules_hold_across_both_clock_changes(kind, expr, start, expected_in
 )
 def test_unreadable_schedule_says_what_is_expected(kind, expr, zone, complaint):
     with pytest.raises(ValueError, match=complaint):
-        fixed(kind, expr, zone, 0)
+        parse_schedule(kind, expr, zone, 0)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_unreadable_schedule_says_what_is_expected(kind, expr, zone, complaint):
     [("every", "90s", 90), ("cron", "0,1 9 1 1 *", 60), ("at", "1s", float("inf"))],
 )
 def test_shortest_gap_finds_a_burst_in_a_rare_schedule(kind, expr, gap):
-    assert fixed(kind, expr, "UTC", 0).shortest_gap(0) == gap
+    assert parse_schedule(kind, expr, "UTC", 0).shortest_gap(0) == gap
 
 
 def test_active_hours_may_span_midnight():
@@ -111,13 +111,13 @@ def test_heartbeat_token_alone_is_nothing(frame):
 )
 def test_heartbeat_token_is_neither_delivered_nor_previewed(text, left, anywhere):
     assert without_token(text, anywhere=anywhere) == left
-    assert Preview().feed(text) == left
+    assert TokenPreviewFilter().feed(text) == left
 
 
 def test_heartbeat_token_is_cut_from_an_alert_and_held_in_a_preview():
     assert without_token("Disk is full. HEARTBEAT_OK", anywhere=True) == "Disk is full."
     assert without_token("What is HEARTBEAT_OK for?", anywhere=False) == "What is HEARTBEAT_OK for?"
-    assert Preview().feed("Heart rate\n**HEARTBEAT_OK**\nHEARTBEAT_O") == "Heart rate\n"
+    assert TokenPreviewFilter().feed("Heart rate\n**HEARTBEAT_OK**\nHEARTBEAT_O") == "Heart rate\n"
 
 
 MATCHES = {

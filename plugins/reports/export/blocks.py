@@ -23,7 +23,7 @@ INDENT = 20.0
 
 
 @dataclass(frozen=True)
-class Look:
+class ParagraphStyle:
     """How a kind of paragraph is set. Like all lengths here, these are in points."""
 
     size: float = 10.5
@@ -37,23 +37,23 @@ class Look:
     bar: str = ""
 
 
-LOOKS: dict[Kind, Look] = {
-    "title": Look(23, after=6, bold=True),
-    "contents": Look(13, before=14, after=5, bold=True),
-    "entry": Look(after=3),
-    "h1": Look(15.5, before=20, after=6, bold=True, colour=ACCENT),
-    "h2": Look(12, before=12, after=4, bold=True),
-    "h3": Look(before=10, after=3, bold=True),
-    "body": Look(),
-    "item": Look(after=3),
-    "quote": Look(before=7, colour=MUTED, bar=RULE),
-    "code": Look(9, before=7, after=9, fill=SHADE),
-    "rule": Look(2, after=12),
-    "note": Look(10, fill=NOTE, bar=ACCENT),
-    "warning": Look(10, after=9, colour=WARNING_INK, fill=WARNING, bar=WARNING_INK),
-    "reference": Look(9.5, before=7, after=1, indent=30),
-    "address": Look(9, after=2, indent=30),
-    "quotation": Look(9.5, before=2, indent=30, colour=MUTED, bar=RULE),
+STYLES: dict[Kind, ParagraphStyle] = {
+    "title": ParagraphStyle(23, after=6, bold=True),
+    "contents": ParagraphStyle(13, before=14, after=5, bold=True),
+    "entry": ParagraphStyle(after=3),
+    "h1": ParagraphStyle(15.5, before=20, after=6, bold=True, colour=ACCENT),
+    "h2": ParagraphStyle(12, before=12, after=4, bold=True),
+    "h3": ParagraphStyle(before=10, after=3, bold=True),
+    "body": ParagraphStyle(),
+    "item": ParagraphStyle(after=3),
+    "quote": ParagraphStyle(before=7, colour=MUTED, bar=RULE),
+    "code": ParagraphStyle(9, before=7, after=9, fill=SHADE),
+    "rule": ParagraphStyle(2, after=12),
+    "note": ParagraphStyle(10, fill=NOTE, bar=ACCENT),
+    "warning": ParagraphStyle(10, after=9, colour=WARNING_INK, fill=WARNING, bar=WARNING_INK),
+    "reference": ParagraphStyle(9.5, before=7, after=1, indent=30),
+    "address": ParagraphStyle(9, after=2, indent=30),
+    "quotation": ParagraphStyle(9.5, before=2, indent=30, colour=MUTED, bar=RULE),
 }
 
 
@@ -71,7 +71,7 @@ class Paragraph:
 
     @property
     def space_after(self) -> float:
-        return LOOKS["body" if self.closes_list else self.kind].after
+        return STYLES["body" if self.closes_list else self.kind].after
 
 
 @dataclass(frozen=True)

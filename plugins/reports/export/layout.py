@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from . import blocks
-from .blocks import INDENT, LOOKS, MARGIN, TEXT_WIDTH, Block, Paragraph, Table
+from .blocks import INDENT, MARGIN, STYLES, TEXT_WIDTH, Block, Paragraph, Table
 from .fonts import Fonts
 from .lines import Line, wrap
 from .text import Run
 
 _PADDING = 5.0
 _TABLE_SIZE = 9.5
-_MOST_KEPT = 14
+_MAX_KEPT_TOGETHER = 14
 """Strips that move to the next page together. A longer series breaks where it must."""
 
 
@@ -66,7 +66,7 @@ def _kept_together(strips: Iterable[Strip]) -> Iterator[list[Strip]]:
     group: list[Strip] = []
     for strip in strips:
         group.append(strip)
-        if not strip.keep or len(group) == _MOST_KEPT:
+        if not strip.keep or len(group) == _MAX_KEPT_TOGETHER:
             yield group
             group = []
     if group:
@@ -81,35 +81,35 @@ def _strips(content: Iterable[Block], fonts: Fonts, leading: float) -> Iterator[
             yield from _table(block, fonts, leading)
             space = 11
         else:
-            look = LOOKS[block.kind]
-            yield Strip(max(space, look.before), keep=True)
-            yield from _paragraph(block, fonts, 1.35 if look.bold else leading)
+            style = STYLES[block.kind]
+            yield Strip(max(space, style.before), keep=True)
+            yield from _paragraph(block, fonts, 1.35 if style.bold else leading)
             space = block.space_after
 
 
 def _paragraph(block: Paragraph, fonts: Fonts, leading: float) -> list[Strip]:
     if block.kind == "rule":
         return [Strip(1, [Fill(0, TEXT_WIDTH, blocks.ACCENT)])]
-    look = LOOKS[block.kind]
-    left = look.indent + INDENT * min(block.depth, 8)
-    fills = [Fill(left, TEXT_WIDTH - left, look.fill)] if look.fill else []
-    fills += [Fill(left, 2.25, look.bar)] if look.bar else []
+    style = STYLES[block.kind]
+    left = style.indent + INDENT * min(block.depth, 8)
+    fills = [Fill(left, TEXT_WIDTH - left, style.fill)] if style.fill else []
+    fills += [Fill(left, 2.25, style.bar)] if style.bar else []
     x = left + (10 if fills else 0)
-    spare = 30 if block.kind == "entry" else 8 if look.fill else 0
-    runs = [replace(run, bold=True) for run in block.runs] if look.bold else block.runs
+    spare = 30 if block.kind == "entry" else 8 if style.fill else 0
+    runs = [replace(run, bold=True) for run in block.runs] if style.bold else block.runs
     strips = [
-        Strip(look.size * leading, fills, [Text(x, line, look.colour)], keep=look.bold)
-        for line in wrap(runs, look.size, TEXT_WIDTH - x - spare, fonts)
+        Strip(style.size * leading, fills, [Text(x, line, style.colour)], keep=style.bold)
+        for line in wrap(runs, style.size, TEXT_WIDTH - x - spare, fonts)
     ]
     strips[0].opens = block
     if block.marker:
-        marker = wrap([Run(block.marker)], look.size, TEXT_WIDTH, fonts)[0]
+        marker = wrap([Run(block.marker)], style.size, TEXT_WIDTH, fonts)[0]
         strips[0].texts.insert(0, Text(left - width_of(marker) - 6, marker, blocks.MUTED))
     if len(strips) > 1:  # No line is left alone at the top or the bottom of a page.
         strips[0].keep = strips[-2].keep = True
     if block.kind in ("reference", "address"):
         strips[-1].keep = True
-    if look.fill:
+    if style.fill:
         strips[-1].keep = True
         return [Strip(_PADDING, fills, keep=True), *strips, Strip(_PADDING, fills)]
     return strips
@@ -135,6 +135,6 @@ def _table(table: Table, fonts: Fonts, leading: float) -> Iterator[Strip]:
         strips = [Strip(3, fills), *strips, Strip(3, fills), rule]
         for strip in strips:
             strip.keep, strip.header = is_header or strip is not rule, header
-        if is_header and len(strips) < _MOST_KEPT:
+        if is_header and len(strips) < _MAX_KEPT_TOGETHER:
             header = strips
         yield from strips

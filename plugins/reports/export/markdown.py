@@ -11,7 +11,7 @@ _STARTS_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+#=]))")
 _CLOSES_HEADING = re.compile(r"(?<= )#+$")
 _CODE_OR_ESCAPE = r"\\.|(?<!`)(?P<ticks>`+)(?!`).+?(?<!`)(?P=ticks)(?!`)"
 # An image, a link that is neither to the web nor internal, and the definition of a link.
-_LIVE = re.compile(
+_UNSAFE_LINK = re.compile(
     rf"{_CODE_OR_ESCAPE}|(?P<live>!(?=\[)|(?<=\])\((?!https?://|#)|(?<=\]):)", re.IGNORECASE
 )
 _BOLD = re.compile(rf"{_CODE_OR_ESCAPE}|\*\*(?P<bold>[^*]+)\*\*")
@@ -69,14 +69,14 @@ def _body(markdown: str) -> str:
         if node.type in ("fence", "code_block") and node.map
         for number in range(*node.map)
     }
-    lines = [line if number in code else _tamed(line) for number, line in enumerate(lines)]
+    lines = [line if number in code else _sanitized(line) for number, line in enumerate(lines)]
     if (last := tree.children[-1]).type == "fence":
         lines.append(last.markup)
     return "\n".join(lines)
 
 
-def _tamed(line: str) -> str:
-    line = _LIVE.sub(lambda found: "\\" + found[0] if found["live"] else found[0], line)
+def _sanitized(line: str) -> str:
+    line = _UNSAFE_LINK.sub(lambda found: "\\" + found[0] if found["live"] else found[0], line)
     return _BOLD.sub(_portable_bold, line)
 
 

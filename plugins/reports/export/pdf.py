@@ -51,11 +51,11 @@ class _Painter:
             for text in strip.texts:
                 self._line(text.line, MARGIN + text.x, middle, text.colour)
             if strip.opens:
-                self._signpost(strip.opens, strip, y)
+                self._add_navigation(strip.opens, strip, y)
         line = wrap([Run(footer)], 8.5, TEXT_WIDTH, self._fonts)[0]
         self._line(line, (PAGE_WIDTH - width_of(line)) / 2, PAGE_HEIGHT - 38, blocks.MUTED)
 
-    def _signpost(self, block: Paragraph, strip: Strip, y: float) -> None:
+    def _add_navigation(self, block: Paragraph, strip: Strip, y: float) -> None:
         """A heading goes into the outline, and an entry of the contents gets its page number."""
         if block.kind in ("h1", "h2"):
             self.pdf.set_y(y)
@@ -64,7 +64,7 @@ class _Painter:
         elif block.kind == "entry":
             link, middle = block.runs[0].link, y + strip.height / 2
             number = Run(str(self._page_numbers[link]), link=link)
-            line = wrap([number], blocks.LOOKS["entry"].size, TEXT_WIDTH, self._fonts)[0]
+            line = wrap([number], blocks.STYLES["entry"].size, TEXT_WIDTH, self._fonts)[0]
             start = MARGIN + width_of(strip.texts[0].line) + 6
             end = MARGIN + TEXT_WIDTH - width_of(line)
             self._box(start, middle + 3, end - start - 6, 0.4, blocks.RULE)

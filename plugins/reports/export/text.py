@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode
 
 # What XML forbids, and the overrides that would show text in another order than it has.
-_UNFIT = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff\ufffe\uffff]")
+_FORBIDDEN = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff\ufffe\uffff]")
 _LINE_END = re.compile(r"\r\n?|[\x0b\x0c\u2028\u2029]")
 _WEB = re.compile(r"https?://[^/\s]\S*", re.IGNORECASE)
 _UNSUPPORTED = re.compile(r"(\[unsupported\]|\[未证实\])")
@@ -47,7 +47,7 @@ def cleaned(document: Document) -> Document:
 def _clean(value: Any) -> Any:
     match value:
         case str():
-            return _UNFIT.sub("", _LINE_END.sub("\n", value))
+            return _FORBIDDEN.sub("", _LINE_END.sub("\n", value))
         case dict():
             return {_clean(key): _clean(each) for key, each in value.items()}
         case list() | tuple():
@@ -115,7 +115,9 @@ class Anchors:
                 case "s":
                     yield from self.runs(child, replace(style, struck=True))
                 case "link" | "image":
-                    link = self._live(str(child.attrs.get("href") or child.attrs.get("src", "")))
+                    link = self._safe_link(
+                        str(child.attrs.get("href") or child.attrs.get("src", ""))
+                    )
                     if child.type == "image" and link.startswith("#"):
                         yield replace(style, text="!")  # An exclamation, then its citation.
                     yield from self.runs(child, replace(style, link=link))
@@ -124,7 +126,7 @@ class Anchors:
                 case _:
                     yield replace(style, text=_clean(child.content))
 
-    def _live(self, url: str) -> str:
+    def _safe_link(self, url: str) -> str:
         if not url.startswith("#"):
             return web_link(url)
         return unquote(url) if unquote(url[1:]) in self._known else ""

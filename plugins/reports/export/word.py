@@ -16,10 +16,10 @@ from docx.text.paragraph import Paragraph as WordParagraph
 
 from ..document import Document
 from . import blocks
-from .blocks import INDENT, LOOKS, Kind, Look, Paragraph, Table
+from .blocks import INDENT, STYLES, Kind, Paragraph, ParagraphStyle, Table
 from .text import Run
 
-_STYLES: dict[Kind, str] = {
+_STYLE_NAMES: dict[Kind, str] = {
     "title": "Title",
     "contents": "TOC Heading",
     "entry": "Contents Entry",
@@ -65,18 +65,18 @@ def _line(side: str, colour: str, eighths: int = 4, space: int = 0) -> Any:
     return _xml(side, val="single", sz=eighths, space=space, color=colour)
 
 
-def _inset(look: Look) -> float:
+def _inset(spec: ParagraphStyle) -> float:
     """Word draws bars and fills outside the indent."""
-    return look.indent + (9 if look.bar or look.fill else 0)
+    return spec.indent + (9 if spec.bar or spec.fill else 0)
 
 
-def _define(style: Any, kind: Kind, look: Look, language: str) -> None:
+def _define(style: Any, kind: Kind, spec: ParagraphStyle, language: str) -> None:
     # The template's own formatting names theme fonts, which would win over ours.
     for old in style.element.xpath("w:rPr | w:pPr"):
         style.element.remove(old)
     font, layout = style.font, style.paragraph_format
-    font.name, font.size, font.bold = _MONO if kind == "code" else _LATIN, Pt(look.size), look.bold
-    font.color.rgb = RGBColor.from_string(look.colour)
+    font.name, font.size, font.bold = _MONO if kind == "code" else _LATIN, Pt(spec.size), spec.bold
+    font.color.rgb = RGBColor.from_string(spec.colour)
     style.element.rPr.rFonts.set(qn("w:eastAsia"), _EAST_ASIAN)
     if language == "zh":  # So that quotation marks and dashes are the wide ones.
         style.element.rPr.rFonts.set(qn("w:hint"), "eastAsia")
@@ -85,20 +85,20 @@ def _define(style: Any, kind: Kind, look: Look, language: str) -> None:
     properties = style.element.get_or_add_pPr()
     if kind == "rule":
         properties.append(_xml("pBdr", _line("bottom", blocks.ACCENT, 8)))
-    elif look.fill:
-        top, bottom, right = (_line(side, look.fill, 4, 4) for side in ("top", "bottom", "right"))
-        left = _line("left", look.bar or look.fill, 18, 6)
-        properties.extend([_xml("pBdr", top, left, bottom, right), _shading(look.fill)])
+    elif spec.fill:
+        top, bottom, right = (_line(side, spec.fill, 4, 4) for side in ("top", "bottom", "right"))
+        left = _line("left", spec.bar or spec.fill, 18, 6)
+        properties.extend([_xml("pBdr", top, left, bottom, right), _shading(spec.fill)])
         layout.right_indent = Pt(4)
-    elif look.bar:
-        properties.append(_xml("pBdr", _line("left", look.bar, 18, 6)))
-    layout.space_before, layout.space_after = Pt(look.before), Pt(look.after)
-    layout.left_indent = Pt(_inset(look))
+    elif spec.bar:
+        properties.append(_xml("pBdr", _line("left", spec.bar, 18, 6)))
+    layout.space_before, layout.space_after = Pt(spec.before), Pt(spec.after)
+    layout.left_indent = Pt(_inset(spec))
     layout.line_spacing = 1.15 if language == "zh" else 1.2
-    layout.keep_with_next = look.bold or kind in ("reference", "address")
+    layout.keep_with_next = spec.bold or kind in ("reference", "address")
     layout.widow_control = True
     if kind == "reference":
-        layout.first_line_indent = Pt(-look.indent)
+        layout.first_line_indent = Pt(-spec.indent)
     if kind in ("h1", "h2", "h3"):
         properties.append(_xml("outlineLvl", val=int(kind[1]) - 1))
 
@@ -109,10 +109,12 @@ class _Writer:
         self._bookmarks: dict[str, int] = {}
         self._lists: dict[int, int] = {}
         self._styles: dict[str, str] = {}
-        for kind, name in _STYLES.items():
-            self._add_style(name, kind, LOOKS[kind], document)
-        self._add_style("Table Text", "body", Look(9.5, before=3, after=3), document)
-        self._add_style("Footer", "body", Look(8.5, after=0, colour=blocks.MUTED), document)
+        for kind, name in _STYLE_NAMES.items():
+            self._add_style(name, kind, STYLES[kind], document)
+        self._add_style("Table Text", "body", ParagraphStyle(9.5, before=3, after=3), document)
+        self._add_style(
+            "Footer", "body", ParagraphStyle(8.5, after=0, colour=blocks.MUTED), document
+        )
 
         about = self.file.core_properties
         about.title, about.language = document.title[:255], document.language
@@ -126,17 +128,17 @@ class _Writer:
         footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
         footer._p.append(_xml("fldSimple", footer.add_run("1")._r, instr="PAGE"))
 
-    def _add_style(self, name: str, kind: Kind, look: Look, document: Document) -> None:
+    def _add_style(self, name: str, kind: Kind, spec: ParagraphStyle, document: Document) -> None:
         styles = self.file.styles
         style = styles[name] if name in styles else styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
-        _define(style, kind, look, document.language)
+        _define(style, kind, spec, document.language)
         self._styles[name] = style.style_id
 
     def paragraph(self, block: Paragraph) -> None:
-        paragraph, look = self.file.add_paragraph(), LOOKS[block.kind]
-        paragraph._p.style = self._styles[_STYLES[block.kind]]
+        paragraph, spec = self.file.add_paragraph(), STYLES[block.kind]
+        paragraph._p.style = self._styles[_STYLE_NAMES[block.kind]]
         if block.depth:
-            paragraph.paragraph_format.left_indent = Pt(_inset(look) + INDENT * min(block.depth, 8))
+            paragraph.paragraph_format.left_indent = Pt(_inset(spec) + INDENT * min(block.depth, 8))
         if block.closes_list:
             paragraph.paragraph_format.space_after = Pt(block.space_after)
         if block.kind == "reference":

@@ -9,15 +9,15 @@ from typing import NamedTuple
 from . import phrases
 from .passage import Passage, Unreadable
 
-SHORTEST = 600
-LONGEST = 1200
-MOST_CHARACTERS = 10_000_000
+MIN_PASSAGE_LENGTH = 600
+MAX_PASSAGE_LENGTH = 1200
+MAX_CHARACTERS = 10_000_000
 _LONGEST_LABEL = 200
 
 _WIDE = r"\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef"
 _WIDE_BREAK = re.compile(rf"(?<=[{_WIDE}]) ?\n ?(?=[{_WIDE}“‘])|(?<=[”’])\n(?=[{_WIDE}])")
 _SPACES = re.compile(r"[^\S\n]+")
-_UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b\ud800-\udfff\ufeff\ufffe\uffff]")
+_INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b\ud800-\udfff\ufeff\ufffe\uffff]")
 # Best first: a paragraph, a line, a sentence, a clause, a word.
 _BREAKS = [re.compile(each) for each in (r"\n\n", r"\n", r"[.!?]\s|[。！？]", r"[，；、]", r"\s")]
 
@@ -31,7 +31,7 @@ class Block(NamedTuple):
 
 
 @dataclass
-class Reading:
+class ParsedSource:
     blocks: list[Block]
     title: str = ""
     scanned_pages: list[int] = field(default_factory=list)
@@ -41,8 +41,8 @@ def bounded(blocks: Iterable[Block]) -> list[Block]:
     """The blocks that have text. Stops early, since a small file can stand for a huge text."""
     kept, size = [], 0
     for block in blocks:
-        if (size := size + len(block.text)) > MOST_CHARACTERS:
-            raise Unreadable(phrases.TOO_MUCH_TEXT, most=MOST_CHARACTERS)
+        if (size := size + len(block.text)) > MAX_CHARACTERS:
+            raise Unreadable(phrases.TOO_MUCH_TEXT, most=MAX_CHARACTERS)
         if block.text.strip():
             kept.append(block._replace(heading=block.heading[:_LONGEST_LABEL]))
     return kept
@@ -59,18 +59,18 @@ def passages_of(blocks: Iterable[Block], source: str, url: str = "") -> list[Pas
     return [
         Passage(source=source, text=text, heading=label(heading), page=page, url=url)
         for (heading, page), group in groupby(blocks, lambda block: (block.heading, block.page))
-        for text in _pieces(_UNSEEN.sub("", "\n\n".join(block.text for block in group)))
+        for text in _pieces(_INVISIBLE.sub("", "\n\n".join(block.text for block in group)))
     ]
 
 
 def label(text: str) -> str:
-    return _UNSEEN.sub("", one_line(text))[:_LONGEST_LABEL]
+    return _INVISIBLE.sub("", one_line(text))[:_LONGEST_LABEL]
 
 
 def _pieces(text: str) -> Iterator[str]:
     start = 0
     while start < len(text):
-        end = len(text) if len(text) - start <= LONGEST else _cut(text, start)
+        end = len(text) if len(text) - start <= MAX_PASSAGE_LENGTH else _cut(text, start)
         if piece := text[start:end].strip():
             yield piece
         start = end
@@ -78,8 +78,10 @@ def _pieces(text: str) -> Iterator[str]:
 
 def _cut(text: str, start: int) -> int:
     # Leave enough for the last piece to stand alone.
-    latest = min(start + LONGEST, len(text) - SHORTEST // 2)
+    latest = min(start + MAX_PASSAGE_LENGTH, len(text) - MIN_PASSAGE_LENGTH // 2)
     for pattern in _BREAKS:
-        if ends := [found.end() for found in pattern.finditer(text, start + SHORTEST, latest)]:
+        if ends := [
+            found.end() for found in pattern.finditer(text, start + MIN_PASSAGE_LENGTH, latest)
+        ]:
             return ends[-1]
     return latest

@@ -9,15 +9,15 @@ import anyio
 from ....core import Language
 from ..settings import ReportSettings
 from . import phrases, urls
-from .blocks import Reading, label, passages_of
-from .files import File, Finder, contents
+from .blocks import ParsedSource, label, passages_of
+from .files import File, FileFinder, contents
 from .pages import read_pages
 from .parser import Parser, kind_of
 from .passage import Passage, Unreadable
 
-MOST_CHARACTERS = 20_000_000
-_MOST_URLS = 50
-_MOST_NAMED = 100
+MAX_CHARACTERS = 20_000_000
+_MAX_URLS = 50
+_MAX_SKIPPED_LISTED = 100
 
 
 @dataclass
@@ -38,25 +38,23 @@ async def collect(
     ``may_read`` is asked in a thread about every file and folder, with symlinks resolved.
     """
     batch = _Batch(language)
-    finder = Finder(may_read)
+    finder = FileFinder(may_read)
     links = list(dict.fromkeys(filter(urls.is_web, named)))
     async with Parser() as parser:
-        pages = (
-            await read_pages(links[:_MOST_URLS], settings.private_hosts, parser) if links else {}
-        )
-        too_many = Unreadable(phrases.TOO_MANY_PAGES, most=_MOST_URLS)
+        pages = await read_pages(links[:_MAX_URLS], settings.private_hosts, parser) if links else {}
+        too_many = Unreadable(phrases.TOO_MANY_PAGES, most=_MAX_URLS)
         for each in dict.fromkeys(named):
             if urls.is_web(each):
-                await batch.add(urls.shown(each), pages.pop(each, too_many), urls.shown(each))
+                await batch.add(urls.redacted(each), pages.pop(each, too_many), urls.redacted(each))
             elif "://" in each and not each.startswith("/"):
-                batch.skip(urls.shown(each), Unreadable(phrases.BAD_URL))
+                batch.skip(urls.redacted(each), Unreadable(phrases.BAD_URL))
             else:
                 for file in await anyio.to_thread.run_sync(finder.find, each):
                     await batch.add(file.name, batch.refusal or await _read(file, parser))
     return batch.result()
 
 
-async def _read(file: File, parser: Parser) -> Reading | Unreadable:
+async def _read(file: File, parser: Parser) -> ParsedSource | Unreadable:
     try:
         return file.problem or await parser.read(
             kind_of(file.name), await anyio.to_thread.run_sync(contents, file.path)
@@ -74,28 +72,28 @@ class _Batch:
         self._skipped: list[str] = []
         self._size = 0
 
-    async def add(self, name: str, reading: Reading | Unreadable, url: str = "") -> None:
-        reading = self.refusal or reading
-        if isinstance(reading, Unreadable):
-            self.skip(name, reading)
+    async def add(self, name: str, parsed: ParsedSource | Unreadable, url: str = "") -> None:
+        parsed = self.refusal or parsed
+        if isinstance(parsed, Unreadable):
+            self.skip(name, parsed)
             return
-        source = reading.title if url and reading.title else name
-        passages = await anyio.to_thread.run_sync(passages_of, reading.blocks, source, url)
+        source = parsed.title if url and parsed.title else name
+        passages = await anyio.to_thread.run_sync(passages_of, parsed.blocks, source, url)
         if not passages:
             self.skip(name, Unreadable(phrases.EMPTY))
-        if reading.scanned_pages:
-            pages = label(", ".join(map(str, reading.scanned_pages)))
+        if parsed.scanned_pages:
+            pages = label(", ".join(map(str, parsed.scanned_pages)))
             self.skip(name, Unreadable(phrases.PARTLY_SCANNED, pages=pages))
         self._passages += passages
         self._size += sum(len(passage.text) for passage in passages)
-        if self._size >= MOST_CHARACTERS:
-            self.refusal = Unreadable(phrases.FULL, most=MOST_CHARACTERS)
+        if self._size >= MAX_CHARACTERS:
+            self.refusal = Unreadable(phrases.FULL, most=MAX_CHARACTERS)
 
     def skip(self, name: str, problem: Unreadable) -> None:
         self._skipped.append(f"{label(name)}: {problem.why(self._language, **problem.fields)}")
 
     def result(self) -> Collected:
-        skipped = self._skipped[:_MOST_NAMED]
+        skipped = self._skipped[:_MAX_SKIPPED_LISTED]
         if more := len(self._skipped) - len(skipped):
             skipped.append(phrases.AND_MORE(self._language, count=more))
         return Collected(self._passages, skipped)

@@ -14,9 +14,9 @@ from .parser import Kind, kind_of
 from .passage import Unreadable
 
 SECONDS = 30
-MOST_PAGE_MB = 20
-_MOST_REDIRECTS = 5
-_MOST_ADDRESSES = 4
+MAX_PAGE_MB = 20
+_MAX_REDIRECTS = 5
+_MAX_ADDRESSES = 4
 _NAT64 = IPv6Network("64:ff9b::/96")
 _HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; pi-gateway)"}
 _TYPES: dict[str, Kind] = {
@@ -71,7 +71,7 @@ class Fetcher:
             raise Unreadable(phrases.BAD_URL) from None
 
     async def _follow(self, url: httpx2.URL) -> Page:
-        for _ in range(_MOST_REDIRECTS + 1):
+        for _ in range(_MAX_REDIRECTS + 1):
             if url.scheme not in ("http", "https") or not url.host or (url.port or 0) >> 16:
                 raise Unreadable(phrases.BAD_URL)
             try:
@@ -85,7 +85,7 @@ class Fetcher:
                 cause = type(error).__name__
                 raise Unreadable(phrases.UNREACHABLE, host=url.host, cause=cause) from None
             url = url.join(response.headers["Location"])
-        raise Unreadable(phrases.REDIRECTS, most=_MOST_REDIRECTS)
+        raise Unreadable(phrases.REDIRECTS, most=_MAX_REDIRECTS)
 
     async def _checked_addresses(self, url: httpx2.URL) -> list[str]:
         host = url.raw_host.decode()
@@ -93,7 +93,7 @@ class Fetcher:
         excepted = {host, url.host} & {each.strip("[]") for each in self.private_hosts}
         if not excepted and not all(_is_public(ip_address(each)) for each in addresses):
             raise Unreadable(phrases.PRIVATE, host=url.host)
-        return addresses[:_MOST_ADDRESSES]
+        return addresses[:_MAX_ADDRESSES]
 
 
 async def _get(
@@ -135,6 +135,6 @@ async def body_of(response: httpx2.Response) -> bytes:
     body = bytearray()
     async for chunk in response.aiter_bytes():
         body += chunk
-        if len(body) > MOST_PAGE_MB * 2**20:
-            raise Unreadable(phrases.TOO_LARGE, megabytes=MOST_PAGE_MB)
+        if len(body) > MAX_PAGE_MB * 2**20:
+            raise Unreadable(phrases.TOO_LARGE, megabytes=MAX_PAGE_MB)
     return bytes(body)

@@ -9,8 +9,8 @@ from pathlib import Path
 from . import phrases
 from .passage import Unreadable
 
-MOST_ENTRIES = 20_000
-MOST_FILE_MB = 100
+MAX_ENTRIES = 20_000
+MAX_FILE_MB = 100
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class File:
     problem: Unreadable | None = None
 
 
-class Finder:
+class FileFinder:
     """Gives each file once, however many names and links lead to it."""
 
     def __init__(self, may_read: Callable[[Path], bool]) -> None:
@@ -38,8 +38,8 @@ class Finder:
         while waiting:
             path = waiting.pop()
             name = root_name if path == root else str(path.relative_to(root))
-            if len(self._seen) >= MOST_ENTRIES:
-                yield File(root_name, root, Unreadable(phrases.TOO_MANY, most=MOST_ENTRIES))
+            if len(self._seen) >= MAX_ENTRIES:
+                yield File(root_name, root, Unreadable(phrases.TOO_MANY, most=MAX_ENTRIES))
                 return
             try:
                 real = Path(os.path.realpath(path))
@@ -71,13 +71,13 @@ class Finder:
 
 
 def contents(path: Path) -> bytes:
-    most = MOST_FILE_MB * 2**20
+    most = MAX_FILE_MB * 2**20
     try:
         found = path.stat()
         if not stat.S_ISREG(found.st_mode):
             raise Unreadable(phrases.NOT_A_FILE)
         if found.st_size > most:
-            raise Unreadable(phrases.TOO_LARGE, megabytes=MOST_FILE_MB)
+            raise Unreadable(phrases.TOO_LARGE, megabytes=MAX_FILE_MB)
         # The flags hold if a pipe or a link has taken the file's place since it was checked.
         with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
             return file.read(found.st_size) or b""

@@ -16,7 +16,7 @@ _FLOOR_FOR_FEW = 0.15
 _FLOOR_FOR_MANY = 0.26
 _MANY = 1000
 # One word in common is chance, unless it is about half of the query.
-_FEWEST_WORDS = 1.5
+_MIN_WORDS = 1.5
 _SHARE_OF_ONE_WORD = 0.45
 # A long query is a list of wishes, and no passage meets them all.
 _PLENTY_OF_WORDS = 8
@@ -82,7 +82,7 @@ class Index:
         return {
             row
             for row, weight in weights.items()
-            if weight / whole >= (floor if words[row] >= _FEWEST_WORDS else _SHARE_OF_ONE_WORD)
+            if weight / whole >= (floor if words[row] >= _MIN_WORDS else _SHARE_OF_ONE_WORD)
         }
 
     def _rows(self, terms: Iterable[str], order: str = "rowid") -> list[int]:

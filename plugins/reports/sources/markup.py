@@ -12,7 +12,7 @@ import trafilatura
 from trafilatura.settings import Document
 
 from . import phrases
-from .blocks import Block, Reading, bounded, one_line
+from .blocks import Block, ParsedSource, bounded, one_line
 from .passage import Unreadable
 from .plain import decode, named_row
 
@@ -23,7 +23,7 @@ _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _INLINE = {"hi", "ref", "del", "code"}
 
 
-def read(data: bytes, charset: str = "") -> Reading:
+def read(data: bytes, charset: str = "") -> ParsedSource:
     text = _decode(data, charset)
     if not text.strip():
         raise Unreadable(phrases.EMPTY)
@@ -35,7 +35,7 @@ def read(data: bytes, charset: str = "") -> Reading:
     blocks = _extract(tree)
     if not any(block.heading for block in blocks) and _mark_article(tree):
         blocks = max(_extract(tree), blocks, key=lambda found: sum(len(b.text) for b in found))
-    return Reading(blocks, title)
+    return ParsedSource(blocks, title)
 
 
 def _extract(tree: Any) -> list[Block]:

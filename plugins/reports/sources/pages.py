@@ -4,31 +4,31 @@ from collections.abc import Iterable, Sequence
 
 import anyio
 
-from .blocks import Reading
+from .blocks import ParsedSource
 from .parser import Parser
 from .passage import Unreadable
 
-_AT_ONCE = 5
+_MAX_CONCURRENT = 5
 
 
 async def read_pages(
     urls: Iterable[str], private_hosts: Sequence[str], parser: Parser
-) -> dict[str, Reading | Unreadable]:
+) -> dict[str, ParsedSource | Unreadable]:
     from .fetching import Fetcher  # The idle daemon does without an HTTP client.
 
     fetcher = Fetcher(private_hosts)
-    places = anyio.Semaphore(_AT_ONCE)
-    readings: dict[str, Reading | Unreadable] = {}
+    slots = anyio.Semaphore(_MAX_CONCURRENT)
+    results: dict[str, ParsedSource | Unreadable] = {}
 
     async def read(url: str) -> None:
-        async with places:
+        async with slots:
             try:
                 page = await fetcher.fetch(url)
-                readings[url] = await parser.read(page.kind, page.data, page.charset)
+                results[url] = await parser.read(page.kind, page.data, page.charset)
             except Unreadable as problem:
-                readings[url] = problem
+                results[url] = problem
 
     async with anyio.create_task_group() as group:
         for url in urls:
             group.start_soon(read, url)
-    return readings
+    return results

@@ -18,7 +18,7 @@ from anyio.abc import Process
 
 from ....core import Phrase
 from . import phrases
-from .blocks import Block, Reading
+from .blocks import Block, ParsedSource
 from .passage import Unreadable
 from .plain import read_csv, read_text
 
@@ -49,7 +49,7 @@ class Parser:
 
     def __init__(self) -> None:
         self._child: Process | None = None
-        self._turn = anyio.Lock()
+        self._lock = anyio.Lock()
 
     async def __aenter__(self) -> Self:
         return self
@@ -57,10 +57,10 @@ class Parser:
     async def __aexit__(self, *exception: object) -> None:
         await self._stop()
 
-    async def read(self, kind: Kind, data: bytes, charset: str = "") -> Reading:
+    async def read(self, kind: Kind, data: bytes, charset: str = "") -> ParsedSource:
         if kind in ("text", "CSV"):
             return await anyio.to_thread.run_sync(read_csv if kind == "CSV" else read_text, data)
-        async with self._turn:
+        async with self._lock:
             try:
                 with anyio.fail_after(SECONDS):
                     answer = await self._ask(kind, data, charset)
@@ -68,7 +68,7 @@ class Parser:
                 await self._stop()
                 why = phrases.TOO_SLOW if isinstance(error, TimeoutError) else phrases.CRASHED
                 raise Unreadable(why, seconds=SECONDS) from None
-        return await anyio.to_thread.run_sync(_reading, kind, answer)
+        return await anyio.to_thread.run_sync(_parse_answer, kind, answer)
 
     async def _ask(self, kind: Kind, data: bytes, charset: str) -> bytearray:
         if self._child is None:
@@ -96,11 +96,11 @@ class Parser:
                 await child.aclose()
 
 
-def _reading(kind: Kind, line: bytearray) -> Reading:
+def _parse_answer(kind: Kind, line: bytearray) -> ParsedSource:
     answer: dict[str, Any] = json.loads(line)
     if "missing" in answer:
         command = shlex.join([sys.executable, "-m", "pip", "install", *_PACKAGES])
         raise Unreadable(phrases.NEEDS_EXTRA, kind=kind, command=command)
     if "why" in answer:
         raise Unreadable(Phrase(*answer["why"]), **answer["fields"])
-    return Reading([Block(*each) for each in answer.pop("blocks")], **answer)
+    return ParsedSource([Block(*each) for each in answer.pop("blocks")], **answer)

@@ -14,17 +14,17 @@ import threading
 from contextlib import suppress
 
 from . import phrases
-from .blocks import Reading
+from .blocks import ParsedSource
 from .passage import Unreadable
 
-_MOST_MEMORY = 2 * 2**30
+_MAX_MEMORY = 2 * 2**30
 _Job = tuple[str, str, bytes, int]
 
 
 def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError, OSError):  # macOS refuses.
-        resource.setrlimit(resource.RLIMIT_AS, (_MOST_MEMORY, _MOST_MEMORY))
+        resource.setrlimit(resource.RLIMIT_AS, (_MAX_MEMORY, _MAX_MEMORY))
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # What a library prints must not pass for an answer.
     jobs: queue.Queue[_Job] = queue.Queue(1)
@@ -59,7 +59,7 @@ def _answer(kind: str, charset: str, data: bytes) -> dict[str, object]:
     return {"why": [why.en, why.zh], "fields": fields}
 
 
-def _read(kind: str, charset: str, data: bytes) -> Reading:
+def _read(kind: str, charset: str, data: bytes) -> ParsedSource:
     if kind == "PDF":
         from . import pdf
 

@@ -8,7 +8,7 @@ from contextlib import closing
 import pypdfium2 as pdfium
 
 from . import phrases
-from .blocks import Block, Reading, bounded, one_line
+from .blocks import Block, ParsedSource, bounded, one_line
 from .passage import Unreadable
 
 _FULL_LINE = 0.7
@@ -17,7 +17,7 @@ _ITEM = re.compile(r"\s*([•▪●–*$#-]\s|\d+[.)]\s|\d+、)")
 _LOOK_ALIKES = re.compile(r"[\u2f00-\u2fd5\ufb00-\ufb06]")
 
 
-def read(data: bytes) -> Reading:
+def read(data: bytes) -> ParsedSource:
     try:
         document = pdfium.PdfDocument(data)
     except pdfium.PdfiumError as error:
@@ -29,7 +29,7 @@ def read(data: bytes) -> Reading:
         blocks = bounded(_blocks(document, scanned))
     if not blocks:
         raise Unreadable(phrases.SCANNED)
-    return Reading(blocks, scanned_pages=scanned)
+    return ParsedSource(blocks, scanned_pages=scanned)
 
 
 def _blocks(document: pdfium.PdfDocument, scanned: list[int]) -> Iterator[Block]:

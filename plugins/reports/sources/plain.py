@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import islice, zip_longest
 
 from . import phrases
-from .blocks import MOST_CHARACTERS, Block, Reading, bounded, one_line
+from .blocks import MAX_CHARACTERS, Block, ParsedSource, bounded, one_line
 from .passage import Unreadable
 
 _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
@@ -63,15 +63,15 @@ def _detect(data: bytes) -> str:
 
 def _within_limit(data: bytes) -> str:
     """Refused before it is cut into lines, which take many times their size."""
-    could_fit = len(data) <= _WIDEST_CHARACTER * (MOST_CHARACTERS + 1)
-    if not could_fit or len(text := decode(data)) > MOST_CHARACTERS:
-        raise Unreadable(phrases.TOO_MUCH_TEXT, most=MOST_CHARACTERS)
+    could_fit = len(data) <= _WIDEST_CHARACTER * (MAX_CHARACTERS + 1)
+    if not could_fit or len(text := decode(data)) > MAX_CHARACTERS:
+        raise Unreadable(phrases.TOO_MUCH_TEXT, most=MAX_CHARACTERS)
     return text
 
 
-def read_text(data: bytes) -> Reading:
+def read_text(data: bytes) -> ParsedSource:
     """Markdown, and plain text, where headings look the same."""
-    return Reading(bounded(text_blocks(_within_limit(data))))
+    return ParsedSource(bounded(text_blocks(_within_limit(data))))
 
 
 def text_blocks(text: str) -> Iterator[Block]:
@@ -103,14 +103,14 @@ def _code(lines: Iterator[str], fence: str) -> Iterator[str]:
         yield line
 
 
-def read_csv(data: bytes) -> Reading:
+def read_csv(data: bytes) -> ParsedSource:
     """Every value comes with its column's name, so that a row can be quoted alone."""
     text = _within_limit(data)
     if declared := _DECLARED_DELIMITER.match(text):
         text, delimiter = text[declared.end() :], declared[1]
     else:
         delimiter = max(",\t;|", key=lambda each: _shape(text, each))
-    return Reading(bounded(_table(_rows(text, delimiter), _shape(text, delimiter)[1])))
+    return ParsedSource(bounded(_table(_rows(text, delimiter), _shape(text, delimiter)[1])))
 
 
 def _rows(text: str, delimiter: str) -> Iterator[list[str]]:

@@ -16,8 +16,8 @@ from .passage import Unreadable
 
 _RESULTS = 5
 # Brave's limits, which are the tightest.
-_MOST_WORDS = 50
-_MOST_CHARACTERS = 400
+_MAX_WORDS = 50
+_MAX_CHARACTERS = 400
 # Sections search at the same moment, and small plans allow one request a second.
 _PAUSES = (1, 1, 2, 2, 4)
 _HIGHLIGHT = re.compile(r"</?(strong|b|em)>")
@@ -30,8 +30,8 @@ class Hit:
     snippet: str
 
 
-async def ask(search: WebSearch, query: str) -> list[Hit]:
-    query = " ".join(query.split()[:_MOST_WORDS])[:_MOST_CHARACTERS]
+async def search_provider(search: WebSearch, query: str) -> list[Hit]:
+    query = " ".join(query.split()[:_MAX_WORDS])[:_MAX_CHARACTERS]
     try:
         with anyio.fail_after(SECONDS):
             body = await _answer(search, query.encode(errors="ignore").decode())

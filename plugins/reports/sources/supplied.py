@@ -17,7 +17,7 @@ def from_supplied(search_results: list[dict[str, Any]], synthesis_results: Any) 
     passages = []
     for number, result in enumerate(search_results, 1):
         links = (each for each in _strings(result, _LINKS) if urls.is_web(each))
-        url = urls.shown(next(links, ""))
+        url = urls.redacted(next(links, ""))
         titles = (each for each in _strings(result, _TITLES) if not urls.is_web(each))
         source = next(titles, url or f"search_results[{number}]")
         passages += passages_of(_result_blocks(result), source, url)
@@ -49,5 +49,5 @@ def _leaves(value: Any) -> Iterator[Block]:
         elif isinstance(value, list):
             waiting += [(keys, each) for each in reversed(value)]
         elif value is not None and (text := str(value).strip()):
-            text = urls.shown(text) if urls.is_web(text) and " " not in text else text
+            text = urls.redacted(text) if urls.is_web(text) and " " not in text else text
             yield Block(f"{' / '.join(keys)}: {text}" if keys else text)

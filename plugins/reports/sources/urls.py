@@ -17,7 +17,7 @@ def is_web(text: str) -> bool:
     return bool(_WEB.match(text))
 
 
-def shown(url: str) -> str:
+def redacted(url: str) -> str:
     """Without a user, a password, or parameters that are named like secrets."""
     url = _UNESCAPED_USER.sub(r"\1", _USER.sub("", url, count=1))
     url, _, fragment = "%20".join(url[:_LONGEST].split()).partition("#")

@@ -4,27 +4,29 @@ import anyio
 
 from ..settings import ReportSettings
 from . import phrases, urls
-from .blocks import Block, Reading, passages_of
+from .blocks import Block, ParsedSource, passages_of
 from .pages import read_pages
 from .parser import Parser
 from .passage import Passage, Unreadable
 
-_MOST_PASSAGES_A_PAGE = 300
+_MAX_PASSAGES_PER_PAGE = 300
 
 
 async def search_web(settings: ReportSettings, query: str) -> list[Passage]:
     """The top pages, with the snippet in place of any that cannot be read."""
-    from .providers import ask  # The idle daemon does without an HTTP client.
+    from .providers import search_provider  # The idle daemon does without an HTTP client.
 
     if settings.search is None:
         raise Unreadable(phrases.NO_SEARCH)
-    hits = await ask(settings.search, query) if query.strip() else []
+    hits = await search_provider(settings.search, query) if query.strip() else []
     async with Parser() as parser:
         pages = await read_pages([hit.url for hit in hits], settings.private_hosts, parser)
     passages: list[Passage] = []
     for hit in hits:
-        page, url = pages[hit.url], urls.shown(hit.url)
-        blocks = page.blocks if isinstance(page, Reading) and page.blocks else [Block(hit.snippet)]
+        page, url = pages[hit.url], urls.redacted(hit.url)
+        blocks = (
+            page.blocks if isinstance(page, ParsedSource) and page.blocks else [Block(hit.snippet)]
+        )
         found = await anyio.to_thread.run_sync(passages_of, blocks, hit.title or url, url)
-        passages += found[:_MOST_PASSAGES_A_PAGE]
+        passages += found[:_MAX_PASSAGES_PER_PAGE]
     return passages

@@ -9,11 +9,11 @@ import docx
 from docx.oxml.ns import qn
 
 from . import phrases
-from .blocks import Block, Reading, bounded, one_line
+from .blocks import Block, ParsedSource, bounded, one_line
 from .passage import Unreadable
 from .plain import named_row
 
-_MOST_UNPACKED_MB = 200
+_MAX_UNPACKED_MB = 200
 _OLE = b"\xd0\xcf\x11\xe0"
 # Tracked insertions and content controls wrap ordinary content, which python-docx's own
 # iterators pass over, so this reader walks the XML.
@@ -21,13 +21,13 @@ _WRAPPERS = {qn(name) for name in ("w:sdt", "w:sdtContent", "w:customXml")}
 _UNSHOWN = [qn("w:del"), qn("w:moveFrom"), "{*}Fallback"]
 
 
-def read(data: bytes) -> Reading:
+def read(data: bytes) -> ParsedSource:
     if data.startswith(_OLE):
         raise Unreadable(phrases.LOCKED_OR_OLD)
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         # zipfile never gives more of a member than its declared size.
-        if sum(member.file_size for member in archive.infolist()) > _MOST_UNPACKED_MB * 2**20:
-            raise Unreadable(phrases.INFLATES, megabytes=_MOST_UNPACKED_MB)
+        if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_MB * 2**20:
+            raise Unreadable(phrases.INFLATES, megabytes=_MAX_UNPACKED_MB)
     document = docx.Document(io.BytesIO(data))
     heading_styles = {
         style.style_id
@@ -37,7 +37,7 @@ def read(data: bytes) -> Reading:
     body = document.element.body
     for element in list(body.iter(*_UNSHOWN)):
         element.getparent().remove(element)
-    return Reading(bounded(_blocks(body, heading_styles)))
+    return ParsedSource(bounded(_blocks(body, heading_styles)))
 
 
 def _blocks(body: Any, heading_styles: set[str]) -> Iterator[Block]:

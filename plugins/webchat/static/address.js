@@ -5,7 +5,7 @@ import { randomName } from "./dom.js";
 export const linkTo = (view, argument = "") => `#/${view}/${encodeURIComponent(argument)}`;
 export const linkToNewChat = () => linkTo("chat", randomName(6));
 
-export function here() {
+export function currentRoute() {
   const [, view = "", argument = ""] = location.hash.split("/");
   try {
     return { view, argument: decodeURIComponent(argument) };

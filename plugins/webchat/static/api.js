@@ -2,11 +2,11 @@
 
 import { emit } from "./bus.js";
 import { t } from "./language.js";
-import { recall, remember } from "./memory.js";
+import { loadLocal, saveLocal } from "./storage.js";
 
 const PATIENCE_MS = 30_000;
 
-let token = recall("token");
+let token = loadLocal("token");
 
 /** `status` is 0 when no answer came. */
 export class ApiError extends Error {
@@ -20,7 +20,7 @@ export const hasToken = () => Boolean(token);
 
 export function setToken(value) {
   token = value;
-  remember("token", value);
+  saveLocal("token", value);
 }
 
 export const chatPath = (chat, rest = "") => `webchat/chats/${encodeURIComponent(chat)}${rest}`;

@@ -5,8 +5,8 @@ import { call } from "./api.js";
 import { h, sync } from "./dom.js";
 import { icon } from "./icons.js";
 import { t } from "./language.js";
-import { paced } from "./pacing.js";
-import { standing, standingPill } from "./report-state.js";
+import { throttled } from "./throttle.js";
+import { reportStatus, statusPill } from "./report-state.js";
 import { state } from "./state.js";
 
 // Listing reports loads their engine into the gateway, so it takes a sign that there is one.
@@ -15,7 +15,7 @@ const GAP_MS = 2000;
 
 export function chatReports(chat, signal) {
   const element = h("ul", { class: "chat-reports", "aria-label": t("chatReports"), hidden: true });
-  const refresh = paced(load, GAP_MS, signal);
+  const refresh = throttled(load, GAP_MS, signal);
   let cues = [];
   let seen = "";
 
@@ -55,6 +55,6 @@ const link = (report) =>
       { id: `report-${report.id}`, class: "button", href: linkTo("reports", report.id) },
       icon("report"),
       h("span", { class: "clipped" }, report.title),
-      standingPill(standing(report)),
+      statusPill(reportStatus(report)),
     ),
   );

@@ -7,8 +7,8 @@ import { h } from "./dom.js";
 import { hints } from "./hints.js";
 import { iconButton } from "./icons.js";
 import { t } from "./language.js";
-import { recall, remember } from "./memory.js";
-import { announce, complain } from "./notices.js";
+import { loadLocal, saveLocal } from "./storage.js";
+import { announce, showError } from "./notices.js";
 import { recordButton } from "./recorder.js";
 import { state } from "./state.js";
 import { send } from "./unsent.js";
@@ -31,7 +31,7 @@ export function composer(chat, onSent, signal) {
   const field = h(
     "textarea",
     { rows: 1, dir: "auto", placeholder: t("placeholder"), "aria-label": t("message") },
-    recall(`draft:${chat}`),
+    loadLocal(`draft:${chat}`),
   );
   const files = attachments(chat, changed, signal);
   const commands = hints(field, changed);
@@ -43,7 +43,7 @@ export function composer(chat, onSent, signal) {
   const isEmpty = () => !field.value.trim() && !files.count();
 
   function changed() {
-    remember(`draft:${chat}`, field.value);
+    saveLocal(`draft:${chat}`, field.value);
     sendButton.disabled = isEmpty();
     commands.update();
     fitToText(field);
@@ -59,7 +59,7 @@ export function composer(chat, onSent, signal) {
   }
 
   function stop() {
-    call("POST", chatPath(chat, "/stop")).catch(complain);
+    call("POST", chatPath(chat, "/stop")).catch(showError);
   }
 
   function followTurn() {

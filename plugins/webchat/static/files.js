@@ -4,7 +4,7 @@ import { chatPath, request } from "./api.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { sizeOf, t } from "./language.js";
-import { complain } from "./notices.js";
+import { showError } from "./notices.js";
 
 // No SVG: a blob has this page's origin, and a drawing can hold script.
 const PICTURE = /^image\/(png|jpeg|gif|webp)$/;
@@ -12,7 +12,7 @@ const SAVING_MS = 60_000;
 
 export function storedFile(chat, { id, name, size, picture }) {
   const content = async () => (await request("GET", chatPath(chat, `/files/${id}`))).blob();
-  const onclick = () => content().then((blob) => save(blob, name), complain);
+  const onclick = () => content().then((blob) => save(blob, name), showError);
   const label = t("download", { name });
   const button = h("button", { class: "file", title: label, onclick }, card(name, size));
   if (picture)

@@ -1,13 +1,13 @@
 // The side menu: the conversations, and links to the other views.
 
-import { here, linkTo, linkToNewChat } from "./address.js";
+import { currentRoute, linkTo, linkToNewChat } from "./address.js";
 import { call, chatPath, hasToken, setToken } from "./api.js";
 import { emit, on } from "./bus.js";
 import { h, sync } from "./dom.js";
 import { icon, iconButton, logo } from "./icons.js";
 import { t } from "./language.js";
-import { remember } from "./memory.js";
-import { complain, confirmed, toast } from "./notices.js";
+import { saveLocal } from "./storage.js";
+import { showError, confirmed, toast } from "./notices.js";
 import { state, titleOf } from "./state.js";
 import { unsent } from "./unsent.js";
 import { VIEWS } from "./views.js";
@@ -18,7 +18,7 @@ export function menu({ close, skip }, signal) {
   let seen = null; // The last entry that the person saw, by conversation.
 
   function draw() {
-    const { view, argument } = here();
+    const { view, argument } = currentRoute();
     const open = view === "chat" ? argument : null;
     if (state.known) seen ??= new Map([...state.chats].map(([id, chat]) => [id, chat.last]));
     seen?.set(open, state.chats.get(open)?.last);
@@ -110,8 +110,8 @@ async function deleteChat(id) {
   if (!(await confirmed(t("deleteChat", { title: titleOf(id) }), t("deleteHow"), t("delete"))))
     return;
   document.getElementById("new-chat").focus(); // The button that had the focus is about to go.
-  remember(`draft:${id}`, "");
-  await call("DELETE", chatPath(id)).catch(complain);
+  saveLocal(`draft:${id}`, "");
+  await call("DELETE", chatPath(id)).catch(showError);
 }
 
 function signOut() {

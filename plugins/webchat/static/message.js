@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { localFile, storedFile } from "./files.js";
 import { icon } from "./icons.js";
 import { t, timeOf } from "./language.js";
-import { complain, toast } from "./notices.js";
+import { showError, toast } from "./notices.js";
 import { fillProse } from "./prose.js";
 import { discard, resend } from "./unsent.js";
 
@@ -79,7 +79,7 @@ function choices({ chat, buttons }) {
     if (note) toast(note);
   }
   const button = ({ label, value }) =>
-    h("button", { class: "button choice", onclick: () => press(value).catch(complain) }, label);
+    h("button", { class: "button choice", onclick: () => press(value).catch(showError) }, label);
   return h("div", { class: "buttons" }, buttons.map(button));
 }
 

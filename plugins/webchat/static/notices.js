@@ -15,7 +15,7 @@ function addBriefly(parent, text) {
 }
 
 export const toast = (text) => addBriefly(toasts, text);
-export const complain = (error) => toast(error.message);
+export const showError = (error) => toast(error.message);
 
 /** For screen readers only. */
 export const announce = (text) => addBriefly(spoken, text);

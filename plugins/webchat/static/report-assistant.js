@@ -5,8 +5,8 @@ import { fitToText, isSendKey } from "./composer.js";
 import { h, sync } from "./dom.js";
 import { iconButton } from "./icons.js";
 import { t } from "./language.js";
-import { recall, remember } from "./memory.js";
-import { announce, complain } from "./notices.js";
+import { loadLocal, saveLocal } from "./storage.js";
+import { announce, showError } from "./notices.js";
 import { fillProse } from "./prose.js";
 import { reportPath } from "./report-feed.js";
 
@@ -16,7 +16,7 @@ export function assistant(id, onSent) {
   const field = h(
     "textarea",
     { rows: 1, dir: "auto", maxlength: 20_000, "aria-label": t("message") },
-    recall(`report:${id}`),
+    loadLocal(`report:${id}`),
   );
   const sendButton = iconButton("up", t("send"), submit, { class: "icon-button send" });
   const above = h("div", { class: "asking" });
@@ -29,7 +29,7 @@ export function assistant(id, onSent) {
     sending = true;
     redraw();
     const options = { body: JSON.stringify({ text }), signal: AbortSignal.timeout(PATIENCE_MS) };
-    const taken = await request("POST", reportPath(id, "/input"), options).catch(complain);
+    const taken = await request("POST", reportPath(id, "/input"), options).catch(showError);
     sending = false;
     if (taken) [busy, question, progress] = [true, null, ""];
     redraw();
@@ -50,7 +50,7 @@ export function assistant(id, onSent) {
   }
 
   function edited() {
-    remember(`report:${id}`, field.value);
+    saveLocal(`report:${id}`, field.value);
     fitToText(field);
     redraw();
   }

@@ -4,7 +4,7 @@ import { citations } from "./citations.js";
 import { h, jumpTo, sync } from "./dom.js";
 import { t } from "./language.js";
 import { fillProse } from "./prose.js";
-import { sectionStanding } from "./report-state.js";
+import { sectionStatus } from "./report-state.js";
 
 const idOf = (part) => `part-${part.section_id || part.anchor}`;
 
@@ -48,7 +48,7 @@ export function documentPane(signal) {
 /** Until a section has text, its plan stands in. A draft in the making is not warned about. */
 function shown(part, report) {
   const section = report.outline.find((each) => each.section_id === part.section_id);
-  const stands = section && sectionStanding(section, part, report);
+  const stands = section && sectionStatus(section, part, report);
   return {
     id: idOf(part),
     heading: part.heading,
@@ -81,7 +81,7 @@ export function outlineRows(report) {
     const row = {
       target: idOf(section),
       title: `${index + 1}. ${section.title}`,
-      stands: sectionStanding(section, part, report),
+      stands: sectionStatus(section, part, report),
     };
     return [row.target, row, outlineRow];
   });

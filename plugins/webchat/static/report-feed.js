@@ -4,7 +4,7 @@
 import { call } from "./api.js";
 import { on } from "./bus.js";
 import { events } from "./connection.js";
-import { paced, repeat } from "./pacing.js";
+import { throttled, repeat } from "./throttle.js";
 
 const GAP_MS = 700;
 const RESTING_MS = 5000; // A resting report has no stream, and anyone may set it to work.
@@ -14,7 +14,7 @@ export const reportPath = (id, rest = "") => `reports/${encodeURIComponent(id)}$
 /** Returns a function that looks again. `noted` gets progress notes, `failed` an ApiError. */
 export function followReport(id, { changed, noted, failed }, signal) {
   let stream = null;
-  const refresh = paced(load, GAP_MS, signal);
+  const refresh = throttled(load, GAP_MS, signal);
 
   async function load() {
     const report = await call("GET", reportPath(id)).catch((error) => error);

@@ -4,7 +4,7 @@ import { linkTo } from "./address.js";
 import { call } from "./api.js";
 import { h } from "./dom.js";
 import { t } from "./language.js";
-import { recall, remember } from "./memory.js";
+import { loadLocal, saveLocal } from "./storage.js";
 
 const TYPES = ["analysis", "research", "daily"];
 const MANNERS = ["interactive", "unattended"];
@@ -33,7 +33,7 @@ export function reportForm(signal) {
         type: form.elements.type.value,
         interactive: form.elements.manner.value === "interactive",
       });
-      for (const { name } of [topic, sources]) remember(`report:${name}`, "");
+      for (const { name } of [topic, sources]) saveLocal(`report:${name}`, "");
       if (!signal.aborted) location.replace(linkTo("reports", id));
     } catch (error) {
       problem.textContent = error.message;
@@ -64,9 +64,9 @@ export function reportForm(signal) {
 }
 
 function draftField(name, attributes) {
-  const oninput = ({ target }) => remember(`report:${name}`, target.value);
+  const oninput = ({ target }) => saveLocal(`report:${name}`, target.value);
   const own = { id: `new-${name}`, name, dir: "auto", oninput };
-  return h("textarea", { ...own, ...attributes }, recall(`report:${name}`));
+  return h("textarea", { ...own, ...attributes }, loadLocal(`report:${name}`));
 }
 
 const labelled = (field, hint) =>

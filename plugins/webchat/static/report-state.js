@@ -6,18 +6,18 @@ import { t } from "./language.js";
 const TONES = { outlined: "warn", paused: "warn", failed: "bad" };
 
 /** The gateway's `state` is the last one entered, whether or not work is going on. */
-export function standing({ state, busy, error }) {
+export function reportStatus({ state, busy, error }) {
   if (busy) return ["outlining", "writing", "finalizing"].includes(state) ? state : "working";
   if (error) return "failed";
   return ["outlined", "completed"].includes(state) ? state : "paused";
 }
 
-export const standingPill = (name) =>
+export const statusPill = (name) =>
   h("span", { class: `pill ${TONES[name] ?? "good"}` }, t(`report.${name}`));
 
 /** `part` is the section's place in the document, which a skipped one may lack. */
-export function sectionStanding({ status }, part, report) {
+export function sectionStatus({ status }, part, report) {
   if (status === "done" && part?.warnings.length) return "warned";
   if (status !== "pending" || !part?.html) return status;
-  return standing(report) === "writing" ? "writing" : "unfinished";
+  return reportStatus(report) === "writing" ? "writing" : "unfinished";
 }

@@ -7,12 +7,12 @@ import { h, sync } from "./dom.js";
 import { save } from "./files.js";
 import { icon, iconButton } from "./icons.js";
 import { t } from "./language.js";
-import { remember } from "./memory.js";
-import { announce, complain, confirmed } from "./notices.js";
+import { saveLocal } from "./storage.js";
+import { announce, showError, confirmed } from "./notices.js";
 import { assistant } from "./report-assistant.js";
 import { documentPane, outlineRows } from "./report-document.js";
 import { followReport, reportPath } from "./report-feed.js";
-import { standing, standingPill } from "./report-state.js";
+import { reportStatus, statusPill } from "./report-state.js";
 import { fetchStatus, state } from "./state.js";
 
 const FORMATS = { md: "Markdown", html: "HTML", docx: "Word", pdf: "PDF" };
@@ -54,7 +54,9 @@ export function reportView(id, signal) {
     outline.parentElement.hidden = !report.outline.length;
     downloads.parentElement.hidden = !report.document.parts.some((part) => part.html);
     say(report.error ?? "");
-    if (before && standing(before) !== standing(report)) announce(t(`report.${standing(report)}`));
+    if (before && reportStatus(before) !== reportStatus(report)) {
+      announce(t(`report.${reportStatus(report)}`));
+    }
     if (before?.title !== report.title) emit("state");
   }
 
@@ -77,7 +79,7 @@ export function reportView(id, signal) {
     const verb = report.busy ? "pause" : (resumable || report.error) && "resume";
     return [
       ["back", null, backLink],
-      ["standing", standing(report), standingPill],
+      ["standing", reportStatus(report), statusPill],
       verb && ["run", verb, runButton],
       state.chats.has(chat) && ["chat", chat, chatLink],
       ["delete", null, () => iconButton("trash", t("deleteReport"), remove)],
@@ -85,7 +87,7 @@ export function reportView(id, signal) {
   }
 
   function runButton(verb) {
-    const onclick = () => call("POST", reportPath(id, `/${verb}`)).then(refresh, complain);
+    const onclick = () => call("POST", reportPath(id, `/${verb}`)).then(refresh, showError);
     const picture = icon(verb === "pause" ? "pause" : "play");
     return h("button", { id: "report-run", class: "button", onclick }, picture, t(verb));
   }
@@ -97,7 +99,7 @@ export function reportView(id, signal) {
       const options = { signal: AbortSignal.timeout(EXPORT_MS) };
       await request("GET", reportPath(id, `/file.${format}`), options)
         .then(async (file) => save(await file.blob(), `${report.title.slice(0, 60)}.${format}`))
-        .catch(complain);
+        .catch(showError);
       button.ariaBusy = null;
     }
     const button = h("button", { class: "button", onclick }, label);
@@ -106,8 +108,8 @@ export function reportView(id, signal) {
 
   async function remove() {
     if (!(await confirmed(t("deleteReport"), t("deleteReportHow", report), t("delete")))) return;
-    if (!(await call("DELETE", reportPath(id)).catch(complain))) return;
-    remember(`report:${id}`, "");
+    if (!(await call("DELETE", reportPath(id)).catch(showError))) return;
+    saveLocal(`report:${id}`, "");
     if (!signal.aborted) location.replace(linkTo("reports"));
   }
 

@@ -5,9 +5,9 @@ import { call } from "./api.js";
 import { h, sync } from "./dom.js";
 import { icon } from "./icons.js";
 import { t, timeOf } from "./language.js";
-import { paced, repeat } from "./pacing.js";
+import { throttled, repeat } from "./throttle.js";
 import { reportForm } from "./report-form.js";
-import { standing, standingPill } from "./report-state.js";
+import { reportStatus, statusPill } from "./report-state.js";
 import { reportView } from "./report-view.js";
 import { fetchStatus } from "./state.js";
 
@@ -30,7 +30,7 @@ function listView(signal) {
     sync(list, rows.length ? rows : [none]);
   }
 
-  repeat(paced(load, 0, signal), REFRESH_MS, signal);
+  repeat(throttled(load, 0, signal), REFRESH_MS, signal);
   const start = { class: "button primary", href: linkTo("reports", "new") };
   const head = h(
     "div",
@@ -54,7 +54,7 @@ function reportRow(report) {
       "a",
       { id: `report-${id}`, class: "card row", href: linkTo("reports", id) },
       h("span", { class: "described" }, title, h("small", {}, facts.filter(Boolean).join(" · "))),
-      standingPill(standing(report)),
+      statusPill(reportStatus(report)),
     ),
   );
 }

@@ -1,11 +1,11 @@
 // The frame around the views: the menu, the title bar, and following the address.
 
-import { here, linkToNewChat } from "./address.js";
+import { currentRoute, linkToNewChat } from "./address.js";
 import { emit, on } from "./bus.js";
 import { h } from "./dom.js";
 import { iconButton } from "./icons.js";
 import { t } from "./language.js";
-import { recall, remember } from "./memory.js";
+import { loadLocal, saveLocal } from "./storage.js";
 import { menu } from "./menu.js";
 import { hasCode } from "./sign-in.js";
 import { state } from "./state.js";
@@ -61,12 +61,12 @@ export function shell(root, signal) {
 
   function navigate() {
     if (hasCode()) return;
-    if (!isValid(here())) history.replaceState(null, "", recall("place"));
-    if (!isValid(here())) history.replaceState(null, "", linkToNewChat());
-    remember("place", location.hash);
+    if (!isValid(currentRoute())) history.replaceState(null, "", loadLocal("place"));
+    if (!isValid(currentRoute())) history.replaceState(null, "", linkToNewChat());
+    saveLocal("place", location.hash);
     stay.abort();
     stay = new AbortController();
-    view = VIEWS[here().view].open(here().argument, stay.signal);
+    view = VIEWS[currentRoute().view].open(currentRoute().argument, stay.signal);
     stage.replaceChildren(view.element);
     setDrawer(false);
     emit("state");
@@ -74,7 +74,7 @@ export function shell(root, signal) {
   }
 
   on("state", describe, signal);
-  on("plugins", () => isValid(here()) || navigate(), signal);
+  on("plugins", () => isValid(currentRoute()) || navigate(), signal);
   window.addEventListener("hashchange", navigate, { signal });
   narrow.addEventListener("change", () => setDrawer(false), { signal });
   nav.addEventListener("keydown", (event) => event.key === "Escape" && closeDrawer());

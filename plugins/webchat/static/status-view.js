@@ -3,7 +3,7 @@
 import { call } from "./api.js";
 import { h, sync } from "./dom.js";
 import { t } from "./language.js";
-import { complain } from "./notices.js";
+import { showError } from "./notices.js";
 import { fetchStatus } from "./state.js";
 import { CARDS } from "./status-cards.js";
 
@@ -26,7 +26,7 @@ export function statusView(_, signal) {
 
   /** Resolves to whether the gateway did it. */
   async function act(method, path, fields) {
-    const answer = await call(method, path, fields).catch(complain);
+    const answer = await call(method, path, fields).catch(showError);
     await refresh();
     return Boolean(answer);
   }

@@ -6,7 +6,7 @@ import { h, sync } from "./dom.js";
 import { iconButton, logo } from "./icons.js";
 import { t } from "./language.js";
 import { entryElement, spokenForm, unsentElement } from "./message.js";
-import { announce, complain } from "./notices.js";
+import { announce, showError } from "./notices.js";
 import { state } from "./state.js";
 import { unsent } from "./unsent.js";
 
@@ -44,7 +44,7 @@ export function thread(chat, onEntries, signal) {
     const top = anchor.getBoundingClientRect().top;
     following = false;
     scroller.focus({ preventScroll: true });
-    await conversation.loadEarlier().catch(complain);
+    await conversation.loadEarlier().catch(showError);
     scroller.scrollTop += anchor.getBoundingClientRect().top - top;
   }
 

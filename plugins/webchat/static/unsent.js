@@ -4,7 +4,7 @@ import { call, chatPath, request } from "./api.js";
 import { emit, on } from "./bus.js";
 import { randomName } from "./dom.js";
 import { t } from "./language.js";
-import { shelf } from "./memory.js";
+import { unsentStore } from "./storage.js";
 
 // An older message may no longer be what the person wants done, so it waits to be asked for.
 const FRESH_MS = 10 * 60_000;
@@ -13,7 +13,7 @@ const UPLOAD_MS = 10 * 60_000;
 const messages = new Map();
 const lines = new Map();
 
-const restored = shelf.all().then((found) => {
+const restored = unsentStore.all().then((found) => {
   for (const message of found.sort((a, b) => a.time - b.time)) {
     messages.set(message.key, { ...message, problem: t("unreachable") });
   }
@@ -25,7 +25,7 @@ export const unsent = () => [...messages.values()];
 export function send(chat, text, files) {
   const message = { key: randomName(), chat, text, files, time: Date.now() };
   messages.set(message.key, message);
-  resend(message.key, shelf.put(message));
+  resend(message.key, unsentStore.put(message));
 }
 
 /** A conversation's messages go one at a time, so that text cannot overtake an upload. */
@@ -42,7 +42,7 @@ export function resend(key, shelved) {
 
 export function discard(key) {
   if (!messages.delete(key)) return;
-  shelf.delete(key);
+  unsentStore.delete(key);
   emit("unsent");
 }
 

@@ -16,7 +16,7 @@ _PING_SECONDS = 25
 _LIFETIME_SECONDS = 600
 
 
-class Audience:
+class EventStreams:
     def __init__(self) -> None:
         self._pages: set[MemoryObjectSendStream[bytes]] = set()
         self._closed = False
@@ -24,16 +24,16 @@ class Audience:
     def __len__(self) -> int:
         return len(self._pages)
 
-    def tell(self, event: Event) -> None:
+    def broadcast(self, event: Event) -> None:
         """Never waits. A page that has fallen behind is cut off, and catches up by reconnecting."""
         line = _encoded(event)
         for page in list(self._pages):
             try:
                 page.send_nowait(line)
             except (anyio.WouldBlock, anyio.BrokenResourceError):
-                self._dismiss(page)
+                self._disconnect(page)
 
-    async def follow(self, greeting: Callable[[], Awaitable[Event]]) -> AsyncIterator[bytes]:
+    async def subscribe(self, greeting: Callable[[], Awaitable[Event]]) -> AsyncIterator[bytes]:
         """The present state, then every change since just before it was read."""
         if self._closed:
             return
@@ -48,19 +48,19 @@ class Audience:
                 with anyio.move_on_after(_PING_SECONDS):
                     line = await anext(lines, None)
         finally:
-            self._dismiss(page)
+            self._disconnect(page)
             lines.close()
 
     def close(self) -> None:
         self._closed = True
-        self.dismiss_all()
+        self.disconnect_all()
 
-    def dismiss_all(self) -> None:
+    def disconnect_all(self) -> None:
         """They come back, and read everything afresh."""
         for page in list(self._pages):
-            self._dismiss(page)
+            self._disconnect(page)
 
-    def _dismiss(self, page: MemoryObjectSendStream[bytes]) -> None:
+    def _disconnect(self, page: MemoryObjectSendStream[bytes]) -> None:
         self._pages.discard(page)
         page.close()
 

@@ -17,7 +17,7 @@ from anyio.abc import TaskGroup
 from anyio.streams.memory import MemoryObjectSendStream
 
 from ...core import PluginContext, Refused
-from .job import Job
+from .job import ReportJob
 from .settings import ReportSettings
 from .state import VERSION, Report
 
@@ -26,9 +26,9 @@ log = logging.getLogger(__name__)
 Request = dict[str, Any]
 """``id``, ``ticket``, and a ``verb`` with ``arguments``: ``begin``, or a method of Job."""
 
-_REPEAT_SECONDS = 1  # News may be lost, and the report may have changed hands.
+_RESEND_SECONDS = 1  # News may be lost, and the report may have changed hands.
 _STANDBY_SECONDS = 5
-_REMEMBERED = 256
+_MAX_TICKETS = 256
 
 
 @dataclass
@@ -39,7 +39,7 @@ class _Call:
     ended: anyio.Event = field(default_factory=anyio.Event)
 
 
-class Keeper:
+class ReportOwner:
     def __init__(self, context: PluginContext, settings: ReportSettings, id: str) -> None:
         self.scope = anyio.CancelScope()
         self.wanted = True
@@ -47,23 +47,23 @@ class Keeper:
         self._context = context
         self._settings = settings
         self._id = id
-        self._job: Job | None = None
-        self._mailbox: MemoryObjectSendStream[Request] | None = None
+        self._job: ReportJob | None = None
+        self._requests: MemoryObjectSendStream[Request] | None = None
         self._calls: dict[str, _Call] = {}
         self._serving: set[str] = set()
-        self._obeyed: deque[str] = deque(maxlen=_REMEMBERED)
+        self._completed: deque[str] = deque(maxlen=_MAX_TICKETS)
 
     @property
     def idle(self) -> bool:
         """It holds the report, and nothing needs it to."""
         in_use = self._calls or self._serving or (self._job and self._job.busy)
-        return self._mailbox is not None and not in_use
+        return self._requests is not None and not in_use
 
     async def run(self) -> None:
         try:
             with self.scope:
                 async with anyio.create_task_group() as tasks:
-                    tasks.start_soon(self._contend)
+                    tasks.start_soon(self._acquire_lease)
                     await self._stand_by()
                     self.scope.cancel()
         finally:
@@ -81,8 +81,8 @@ class Keeper:
         call = self._calls[ticket] = _Call(request)
         try:
             while not call.ended.is_set():
-                (self.hear if self._mailbox else self._context.tell_peers)(request)
-                with anyio.move_on_after(_REPEAT_SECONDS):
+                (self.on_peer_message if self._requests else self._context.tell_peers)(request)
+                with anyio.move_on_after(_RESEND_SECONDS):
                     await call.ended.wait()
         finally:
             del self._calls[ticket]
@@ -90,13 +90,13 @@ class Keeper:
             raise call.outcome
         return call.outcome
 
-    def hear(self, news: Any) -> None:
-        if "verb" not in news:
-            failure = news.get("error") and Refused("unavailable", news["error"])
-            self._end_call(news["ticket"], failure or news["answer"])
-        elif self._mailbox:
+    def on_peer_message(self, payload: Any) -> None:
+        if "verb" not in payload:
+            failure = payload.get("error") and Refused("unavailable", payload["error"])
+            self._end_call(payload["ticket"], failure or payload["answer"])
+        elif self._requests:
             with suppress(anyio.WouldBlock):  # It will come again.
-                self._mailbox.send_nowait(news)
+                self._requests.send_nowait(payload)
 
     def _end_call(self, ticket: str, outcome: Any) -> bool:
         if (call := self._calls.get(ticket)) and not call.ended.is_set():
@@ -110,10 +110,10 @@ class Keeper:
 
     async def _stand_by(self) -> None:
         """Returns when another daemon has the report, and there is nothing to take over."""
-        while self.wanted or self._calls or self._mailbox:
+        while self.wanted or self._calls or self._requests:
             self.wanted = False
             await anyio.sleep(_STANDBY_SECONDS)
-            if not self._mailbox and await self._has_work():
+            if not self._requests and await self._has_work():
                 self.wanted = True
 
     async def _has_work(self) -> bool:
@@ -123,48 +123,48 @@ class Keeper:
             return True  # The store is away, and its return may bring a change of hands.
         return bool(summary and summary["busy"])
 
-    async def _contend(self) -> None:
+    async def _acquire_lease(self) -> None:
         while True:
             try:
-                await self._context.alone(f"report {self._id}", self._hold)
+                await self._context.alone(f"report {self._id}", self._run_with_lease)
             except Exception as error:
                 log.error("report %s cannot be opened: %s", self._id, error)
                 self._end_calls(error)
                 if isinstance(error, Refused | ValueError):
                     return self.scope.cancel()
-                await anyio.sleep(_REPEAT_SECONDS)
+                await anyio.sleep(_RESEND_SECONDS)
 
-    async def _hold(self) -> None:
+    async def _run_with_lease(self) -> None:
         """Everything that writes is started from here, and so is fenced by the lease."""
         data = await self._context.storage.get_bytes(f"report/{self._id}")
         if data and json.loads(data)["version"] > VERSION:
             why = f"report {self._id} was saved by a later pi-gateway; upgrade"
             raise Refused("unavailable", why)
         report = Report.model_validate_json(data) if data else None
-        self._mailbox, requests = anyio.create_memory_object_stream[Request](_REMEMBERED)
+        self._requests, requests = anyio.create_memory_object_stream[Request](_MAX_TICKETS)
         try:
             async with anyio.create_task_group() as tasks:
                 if report:
-                    self._job = Job(self._context, self._settings, tasks, report)
-                    self._job.carry_on()
+                    self._job = ReportJob(self._context, self._settings, tasks, report)
+                    self._job.resume_unless_paused()
                 for call in self._calls.values():
-                    self.hear(call.request)
+                    self.on_peer_message(call.request)
                 async for request in requests:
                     if request["ticket"] not in self._serving:
                         self._serving.add(request["ticket"])
                         tasks.start_soon(self._serve, tasks, request)
         finally:
-            self._mailbox.close()
+            self._requests.close()
             requests.close()
-            self._job = self._mailbox = None
+            self._job = self._requests = None
 
     async def _serve(self, tasks: TaskGroup, request: Request) -> None:
         ticket, outcome = request["ticket"], None
         try:
-            if ticket not in self._obeyed:
-                outcome = await self._do(tasks, request["verb"], request["arguments"])
+            if ticket not in self._completed:
+                outcome = await self._dispatch(tasks, request["verb"], request["arguments"])
                 if outcome is None:  # An order, which must not be obeyed twice.
-                    self._obeyed.append(ticket)
+                    self._completed.append(ticket)
         except Exception as error:
             outcome = error
         finally:
@@ -176,13 +176,13 @@ class Keeper:
             )
             self._context.tell_peers({"id": self._id, "ticket": ticket, **said})
 
-    async def _do(self, tasks: TaskGroup, verb: str, arguments: list[Any]) -> Any:
+    async def _dispatch(self, tasks: TaskGroup, verb: str, arguments: list[Any]) -> Any:
         job = None if self._job is None or self._job.deleted else self._job
         if verb != "begin":
             return job and await getattr(job, verb)(*arguments)
         if job is None:
             report = Report.model_validate(arguments[0])
-            self._job = job = Job(self._context, self._settings, tasks, report)
+            self._job = job = ReportJob(self._context, self._settings, tasks, report)
             await job.save()
-            job.carry_on()
+            job.resume_unless_paused()
         return None

@@ -4,7 +4,7 @@
  * A function that has `work` run soon: one run at a time, and `gapMs` apart. A call during a run
  * causes one more, so the last change is never missed. Nothing runs while the page is hidden.
  */
-export function paced(work, gapMs, signal) {
+export function throttled(work, gapMs, signal) {
   let wanted = false;
   let running = false;
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from ...core import Phrase, escaped
 from . import phrases
-from .citations import Checked, check, without_unfinished_mark
-from .journal import Journal
-from .library import Library
+from .citations import CheckedText, check, without_unfinished_mark
+from .event_log import EventLog
 from .settings import ReportSettings
+from .source_store import SourceStore
 from .state import Report, Section, Stage
 from .team import Team
 
@@ -18,38 +18,38 @@ class ReportFailed(Exception):
 
 
 @dataclass(frozen=True)
-class Desk:
+class ReportContext:
     report: Report
     settings: ReportSettings
     team: Team
-    library: Library
-    journal: Journal
+    sources: SourceStore
+    event_log: EventLog
     save: Callable[[], Awaitable[None]]
 
-    def think(self, phrase: Phrase, **fields: object) -> None:
-        self.journal.event("thinking", content=phrase(self.report.language, **fields))
+    def note_progress(self, phrase: Phrase, **fields: object) -> None:
+        self.event_log.event("thinking", content=phrase(self.report.language, **fields))
 
-    def enter(self, stage: Stage) -> None:
+    def set_stage(self, stage: Stage) -> None:
         self.report.stage = stage
-        self.journal.event("status", state=stage)
+        self.event_log.event("status", state=stage)
 
     def ask(self, text: str, *options: Phrase) -> None:
         """The question is announced once the work has been saved."""
-        self.report.doomed = []  # A yes now answers this question, and not the one before.
+        self.report.pending_deletion = []  # A yes now answers this question, not the last one.
         self.report.question = (text, [option(self.report.language) for option in options])
 
     def show(self, section: Section, *, done: bool = False) -> None:
-        self.journal.event("section", **section_fields(self.report, section), done=done)
+        self.event_log.event("section", **section_fields(self.report, section), done=done)
 
 
-def checked(report: Report, section: Section, text: str) -> Checked:
+def check_section(report: Report, section: Section, text: str) -> CheckedText:
     whole = without_unfinished_mark(text)
     return check(whole, report.citable(section), title=section.plan.title, given=report.topic)
 
 
 def section_fields(report: Report, section: Section) -> dict[str, str]:
     """A section as events carry it. Its citations are numbered by passage until the end."""
-    found = checked(report, section, section.text)
+    found = check_section(report, section, section.text)
     mark = "" if section.partial else f" {phrases.UNSUPPORTED(report.language)}"
     body = found.render(lambda citation: f"[{citation.passage}]", mark)
     heading = f"### {report.number_of(section)}. {escaped(section.plan.title)}"

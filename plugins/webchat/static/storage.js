@@ -2,7 +2,7 @@
 
 const PREFIX = "pi-gateway:";
 
-export function recall(key) {
+export function loadLocal(key) {
   try {
     return localStorage.getItem(PREFIX + key) ?? "";
   } catch {
@@ -11,7 +11,7 @@ export function recall(key) {
 }
 
 /** An empty value forgets the key. */
-export function remember(key, value) {
+export function saveLocal(key, value) {
   try {
     if (value) localStorage.setItem(PREFIX + key, value);
     else localStorage.removeItem(PREFIX + key);
@@ -26,7 +26,7 @@ const done = (request) =>
     request.onerror = () => reject(request.error);
   });
 
-async function onShelf(use) {
+async function withUnsentStore(use) {
   try {
     const opening = indexedDB.open("pi-gateway");
     opening.onupgradeneeded = () => opening.result.createObjectStore("unsent", { keyPath: "key" });
@@ -40,8 +40,8 @@ async function onShelf(use) {
 }
 
 /** Unsent messages. They are in IndexedDB because it can hold their files too. */
-export const shelf = {
-  all: async () => (await onShelf((store) => store.getAll())) ?? [],
-  put: (message) => onShelf((store) => store.put(message)),
-  delete: (key) => onShelf((store) => store.delete(key)),
+export const unsentStore = {
+  all: async () => (await withUnsentStore((store) => store.getAll())) ?? [],
+  put: (message) => withUnsentStore((store) => store.put(message)),
+  delete: (key) => withUnsentStore((store) => store.delete(key)),
 };

@@ -4,15 +4,15 @@ from typing import Any
 
 import anyio
 
-Entry = dict[str, Any]
+LogEntry = dict[str, Any]
 
 MAX_ENTRIES = 2000
 
 
-class Journal:
+class EventLog:
     def __init__(self) -> None:
         self.last = 0
-        self._entries: dict[int, Entry] = {}
+        self._entries: dict[int, LogEntry] = {}
         self._growing: dict[str, int] = {}
         self._changed = anyio.Event()
 
@@ -27,7 +27,7 @@ class Journal:
     def activity(self, kind: str, *, milestone: bool = False, **facts: Any) -> None:
         self.event("activity", kind=kind, facts=facts, milestone=milestone)
 
-    def after(self, position: int) -> list[Entry]:
+    def after(self, position: int) -> list[LogEntry]:
         return [entry for at, entry in self._entries.items() if at > position]
 
     def notify(self) -> None:
@@ -37,7 +37,7 @@ class Journal:
     async def changed(self) -> None:
         await self._changed.wait()
 
-    def _add(self, entry: Entry) -> None:
+    def _add(self, entry: LogEntry) -> None:
         self.last += 1
         self._entries[self.last] = entry
         if len(self._entries) > MAX_ENTRIES:

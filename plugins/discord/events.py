@@ -13,7 +13,7 @@ UNREADABLE = (LookupError, TypeError, AttributeError, ValueError)
 """What reading an event of an unexpected shape raises."""
 
 _THREADS = (10, 11, 12)
-_WRITTEN = (0, 19)  # The other types are notices, as of a pin or a new member.
+_USER_MESSAGE_TYPES = (0, 19)  # The other types are notices, as of a pin or a new member.
 _VOICE_MESSAGE = 1 << 13
 _MENTION = re.compile(r"<@[!&]?(\d+)>")
 _CUSTOM_EMOJI = re.compile(r"<a?(:\w+:)\d+>")
@@ -51,14 +51,16 @@ class Place:
 
 def is_from_a_person(message: Json) -> bool:
     automatic = message["author"].get("bot") or message["author"].get("system")
-    return message["type"] in _WRITTEN and not automatic and not message.get("webhook_id")
+    return (
+        message["type"] in _USER_MESSAGE_TYPES and not automatic and not message.get("webhook_id")
+    )
 
 
 def read_message(
-    message: Json, place: Place, us: Collection[str], commands: Collection[str]
+    message: Json, place: Place, own_ids: Collection[str], commands: Collection[str]
 ) -> Incoming:
     """``us`` holds the ids that stand for the bot: its user's and its role's."""
-    text = _text(message, us)
+    text = _text(message, own_ids)
     replied = message.get("referenced_message") or {}
     quoted = [replied] if replied else _forwarded(message)
     named = {*_MENTION.findall(message["content"]), replied.get("author", {}).get("id")}
@@ -66,8 +68,8 @@ def read_message(
     return Incoming(
         sender=place.sender(message["author"], message.get("member")),
         id=message["id"],
-        text=text or _described(message),
-        addressed=not named.isdisjoint(us) or bool(command and command[1].lower() in commands),
+        text=text or _placeholder_text(message),
+        addressed=not named.isdisjoint(own_ids) or bool(command and command[1].lower() in commands),
         quote="\n".join(_text(each, ()) for each in quoted),
         attachments=tuple(
             Attachment(
@@ -108,10 +110,10 @@ def _name(user: Json) -> str:
     return str(user.get("global_name") or user.get("username") or "")
 
 
-def _text(message: Json, us: Collection[str]) -> str:
+def _text(message: Json, own_ids: Collection[str]) -> str:
     """Without our mention, and with names in place of other people's ids."""
     names = {user["id"]: f"@{_name(user)}" for user in message.get("mentions", ())}
-    names |= dict.fromkeys(us, "")
+    names |= dict.fromkeys(own_ids, "")
     text = _MENTION.sub(lambda found: names.get(found[1], found[0]), message.get("content", ""))
     return _CUSTOM_EMOJI.sub(r"\1", text).strip()
 
@@ -123,7 +125,7 @@ def _file_name(file: Json) -> str:
     return str(title.removesuffix(suffix) + suffix if title else name)
 
 
-def _described(message: Json) -> str:
+def _placeholder_text(message: Json) -> str:
     """Words for the kinds of message that have none."""
     if stickers := message.get("sticker_items"):
         return f"(sticker {stickers[0]['name']})"

@@ -18,7 +18,7 @@ from ...core import (
     language_of,
 )
 from . import phrases
-from .entries import Entry, JobError
+from .entries import JobEntry, JobError
 from .runs import prune_runs, read_runs, run_key
 from .settings import MAX_GUEST_JOBS, MAX_JOBS, CronSettings, Job
 
@@ -28,58 +28,58 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _RETRY_SECONDS = 15
-_LOOK_AGAIN_SECONDS = 60  # For a held job, and in case another daemon's news was lost.
+_POLL_SECONDS = 60  # For a held job, and in case another daemon's news was lost.
 _NO_BUDGET = "Today's budget is spent."
 
 
 def _locked(
-    method: Callable[Concatenate["Timetable", P], Awaitable[T]],
-) -> Callable[Concatenate["Timetable", P], Coroutine[Any, Any, T]]:
+    method: Callable[Concatenate["Scheduler", P], Awaitable[T]],
+) -> Callable[Concatenate["Scheduler", P], Coroutine[Any, Any, T]]:
     """A job is read, changed and written whole, and any daemon may be doing so."""
 
     @wraps(method)
-    async def locked(self: "Timetable", /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def locked(self: "Scheduler", /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._context.locked("jobs", lambda: method(self, *args, **kwargs))
 
     return locked
 
 
-class Timetable:
+class Scheduler:
     def __init__(self, context: PluginContext, settings: CronSettings, zone: str) -> None:
         self.zone = zone
         self._context = context
         self._storage = context.storage
         self._settings = settings
-        self._nap: anyio.CancelScope | None = None
-        self._adopted = False
+        self._sleep_scope: anyio.CancelScope | None = None
+        self._config_synced = False
 
     def now(self) -> float:
         return self._context.clock.now()
 
     @_locked
-    async def entries(self) -> list[Entry]:
+    async def entries(self) -> list[JobEntry]:
         return await self._entries()
 
     @_locked
-    async def entry(self, id: str) -> Entry:
+    async def entry(self, id: str) -> JobEntry:
         return await self._entry(id)
 
     @_locked
-    async def add(self, job: Job, guest: str = "") -> Entry:
+    async def add(self, job: Job, guest: str = "") -> JobEntry:
         others = await self._entries()
         if any(each.job.id == job.id for each in others):
             raise JobError(409, phrases.TAKEN, id=job.id)
         if len(others) >= MAX_JOBS:
             raise JobError(429, phrases.TOO_MANY, count=len(others))
-        entry = self._checked(job)
+        entry = self._validated_entry(job)
         if guest:
             entry.guest = guest
             self._check_guest(entry, others)
         return await self._save(entry)
 
     @_locked
-    async def update(self, job: Job) -> Entry:
-        old, new = await self._own(job.id), self._checked(job)
+    async def update(self, job: Job) -> JobEntry:
+        old, new = await self._editable_entry(job.id), self._validated_entry(job)
         new.last_message, new.paused, new.guest = old.last_message, old.paused, old.guest
         if old.job.schedule == new.job.schedule:
             new.due, new.since, new.obstacle = old.due, old.since, old.obstacle
@@ -87,11 +87,11 @@ class Timetable:
 
     @_locked
     async def remove(self, id: str) -> None:
-        await self._own(id)
-        await self._forget(id)
+        await self._editable_entry(id)
+        await self._delete(id)
 
     @_locked
-    async def pause(self, id: str, paused: bool) -> Entry:
+    async def pause(self, id: str, paused: bool) -> JobEntry:
         entry = await self._entry(id)
         # What fell due meanwhile was not missed, unless that was the job's only time.
         if entry.paused and not paused and entry.job.schedule.kind != "at":
@@ -112,33 +112,33 @@ class Timetable:
     async def runs(self, id: str) -> list[dict[str, Any]]:
         return await read_runs(self._context, id)
 
-    async def keep(self) -> None:
+    async def run(self) -> None:
         """Fire the jobs as they fall due, for ever, on one daemon at a time."""
         await self.entries()  # A config that was edited here counts at once, whoever fires.
         with self._context.hearing_peers(self._wake):
-            await self._context.alone("timetable", self._keep)
+            await self._context.alone("timetable", self._run_loop)
 
-    def _wake(self, news: object = None) -> None:
-        if self._nap:
-            self._nap.cancel()
+    def _wake(self, payload: object = None) -> None:
+        if self._sleep_scope:
+            self._sleep_scope.cancel()
 
-    async def _keep(self) -> None:
+    async def _run_loop(self) -> None:
         while True:
-            with anyio.CancelScope() as self._nap:
+            with anyio.CancelScope() as self._sleep_scope:
                 with anyio.CancelScope(shield=True):
                     wake_at = await self._fire_due()
                 await self._context.clock.sleep_until(wake_at)
 
     @_locked
     async def _fire_due(self) -> float:
-        times = [self.now() + _LOOK_AGAIN_SECONDS]
+        times = [self.now() + _POLL_SECONDS]
         for entry in await self._entries():
             try:
                 if entry.active and entry.due is not None and entry.due <= self.now():
                     if obstacle := await self._obstacle(entry.job):
                         await self._hold(entry, entry.due, obstacle)
                     else:
-                        await self._meet(entry, entry.due)
+                        await self._handle_due(entry, entry.due)
                 is_held = entry.obstacle and entry.job.schedule.kind == "at"
                 times += [entry.due] if entry.active and entry.due and not is_held else []
             except Refused as refusal:
@@ -146,7 +146,7 @@ class Timetable:
                 times.append(self.now() + _RETRY_SECONDS)
                 continue
             if entry.job.delete_after_run and entry.due is None and not entry.in_config:
-                await self._forget(entry.job.id)
+                await self._delete(entry.job.id)
         return min(times)
 
     async def _obstacle(self, job: Job) -> str | None:
@@ -154,12 +154,12 @@ class Timetable:
             return phrases.NO_SUCH_CHANNEL("en", name=origin)
         return None if await self._context.within_budget(await self._chat(job)) else _NO_BUDGET
 
-    async def _hold(self, entry: Entry, due: float, obstacle: str) -> None:
+    async def _hold(self, entry: JobEntry, due: float, obstacle: str) -> None:
         """A job that will come again lets this run go. One that will not stays due."""
-        job, is_news = entry.job, entry.obstacle != obstacle
+        job, is_new = entry.job, entry.obstacle != obstacle
         entry.obstacle = obstacle
         origin = self._missing_channel(job)  # Of the budget, the gateway has told the owner.
-        if is_news and origin and (owner := await self._context.owner_chat()):
+        if is_new and origin and (owner := await self._context.owner_chat()):
             language = language_of(job.payload.text)
             cause = phrases.NO_SUCH_CHANNEL(language, name=escaped(origin))
             text = phrases.CANNOT_RUN(language, id=job.id, cause=cause)
@@ -167,10 +167,10 @@ class Timetable:
         if job.schedule.kind != "at":
             entry.due = job.schedule.after(self.now(), since=entry.since)
             await self._record(entry, due, "skipped")
-        elif is_news:
+        elif is_new:
             await self._record(entry, due, "held")
 
-    async def _meet(self, entry: Entry, due: float) -> None:
+    async def _handle_due(self, entry: JobEntry, due: float) -> None:
         now, schedule = self.now(), entry.job.schedule
         was_held, entry.obstacle = entry.obstacle and schedule.kind == "at", ""
         oldest = due if was_held else now - self._settings.grace_ms / 1000
@@ -185,7 +185,7 @@ class Timetable:
             entry.due = None if entry.job.delete_after_run else entry.due
             await self._fire(entry, due)
 
-    async def _fire(self, entry: Entry, due: float) -> None:
+    async def _fire(self, entry: JobEntry, due: float) -> None:
         job, key = entry.job, entry.job.session_key or f"cron:{entry.job.id}"
         seconds = (job.timeout_ms or self._settings.timeout_ms) / 1000
         message = Message(
@@ -206,13 +206,13 @@ class Timetable:
         )
         entry.last_message = message.id
         run: dict[str, Any] = {"due": due, "status": "started", "messageId": message.id}
-        storing = {f"job/{job.id}": entry.stored(), run_key(job.id, due): run}
+        storing = {f"job/{job.id}": entry.to_json(), run_key(job.id, due): run}
         if not await self._context.submit(message, storing):
             await self._save(entry)
         await prune_runs(self._context, job.id)
 
-    async def _report_miss(self, entry: Entry, due: float) -> None:
-        job, when = entry.job, entry.local(due)
+    async def _report_miss(self, entry: JobEntry, due: float) -> None:
+        job, when = entry.job, entry.format_time(due)
         log.warning("the job %s missed its run at %s", job.id, when)
         if chat := await self._chat(job):
             text = phrases.MISSED(
@@ -225,26 +225,26 @@ class Timetable:
         await self._record(entry, due, "missed")
 
     async def _record(
-        self, entry: Entry, due: float, status: Literal["missed", "skipped", "held"]
+        self, entry: JobEntry, due: float, status: Literal["missed", "skipped", "held"]
     ) -> None:
         run: dict[str, Any] = {"due": due, "status": status, "error": entry.obstacle or None}
         await self._storage.put(run_key(entry.job.id, due), run)
-        await self._storage.put(f"job/{entry.job.id}", entry.stored())
+        await self._storage.put(f"job/{entry.job.id}", entry.to_json())
         await prune_runs(self._context, entry.job.id)
 
     async def _chat(self, job: Job) -> Address | None:
         """Never "whoever wrote last", who may be anyone."""
         return job.route.address() or await self._context.owner_chat()
 
-    async def _is_running(self, entry: Entry) -> bool:
+    async def _is_running(self, entry: JobEntry) -> bool:
         return bool(entry.last_message) and await self._context.is_open(entry.last_message)
 
-    def _checked(self, job: Job) -> Entry:
+    def _validated_entry(self, job: Job) -> JobEntry:
         if job.agent_id and job.agent_id not in self._context.agents:
             raise JobError(400, phrases.NO_SUCH_AGENT, id=job.agent_id)
         if origin := self._missing_channel(job):
             raise JobError(400, phrases.NO_SUCH_CHANNEL, name=origin)
-        if (entry := self._fresh(job)).due is None:
+        if (entry := self._new_entry(job)).due is None:
             raise JobError(400, phrases.NEVER_DUE)
         return entry
 
@@ -252,7 +252,7 @@ class Timetable:
         chat = job.route.address()
         return chat.origin if chat and not self._context.reaches(chat) else None
 
-    def _check_guest(self, entry: Entry, others: list[Entry]) -> None:
+    def _check_guest(self, entry: JobEntry, others: list[JobEntry]) -> None:
         guests = [each.guest for each in others if each.guest]
         if (count := guests.count(entry.guest)) >= self._settings.guest_max_jobs:
             raise JobError(429, phrases.TOO_MANY, count=count)
@@ -262,25 +262,25 @@ class Timetable:
         if entry.job.schedule.shortest_gap(self.now()) < seconds:
             raise JobError(429, phrases.TOO_OFTEN, minutes=seconds / 60)
 
-    def _fresh(self, job: Job) -> Entry:
+    def _new_entry(self, job: Job) -> JobEntry:
         schedule = job.schedule.model_copy(update={"timezone": job.schedule.timezone or self.zone})
         job, now = job.model_copy(update={"schedule": schedule}), self.now()
-        return Entry(job=job, since=now, due=schedule.after(now, since=now), paused=job.paused)
+        return JobEntry(job=job, since=now, due=schedule.after(now, since=now), paused=job.paused)
 
-    async def _entries(self) -> list[Entry]:
+    async def _entries(self) -> list[JobEntry]:
         stored = {
             each.job.id: each
-            for each in map(Entry.model_validate, (await self._storage.scan("job/")).values())
+            for each in map(JobEntry.model_validate, (await self._storage.scan("job/")).values())
         }
-        if not self._adopted:
-            await self._adopt_config(stored)
-            self._adopted = True
+        if not self._config_synced:
+            await self._sync_config_jobs(stored)
+            self._config_synced = True
         return list(stored.values())
 
-    async def _adopt_config(self, stored: dict[str, Entry]) -> None:
-        wanted = {job.id: self._fresh(job) for job in self._settings.jobs}
+    async def _sync_config_jobs(self, stored: dict[str, JobEntry]) -> None:
+        wanted = {job.id: self._new_entry(job) for job in self._settings.jobs}
         for id in [id for id, each in stored.items() if each.in_config and id not in wanted]:
-            await self._forget(stored.pop(id).job.id)
+            await self._delete(stored.pop(id).job.id)
         for id, entry in wanted.items():
             entry.in_config = True
             if old := stored.get(id):
@@ -296,23 +296,23 @@ class Timetable:
                 await self._save(entry)
             stored[id] = entry
 
-    async def _entry(self, id: str) -> Entry:
+    async def _entry(self, id: str) -> JobEntry:
         for entry in await self._entries():
             if entry.job.id == id:
                 return entry
         raise JobError(404, phrases.NO_SUCH_JOB, id=id)
 
-    async def _own(self, id: str) -> Entry:
+    async def _editable_entry(self, id: str) -> JobEntry:
         if (entry := await self._entry(id)).in_config:
             raise JobError(409, phrases.IN_CONFIG, id=id)
         return entry
 
-    async def _save(self, entry: Entry) -> Entry:
-        await self._storage.put(f"job/{entry.job.id}", entry.stored())
+    async def _save(self, entry: JobEntry) -> JobEntry:
+        await self._storage.put(f"job/{entry.job.id}", entry.to_json())
         self._wake()
         self._context.tell_peers(None)
         return entry
 
-    async def _forget(self, id: str) -> None:
+    async def _delete(self, id: str) -> None:
         await self._storage.put(f"job/{id}", None)
         await prune_runs(self._context, id, keep=0)

@@ -21,7 +21,7 @@ _QUERIES = 4
 _Passages = TypeAdapter(list[Passage])
 
 
-class Library:
+class SourceStore:
     def __init__(self, context: PluginContext, settings: ReportSettings, report: Report) -> None:
         self._context = context
         self._settings = settings
@@ -32,7 +32,7 @@ class Library:
 
     async def add(self, passages: list[Passage]) -> None:
         """Stored, so that a report resumes with the same evidence even if its files change."""
-        index = await self._opened()
+        index = await self._load_index()
         self._passages += passages
         await anyio.to_thread.run_sync(index.add, passages)
         data = await anyio.to_thread.run_sync(_Passages.dump_json, self._passages)
@@ -48,7 +48,7 @@ class Library:
 
     async def overview(self) -> tuple[list[str], list[Passage]]:
         """The sources' names, and passages to plan from: on the topic, or else a spread."""
-        await self._opened()
+        await self._load_index()
         found = await self._find([self._report.topic], 2 * PASSAGES_PER_SEARCH)
         spread = self._passages[:: len(self._passages) // PASSAGES_PER_SEARCH + 1]
         return list(dict.fromkeys(each.source for each in self._passages))[:100], found or spread
@@ -65,7 +65,7 @@ class Library:
 
     async def _find(self, queries: list[str], limit: int) -> list[Passage]:
         index, queries = (
-            await self._opened(),
+            await self._load_index(),
             [each[:500] for each in queries if each.strip()][:_QUERIES],
         )
         if self._settings.search and queries:
@@ -79,7 +79,7 @@ class Library:
         # Each query's best first, so that no one query fills the list.
         return list(dict.fromkeys(filter(None, chain(*zip_longest(*results)))))[:limit]
 
-    async def _opened(self) -> Index:
+    async def _load_index(self) -> Index:
         async with self._opening:
             if self._index is None:
                 data = await self._context.storage.get_bytes(f"library/{self._report.id}")

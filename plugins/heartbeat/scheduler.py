@@ -20,14 +20,14 @@ from ...core import (
     seconds_in,
 )
 from .checklist import read_checklist
-from .settings import Pulse
+from .settings import AgentHeartbeatSettings
 
 log = logging.getLogger(__name__)
 
 MAX_NOTES = 50
 REMEMBERED_TURNS = 4
 
-_LOOK_AGAIN_SECONDS = 60  # For a renewed budget, and in case another daemon's news was lost.
+_POLL_SECONDS = 60  # For a renewed budget, and in case another daemon's news was lost.
 
 _PAUSED = Phrase(
     "⚠️ The heartbeat of `{agent}` has failed {count} times in a row and is paused: {cause}\n"
@@ -36,7 +36,7 @@ _PAUSED = Phrase(
 )
 
 
-class State(BaseModel):
+class HeartbeatState(BaseModel):
     due: float = 0
     forced: bool = False
     """Somebody asked for the next beat, so it ignores the active hours."""
@@ -47,27 +47,29 @@ class State(BaseModel):
     chinese: bool = False
 
 
-class Heart:
-    def __init__(self, context: PluginContext, agent: str, pulse: Pulse) -> None:
+class HeartbeatScheduler:
+    def __init__(
+        self, context: PluginContext, agent: str, settings: AgentHeartbeatSettings
+    ) -> None:
         self.session_key = f"agent:{agent}:heartbeat"
         self._context = context
         self._agent = agent
-        self._pulse = pulse
-        self._nap = anyio.CancelScope()
+        self._settings = settings
+        self._sleep_scope = anyio.CancelScope()
 
-    async def state(self) -> State:
-        return State.model_validate(await self._context.storage.get(self._agent) or {})
+    async def state(self) -> HeartbeatState:
+        return HeartbeatState.model_validate(await self._context.storage.get(self._agent) or {})
 
     def wake(self) -> None:
-        self._nap.cancel()
+        self._sleep_scope.cancel()
         self._context.tell_peers(None)
 
-    async def nudge(self, note: str = "", *, now: bool = False, resume: bool = False) -> None:
+    async def request(self, note: str = "", *, now: bool = False, resume: bool = False) -> None:
         """Raises Refused."""
-        await self._context.locked(self._agent, partial(self._note, note, now, resume))
+        await self._context.locked(self._agent, partial(self._save_request, note, now, resume))
         self.wake()
 
-    async def _note(self, note: str, now: bool, resume: bool) -> None:
+    async def _save_request(self, note: str, now: bool, resume: bool) -> None:
         state = await self.state()
         if note and len(state.notes) >= MAX_NOTES:
             raise Refused("full", f"{MAX_NOTES} notes are waiting for the next heartbeat")
@@ -77,25 +79,25 @@ class Heart:
             state.paused, state.failures = False, 0
         await self._context.storage.put(self._agent, state.model_dump())
 
-    async def keep(self) -> None:
-        if (to := self._pulse.to) and not self._context.reaches(Address.parse(to)):
+    async def run(self) -> None:
+        if (to := self._settings.to) and not self._context.reaches(Address.parse(to)):
             log.error("heartbeat.to: the channel of %s is not on, so the owner gets its alerts", to)
-        with self._context.hearing_peers(lambda news: self._nap.cancel()):
-            await self._context.alone(self._agent, self._keep)
+        with self._context.hearing_peers(lambda payload: self._sleep_scope.cancel()):
+            await self._context.alone(self._agent, self._run_loop)
 
-    async def _keep(self) -> None:
+    async def _run_loop(self) -> None:
         while True:
-            with anyio.CancelScope() as self._nap:
+            with anyio.CancelScope() as self._sleep_scope:
                 with anyio.CancelScope(shield=True):
-                    wake_at = await self._context.locked(self._agent, self._tend)
+                    wake_at = await self._context.locked(self._agent, self._run_if_due)
                 await self._context.clock.sleep_until(wake_at)
 
-    async def _tend(self) -> float:
+    async def _run_if_due(self) -> float:
         state = await self.state()
         now, every, hours = (
             self._context.clock.now(),
-            seconds_in(self._pulse.every),
-            self._pulse.active_hours,
+            seconds_in(self._settings.every),
+            self._settings.active_hours,
         )
         before = state.model_dump()
         await self._count_failure(state)
@@ -106,14 +108,14 @@ class Heart:
             state.due = min(state.due, hours.opening_after(now))
         if not state.awaited and not state.paused and (is_due or state.forced):
             if await self._context.within_budget(await self._chat()):
-                await self._beat(state, now if state.forced else due)
+                await self._submit(state, now if state.forced else due)
             else:
                 state.due = due  # It stays due, and keeps its notes.
         if state.model_dump() != before:
             await self._context.storage.put(self._agent, state.model_dump())
-        return min(state.due if state.due > now else math.inf, now + _LOOK_AGAIN_SECONDS)
+        return min(state.due if state.due > now else math.inf, now + _POLL_SECONDS)
 
-    async def _count_failure(self, state: State) -> None:
+    async def _count_failure(self, state: HeartbeatState) -> None:
         if not state.awaited or await self._context.is_open(state.awaited):
             return
         result, state.awaited = await self._context.result(state.awaited), ""
@@ -121,7 +123,7 @@ class Heart:
         if failed and not await self._context.within_budget(await self._chat()):
             return  # That mends itself at midnight, and a pause would not.
         state.failures = state.failures + 1 if failed else 0
-        if result and state.failures >= self._pulse.max_failures:
+        if result and state.failures >= self._settings.max_failures:
             state.paused = True
             fields = {
                 "agent": self._agent,
@@ -133,11 +135,11 @@ class Heart:
                 await self._chat(), _PAUSED("zh" if state.chinese else "en", **fields), wait=False
             )
 
-    async def _beat(self, state: State, due: float) -> None:
+    async def _submit(self, state: HeartbeatState, due: float) -> None:
         checklist = await anyio.to_thread.run_sync(
             read_checklist, self._context.workspace(self._agent)
         )
-        text = "\n\n".join(filter(None, [self._pulse.prompt, checklist, *state.notes]))
+        text = "\n\n".join(filter(None, [self._settings.prompt, checklist, *state.notes]))
         state.forced = False
         if not text:
             return
@@ -151,7 +153,7 @@ class Heart:
             background=Background(
                 label="heartbeat",
                 reports_failure=False,
-                seconds=self._pulse.message_timeout_ms / 1000,
+                seconds=self._settings.message_timeout_ms / 1000,
                 remembered_turns=REMEMBERED_TURNS,
             ),
         )
@@ -168,6 +170,6 @@ class Heart:
             vars(state).update(started)
 
     async def _chat(self) -> Address:
-        if self._pulse.to and self._context.reaches(chosen := Address.parse(self._pulse.to)):
+        if self._settings.to and self._context.reaches(chosen := Address.parse(self._settings.to)):
             return chosen
         return await self._context.owner_chat() or Address(API, self.session_key)

@@ -1,0 +1,92 @@
+"""All reports: stored ones are loaded on demand, and unfinished ones carry on at start."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import anyio
+from anyio.abc import TaskGroup
+
+from ...core import PluginContext, Refused
+from . import phrases
+from .handle import ReportHandle
+from .owner import ReportOwner
+from .settings import ReportSettings
+from .source_store import SourceStore
+from .sources.passage import Passage
+from .state import Report
+
+MAX_BUSY = 8
+
+_KEPT_IN_MEMORY = 20
+_ACTION_SECONDS = 30
+
+
+class ReportRegistry:
+    def __init__(self, context: PluginContext, settings: ReportSettings, tasks: TaskGroup) -> None:
+        self.context = context
+        self.settings = settings
+        self._tasks = tasks
+        self._owners: dict[str, ReportOwner] = {}
+        self._begin_lock = anyio.Lock()
+
+    async def summaries(self) -> list[dict[str, Any]]:
+        """Newest first."""
+        found: dict[str, Any] = await self.context.storage.scan("summary/")
+        return sorted(found.values(), key=lambda each: -each["createdAt"])
+
+    def watch_work(self, id: str) -> None:
+        """Carry on with a report's work: now, or if the daemon that is at it dies."""
+        self._owner(id).wanted = True
+
+    def on_peer_message(self, payload: dict[str, Any]) -> None:
+        """Another daemon's request or answer."""
+        if owner := self._owners.get(payload["id"]):
+            owner.on_peer_message(payload)
+
+    async def begin(self, report: Report, supplied: list[Passage]) -> ReportHandle:
+        """Raises Refused."""
+        async with self._begin_lock:
+            if sum(each["busy"] for each in await self.summaries()) >= MAX_BUSY:
+                raise Refused("full", phrases.TOO_BUSY(report.language, count=MAX_BUSY))
+            if supplied:
+                await SourceStore(self.context, self.settings, report).add(supplied)
+            await self._call(report.id, "begin", report.model_dump(mode="json"))
+        return self._handle(report)
+
+    async def open(self, id: str) -> ReportHandle | None:
+        """Raises Refused for a report from a later version."""
+        known = id in self._owners or await self.context.storage.get(f"summary/{id}")
+        if not known or not (found := await self._call(id, "look")):
+            return None
+        handle = self._handle(Report.model_validate(found["report"]))
+        handle.busy = found["busy"]
+        return handle
+
+    def start_soon(self, action: Callable[[], Awaitable[None]]) -> None:
+        """For a task that has been cancelled, and cannot wait for it."""
+
+        async def run() -> None:
+            with anyio.move_on_after(_ACTION_SECONDS), suppress(Refused):
+                await action()
+
+        if not self._tasks.cancel_scope.cancel_called:
+            self._tasks.start_soon(run)
+
+    def _handle(self, report: Report) -> ReportHandle:
+        return ReportHandle(partial(self._call, report.id), self.settings.threshold, report)
+
+    async def _call(self, id: str, verb: str, *arguments: Any) -> Any:
+        if self._tasks.cancel_scope.cancel_called:
+            raise Refused("unavailable", "reports are being reconfigured; try again")
+        return await self._owner(id).call(verb, *arguments)
+
+    def _owner(self, id: str) -> ReportOwner:
+        if id not in self._owners or self._owners[id].scope.cancel_called:
+            for owner in [each for each in self._owners.values() if each.idle][:-_KEPT_IN_MEMORY]:
+                owner.scope.cancel()
+            self._owners = {k: v for k, v in self._owners.items() if not v.scope.cancel_called}
+            self._owners[id] = ReportOwner(self.context, self.settings, id)
+            self._tasks.start_soon(self._owners[id].run)
+        return self._owners[id]
