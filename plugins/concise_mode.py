@@ -14,6 +14,8 @@ _INFORMATIVE = re.compile(r"\d|`|://|\]\(|[A-Za-z]\.[A-Za-z]{2,}")
 
 
 class ConciseSettings(PluginSettings):
+    """The settings under ``plugins.config.concise-mode``."""
+
     enabled: bool = False
     channels: list[ChannelName] = Field([], description="Empty: every channel.")
     suppress: Literal["sign-off", "all"] = Field(
@@ -21,21 +23,28 @@ class ConciseSettings(PluginSettings):
     )
 
     def covers(self, channel: str) -> bool:
+        """Return whether concise mode applies to a channel."""
         return not self.channels or channel in self.channels
 
 
 def is_sign_off(text: str) -> bool:
-    """Whether a closing reply is safe to drop. When in doubt it may be the answer."""
+    """Return whether a closing reply is a mere sign-off, and so safe to drop.
+
+    The test is strict, because a doubtful reply may be the answer.
+    """
     one_line = len(text.splitlines()) == 1
     return one_line and len(text) <= _MAX_SIGN_OFF_LENGTH and not _INFORMATIVE.search(text)
 
 
 def _just_summarised(turn: Turn) -> bool:
+    """Return whether the last message that the agent sent was a ✅ summary to this chat."""
     sent = turn.last_sent
     return sent is not None and sent.to == turn.message.address and sent.text.startswith("✅")
 
 
 class ConciseMode:
+    """The plugin that turns previews off and suppresses narration and sign-offs."""
+
     def __init__(self, context: PluginContext, settings: ConciseSettings) -> None:
         self._suppress_all = settings.suppress == "all"
 

@@ -9,6 +9,8 @@ _HELP = Phrase("list and set reminders and scheduled jobs", "查看和设置提�
 
 
 class Cron:
+    """The plugin that runs the scheduler and offers it as a command, tool, task type and routes."""
+
     def __init__(self, context: PluginContext, settings: CronSettings) -> None:
         from tzlocal import get_localzone_name
 

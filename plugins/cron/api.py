@@ -18,6 +18,8 @@ from .settings import Job
 
 
 class CronApi:
+    """The HTTP handlers for jobs. Their docstrings are the summaries in the OpenAPI document."""
+
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
 
@@ -77,6 +79,10 @@ class CronApi:
         return {"runs": await self._scheduler.runs(entry.job.id)}
 
     def _job(self, body: dict[str, Any]) -> Job:
+        """Build a job from a request body, expanding its short forms.
+
+        Raise ValueError if invalid.
+        """
         if "task" in body:
             body["payload"] = {"text": body.pop("task")}
         given = body.get("schedule")
@@ -96,6 +102,8 @@ class CronApi:
 def _json_handler(
     handle: Callable[[Request], Awaitable[dict[str, Any]]],
 ) -> Callable[[Request], Awaitable[Response]]:
+    """Wrap a handler so that its result becomes a JSON response and its errors HTTP errors."""
+
     @wraps(handle)
     async def answer(request: Request) -> Response:
         try:

@@ -19,6 +19,8 @@ _ADD = re.compile(
 )
 
 
+# The arguments of the agent's cron tool, and of a parsed /cron command. This is a comment because a
+# docstring would become part of the schema that the model is given.
 class CronCall(BaseModel):
     action: Literal["add", "list", "remove", "pause", "resume", "run", "runs"]
     id: str = Field("", description="Of an existing job.")
@@ -31,11 +33,14 @@ class CronCall(BaseModel):
 
 
 class Reminder(BaseModel):
+    """The arguments of task mode's reminder task."""
+
     when: str = Field(description='"09:00", "20m" or an ISO time.')
     text: str = Field(min_length=1)
 
 
 def describe_error(error: ValueError) -> str:
+    """Return a one-line explanation of an error, with at most three validation faults."""
     if isinstance(error, ValidationError):
         faults = (
             (
@@ -49,11 +54,14 @@ def describe_error(error: ValueError) -> str:
 
 
 class CronChat:
+    """Manages jobs on behalf of a chat, checking who is asking and what they may see."""
+
     def __init__(self, scheduler: Scheduler, settings: CronSettings) -> None:
         self._scheduler = scheduler
         self._settings = settings
 
     async def command(self, turn: Turn, argument: str) -> str:
+        """Run ``/cron`` and return its answer. An incomplete command gets the usage text."""
         action, rest = [*argument.split(maxsplit=1), "", ""][:2]
         fields = {"action": action.lower() or "list", "id": rest.strip()}
         if added := fields["action"] == "add" and _ADD.fullmatch(rest):
@@ -76,6 +84,10 @@ class CronChat:
         return await self.call(turn, CronCall(action="add", expr=reminder.when, text=text))
 
     def describe(self, reminder: Reminder, language: Language) -> str:
+        """Describe a reminder for the person to confirm.
+
+        Raise TaskFailed if its time is invalid.
+        """
         try:
             schedule = parse_schedule(
                 "at", reminder.when, self._scheduler.zone, self._scheduler.now()
@@ -85,7 +97,7 @@ class CronChat:
         return f"{phrases.WILL_REMIND(language, when=schedule.expr)}\n{fenced(reminder.text)}"
 
     async def call(self, turn: Turn, call: CronCall) -> str:
-        """Raises TaskFailed."""
+        """Carry out an action and return the answer. Raise TaskFailed if it is refused."""
         message, language = turn.message, turn.language
         # A job that could schedule jobs could multiply with nobody there to see it.
         if (
@@ -106,7 +118,7 @@ class CronChat:
     async def _add(self, turn: Turn, call: CronCall) -> str:
         scheduler, message = self._scheduler, turn.message
         # The id follows from the message, so that a turn which runs again sets no second job.
-        # One of the sender's choosing could also inherit the history of somebody's earlier job.
+        # An id that the sender chose could also inherit the history of someone's earlier job.
         id = hashlib.sha256(f"{message.id} {call}".encode()).hexdigest()[:6]
         job = {
             "id": id,
@@ -155,6 +167,7 @@ class CronChat:
 
 
 def _guest_id(message: Message) -> str:
+    """Return the id under which a non-owner's jobs are counted, or "" for an owner."""
     return "" if message.owner else f"{message.address.channel}:{message.sender}"
 
 

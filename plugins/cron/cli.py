@@ -1,4 +1,4 @@
-"""pi-gateway cron ..."""
+"""The ``pi-gateway cron`` commands, which call the daemon's HTTP API."""
 
 from datetime import datetime
 from typing import Any
@@ -73,6 +73,8 @@ def runs(client: Client, id: str) -> None:
 
 
 def _action(name: str, help: str, method: str, suffix: str = "") -> None:
+    """Register a subcommand that takes a job's id and makes one request."""
+
     @cron.command(name, help=help)
     @click.argument("id")
     @click.pass_obj

@@ -1,4 +1,4 @@
-"""A job with its state, and why a change to one is refused."""
+"""A job's stored state, and the error that refuses a change to a job."""
 
 from datetime import datetime
 from typing import Any
@@ -11,6 +11,8 @@ from .settings import Job
 
 
 class JobError(Exception):
+    """A refused operation on a job, with an HTTP status and a translatable reason."""
+
     def __init__(self, status: int, why: Phrase, **fields: object) -> None:
         super().__init__(why("en", **fields))
         self.status = status
@@ -19,24 +21,28 @@ class JobError(Exception):
 
 
 class JobEntry(BaseModel):
-    """A job as it is stored."""
+    """A job together with its scheduling state. The field names are stored as JSON."""
 
     job: Job
     in_config: bool = False
     due: float | None = None
+    """When the job next runs, or None if it never will."""
     since: float
+    """The instant from which an ``every`` schedule counts its intervals."""
     paused: bool = False
     last_message: str = ""
+    """The id of the message that the latest run submitted."""
     guest: str = ""
-    """Who set it, unless an owner did."""
+    """The id of the non-owner who created the job. Empty if an owner did."""
     obstacle: str = ""
-    """What kept it from running when it was last due."""
+    """Why the job could not run when it was last due. Empty if it could."""
 
     @property
     def active(self) -> bool:
         return self.job.enabled and not self.paused
 
     def format_time(self, instant: float | None) -> str:
+        """Format an instant in the job's time zone, or return "-" if there is none."""
         zone = ZoneInfo(self.job.schedule.timezone or "UTC")
         return f"{datetime.fromtimestamp(instant, zone):%a %Y-%m-%d %H:%M %Z}" if instant else "-"
 

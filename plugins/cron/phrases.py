@@ -1,4 +1,4 @@
-"""What cron says."""
+"""The texts that the cron plugin shows to people, in English and Chinese."""
 
 from ...core import Phrase
 

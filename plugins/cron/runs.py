@@ -1,4 +1,4 @@
-"""What became of each job's latest runs."""
+"""The stored history of each job's latest runs."""
 
 from typing import Any
 
@@ -8,11 +8,12 @@ RUNS_KEPT = 50
 
 
 def run_key(id: str, due: float) -> str:
+    """Return a run's storage key. The keys of one job sort by due time."""
     return f"run/{id}/{due:016.3f}"
 
 
 async def read_runs(context: PluginContext, id: str) -> list[dict[str, Any]]:
-    """Newest first. One that was started takes its status from its message."""
+    """Return a job's runs, newest first. A started run takes its status from its message."""
     stored: dict[str, Any] = await context.storage.scan(f"run/{id}/", last=RUNS_KEPT)
     for run in stored.values():
         if run["status"] != "started":
@@ -26,6 +27,7 @@ async def read_runs(context: PluginContext, id: str) -> list[dict[str, Any]]:
 
 
 async def prune_runs(context: PluginContext, id: str, keep: int = RUNS_KEPT) -> None:
+    """Delete all but the newest ``keep`` runs of a job."""
     keys = list(await context.storage.scan(f"run/{id}/"))
     for key in keys[: max(len(keys) - keep, 0)]:
         await context.storage.put(key, None)

@@ -1,4 +1,7 @@
-"""When a job is due. Instants are seconds in UTC; only cron expressions and dates know of zones."""
+"""Working out when a job is due.
+
+Instants are Unix times; only cron expressions and dates use a time zone.
+"""
 
 import math
 import re
@@ -24,6 +27,8 @@ _SHORTHANDS = {
 
 
 class Schedule(Settings):
+    """When a job runs: by a cron expression, at a fixed interval, or once at a given time."""
+
     kind: Annotated[Kind, AnyCase]
     expr: str = Field(max_length=200)
     timezone: Zone | None = None
@@ -38,7 +43,10 @@ class Schedule(Settings):
         return f"{self.kind} {self.expr}{zone}"
 
     def after(self, instant: float, *, since: float) -> float | None:
-        """The first time due that is later than ``instant``. Intervals count from ``since``."""
+        """Return the first due time later than ``instant``, or None if there is none.
+
+        Intervals count from ``since``.
+        """
         zone = ZoneInfo(self.timezone or "UTC")
         if self.kind == "every":
             step = seconds_in(self.expr)
@@ -53,11 +61,11 @@ class Schedule(Settings):
             )
         except CronSimError as error:
             raise ValueError(f"expected five fields such as 0 9 * * 1-5: {error}") from None
-        # In the hour that comes twice, the next time on the wall may have passed already.
+        # When the clocks go back, the next local time may be an instant that has already passed.
         return next((due for each in times if (due := each.timestamp()) > instant), None)
 
     def shortest_gap(self, now: float) -> float:
-        """Between two of the next runs. Infinite if there is only one."""
+        """Return the fewest seconds between two upcoming runs, or infinity for a single run."""
         gap, last = math.inf, self.after(now, since=now)
         for _ in range(_RUNS_SAMPLED):
             if last is None or (following := self.after(last, since=now)) is None:
@@ -68,7 +76,10 @@ class Schedule(Settings):
 
 @lru_cache(1024)
 def _validate(schedule: Schedule) -> None:
-    """Remembered, since every stored job is validated again at each look at the timetable."""
+    """Raise ValueError if a schedule's expression cannot be parsed.
+
+    Successes are cached, because every stored job is validated each time the jobs are loaded.
+    """
     schedule.after(0, since=0)
 
 
@@ -81,7 +92,10 @@ def _instant(text: str, zone: ZoneInfo) -> float:
 
 
 def parse_schedule(kind: str, expr: str, zone: str, now: float) -> Schedule:
-    """A schedule from a request, where ``at`` may also be "09:00" or "20m". Raises ValueError."""
+    """Build a schedule from a request. Raise ValueError if it is invalid.
+
+    For ``at``, a time of day ("09:00") or a delay ("20m") is resolved to an absolute time.
+    """
     known = Schedule(kind="every", expr="1d", timezone=zone).timezone or "UTC"
     local, expr = datetime.fromtimestamp(now, ZoneInfo(known)), expr.strip()
     if kind == "at" and (match := _TIME_OF_DAY.fullmatch(expr)):

@@ -1,4 +1,4 @@
-"""The jobs, and firing each when it is due. The store is the only truth."""
+"""Storing jobs, and submitting each one's message when it is due."""
 
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
@@ -28,14 +28,14 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _RETRY_SECONDS = 15
-_POLL_SECONDS = 60  # For a held job, and in case another daemon's news was lost.
+_POLL_SECONDS = 60  # For a held job, and in case another daemon's message was lost.
 _NO_BUDGET = "Today's budget is spent."
 
 
 def _locked(
     method: Callable[Concatenate["Scheduler", P], Awaitable[T]],
 ) -> Callable[Concatenate["Scheduler", P], Coroutine[Any, Any, T]]:
-    """A job is read, changed and written whole, and any daemon may be doing so."""
+    """Run a method under the jobs lock, since any daemon may read, change and rewrite a job."""
 
     @wraps(method)
     async def locked(self: "Scheduler", /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -45,6 +45,15 @@ def _locked(
 
 
 class Scheduler:
+    """Manages the stored jobs and runs them when they are due.
+
+    Jobs live only in storage and change only under the jobs lock, so any daemon may edit them. One
+    daemon at a time runs the loop. A run's message id contains its due time and is stored together
+    with the job's new state, so a due time runs at most once. A job never overlaps itself.
+
+    Methods that refuse an operation raise JobError.
+    """
+
     def __init__(self, context: PluginContext, settings: CronSettings, zone: str) -> None:
         self.zone = zone
         self._context = context
@@ -66,6 +75,7 @@ class Scheduler:
 
     @_locked
     async def add(self, job: Job, guest: str = "") -> JobEntry:
+        """Store a new job. If ``guest`` names a non-owner, the limits for guests apply."""
         others = await self._entries()
         if any(each.job.id == job.id for each in others):
             raise JobError(409, phrases.TAKEN, id=job.id)
@@ -79,6 +89,7 @@ class Scheduler:
 
     @_locked
     async def update(self, job: Job) -> JobEntry:
+        """Replace a job's definition, keeping its due time if the schedule is unchanged."""
         old, new = await self._editable_entry(job.id), self._validated_entry(job)
         new.last_message, new.paused, new.guest = old.last_message, old.paused, old.guest
         if old.job.schedule == new.job.schedule:
@@ -92,6 +103,7 @@ class Scheduler:
 
     @_locked
     async def pause(self, id: str, paused: bool) -> JobEntry:
+        """Pause a job, or resume it if ``paused`` is false."""
         entry = await self._entry(id)
         # What fell due meanwhile was not missed, unless that was the job's only time.
         if entry.paused and not paused and entry.job.schedule.kind != "at":
@@ -101,6 +113,7 @@ class Scheduler:
 
     @_locked
     async def run_now(self, id: str) -> str:
+        """Run a job outside its schedule, and return the id of its message."""
         entry = await self._entry(id)
         if await self._is_running(entry):
             raise JobError(409, phrases.STILL_RUNNING, id=id)
@@ -113,8 +126,8 @@ class Scheduler:
         return await read_runs(self._context, id)
 
     async def run(self) -> None:
-        """Fire the jobs as they fall due, for ever, on one daemon at a time."""
-        await self.entries()  # A config that was edited here counts at once, whoever fires.
+        """Run jobs as they fall due, until cancelled. Only one daemon does so at a time."""
+        await self.entries()  # Stores this daemon's config jobs, even if another runs the loop.
         with self._context.hearing_peers(self._wake):
             await self._context.alone("timetable", self._run_loop)
 
@@ -131,6 +144,7 @@ class Scheduler:
 
     @_locked
     async def _fire_due(self) -> float:
+        """Handle every job that is due, and return the time at which to check again."""
         times = [self.now() + _POLL_SECONDS]
         for entry in await self._entries():
             try:
@@ -150,15 +164,19 @@ class Scheduler:
         return min(times)
 
     async def _obstacle(self, job: Job) -> str | None:
+        """Return why a job cannot run now, or None if it can."""
         if origin := self._missing_channel(job):
             return phrases.NO_SUCH_CHANNEL("en", name=origin)
         return None if await self._context.within_budget(await self._chat(job)) else _NO_BUDGET
 
     async def _hold(self, entry: JobEntry, due: float, obstacle: str) -> None:
-        """A job that will come again lets this run go. One that will not stays due."""
+        """Record that a due job cannot run.
+
+        A recurring job skips this run, and a one-off job stays due.
+        """
         job, is_new = entry.job, entry.obstacle != obstacle
         entry.obstacle = obstacle
-        origin = self._missing_channel(job)  # Of the budget, the gateway has told the owner.
+        origin = self._missing_channel(job)  # The gateway itself reports a spent budget.
         if is_new and origin and (owner := await self._context.owner_chat()):
             language = language_of(job.payload.text)
             cause = phrases.NO_SUCH_CHANNEL(language, name=escaped(origin))
@@ -171,6 +189,7 @@ class Scheduler:
             await self._record(entry, due, "held")
 
     async def _handle_due(self, entry: JobEntry, due: float) -> None:
+        """Run a due job, or record a miss if it is too late, or a skip if it is still running."""
         now, schedule = self.now(), entry.job.schedule
         was_held, entry.obstacle = entry.obstacle and schedule.kind == "at", ""
         oldest = due if was_held else now - self._settings.grace_ms / 1000
@@ -181,11 +200,12 @@ class Scheduler:
         elif await self._is_running(entry):
             await self._record(entry, due, "skipped")
         else:
-            # Named after the time that it was due, so however often we get here it runs once.
+            # The message id contains the due time, so it runs once however often we get here.
             entry.due = None if entry.job.delete_after_run else entry.due
             await self._fire(entry, due)
 
     async def _fire(self, entry: JobEntry, due: float) -> None:
+        """Submit a job's message, storing the job's state and the run's record with it."""
         job, key = entry.job, entry.job.session_key or f"cron:{entry.job.id}"
         seconds = (job.timeout_ms or self._settings.timeout_ms) / 1000
         message = Message(
@@ -233,7 +253,10 @@ class Scheduler:
         await prune_runs(self._context, entry.job.id)
 
     async def _chat(self, job: Job) -> Address | None:
-        """Never "whoever wrote last", who may be anyone."""
+        """Return the job's chat, or else the owner's.
+
+        It is never the chat that wrote last, since that could be anyone's.
+        """
         return job.route.address() or await self._context.owner_chat()
 
     async def _is_running(self, entry: JobEntry) -> bool:
@@ -249,6 +272,7 @@ class Scheduler:
         return entry
 
     def _missing_channel(self, job: Job) -> str | None:
+        """Return the name of the job's channel if that is not on, or else None."""
         chat = job.route.address()
         return chat.origin if chat and not self._context.reaches(chat) else None
 
@@ -278,6 +302,7 @@ class Scheduler:
         return list(stored.values())
 
     async def _sync_config_jobs(self, stored: dict[str, JobEntry]) -> None:
+        """Make the stored jobs match the config file, keeping the state of unchanged schedules."""
         wanted = {job.id: self._new_entry(job) for job in self._settings.jobs}
         for id in [id for id, each in stored.items() if each.in_config and id not in wanted]:
             await self._delete(stored.pop(id).job.id)
@@ -303,6 +328,7 @@ class Scheduler:
         raise JobError(404, phrases.NO_SUCH_JOB, id=id)
 
     async def _editable_entry(self, id: str) -> JobEntry:
+        """Return a stored job. Raise JobError if it is unknown or defined in the config file."""
         if (entry := await self._entry(id)).in_config:
             raise JobError(409, phrases.IN_CONFIG, id=id)
         return entry

@@ -1,4 +1,4 @@
-"""cron, and the shape of a job wherever it comes from."""
+"""The settings under ``cron``, and the definition of a job, which the API and chats share."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -24,10 +24,14 @@ Mode = Annotated[Literal["announce", "silent"], AnyCase]
 
 
 class Payload(Settings):
+    """What the agent is told when a job runs."""
+
     text: str = Field(pattern=r"\S", max_length=20_000)
 
 
 class Delivery(Settings):
+    """Whether a job's answer is sent, and to which chat."""
+
     mode: Mode = "announce"
     channel: ChannelName | None = None
     to: PlatformId | None = Field(None, description="A chat on that channel, or channel:chat.")
@@ -40,6 +44,7 @@ class Delivery(Settings):
         return self
 
     def address(self) -> Address | None:
+        """Return the chat that is named, or None to use the owner's."""
         if not self.to:
             return None
         whole = self.channel in (None, "last") or self.to.startswith(f"{self.channel}:")
@@ -51,11 +56,13 @@ FORMS = ("<word>", "<object>")
 
 
 def _form(delivery: Any) -> str:
-    """Only the form that was written is tried, so a mistake is reported once."""
+    """Return which form a delivery is written in, so that only that one reports errors."""
     return FORMS[0] if isinstance(delivery, str) else FORMS[1]
 
 
 class Job(Settings):
+    """The definition of a scheduled job, from the config file, the HTTP API or a chat."""
+
     id: JobId
     schedule: Schedule
     payload: Payload
@@ -72,10 +79,13 @@ class Job(Settings):
 
     @property
     def route(self) -> Delivery:
+        """The delivery as an object, even if it was written as a single word."""
         return Delivery(mode=self.delivery) if isinstance(self.delivery, str) else self.delivery
 
 
 class CronSettings(PluginSettings):
+    """The settings under ``cron``."""
+
     jobs: list[Job] = Field([], max_length=MAX_JOBS)
     timezone: Zone | None = Field(
         None, description="For jobs that name none. Unset: the machine's."

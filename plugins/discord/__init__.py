@@ -5,6 +5,8 @@ from .settings import IGNORED_KEYS, DiscordSettings
 
 
 class Discord:
+    """The plugin that registers the Discord channel."""
+
     def __init__(self, context: PluginContext, settings: DiscordSettings) -> None:
         from .channel import DiscordChannel
 

@@ -26,7 +26,7 @@ _MESSAGE_ID = re.compile(r"(?<=/messages/)\d+")
 
 
 class Rejected(Undeliverable):
-    """``code`` is one of Discord's JSON error codes."""
+    """Discord refused a request. ``code`` is one of its JSON error codes."""
 
     def __init__(self, code: int, message: str) -> None:
         super().__init__(f"Discord says: {message} ({code})")
@@ -34,6 +34,12 @@ class Rejected(Undeliverable):
 
 
 class DiscordApi:
+    """A client for Discord's HTTP API that tracks rate limits and Discord's clock.
+
+    It never sleeps or retries. A call to a route that is known to be limited raises RateLimited
+    without being sent.
+    """
+
     def __init__(self, settings: DiscordSettings) -> None:
         self._root = f"{settings.api_root}/v10"
         self._authorization = {"Authorization": f"Bot {settings.secret}"}
@@ -44,12 +50,16 @@ class DiscordApi:
         self._clock_error = 0.0
 
     def now(self) -> float:
-        """The time by Discord's clock, which is the one in its ids."""
+        """Return the time by Discord's clock, which is the clock that its ids are made from."""
         return time.time() - self._clock_error
 
     async def call(
         self, method: str, path: str, body: Any = None, file: tuple[str, bytes, str] | None = None
     ) -> Any:
+        """Make a request and return its JSON body.
+
+        Raise RateLimited, Misconfigured, Undeliverable or ConnectionError if it fails.
+        """
         route = f"{method} {_MESSAGE_ID.sub('', path.partition('?')[0])}"
         self._check_rate_limit(route)
         content: Json = {"json": body}
@@ -67,7 +77,7 @@ class DiscordApi:
         return _result(response)
 
     async def download(self, url: str) -> AsyncGenerator[bytes, None]:
-        """The address is signed, so the token stays at home."""
+        """Yield a file's content. Its URL is signed, so the bot's token is not sent."""
         async with self._http.stream("GET", url) as response:
             if response.status_code != 200:
                 raise ConnectionError(f"Discord answered {response.status_code}")
@@ -78,7 +88,7 @@ class DiscordApi:
         await self._http.aclose()
 
     def _check_rate_limit(self, route: str) -> None:
-        """Refusals add up to a ban, so a call that would be refused is not made."""
+        """Raise RateLimited if the route is limited, since refused calls add up to a ban."""
         now = time.monotonic()
         self._limited_until = {key: end for key, end in self._limited_until.items() if end > now}
         limits = [route] if "/interactions/" in route else [route, _EVERY_ROUTE]
@@ -86,6 +96,7 @@ class DiscordApi:
             raise RateLimited(end - now)
 
     def _record_headers(self, response: httpx2.Response, route: str) -> None:
+        """Update the clock offset and the rate limits from a response."""
         headers, now = response.headers, time.monotonic()
         with suppress(KeyError, ValueError):
             self._clock_error = time.time() - parsedate_to_datetime(headers["Date"]).timestamp()

@@ -1,8 +1,4 @@
-"""What people wrote, on its way to the gateway: first what was missed, then what is live.
-
-Discord takes no acknowledgements. So a message stays here, across reconnects, until the gateway has
-it, and its chat's cursor moves only after that. What a crash takes from here is still in history.
-"""
+"""Passing Discord messages to the gateway in order: first missed ones, then live ones."""
 
 import logging
 from collections import deque
@@ -32,6 +28,13 @@ class _Entry:
 
 
 class Backlog:
+    """The queue of messages and commands that the gateway has not accepted yet.
+
+    Discord takes no acknowledgements, so a message stays queued, across reconnects, until the
+    gateway has it, and its chat's cursor moves only after that. Messages that a crash or an
+    overflow drops from the queue are read again from Discord's history, before any live one.
+    """
+
     def __init__(self, settings: DiscordSettings, api: DiscordApi, storage: Storage) -> None:
         self._settings = settings
         self._now = api.now
@@ -41,13 +44,13 @@ class Backlog:
         self._waiting: deque[_Entry] = deque()
         self._changed = anyio.Event()
         self._gaps = 0
-        """How many have opened since history was last read."""
+        """How many gaps in the live events there have been since history was last read."""
         self._from_history: set[str] = set()
-        """Kept for some minutes, since the live copy of one may still be on its way."""
+        """The ids recently read from history, whose live copies may still be on their way."""
         self._heartbeat_at = self._floor_at = 0.0
 
     def add(self, item: Json | Incoming) -> anyio.Event:
-        """Takes a message or a command. The event is set once the gateway has it."""
+        """Queue a message or a command. Return an event that is set once the gateway has it."""
         if len(self._waiting) >= MAX_WAITING:
             self._waiting.clear()
             self.note_gap()
@@ -56,7 +59,7 @@ class Backlog:
         return entry.delivered
 
     def note_gap(self) -> None:
-        """Some messages before this point will not come live."""
+        """Record that live messages may have been missed, so that history is read again."""
         self._gaps += 1
         self._changed.set()
 
@@ -65,6 +68,7 @@ class Backlog:
         self._changed.set()
 
     async def process(self, link: Link) -> None:
+        """Deliver missed and queued messages to the gateway, until cancelled."""
         while True:
             if gaps := self._gaps:
                 await self._catch_up(link)

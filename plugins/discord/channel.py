@@ -1,4 +1,4 @@
-"""One Discord bot."""
+"""Sending and receiving through one Discord bot."""
 
 import logging
 import re
@@ -38,6 +38,8 @@ _BUTTONS_IN_A_ROW = 5
 
 
 class DiscordChannel(Channel):
+    """The channel for one Discord bot. Its session and backlog survive reconnects."""
+
     name = "discord"
     limit = 2000
     max_buttons = 25
@@ -161,6 +163,7 @@ def _path(to: Address) -> str:
 
 
 def _nonce(key: str) -> Json:
+    """Return the fields that make Discord ignore a repeated send with the same key."""
     return {"nonce": key[:25], "enforce_nonce": True}
 
 

@@ -23,7 +23,7 @@ from .settings import DiscordSettings
 log = logging.getLogger(__name__)
 
 HEARTBEAT = "HEARTBEAT"
-"""Stands for Discord's answer to a heartbeat, once the session is under way."""
+"""The event name that we give to a heartbeat acknowledgement once the session is ready."""
 
 _RESUME_TRIES = 3
 _SPARE_SESSIONS = 50
@@ -48,7 +48,10 @@ class _Session:
 
 
 class _Client(discord.Client):
-    """Only collects frames. It never logs in, so none of the library's built-in URLs is used."""
+    """A client that only collects frames.
+
+    It never logs in, so it uses none of the library's built-in URLs.
+    """
 
     def __init__(self, settings: DiscordSettings, web: aiohttp.ClientSession) -> None:
         intents = discord.Intents(guilds=True, messages=True, message_content=settings.uses_servers)
@@ -74,7 +77,7 @@ class _Client(discord.Client):
 
 
 class DiscordConnection:
-    """Remembers its session from one ``listen`` to the next, in order to resume it."""
+    """The event socket. It keeps its session between calls of ``listen``, in order to resume it."""
 
     def __init__(self, settings: DiscordSettings, api: DiscordApi) -> None:
         self._settings = settings
@@ -109,9 +112,10 @@ class DiscordConnection:
         )
 
     async def _new_session_url(self) -> URL:
-        """Discord resets the token of a bot that starts too many sessions in a day.
+        """Return the URL for a new session. Raise RateLimited if few are left for today.
 
-        Its own count is used, since that includes our earlier processes.
+        Discord resets the token of a bot that starts too many sessions in a day. Its own count is
+        used, since that includes our earlier processes.
         """
         gateway = await self._api.call("GET", "/gateway/bot")
         limit = gateway["session_start_limit"]

@@ -1,4 +1,4 @@
-"""How far each chat has been read, on disk. A position is a message id, which holds a time."""
+"""Storing how far each chat has been read. A position is a message id, which encodes a time."""
 
 from typing import Any
 
@@ -11,11 +11,16 @@ _IN_FLIGHT_SECONDS = 120
 
 
 def position_at(seconds: float) -> int:
+    """Return the lowest message id that Discord could assign at a Unix time."""
     return int((seconds - _DISCORD_EPOCH) * 1000) << 22
 
 
 class Cursors:
-    """One floor for all chats, and a cursor for each that has been read beyond it."""
+    """The stored read positions of one bot.
+
+    Every chat has been read up to the floor, and a chat that has been read further has a cursor of
+    its own. Positions only move forward.
+    """
 
     def __init__(self, storage: Storage, bot_id: str) -> None:
         self._storage = storage
@@ -24,14 +29,14 @@ class Cursors:
         self._direct = f"{bot_id}:direct:"
 
     async def floor(self) -> int:
-        """0 before the first start."""
+        """Return the position up to which every chat has been read, or 0 before the first start."""
         return await self._position(self._floor)
 
     async def begin(self, now: float) -> None:
         await self._storage.put(self._floor, str(position_at(now)))
 
     async def raise_floor(self, now: float) -> None:
-        """Everything that had arrived by then has been read."""
+        """Record that all messages received by ``now`` are read, and drop outdated cursors."""
         floor = max(position_at(now - _IN_FLIGHT_SECONDS), await self.floor())
         await self._storage.put(self._floor, str(floor))
         for key, cursor in (await self._storage.scan(self._read)).items():
@@ -39,6 +44,7 @@ class Cursors:
                 await self._storage.put(key, None)
 
     async def of(self, place: Place) -> int:
+        """Return a chat's own cursor, or 0 if it has none."""
         return await self._position(self._read + place.id)
 
     async def advance(self, place: Place, id: str) -> None:
@@ -46,7 +52,7 @@ class Cursors:
             await self._storage.put(self._read + place.id, id)
 
     async def direct_chats(self) -> dict[str, Place]:
-        """By person. Discord gives a bot no list of them."""
+        """Return the known direct chats by user id. Discord gives a bot no list of them."""
         found: dict[str, Any] = await self._storage.scan(self._direct)
         return {key.removeprefix(self._direct): Place(id) for key, id in found.items()}
 

@@ -1,4 +1,4 @@
-"""Looking things up on Discord, for a reader that cannot go on without the answer."""
+"""Looking up the channels and roles that are needed to read a Discord message."""
 
 import logging
 from collections import Counter
@@ -18,6 +18,8 @@ _MAX_CACHED = 10_000
 
 
 class Directory:
+    """Fetches from Discord's API with bounded retries, and caches channels and the bot's roles."""
+
     def __init__(self, api: DiscordApi, bot_id: str) -> None:
         self._api = api
         self._bot_id = bot_id
@@ -26,7 +28,11 @@ class Directory:
         self._failures: Counter[str] = Counter()
 
     async def fetch(self, path: str, body: Json | None = None) -> Any:
-        """None for what the bot may not see, or what Discord fails to give time after time."""
+        """GET a path, or POST ``body`` to it, waiting out short rate limits.
+
+        Return None if the bot may not see it, or once it has failed too many times in a row. Until
+        then a ConnectionError is raised, as is RateLimited for a long limit.
+        """
         while True:
             try:
                 found = await self._api.call("POST" if body else "GET", path, body)
@@ -51,7 +57,10 @@ class Directory:
             return found
 
     async def place_of(self, message: Json) -> Place | None:
-        """A live message names its channel, but not the channel that its thread is in."""
+        """Return the channel or thread of a live message, or None if it cannot be looked up.
+
+        A message in a thread does not name the thread's parent channel.
+        """
         id = message["channel_id"]
         if not (guild := message.get("guild_id")):
             return Place(id)
@@ -62,7 +71,7 @@ class Directory:
         return self._places.get(id)
 
     async def own_ids(self, message: Json, place: Place) -> set[str]:
-        """A server gives the bot a role of the same name, and people mention either."""
+        """Return the ids that mention the bot: its user's, and that of its role in the server."""
         if message.get("mention_roles") and place.guild not in self._roles:
             roles = await self.fetch(f"/guilds/{place.guild}/roles") or ()
             self._roles[place.guild] = {

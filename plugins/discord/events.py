@@ -1,4 +1,4 @@
-"""Discord's messages and interactions in the gateway's terms."""
+"""Converting Discord's messages and interactions to the gateway's types."""
 
 import re
 from collections.abc import Collection
@@ -10,7 +10,7 @@ from ...core import Address, Attachment, Incoming, Sender
 from .api import Json
 
 UNREADABLE = (LookupError, TypeError, AttributeError, ValueError)
-"""What reading an event of an unexpected shape raises."""
+"""The exceptions that reading an event of an unexpected shape can raise."""
 
 _THREADS = (10, 11, 12)
 _USER_MESSAGE_TYPES = (0, 19)  # The other types are notices, as of a pin or a new member.
@@ -21,7 +21,10 @@ _CUSTOM_EMOJI = re.compile(r"<a?(:\w+:)\d+>")
 
 @dataclass(frozen=True, slots=True)
 class Place:
-    """Where messages are written. To Discord, a thread is a channel with an id of its own."""
+    """A Discord channel, thread or direct chat.
+
+    A thread has its own id, and a ``parent`` channel.
+    """
 
     id: str
     guild: str = ""
@@ -59,7 +62,7 @@ def is_from_a_person(message: Json) -> bool:
 def read_message(
     message: Json, place: Place, own_ids: Collection[str], commands: Collection[str]
 ) -> Incoming:
-    """``us`` holds the ids that stand for the bot: its user's and its role's."""
+    """Convert a Discord message. ``own_ids`` holds the ids of the bot's user and role."""
     text = _text(message, own_ids)
     replied = message.get("referenced_message") or {}
     quoted = [replied] if replied else _forwarded(message)
@@ -111,7 +114,7 @@ def _name(user: Json) -> str:
 
 
 def _text(message: Json, own_ids: Collection[str]) -> str:
-    """Without our mention, and with names in place of other people's ids."""
+    """Return a message's text without the bot's mention, and with names in place of user ids."""
     names = {user["id"]: f"@{_name(user)}" for user in message.get("mentions", ())}
     names |= dict.fromkeys(own_ids, "")
     text = _MENTION.sub(lambda found: names.get(found[1], found[0]), message.get("content", ""))
@@ -119,14 +122,17 @@ def _text(message: Json, own_ids: Collection[str]) -> str:
 
 
 def _file_name(file: Json) -> str:
-    """Where Discord has simplified a name, as it does a Chinese one, the title has the words."""
+    """Return a file's original name.
+
+    Where Discord has simplified a name, as it does a Chinese one, the title holds the original.
+    """
     name, title = file["filename"], file.get("title")
     suffix = PurePosixPath(name).suffix
     return str(title.removesuffix(suffix) + suffix if title else name)
 
 
 def _placeholder_text(message: Json) -> str:
-    """Words for the kinds of message that have none."""
+    """Return a description of a sticker or a poll, which have no text of their own."""
     if stickers := message.get("sticker_items"):
         return f"(sticker {stickers[0]['name']})"
     if poll := message.get("poll"):

@@ -12,7 +12,7 @@ from .settings import DiscordSettings
 log = logging.getLogger(__name__)
 
 MAX_MISSED = 500
-"""In one chat."""
+"""The most messages that are caught up on in one chat."""
 
 _PAGE = 100
 _HAVE_THREADS = (0, 5, 15, 16)
@@ -21,13 +21,15 @@ _SOONEST_ARCHIVING_SECONDS = 3600
 
 
 class History:
+    """Reads missed messages from the history of the chats that the bot may answer in."""
+
     def __init__(self, settings: DiscordSettings, directory: Directory, cursors: Cursors) -> None:
         self._settings = settings
         self._fetch = directory.fetch
         self._cursors = cursors
 
     async def places(self, link: Link, floor: int, now: float) -> list[Place]:
-        """The chats that may hold messages above the floor."""
+        """Return the chats that may hold messages above the floor."""
         found = await self._direct_chats(link)
         archived = floor < position_at(now - _SOONEST_ARCHIVING_SECONDS)
         guilds = await self._fetch("/users/@me/guilds") if self._settings.uses_servers else ()
@@ -36,7 +38,10 @@ class History:
         return found
 
     async def missed(self, place: Place, floor: int) -> list[Json]:
-        """Oldest first. Pages are read backwards, so that it is the oldest that are left out."""
+        """Return a chat's unread messages, oldest first.
+
+        Pages are read backwards, so the oldest messages are left out if there are too many.
+        """
         start, before = max(floor, await self._cursors.of(place)), ""
         found: list[Json] = []
         while len(found) < MAX_MISSED:

@@ -26,6 +26,11 @@ _NOT_ALLOWED = Phrase("You are not allowed to use this bot here.", "你无权在
 
 
 class Interactions:
+    """Passes slash commands and button presses to the gateway, and acknowledges them.
+
+    At most ``_MAX_UNANSWERED`` are in progress at once. Further ones are dropped.
+    """
+
     def __init__(self, api: DiscordApi, backlog: Backlog, link: Link, tasks: TaskGroup) -> None:
         self._api = api
         self._backlog = backlog
@@ -48,7 +53,10 @@ class Interactions:
         self._unanswered += 1
 
     async def _confirm(self, interaction: Json, command: Incoming, delivered: anyio.Event) -> None:
-        """The real answer comes through the outbox, so that it can outlive the interaction."""
+        """Acknowledge a command.
+
+        Its real answer comes through the outbox, so that it can outlive the interaction.
+        """
         note = _NOT_ALLOWED("zh" if interaction.get("locale", "").startswith("zh") else "en")
         if await self._link.admits(command.sender):
             with anyio.move_on_after(_STORE_SECONDS):
@@ -72,7 +80,7 @@ class Interactions:
 
 
 def menu(commands: Mapping[str, Phrase]) -> list[Json]:
-    """The commands as Discord registers them, for servers and for the bot's direct chats."""
+    """Return the commands as Discord registers them, for servers and for direct chats."""
     argument = {"type": 3, "name": "text", **_descriptions(_ARGUMENT, "text")}
     return [
         {"name": name, **_descriptions(help, name), "options": [argument], "contexts": [0, 1]}

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from ...core import Dialect
 
 NO_PINGS = {"parse": [], "replied_user": False}
-"""For ``allowed_mentions``. Without it every mention is live, and again on each edit."""
+"""The ``allowed_mentions`` value that stops mentions from notifying, on sends and edits."""
 
 _ZERO_WIDTH = "\u200b"
 _SPECIAL = re.compile(
@@ -24,7 +24,7 @@ _TOUCHING = re.compile(r"(?<=([*~`]))\0\0(?=\1)")
 
 
 def literal(text: str) -> str:
-    """Markup that is shown as exactly this text."""
+    """Escape text so that Discord shows it exactly as it is."""
     return _SPECIAL.sub(_escaped, text.replace("\0", "\ufffd"))
 
 
@@ -37,6 +37,8 @@ def _escaped(found: re.Match[str]) -> str:
 
 
 class DiscordMarkdown(Dialect):
+    """Renders Markdown as Discord's variant of it."""
+
     def render(self, markdown: str) -> str:
         # Markers that touch would be read as one longer marker.
         return _TOUCHING.sub(_ZERO_WIDTH, super().render(markdown)).replace("\0", "")
@@ -75,7 +77,10 @@ class DiscordMarkdown(Dialect):
 
 
 def _styled(marker: str, inner: str) -> str:
-    """Discord looks for the closing marker inside code too. There, the style has to go."""
+    """Wrap text in a style marker, or leave it unstyled where Discord would misread the marker.
+
+    Discord looks for the closing marker inside code too.
+    """
     if marker in _MARKER_OR_ESCAPE.sub(" ", inner) or inner != inner.strip():
         return inner
     return f"\0{marker}\0{inner}\0{marker}\0"

@@ -1,4 +1,4 @@
-"""channels.discord"""
+"""The settings under ``channels.discord``."""
 
 import base64
 import re
@@ -15,7 +15,7 @@ IGNORED_KEYS = {
 
 
 def _bot_id(token: str) -> str:
-    """A token opens with the bot's id in base64. Empty if this one does not."""
+    """Return the bot id that a token starts with in base64, or "" if the token is malformed."""
     parts = re.fullmatch(r"([\w-]+)\.[\w-]+\.[\w-]+", token, re.ASCII)
     if not parts or len(parts[1]) % 4 == 1:
         return ""
@@ -31,21 +31,29 @@ def _bot_token(token: SecretStr) -> SecretStr:
 
 
 class DirectMessages(Settings):
+    """The ``dm`` settings: whether direct messages are answered, and whose."""
+
     enabled: bool = True
     allow_from: list[PlatformId] = []
 
 
 class Guild(GroupRule):
+    """The access rule for one server, with rules for individual channels in it."""
+
     # No "*" here: among the shared groups it would open every server, not just this one.
     channels: dict[Annotated[str, StringConstraints(pattern=r"^[0-9]+$")], GroupRule] = {}
 
 
 class Streaming(Settings):
+    """The ``streaming`` settings: whether previews are shown, and how often they are edited."""
+
     enabled: bool = True
     edit_throttle_ms: Milliseconds = 1200
 
 
 class DiscordSettings(ChannelSettings):
+    """The settings under ``channels.discord``."""
+
     token: Annotated[SecretStr, AfterValidator(_bot_token)] | None = None
     api_root: WebUrl = "https://discord.com/api"
     proxy: WebUrl | None = None
@@ -75,14 +83,17 @@ class DiscordSettings(ChannelSettings):
         return self.may_admit(*self.groups)
 
     def may_admit(self, *places: str) -> bool:
-        """Whether anyone at all could be admitted there. This only saves requests."""
+        """Return whether anyone at all could be admitted in these channels or servers.
+
+        This only saves requests; the gateway still checks each sender.
+        """
         listed = not self.groups.keys().isdisjoint({"*", *places})
         return self.group_policy != "disabled" and (
             listed or self.group_policy == "open" or bool(self.group_allow_from)
         )
 
     def per_account(self) -> dict[str, Self]:
-        """The one account, with Discord's own spellings folded into the shared keys."""
+        """Return the only account, with ``dm``, ``guilds`` and ``streaming`` as shared keys."""
         channels = {
             id: rule
             for guild in self.guilds.values()

@@ -5,6 +5,8 @@ from .settings import IGNORED_KEYS, FeishuSettings
 
 
 class Feishu:
+    """The plugin that registers the Feishu or Lark channel."""
+
     def __init__(self, context: PluginContext, settings: FeishuSettings) -> None:
         from .channel import FeishuChannel
 

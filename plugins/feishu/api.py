@@ -26,16 +26,24 @@ _RENEW_EARLY_SECONDS = 300
 
 
 class ApiError(Undeliverable):
+    """Feishu refused a request for good. ``code`` is its error code."""
+
     def __init__(self, code: int, reason: str) -> None:
         super().__init__(f"{reason} (code {code})")
         self.code = code
 
 
 class _TokenRefused(ConnectionError):
-    pass
+    """Feishu no longer accepts the access token, so a new one is needed."""
 
 
 class OpenApi:
+    """A client for Feishu's Open API.
+
+    One task at a time renews the access token, shortly before it expires. A request whose token is
+    refused is repeated once with a new one.
+    """
+
     def __init__(self, settings: FeishuSettings) -> None:
         assert settings.app_secret, "the settings check this"
         self._app_id = settings.app_id
@@ -48,7 +56,7 @@ class OpenApi:
         self._renewing = anyio.Lock()
 
     async def call(self, method: str, path: str, **request: Any) -> Json:
-        """The answer's ``data``. The keywords are those of an HTTP request."""
+        """Make a request and return the ``data`` of its answer. Keywords go to the HTTP client."""
         async with aclosing(await self._send_with_token(method, path, **request)) as response:
             body = _checked_body(response)
         return body.get("data") or body
@@ -61,7 +69,10 @@ class OpenApi:
                 yield chunk
 
     async def endpoint(self) -> Json:
-        """Where to open one long connection. Its URL holds a ticket, so it is never shown."""
+        """Return the URL and settings for one long connection.
+
+        The URL holds a secret ticket, so it must never be logged or shown.
+        """
         credentials = {"AppID": self._app_id, "AppSecret": self._secret}
         try:
             response = await self._send("POST", "/callback/ws/endpoint", json=credentials)
@@ -120,7 +131,10 @@ class OpenApi:
 
 
 def _checked_body(response: httpx2.Response) -> Json:
-    """The code decides, since many failures come with status 200."""
+    """Return a response's JSON body, or raise the error that its code stands for.
+
+    The code decides, because many failures come with status 200.
+    """
     status = response.status_code
     try:
         body: Json = response.json()
@@ -145,6 +159,6 @@ def _checked_body(response: httpx2.Response) -> Json:
 
 
 def _retry_after(response: httpx2.Response) -> float:
-    """A chat's own limit, which is counted by the second, comes with no header."""
+    """Return the seconds to wait. A chat's own per-second limit comes with no header."""
     seconds = response.headers.get("x-ogw-ratelimit-reset", "")
     return max(int(seconds), 1) if seconds.isdecimal() else 2

@@ -1,4 +1,7 @@
-"""Every text goes as a card: only a card has tables and buttons, and can be edited freely."""
+"""Building message cards.
+
+All text is sent as cards, since only they have tables and buttons and can be edited freely.
+"""
 
 import json
 
@@ -12,7 +15,7 @@ _SUMMARY_CHARACTERS = 60
 
 
 def card_for(message: Outgoing) -> Json:
-    """Takes time, so use a thread."""
+    """Build the card for a message. Rendering is slow, so call this in a thread."""
     text: Json = {"tag": "div", "text": _plain(message.text)}
     opening = message.text[: 10 * _SUMMARY_CHARACTERS]
     if message.markdown:
@@ -28,12 +31,12 @@ def card_for(message: Outgoing) -> Json:
 
 
 def compact_json(content: Json | str) -> str:
-    """The API takes content as JSON inside a JSON string."""
+    """Serialize content for the API, which takes it as a JSON string inside JSON."""
     return json.dumps(content, ensure_ascii=False, separators=(",", ":"))
 
 
 def request_bytes(text: str, markdown: bool) -> int:
-    """What a text adds to a request, in which it is escaped twice."""
+    """Return how many bytes a text adds to a request, in which it is escaped twice."""
     return len(compact_json(compact_json(card_markdown(text) if markdown else text)).encode())
 
 

@@ -1,4 +1,4 @@
-"""One Feishu or Lark app."""
+"""Sending and receiving through one Feishu or Lark app."""
 
 import re
 from collections.abc import AsyncIterator
@@ -33,6 +33,12 @@ _TYPING, _SEEN = "Typing", "OK"
 
 
 class FeishuChannel(Channel):
+    """The channel for one Feishu or Lark app.
+
+    The id of a streaming preview also holds its card's id and opening time, so that another
+    instance can finish the preview after a reload.
+    """
+
     name = "feishu"
     limit = 6000
     max_buttons = 10
@@ -67,7 +73,7 @@ class FeishuChannel(Channel):
         return True
 
     def measure(self, text: str, markdown: bool) -> int:
-        """In characters, as textChunkLimit is, unless the bytes run out first."""
+        """Return a text's size in characters, scaled up if it would reach the byte limit first."""
         return max(len(text), request_bytes(text, markdown) * self.limit // _MAX_TEXT_BYTES)
 
     def edit_seconds(self, to: Address) -> float:
@@ -112,6 +118,7 @@ class FeishuChannel(Channel):
         return str(sent["message_id"])
 
     async def _call_unless_gone(self, method: str, path: str, **request: object) -> Json | None:
+        """Call the API, and return None if the message concerned no longer exists."""
         try:
             return await self._api.call(method, path, **request)
         except ApiError as error:
@@ -139,14 +146,14 @@ class FeishuChannel(Channel):
         return self._api.download(f"{_MESSAGES}/{id}/resources/{key}", type=kind)
 
     async def typing(self, to: Address, id: str, on: bool) -> None:
-        """Bots have no typing sign, so a reaction stands in for it."""
+        """Add or remove a reaction, which stands in for the typing indicator that bots lack."""
         if id and on:
             self._typing[id] = await self._add_reaction(id, _TYPING)
         elif id and (reaction := self._typing.pop(id, "") or await self._find_typing(id)):
             await self._api.call("DELETE", f"{_MESSAGES}/{id}/reactions/{reaction}")
 
     async def _find_typing(self, id: str) -> str:
-        """The one that was added before a reload, or whose answer was lost."""
+        """Look up our typing reaction's id, for when a reload or a lost answer left it unknown."""
         wanted = {"reaction_type": _TYPING, "page_size": 50}
         found = await self._api.call("GET", f"{_MESSAGES}/{id}/reactions", params=wanted)
         ours = (

@@ -37,7 +37,11 @@ class _Event:
 
 
 class FeishuConnection:
-    """An event is acknowledged when its handler returns, and brought again if that raises."""
+    """One long connection, which passes events to their handlers.
+
+    Messages are handled one at a time, in order. An event is acknowledged only when its handler
+    returns. If the handler raises, Feishu is told so, and delivers a message again.
+    """
 
     def __init__(
         self, endpoint: Json, alive: Callable[[], None], *, message: Handler, press: Handler
@@ -51,6 +55,7 @@ class FeishuConnection:
         self._configure(endpoint.get("ClientConfig") or {})
 
     async def run(self) -> None:
+        """Handle events until the connection fails. Raise TimeoutError if Feishu goes silent."""
         backlog, waiting = anyio.create_memory_object_stream[_Event](_BACKLOG)
         async with (
             backlog,

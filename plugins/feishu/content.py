@@ -1,4 +1,4 @@
-"""The words and files in each type of Feishu message."""
+"""Extracting the text and files from each type of Feishu message."""
 
 import html
 import json
@@ -15,13 +15,15 @@ _PLACEHOLDER = re.compile(r"@_(?:user_\d+|all)")
 
 @dataclass(frozen=True, slots=True)
 class Content:
+    """What a Feishu message holds, whatever its type."""
+
     text: str
     attachments: tuple[Attachment, ...]
     mentions_bot: bool
 
 
 def read_content(message: Json, bot: str) -> Content:
-    """Takes a message from an event or from the API, which name the same things differently."""
+    """Read a message from an event or from the API, which name the same fields differently."""
     kind = message.get("message_type") or message["msg_type"]
     body = _parsed(message.get("body", message)["content"])
     names, mentions_bot = {"@_all": "@all"}, False

@@ -1,4 +1,4 @@
-"""Feishu's events in the gateway's terms, with what they leave out looked up."""
+"""Converting Feishu's events to the gateway's types, and looking up what they leave out."""
 
 import logging
 from collections import deque
@@ -25,6 +25,11 @@ _QUOTE_SECONDS = 8
 
 
 class EventHandler:
+    """Passes messages and button presses to the gateway.
+
+    Its caches are bounded, and last for one connection.
+    """
+
     def __init__(self, api: OpenApi, link: Link, *, app_id: str, bot: str) -> None:
         self._api = api
         self._link = link
@@ -53,6 +58,7 @@ class EventHandler:
             self._quoted_threads.append(sender.address)
 
     async def press(self, event: Json) -> Json | None:
+        """Pass on a button press, and return the toast to show for it, if any."""
         chat, value = event["context"]["open_chat_id"], event["action"]["value"]["answer"]
         if chat not in self._is_group:  # A press does not say, and access depends on it.
             with anyio.fail_after(_QUOTE_SECONDS):
@@ -82,7 +88,7 @@ class EventHandler:
         )
 
     async def _as_reply(self, incoming: Incoming, parent_id: str) -> Incoming:
-        """An event has only the id of what it replies to."""
+        """Fetch the message that is replied to, and add its text and files to ``incoming``."""
         try:
             parent = await self._fetch(parent_id)
             is_ours = parent["sender"]["id"] == self._app_id
@@ -90,7 +96,7 @@ class EventHandler:
         except (Undeliverable, *_UNREADABLE, *_TEMPORARY) as error:
             undecided = incoming.sender.group and not incoming.addressed
             if undecided and isinstance(error, _TEMPORARY):
-                raise  # It may be a reply to the bot, so have it brought again.
+                raise  # It may be a reply to the bot, so have Feishu deliver it again.
             log.info("feishu: cannot read the quoted message: %r", error)
             return incoming
         incoming = replace(incoming, addressed=incoming.addressed or is_ours)

@@ -1,4 +1,4 @@
-"""The long connection's one protobuf message, ``pbbp2.Frame``. Bytes in, frames out."""
+"""Encoding and decoding ``pbbp2.Frame``, the long connection's only protobuf message."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -20,6 +20,8 @@ Field = tuple[int, int | bytes]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Frame:
+    """One message on the long connection: a ping, a pong, an event or an acknowledgement."""
+
     service: int
     method: int
     headers: dict[str, str] = field(default_factory=dict)
@@ -27,11 +29,11 @@ class Frame:
     seq_id: int = 0
     log_id: int = 0
     others: tuple[Field, ...] = ()
-    """What we have no use for, kept because an acknowledgement echoes its frame."""
+    """The fields that we do not use. They are kept because an acknowledgement echoes its frame."""
 
     @classmethod
     def decode(cls, data: bytes) -> Self:
-        """Raises ValueError."""
+        """Parse a frame. Raise ValueError if it is malformed."""
         numbers, headers, payload, others = {}, {}, b"", []
         for number, value in _read(data):
             if isinstance(value, int) and number <= _METHOD:
@@ -68,13 +70,19 @@ class Frame:
 
 
 class Assembler:
-    """Joins the pieces of large events, which may come in any order."""
+    """Joins the pieces of large events, which may come in any order.
+
+    It holds at most ``_MAX_UNFINISHED`` incomplete events, and drops the stalest.
+    """
 
     def __init__(self) -> None:
         self._unfinished: dict[str, dict[int, bytes]] = {}
 
     def add(self, frame: Frame) -> bytes | None:
-        """The whole payload, once this frame completes it. Raises ValueError."""
+        """Add a frame, and return the whole payload if it is now complete.
+
+        Raise ValueError if the frame's piece numbers are invalid.
+        """
         count, index = int(frame.headers.get("sum", 1)), int(frame.headers.get("seq", 0))
         if count <= 1:
             return frame.payload

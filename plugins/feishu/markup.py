@@ -27,7 +27,7 @@ _NEEDS_SPACE = re.compile(
 
 
 def card_markdown(markdown: str) -> str:
-    """Takes time, so use a thread."""
+    """Render Markdown for a card. This is slow, so call it in a thread."""
     # CommonMark does not see the bold in **标题：**正文 unless a space follows it.
     spaced = _NEEDS_SPACE.sub(r"\1 ", _CardDialect().render(markdown))
     text = spaced.replace(_OPEN, "").replace(_CLOSE, "")

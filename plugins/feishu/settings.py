@@ -1,4 +1,4 @@
-"""channels.feishu"""
+"""The settings under ``channels.feishu``."""
 
 from typing import Annotated, Any, Self
 
@@ -23,6 +23,8 @@ def _domain(value: Any) -> Any:
 
 
 class FeishuSettings(ChannelSettings):
+    """The settings under ``channels.feishu``."""
+
     app_id: PlatformId = ""
     app_secret: HeaderSecret | None = None
     domain: Annotated[WebUrl, BeforeValidator(_domain)] = Field(

@@ -16,14 +16,17 @@ _STREAMING_MS = 10 * 60 * 1000
 
 @dataclass(frozen=True, slots=True)
 class Stream:
+    """A streaming card, with the Unix time in milliseconds at which it was created."""
+
     card_id: str
     opened_ms: int
 
 
 class CardKit:
-    """Each change to a card needs a higher sequence number than the last.
+    """Creates, updates and finishes streaming cards.
 
-    The card's age in milliseconds serves as that, so there is no count to lose in a reload.
+    Each change to a card needs a higher sequence number than the last. The card's age in
+    milliseconds serves as that number, so there is no counter to lose in a reload.
     """
 
     def __init__(self, api: OpenApi) -> None:
@@ -32,7 +35,10 @@ class CardKit:
         self._clock_ms = 0
 
     async def open(self, card: Json) -> Stream | None:
-        """None if Feishu will not, and the preview has to be an ordinary card."""
+        """Create a streaming card.
+
+        Return None if Feishu refuses, so that an ordinary one is used.
+        """
         if not self._permitted:
             return None
         streaming = card | {"config": {"update_multi": True, "streaming_mode": True}}
@@ -45,6 +51,7 @@ class CardKit:
         return Stream(made["card_id"], self._next_ms())
 
     async def show(self, stream: Stream, card: Json) -> None:
+        """Stream a card's new text, or replace the whole card if it can no longer stream."""
         text = card["body"]["elements"][0]
         if text["tag"] == "markdown" and self._next_ms() - stream.opened_ms < _STREAMING_MS:
             with suppress(Undeliverable):  # Feishu may have closed the stream sooner.
@@ -63,7 +70,7 @@ class CardKit:
         await self._api.call(method, f"cardkit/v1/cards/{stream.card_id}{path}", json=fields)
 
     def _next_ms(self) -> int:
-        """The time, but always later than when last asked."""
+        """Return the time in milliseconds, always greater than the last value returned."""
         self._clock_ms = max(self._clock_ms + 1, int(time.time() * 1000))
         return self._clock_ms
 

@@ -20,9 +20,9 @@ from ...core import (
     hookimpl,
 )
 from . import developer
-from .milestones import SCENARIOS, MilestoneWriter
 from .plain import format_activity
 from .polish import Polisher
+from .reporter import SCENARIOS, Reporter
 from .settings import ResponseSettings
 
 _HELP = Phrase(
@@ -44,11 +44,13 @@ _CHOICES: dict[str, ResponseMode | None] = {
 
 
 class Formatting:
+    """The plugin that words statuses for each conversation's response mode, and adds ``/mode``."""
+
     def __init__(self, context: PluginContext, settings: ResponseSettings) -> None:
         self._context = context
         self._settings = settings
         self._polisher = Polisher(context, settings)
-        self._milestones = MilestoneWriter(context, settings)
+        self._reporter = Reporter(context, settings)
 
     @hookimpl
     async def run_in_background(self) -> None:
@@ -72,14 +74,14 @@ class Formatting:
             return Wording(plain.full_text)
         deadline = anyio.current_time() + self._settings.polish_timeout_ms / 1000
         if activity.milestone and activity.kind in SCENARIOS:
-            polish = partial(self._milestones.write, turn, activity, plain, deadline)
+            polish = partial(self._reporter.write, turn, activity, plain, deadline)
         else:
             polish = partial(self._polisher.polish, turn, activity.kind, plain, deadline)
         return Wording(plain.full_text, polish=polish)
 
     @hookimpl
     async def turn_ended(self, turn: Turn, result: Result) -> None:
-        """A preview that finishes in place rings no phone, so long work gets a closing note."""
+        """Send a closing note after a long turn, since editing a preview notifies nobody."""
         ms = round((time.time() - turn.prompted_at) * 1000)
         is_long = turn.steps and ms >= self._settings.long_turn_ms
         in_chat = turn.streams and turn.message.address.channel != API

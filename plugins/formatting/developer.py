@@ -17,7 +17,7 @@ _NAME = (
     r"|(?:api|access|secret|private)[_-]?key)"
 )
 _SECRET_KEY = re.compile(rf"{_NAME}$", re.IGNORECASE)
-# The gateway has blotted out the secrets that it knows. These are the ones that only look it.
+# The gateway has already redacted the secrets that it knows. This matches text that looks like one.
 _SECRET_TEXT = re.compile(
     rf"""(\b(?:Bearer|Basic) |{_NAME}["']? ?[=:] ?(?!Bearer |Basic )|--{_NAME} """
     r"""|://[^/:@\s]{1,99}:(?=[^/\s]+@)| (?:-u|--user) [^\s:]{1,99}:)"""
@@ -28,6 +28,7 @@ _SILENCE = re.compile(r"\[?no\\?_reply\]?", re.IGNORECASE)
 
 
 def format_activity(activity: Activity) -> Wording:
+    """Format an activity as one line with all its facts, masking secrets."""
     data = _masked(activity.facts, 0)
     title = _TITLES.get(activity.kind) or activity.kind.replace("_", " ").title()
     fields = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in data.items())
@@ -35,6 +36,7 @@ def format_activity(activity: Activity) -> Wording:
 
 
 def masked_text(text: str) -> str:
+    """Return text cut to a bounded length, with secrets and the silence token masked."""
     shown = _SECRET_TEXT.sub(lambda match: (match[1] or "") + MASK, text[:MAX_VALUE_LENGTH])
     more = len(text) - MAX_VALUE_LENGTH
     return _SILENCE.sub("(silence)", shown) + (f"… (+{more})" if more > 0 else "")

@@ -37,6 +37,8 @@ _PROBLEM = Phrase("That hit a problem.", "遇到了问题。")
 
 @dataclass(frozen=True, slots=True)
 class PlainStatus:
+    """A status in fixed wording, before any model has reworded it."""
+
     text: str
     cause: str = ""
     """Why something failed. No model may reword it."""
@@ -46,11 +48,15 @@ class PlainStatus:
         return self.reworded(self.text)
 
     def reworded(self, text: str) -> str:
+        """Return ``text`` in place of the fixed wording, followed by the unchanged cause."""
         return f"{text}\n{self.cause}" if self.cause else text
 
 
 def format_activity(activity: Activity, language: Language) -> PlainStatus | None:
-    """Facts that are missing or odd fall back to the generic wording."""
+    """Word an activity for a non-developer, or return None if it should not be shown.
+
+    Missing or malformed facts get a generic wording.
+    """
     try:
         plain = _KINDS.get(activity.kind, _generic)(activity.facts, language)
     except (LookupError, TypeError, ValueError):

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 MAX_CACHED = 1000
 BATCH_SECONDS = 0.25
-"""Statuses this close share a call, and an answer this quick costs none."""
+"""How long statuses are collected for one model call. A turn that ends sooner makes no call."""
 
 _SYSTEM = (
     "You polish progress notes for a chat, in {language}. Each item has a note, a brief and a "
@@ -27,11 +27,11 @@ _SYSTEM = (
 )
 _ONE = "Answer with the reworded note alone."
 _MANY = "Answer with a JSON array of strings alone: one for each item, in order."
-# These hold nothing of a conversation's own, so their wording can serve every other.
+# These kinds hold nothing private to a conversation, so all conversations can share their wording.
 _SHAREABLE_KINDS = frozenset({"task_status", "llm_call", "tool_selection"})
 
 Note = tuple[str, str]
-"""A kind and its plain text."""
+"""A status's kind and its plain text."""
 
 
 @dataclass
@@ -45,6 +45,12 @@ class _Batch:
 
 
 class Polisher:
+    """Rewords statuses with a model, batching them per conversation and caching the results.
+
+    A model call is cancelled once no status waits for it. A rewording that changes a number is
+    rejected. Conversations share a cached wording only if its batch held nothing private.
+    """
+
     def __init__(self, context: PluginContext, settings: ResponseSettings) -> None:
         self._context = context
         self._settings = settings
@@ -53,7 +59,7 @@ class Polisher:
         self._cache: dict[tuple[str, Language, Note], tuple[float, str]] = {}
 
     async def serve(self) -> None:
-        """Own the calls, since one may outlive the status that began it."""
+        """Run the task group for model calls, which may outlive the status that started them."""
         try:
             async with anyio.create_task_group() as self._tasks:
                 await anyio.sleep_forever()
@@ -67,6 +73,7 @@ class Polisher:
     async def polish(
         self, turn: Turn, kind: str, plain: PlainStatus, deadline: float
     ) -> str | None:
+        """Return a reworded status, or None if there is none by ``deadline``."""
         note, key = (kind, plain.text), turn.message.session_key
         if cached := self._cached(key, turn.language, note):
             return plain.reworded(cached)
@@ -119,6 +126,7 @@ class Polisher:
         return list(json.loads(text[text.index("[") : text.rindex("]") + 1]))
 
     def _store_answers(self, batch: _Batch, notes: list[Note], answers: list[Any]) -> None:
+        """Check and cache a batch's answers. Raise ValueError if they do not match its notes."""
         if len(answers) != len(notes) or not all(isinstance(each, str) for each in answers):
             raise ValueError("the batch came back malformed")
         owner = "" if all(kind in _SHAREABLE_KINDS for kind, _ in notes) else batch.session_key

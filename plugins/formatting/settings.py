@@ -1,4 +1,4 @@
-"""response"""
+"""The settings under ``response``."""
 
 import os
 from typing import Annotated, Literal, Self
@@ -18,6 +18,11 @@ _VARIABLES: dict[str, tuple[str, dict[str, object]]] = {
 
 
 class ResponseSettings(PluginSettings):
+    """The settings under ``response``.
+
+    ``RESPONSE_MODE`` and ``ENABLE_POLISH`` override two of them.
+    """
+
     default_mode: Annotated[ResponseMode, AnyCase] = "user"
     language: Annotated[Literal["auto", "en", "zh"], AnyCase] = "auto"
     enable_polish: bool = True

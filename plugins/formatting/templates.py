@@ -14,11 +14,13 @@ _NOT_A_STATUS = re.compile(r"no\\?_reply|://|\]\(|```|^\s*[{\[]", re.IGNORECASE)
 
 @dataclass(frozen=True, slots=True)
 class Template:
+    """The instruction and the length limit for rewording one kind of status."""
+
     brief: str
     chinese_limit: int
 
     def limit(self, language: Language) -> int:
-        """In characters, of which English needs about twice as many."""
+        """Return the most characters allowed. English needs about twice as many as Chinese."""
         return self.chinese_limit * (1 if language == "zh" else 2)
 
 
@@ -39,4 +41,5 @@ def numbers_in(text: str) -> list[str]:
 
 
 def is_usable(text: str, limit: int) -> bool:
+    """Return whether a model's text fits the limit and has no link, code, JSON or silence token."""
     return 0 < len(text) <= limit and not _NOT_A_STATUS.search(text)

@@ -6,11 +6,15 @@ from ...core import Bind, Plugin, PluginContext, PluginSettings, hookimpl
 
 
 class GrpcSettings(PluginSettings):
+    """The settings under ``plugins.config.grpc``."""
+
     port: int = Field(52135, ge=0, le=65535, description="0 picks a free port.")
     bind: Bind = Field("127.0.0.1", description="loopback, lan or an IP address.")
 
 
 class Grpc:
+    """The plugin that runs the gRPC server."""
+
     def __init__(self, context: PluginContext, settings: GrpcSettings) -> None:
         from .server import GrpcServer
 

@@ -1,4 +1,4 @@
-"""The service, with health and reflection beside it."""
+"""The gRPC server, which offers the Gateway service, health checks and reflection."""
 
 import json
 import logging
@@ -46,6 +46,8 @@ _OPTIONS = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", 8 * 2*
 
 
 class GrpcServer:
+    """Serves ``Run`` and ``Cancel`` to callers that have the gateway's token."""
+
     def __init__(self, context: PluginContext, host: str, port: int) -> None:
         self._context = context
         self._host = f"[{host}]" if ":" in host else host
@@ -53,6 +55,7 @@ class GrpcServer:
         self._types = message_classes()
 
     async def serve(self) -> None:
+        """Serve until cancelled. Raise OSError if the address cannot be bound."""
         server = grpc.aio.server(handlers=[self._handler()], options=_OPTIONS)
         healthy = health.aio.HealthServicer()
         await healthy.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
@@ -132,6 +135,7 @@ def _validation_error(request: Any) -> str | None:
 
 
 def _event_fields(event: Event) -> Iterator[dict[str, Any]]:
+    """Yield the fields of each protobuf ``Event`` that a gateway event becomes."""
     match event:
         case Status(kind, text, data):
             exact = json.dumps(data, ensure_ascii=False) if data else ""

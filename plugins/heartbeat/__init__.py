@@ -1,4 +1,4 @@
-"""A periodic look at a checklist, which speaks only when something needs the person."""
+"""A periodic turn in which the agent goes through a checklist, and reports only what matters."""
 
 import logging
 from typing import Any, Literal
@@ -41,6 +41,8 @@ class _WakeRequest(Settings):
 
 
 class Heartbeat:
+    """The plugin that runs each agent's heartbeat and removes HEARTBEAT_OK from replies."""
+
     def __init__(self, context: PluginContext, settings: HeartbeatSettings) -> None:
         self._context = context
         self._settings = settings

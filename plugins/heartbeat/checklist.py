@@ -1,4 +1,4 @@
-"""The agent's checklist. Reading it blocks."""
+"""Reading the agent's HEARTBEAT.md. The calls block, so make them in a thread."""
 
 import json
 import re
@@ -14,7 +14,10 @@ _EMPTY_LINE = re.compile(r"\s*(?:#.*|```\w*|[-*_+=\s]*(?:\d+[.)])?\s*(?:\[[ xX]?
 
 
 def read_checklist(workspace: Workspace) -> str:
-    """Empty unless it asks for something: headings, comments and blank bullets do not."""
+    """Return the checklist, or "" if there is none or it has only headings and empty bullets.
+
+    Comments are removed.
+    """
     root = workspace.root.resolve()
     candidates = [*root.glob("*.[mM][dD]"), *root.glob("core/*.[mM][dD]")]
     named = (each for each in candidates if each.relative_to(root).as_posix().lower() in _NAMES)

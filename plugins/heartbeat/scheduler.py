@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 MAX_NOTES = 50
 REMEMBERED_TURNS = 4
 
-_POLL_SECONDS = 60  # For a renewed budget, and in case another daemon's news was lost.
+_POLL_SECONDS = 60  # For a renewed budget, and in case another daemon's message was lost.
 
 _PAUSED = Phrase(
     "⚠️ The heartbeat of `{agent}` has failed {count} times in a row and is paused: {cause}\n"
@@ -37,17 +37,29 @@ _PAUSED = Phrase(
 
 
 class HeartbeatState(BaseModel):
+    """The stored state of one agent's heartbeat. The field names are stored as JSON."""
+
     due: float = 0
     forced: bool = False
-    """Somebody asked for the next beat, so it ignores the active hours."""
+    """Whether someone asked for a heartbeat now, which ignores the active hours."""
     notes: list[str] = []
+    """Texts from ``/api/wake`` that go into the next heartbeat's message."""
     awaited: str = ""
+    """The id of the latest heartbeat's message, until its result has been counted."""
     failures: int = 0
     paused: bool = False
     chinese: bool = False
+    """Whether the latest heartbeat was in Chinese, which decides the language of alerts."""
 
 
 class HeartbeatScheduler:
+    """Submits one agent's heartbeat when it is due, and pauses it after repeated failures.
+
+    The state lives only in storage and changes only under the agent's lock. One daemon at a time
+    runs the loop. A heartbeat never starts while the last one is open, and notes are cleared only
+    together with storing the message that carries them.
+    """
+
     def __init__(
         self, context: PluginContext, agent: str, settings: AgentHeartbeatSettings
     ) -> None:
@@ -61,11 +73,15 @@ class HeartbeatScheduler:
         return HeartbeatState.model_validate(await self._context.storage.get(self._agent) or {})
 
     def wake(self) -> None:
+        """Make the loop check the state now, on whichever daemon runs it."""
         self._sleep_scope.cancel()
         self._context.tell_peers(None)
 
     async def request(self, note: str = "", *, now: bool = False, resume: bool = False) -> None:
-        """Raises Refused."""
+        """Add a note to the next heartbeat, start one now, or resume after a pause.
+
+        Raise Refused if too many notes are waiting.
+        """
         await self._context.locked(self._agent, partial(self._save_request, note, now, resume))
         self.wake()
 
@@ -80,6 +96,10 @@ class HeartbeatScheduler:
         await self._context.storage.put(self._agent, state.model_dump())
 
     async def run(self) -> None:
+        """Submit heartbeats as they fall due, until cancelled.
+
+        Only one daemon does so at a time.
+        """
         if (to := self._settings.to) and not self._context.reaches(Address.parse(to)):
             log.error("heartbeat.to: the channel of %s is not on, so the owner gets its alerts", to)
         with self._context.hearing_peers(lambda payload: self._sleep_scope.cancel()):
@@ -93,6 +113,7 @@ class HeartbeatScheduler:
                 await self._context.clock.sleep_until(wake_at)
 
     async def _run_if_due(self) -> float:
+        """Submit a heartbeat if one is due, and return the time at which to check again."""
         state = await self.state()
         now, every, hours = (
             self._context.clock.now(),
@@ -116,12 +137,13 @@ class HeartbeatScheduler:
         return min(state.due if state.due > now else math.inf, now + _POLL_SECONDS)
 
     async def _count_failure(self, state: HeartbeatState) -> None:
+        """Count the result of the last heartbeat once it has ended, and pause at the limit."""
         if not state.awaited or await self._context.is_open(state.awaited):
             return
         result, state.awaited = await self._context.result(state.awaited), ""
         failed = result is not None and result.outcome in ("failed", "interrupted")
         if failed and not await self._context.within_budget(await self._chat()):
-            return  # That mends itself at midnight, and a pause would not.
+            return  # The budget renews at midnight, whereas a pause would last.
         state.failures = state.failures + 1 if failed else 0
         if result and state.failures >= self._settings.max_failures:
             state.paused = True
@@ -136,6 +158,7 @@ class HeartbeatScheduler:
             )
 
     async def _submit(self, state: HeartbeatState, due: float) -> None:
+        """Submit a heartbeat's message, unless there is no prompt, checklist or note to send."""
         checklist = await anyio.to_thread.run_sync(
             read_checklist, self._context.workspace(self._agent)
         )

@@ -23,7 +23,10 @@ _MAX_HELD = 80
 
 
 def without_token(text: str, *, anywhere: bool) -> str:
-    """In an ordinary turn, a sentence that only mentions the word is left alone."""
+    """Remove HEARTBEAT_OK from a reply, and return "" if no words are left.
+
+    Unless ``anywhere`` is set, a sentence that only mentions the token is left alone.
+    """
     if _ALONE.fullmatch(text):
         return ""
     if not _TOKEN.search(text):
@@ -43,13 +46,18 @@ def _has_words(text: str) -> bool:
 
 
 class TokenPreviewFilter:
-    """Holds a line back, or its rest after a sentence, for as long as that could be the token."""
+    """Keeps HEARTBEAT_OK out of a streaming preview.
+
+    It holds back the start of a line, or the text after a sentence, for as long as that could still
+    become the token.
+    """
 
     def __init__(self) -> None:
         self._held: str | None = ""
         self._line_shows = False
 
     def feed(self, text: str) -> str:
+        """Take the next piece of the reply, and return the text that is now safe to show."""
         return "".join(map(self._step, text))
 
     def _step(self, character: str) -> str:

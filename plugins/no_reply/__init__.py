@@ -6,6 +6,8 @@ from .token import visible_text
 
 
 class NoReply:
+    """The plugin that removes [NO_REPLY] and the model's reasoning from previews and replies."""
+
     def __init__(self, context: PluginContext, settings: PluginSettings) -> None:
         pass
 

@@ -1,8 +1,4 @@
-"""Holding back, while a message streams, whatever could still turn out to be the token.
-
-Invariant: what has been shown is the beginning of ``visible_text`` of the whole message, however
-it goes on. Each character is looked at once, so the cuts between deltas cannot matter.
-"""
+"""Holding back, while a message streams, whatever could still turn out to be the token."""
 
 from enum import Enum, auto
 
@@ -29,6 +25,12 @@ class _Position(Enum):
 
 
 class SilentPreview:
+    """Keeps the silence token and the model's reasoning out of a streaming preview.
+
+    What has been shown is always a prefix of ``visible_text`` of the whole message, however the
+    message goes on. Each character is looked at once, so the cuts between deltas cannot matter.
+    """
+
     def __init__(self) -> None:
         self._reasoning = ReasoningFilter()
         self._position = _Position.START
@@ -38,6 +40,7 @@ class SilentPreview:
         self._label_length = 0
 
     def feed(self, text: str) -> str:
+        """Take the next piece of the reply, and return the text that is now safe to show."""
         return "".join([self._step(character) for character in self._reasoning.feed(text)])
 
     def _step(self, character: str) -> str:
@@ -78,7 +81,7 @@ class SilentPreview:
         )
 
     def _continues_label(self, character: str) -> bool:
-        """A label is a code fence's language or the key of a JSON object."""
+        """Return whether a character continues a code fence's language or a JSON object's key."""
         opens = self._marks.endswith(("{", '{"', "{'")) or (
             self._marks in ("```", "~~~") and self._held[-1] not in SPACE
         )

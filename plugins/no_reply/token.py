@@ -29,7 +29,7 @@ _BULLET = re.compile(r"\s*\*\s")
 
 
 def visible_text(text: str) -> str:
-    """What a person should see of a finished message. Empty means silence."""
+    """Return what a person should see of a finished message. An empty result means silence."""
     text = without_reasoning(text).strip(SPACE)
     if not _TOKEN.search(text):
         return text
@@ -40,7 +40,7 @@ def visible_text(text: str) -> str:
 
 
 def ends_sentence(character: str) -> bool:
-    """In a chat, an emoji stands in for the full stop."""
+    """Return whether a character ends a sentence. In a chat, an emoji does too."""
     is_emoji = "\u2600" <= character <= "\u27bf" or "\U0001f300" <= character <= "\U0001faff"
     return is_emoji or character in _SENTENCE_ENDS
 
@@ -83,7 +83,7 @@ def _without_closing_token(text: str) -> str:
 
 
 def _kept_before_token(gap: str, last_character: str) -> str | None:
-    """What stays of the wrapping before a final token, or None if that token is only a word."""
+    """Return what stays of the text before a final token, or None if that token is only a word."""
     earlier, newline, line = gap.rpartition("\n")
     if newline:
         return None if _BULLET.match(line) else earlier

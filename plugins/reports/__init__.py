@@ -54,6 +54,12 @@ _ROUTES = (
 
 
 class Reports:
+    """The plugin that offers reports as a command, a tool, a task type and HTTP routes.
+
+    The registry is created on first use, and exists only while ``run_in_background`` runs. Outside
+    that time, requests raise Refused.
+    """
+
     def __init__(self, context: PluginContext, settings: ReportSettings) -> None:
         self._context = context
         self._settings = settings
@@ -70,11 +76,15 @@ class Reports:
                     await self._watch_busy_reports()
         finally:
             if self._tasks:
-                self._tasks.cancel_scope.cancel()  # Which is how the shelf knows that it is closed.
+                self._tasks.cancel_scope.cancel()  # This tells the registry that it is closed.
             self._tasks = self._registry = None
 
     def _on_peer_message(self, payload: Any) -> None:
-        """A report's id when it has work, None if such news was missed, or a keeper's business."""
+        """Handle a message from another daemon.
+
+        The payload is a remote call or its answer (a dict), the id of a report that has work, or
+        None if messages may have been missed.
+        """
         if isinstance(payload, dict):
             if self._registry:
                 self._registry.on_peer_message(payload)
@@ -84,6 +94,7 @@ class Reports:
             self._rescan.set()
 
     async def _watch_busy_reports(self) -> None:
+        """Watch every report that has work, at start and whenever a rescan is asked for."""
         while True:
             self._rescan = anyio.Event()
             summaries: dict[str, Any] = await self._context.storage.scan("summary/")
@@ -157,6 +168,7 @@ class Reports:
         return ReportChat(registry, self._active)
 
     async def _load_registry(self) -> ReportRegistry:
+        """Return the registry, importing the engine on first use. Raise Refused during a reload."""
         if self._registry is None:
             for module in (".api", ".chat"):  # In a thread, since it takes a while.
                 await anyio.to_thread.run_sync(import_module, module, __name__)

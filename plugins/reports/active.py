@@ -1,4 +1,4 @@
-"""Who is at work on which report, so that their next message goes to it and not to the agent."""
+"""Which report each person is working on, so that their messages go to it and not to the agent."""
 
 import time
 from typing import Any
@@ -9,16 +9,18 @@ _PREFIX = "seat/"
 
 
 class ActiveReports:
+    """The stored active report of each sender in each chat. A sender has at most one per chat."""
+
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
 
     async def get(self, message: Message) -> tuple[str, float] | None:
-        """The report's id, and when it was last worked on."""
+        """Return the id of the sender's active report and when it was last used, or None."""
         found: Any = await self._storage.get(_key(message))
         return (found[0], found[1]) if found else None
 
     async def set(self, message: Message, report_id: str) -> None:
-        """With no id, leave."""
+        """Make a report the sender's active one, or clear that if ``report_id`` is empty."""
         await self._storage.put(_key(message), [report_id, time.time()] if report_id else None)
 
 

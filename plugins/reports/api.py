@@ -45,6 +45,8 @@ class _Input(BaseModel):
 
 
 class ReportApi:
+    """The HTTP handlers for reports. The plugin's route table names them as strings."""
+
     def __init__(self, registry: ReportRegistry) -> None:
         self._registry = registry
 

@@ -1,4 +1,4 @@
-"""The document: code builds its contents, references, warnings and figures."""
+"""Building a report's document: its contents, references, warnings and statistics."""
 
 import re
 from collections import Counter
@@ -14,12 +14,18 @@ from .state import Report, Section
 
 
 def assemble(report: Report, threshold: float) -> Document:
-    """Works on an unfinished report too."""
+    """Build the document for a report, finished or not.
+
+    Sections whose confidence is below ``threshold`` get a warning.
+    """
     return _Assembly(report, threshold).document()
 
 
 def confidence_of(report: Report) -> float | None:
-    """The importance-weighted mean. A section that could not be written counts as nothing."""
+    """Return the sections' mean confidence, weighted by importance, or None if none has a score.
+
+    A section that could not be written counts as zero.
+    """
     scored = [
         (each.plan.importance, each.best.confidence if each.best else 0.0)
         for each in report.sections

@@ -1,4 +1,4 @@
-"""The state machine. Unattended it runs straight through; otherwise it stops to ask."""
+"""A report's state machine. It runs straight through, or stops to ask if it is interactive."""
 
 from ...core import NO, YES, CompletionFailed, chosen_option, escaped
 from . import coordinator, editing, phrases, prompts
@@ -9,6 +9,7 @@ from .state import Report, Section, Work
 
 
 def outline_events(report: Report) -> list[dict[str, object]]:
+    """Return the fields of one ``outline`` event for each section."""
     colon = "：" if report.language == "zh" else ": "
     return [
         {
@@ -25,13 +26,18 @@ def outline_events(report: Report) -> list[dict[str, object]]:
 
 
 class Assistant:
+    """Carries out a report's next step, or the person's input. All its state is in the report."""
+
     def __init__(self, ctx: ReportContext) -> None:
         self._ctx = ctx
         self._report = ctx.report
         self._language = ctx.report.language
 
     async def do(self, work: Work) -> Work | None:
-        """One piece of work, and the next if there is one. Raises ReportFailed."""
+        """Do one piece of work, and return the next if there is one.
+
+        Raise ReportFailed on failure.
+        """
         await self._read_sources()
         leaving = (plain_intent(work.text) or Intent(action="chat")).action in ("save", "pause")
         if not self._report.sections and not leaving:
@@ -47,7 +53,7 @@ class Assistant:
         return await self._write()
 
     def ask_what_next(self, above: str = "") -> None:
-        """The question that fits where the report stands."""
+        """Ask the question that fits the report's stage, with the text ``above`` before it."""
         ctx, stage = self._ctx, self._report.stage
         if stage == "outlined":
             text, options = phrases.OUTLINE_READY, [phrases.START, phrases.CHANGE_OUTLINE]
@@ -148,6 +154,7 @@ class Assistant:
         return intent
 
     async def _act(self, intent: Intent, text: str, *, is_plain: bool) -> Work | None:
+        """Carry out an intent. ``is_plain`` says that code recognised it, without a model."""
         ctx, report = self._ctx, self._report
         match intent.action:
             case "continue":

@@ -1,4 +1,4 @@
-"""Reports in a chat. A turn hands the message over, then follows the report until it rests."""
+"""Reports in a chat. A turn passes its message to the report, then relays the work's events."""
 
 import hashlib
 from contextlib import aclosing, suppress
@@ -29,12 +29,15 @@ _SHOWN_TO_AGENT = 12_000
 
 
 class ReportChat:
+    """Starts, resumes and follows reports on behalf of a chat's turns."""
+
     def __init__(self, registry: ReportRegistry, active: ActiveReports) -> None:
         self._registry = registry
         self._active = active
         self._context = registry.context
 
     async def command(self, turn: Turn, argument: str) -> str | None:
+        """Run ``/report``. Return its answer, or None if everything was sent along the way."""
         match argument.lower().split():
             case [] | ["help"]:
                 return phrases.USAGE(turn.language)
@@ -63,7 +66,7 @@ class ReportChat:
         return None
 
     async def handle_message(self, turn: Turn) -> str | ToAgent | None:
-        """A message from someone who is at work on a report."""
+        """Pass a message to its sender's active report, or to the agent if that has expired."""
         message = turn.message
         id, since = await self._active.get(message) or ("", 0.0)
         handle = await self._registry.open(id)
@@ -84,7 +87,10 @@ class ReportChat:
         return None
 
     async def write_unattended(self, turn: Turn, order: Order) -> str:
-        """For the agent's tool and for task mode. Returns the start of the report's Markdown."""
+        """Write a report without questions, and return the start of its Markdown.
+
+        Raise TaskFailed if it does not finish.
+        """
         try:
             handle = await self._begin(turn, order, interactive=False)
         except Refused as refusal:
@@ -123,7 +129,7 @@ class ReportChat:
         return await self._registry.begin(report, [])
 
     async def _visible(self, message: Message) -> list[dict[str, Any]]:
-        """A chat sees only its own reports, since the others are made of other people's files."""
+        """Return this conversation's reports. Others stay hidden, as they quote others' files."""
         return [
             s for s in await self._registry.summaries() if s["sessionKey"] == message.session_key
         ]
@@ -143,7 +149,7 @@ class ReportChat:
         return None
 
     async def _follow(self, turn: Turn, handle: ReportHandle) -> str:
-        """Returns the report's Markdown if it was finished."""
+        """Relay a report's events until its work stops. Return its Markdown if it finished."""
         relay = ChatRelay(self._registry, turn, handle)
         try:
             await handle.take_control()
@@ -166,6 +172,7 @@ class ReportChat:
     async def _yield_to_next_message(
         self, turn: Turn, handle: ReportHandle, relay: ChatRelay
     ) -> None:
+        """Interrupt the writing once another message is waiting behind this turn."""
         await self._context.next_message(turn)
         with suppress(Refused):  # The watcher is told of that.
             relay.superseded = await handle.wait_until_writing()

@@ -1,4 +1,4 @@
-"""Code owns the evidence: a citation stands only if its passage bears it out.
+"""Checking citations: one is kept only if its passage contains the quotation and the figures.
 
 A writer cites as ``[3: "words from passage 3"]``. Checking takes the text apart into prose,
 citations and marks, so that nothing a model writes can pass for a checked citation.
@@ -39,7 +39,7 @@ _PIECE = re.compile(
     rf"|<?(?P<url>{_URL})>?",
     re.MULTILINE,
 )
-# Cut at "U.S." or "e.g.", the start of a sentence would not have to answer to its citation.
+# If a sentence were split at "U.S." or "e.g.", its start would not be checked against its citation.
 _FULL_STOP = r"(?<!\b[A-Za-z]\.[A-Za-z])(?<!\b(?:vs|Mr|Ms|Dr))\.(?! [a-z])"
 _SENTENCE_END = re.compile(
     rf"(?:[。！？]|(?:[!?]|{_FULL_STOP})(?=[\s”\"')]|{_SLOT}|$))[”\"'）)]*{_SLOT}*|\n"
@@ -63,22 +63,28 @@ _IGNORED = str.maketrans("‐‑–—−", "-----", "\"'“”‘’「」『�
 
 @dataclass(frozen=True, slots=True)
 class Citation:
+    """A verified quotation, with the number of the passage that contains it."""
+
     passage: int
     quotation: str
 
 
 @dataclass(frozen=True, slots=True)
 class _Unsupported:
-    pass
+    """The place of an "unsupported" label, after a sentence that failed the check."""
 
 
 @dataclass(frozen=True, slots=True)
 class _UnknownLink:
+    """A link whose URL is in no passage."""
+
     url: str
 
 
 @dataclass(frozen=True, slots=True)
 class _Mark:
+    """A citation as the model wrote it, not yet verified."""
+
     passage: int
     quotation: str
 
@@ -88,18 +94,22 @@ Piece = str | _Mark | _UnknownLink | Citation | _Unsupported
 
 @dataclass
 class CheckedText:
-    """``faults`` are worded for the writer."""
+    """A text after its citations were checked, with the results of the check."""
 
     faults: list[str] = field(default_factory=list)
+    """The problems that were found, worded as instructions for the writer."""
     citations: list[Citation] = field(default_factory=list)
     unsupported: int = 0
     links_removed: int = 0
     text: str = ""
-    """With one private-use character in place of each of ``pieces``."""
+    """The text, with one private-use character in place of each of ``pieces``."""
     pieces: list[Piece] = field(default_factory=list)
 
     def render(self, cite: Callable[[Citation], str], unsupported: str) -> str:
-        """Markdown in which the model's own HTML and headings cannot disturb the document."""
+        """Return Markdown in which the model's own HTML and headings cannot disturb the document.
+
+        ``cite`` formats each citation, and ``unsupported`` is the label for a failed sentence.
+        """
 
         def filled(slot: re.Match[str]) -> str:
             piece = self.pieces[ord(slot[0]) - _FIRST_SLOT]
@@ -118,12 +128,13 @@ class CheckedText:
         return self.render(lambda citation: "", "")
 
     def slot(self, piece: Piece) -> str:
+        """Add a piece, and return the character that stands for it in ``text``."""
         self.pieces.append(piece)
         return chr(_FIRST_SLOT + len(self.pieces) - 1)
 
 
 def without_unfinished_mark(text: str) -> str:
-    """For text that is still streaming, or was cut off."""
+    """Remove an incomplete citation from the end of text that is streaming or was cut off."""
     start = max((match.end() for match in _PIECE.finditer(text)), default=0)
     return text[:start] + _UNFINISHED_MARK.sub("", text[start:])
 
@@ -131,7 +142,11 @@ def without_unfinished_mark(text: str) -> str:
 def check(
     text: str, passages: Mapping[int, Passage], *, title: str = "", given: str = ""
 ) -> CheckedText:
-    """``given`` is what the person or the finished sections said, whose figures need no source."""
+    """Check a text's citations, figures and links against the numbered passages.
+
+    ``given`` is what the person or the finished sections said, whose figures need no source. An
+    opening heading that repeats ``title`` is dropped.
+    """
     text = re.sub(_SLOT, "", text[:MAX_CHARACTERS]).replace("\r\n", "\n")
     heading = _OPENING_HEADING.match(text)
     if heading and title and title.casefold() in heading[1].casefold():
@@ -161,12 +176,12 @@ class _Checker:
         return self._checked
 
     def _quotes(self, text: str) -> bool:
-        """Then it is a part that happens to be called "Sources", and no list of references."""
+        """Return whether text has a quoting citation, which shows that it is no reference list."""
         pieces = (self._checked.pieces[ord(slot) - _FIRST_SLOT] for slot in re.findall(_SLOT, text))
         return any(isinstance(piece, _Mark) and piece.quotation for piece in pieces)
 
     def _escape_links_in_code(self) -> None:
-        """Code is left as it is, so ask a real parser whether it is code to a reader too."""
+        """Break up links and tags in code if a real Markdown parser would make them live."""
         pieces = self._checked.pieces
         if not any(isinstance(each, str) and re.search(r"\]\(|.<", each) for each in pieces):
             return
@@ -233,7 +248,10 @@ class _Checker:
         return None
 
     def _unsupported_claims(self, words: str, cited: list[int]) -> list[str]:
-        """A cited sentence answers to its own passages, and any other to all of them."""
+        """Return a fault for each figure or long quotation that the sources lack.
+
+        A sentence's figures must be in the passages that it cites, or in any if it cites none.
+        """
         body = _LIST_NUMBER.sub("", words)
         offered: set[Figure] = (
             set().union(*(self._figures[n] for n in cited)) if cited else self._known
@@ -264,13 +282,16 @@ def _without_definitions(text: str) -> str:
 
 
 def _comparable(text: str) -> str:
-    """Without what copying may change: case, width, quotation marks, emphasis and line breaks."""
+    """Normalize what copying may change: case, width, quotation marks, emphasis and line breaks."""
     folded = " ".join(unicodedata.normalize("NFKC", text).casefold().translate(_IGNORED).split())
     return re.sub(r"(?<![a-z0-9]) | (?![a-z0-9])", "", folded)
 
 
 def _contains(comparable: str, quotation: str) -> bool:
-    """As whole words: "likely to fail" is not in "unlikely to fail", nor 适合 in 不适合."""
+    """Return whether a normalized text contains a quotation as whole words.
+
+    For example, "likely to fail" is not in "unlikely to fail", nor 适合 in 不适合.
+    """
     wanted = _comparable(quotation).strip(".,;:!?。、")
     before = r"(?<![a-z0-9])" if re.match(r"[a-z0-9]", wanted) else "(?<![不未非无没])"
     after = r"(?![a-z0-9])" if re.match(r"[a-z0-9]", wanted[-1:]) else ""

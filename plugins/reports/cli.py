@@ -1,4 +1,4 @@
-"""pi-gateway report"""
+"""The ``pi-gateway report`` command, which calls the daemon's HTTP API."""
 
 import json
 import sys

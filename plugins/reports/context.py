@@ -1,4 +1,4 @@
-"""Everything that one stretch of work on a report has at hand."""
+"""The objects that every step of work on a report needs."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -14,11 +14,16 @@ from .team import Team
 
 
 class ReportFailed(Exception):
-    """Says why, in the report's language. What was saved can be resumed."""
+    """Work on a report cannot go on, though what was saved can be resumed.
+
+    The message is in the report's language.
+    """
 
 
 @dataclass(frozen=True)
 class ReportContext:
+    """A report with its settings, model calls, sources and event log, for one run of work."""
+
     report: Report
     settings: ReportSettings
     team: Team
@@ -27,6 +32,7 @@ class ReportContext:
     save: Callable[[], Awaitable[None]]
 
     def note_progress(self, phrase: Phrase, **fields: object) -> None:
+        """Emit a progress note in the report's language."""
         self.event_log.event("thinking", content=phrase(self.report.language, **fields))
 
     def set_stage(self, stage: Stage) -> None:
@@ -34,21 +40,23 @@ class ReportContext:
         self.event_log.event("status", state=stage)
 
     def ask(self, text: str, *options: Phrase) -> None:
-        """The question is announced once the work has been saved."""
+        """Set the report's question, which is announced once the work has been saved."""
         self.report.pending_deletion = []  # A yes now answers this question, not the last one.
         self.report.question = (text, [option(self.report.language) for option in options])
 
     def show(self, section: Section, *, done: bool = False) -> None:
+        """Emit a section's current text."""
         self.event_log.event("section", **section_fields(self.report, section), done=done)
 
 
 def check_section(report: Report, section: Section, text: str) -> CheckedText:
+    """Check a text against the passages that a section may cite."""
     whole = without_unfinished_mark(text)
     return check(whole, report.citable(section), title=section.plan.title, given=report.topic)
 
 
 def section_fields(report: Report, section: Section) -> dict[str, str]:
-    """A section as events carry it. Its citations are numbered by passage until the end."""
+    """Return a section's fields for an event. Its citations still carry their passages' numbers."""
     found = check_section(report, section, section.text)
     mark = "" if section.partial else f" {phrases.UNSUPPORTED(report.language)}"
     body = found.render(lambda citation: f"[{citation.passage}]", mark)

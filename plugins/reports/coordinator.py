@@ -31,6 +31,7 @@ _PREVIOUS_SHOWN = 800
 
 
 async def plan(ctx: ReportContext) -> None:
+    """Have the model outline the report, and add the sections to it."""
     report = ctx.report
     names, passages = await ctx.sources.overview()
     ctx.note_progress(phrases.PLANNING, topic=report.topic[:100])
@@ -58,7 +59,10 @@ async def plan(ctx: ReportContext) -> None:
 
 
 async def write_all(ctx: ReportContext) -> None:
-    """Side by side, or in order for a person who is reading along."""
+    """Write the pending sections: concurrently, or in order if a person is reading along.
+
+    Raise ReportFailed if the report ends up with no text at all.
+    """
     report = ctx.report
     pending = [section for section in report.sections if section.status == "pending"]
     if report.interactive:
@@ -82,7 +86,10 @@ async def write_all(ctx: ReportContext) -> None:
 
 
 async def write_framing(ctx: ReportContext) -> None:
-    """The introduction and summary. Without them the report is still worth having."""
+    """Write the introduction and summary, unless they are current.
+
+    A failure is only noted, because the report is worth having without them.
+    """
     report = ctx.report
     written = [
         {"title": s.plan.title, "content": check_section(report, s, s.kept).prose}
@@ -100,6 +107,7 @@ async def write_framing(ctx: ReportContext) -> None:
 
 
 async def search_evidence(ctx: ReportContext, section: Section, queries: list[str]) -> bool:
+    """Add passages that match the queries to a section's evidence. Return whether any was new."""
     had = section.evidence or []
     found = await ctx.sources.search(
         SearchBrief(section_id=section.id, search_queries=queries, existing_sources=had)
@@ -109,7 +117,7 @@ async def search_evidence(ctx: ReportContext, section: Section, queries: list[st
 
 
 def check_draft(ctx: ReportContext, section: Section, text: str) -> Draft:
-    """Everything that code can tell about a draft."""
+    """Check a draft's citations, language and overlap with other sections, without a model."""
     report = ctx.report
     found = check_section(report, section, text)
     draft = Draft(
@@ -135,7 +143,10 @@ def check_draft(ctx: ReportContext, section: Section, text: str) -> Draft:
 
 
 class _SectionLoop:
-    """Every step starts from the saved section, so the loop can be taken up anywhere."""
+    """Writes, evaluates and rewrites one section until it passes or runs out of rewrites.
+
+    Every step starts from the saved section, so the loop can resume at any point.
+    """
 
     def __init__(self, ctx: ReportContext, section: Section) -> None:
         self._ctx = ctx
@@ -259,7 +270,10 @@ class _SectionLoop:
 
 
 def _failure_reason(draft: Draft, evaluation: Evaluation, language: Language) -> str:
-    """For the person: a draft's own issues are worded for the writer, and in English."""
+    """Return why a draft failed, worded for the person.
+
+    The draft's own issues are not used, since they are worded for the writer and in English.
+    """
     if draft.issues:
         return phrases.FAILED_CHECKS(language, count=len(draft.issues))
     said = [*evaluation.issues, evaluation.recommendation.reason]
@@ -267,7 +281,7 @@ def _failure_reason(draft: Draft, evaluation: Evaluation, language: Language) ->
 
 
 def _continued(so_far: str, text: str) -> str:
-    """Some models start again from the top however they are asked."""
+    """Join a continuation to the text so far, unless the model started again from the top."""
     if not so_far.strip() or text.lstrip().startswith(so_far.strip()):
         return text
     needs_space = so_far[-1] in ".!?,;:]" and text[:1].isascii() and text[:1].isalpha()

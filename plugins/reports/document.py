@@ -6,15 +6,19 @@ from ...core import Language
 
 
 class Part(BaseModel):
+    """One headed part of a document: a section, the introduction or the summary."""
+
     anchor: str
     heading: str
     markdown: str
-    """Its citations are links to the references' anchors. Any HTML in it is only text."""
+    """The body. Its citations are links to the references' anchors, and any HTML is only text."""
     warnings: list[str] = []
     section_id: str = ""
 
 
 class Reference(BaseModel):
+    """One entry in a document's list of references."""
+
     number: int
     source: str
     place: str
@@ -28,12 +32,12 @@ class Reference(BaseModel):
 
 
 class Document(BaseModel):
-    """All but ``Part.markdown`` is plain text."""
+    """A report as the exporters take it. Everything but ``Part.markdown`` is plain text."""
 
     title: str
     language: Language
     notes: list[str]
-    """What the reader must know first."""
+    """Warnings about the whole report, which are shown before its contents."""
     contents_heading: str
     parts: list[Part]
     references_heading: str
@@ -41,4 +45,4 @@ class Document(BaseModel):
     about_heading: str
     about: list[tuple[str, str]]
     metadata: dict[str, str | int | float | None]
-    """The facts of ``about``, for machines."""
+    """The facts of ``about`` in machine-readable form."""

@@ -16,10 +16,14 @@ _LENGTH_FACTORS = {"expand": 1.5, "condense": 0.6}
 
 
 class EditRefused(Exception):
-    """Says why, in the report's language. Nothing has changed."""
+    """A requested change is impossible, and nothing was changed.
+
+    The message is in the report's language.
+    """
 
 
 def numbered(report: Report, number: int) -> Section:
+    """Return the section with a number, counting from 1. Raise EditRefused if there is none."""
     if not 1 <= number <= len(report.sections):
         raise EditRefused(
             phrases.NO_SUCH_SECTION(report.language, number=number, count=len(report.sections))
@@ -28,6 +32,7 @@ def numbered(report: Report, number: int) -> Section:
 
 
 def current_number(report: Report) -> int:
+    """Return the number of the section that "here" refers to."""
     return next((n for n, each in enumerate(report.sections, 1) if each.id == report.cursor), 1)
 
 
@@ -45,6 +50,7 @@ def target_of(report: Report, intent: Intent) -> Section:
 def save_undo(
     report: Report, touched: Iterable[Section] = (), *, replanned: Iterable[Section] = ()
 ) -> None:
+    """Record the order of the sections, and those that are about to change, for ``undo``."""
     before = Undo(
         order=[each.id for each in report.sections],
         touched=[s.model_copy(deep=True) for s in touched],
@@ -54,7 +60,10 @@ def save_undo(
 
 
 def undo(report: Report) -> Undo:
-    """Sections that were written since then stay."""
+    """Revert the last change, and return its record. Raise EditRefused if there is none.
+
+    Sections that were written since then keep their text.
+    """
     if not report.undo:
         raise EditRefused(phrases.NOTHING_TO_UNDO(report.language))
     before = report.undo.pop()
@@ -66,8 +75,9 @@ def undo(report: Report) -> Undo:
 
 
 async def edit(ctx: ReportContext, section: Section, change: Change, instruction: str) -> None:
+    """Have the model change a section's text, or amend its plan if it is not written yet."""
     report = ctx.report
-    if not section.text:  # The wish waits for the writer.
+    if not section.text:  # The instruction goes into the plan, for the writer to follow.
         save_undo(report, replanned=[section])
         words = round(section.plan.word_count * _LENGTH_FACTORS.get(change, 1))
         wishes = {"requirements": f"{section.plan.requirements} {instruction}".strip()}
@@ -129,6 +139,7 @@ def restructure(report: Report, steps: list[Step]) -> list[Section]:
 
 
 def remove(ctx: ReportContext, ids: list[int]) -> None:
+    """Remove sections by id. Raise EditRefused if none would be left."""
     report = ctx.report
     to_remove = [each for each in report.sections if each.id in ids]
     if len(to_remove) == len(report.sections):

@@ -1,4 +1,4 @@
-"""What a report has announced lately. Each watcher keeps its own place, so none holds it up."""
+"""The recent events of a report, which any number of watchers read."""
 
 from typing import Any
 
@@ -10,6 +10,12 @@ MAX_ENTRIES = 2000
 
 
 class EventLog:
+    """A bounded, in-memory log of a report's events.
+
+    Positions only increase, and ``last`` is the newest. Each watcher keeps its own position, so a
+    slow one delays nobody. Only the latest event of an unfinished section is kept.
+    """
+
     def __init__(self) -> None:
         self.last = 0
         self._entries: dict[int, LogEntry] = {}
@@ -25,12 +31,14 @@ class EventLog:
         self._add({"type": type, **fields})
 
     def activity(self, kind: str, *, milestone: bool = False, **facts: Any) -> None:
+        """Add an event that a chat shows as a status, and that the HTTP stream leaves out."""
         self.event("activity", kind=kind, facts=facts, milestone=milestone)
 
     def after(self, position: int) -> list[LogEntry]:
         return [entry for at, entry in self._entries.items() if at > position]
 
     def notify(self) -> None:
+        """Wake everything that is waiting in ``changed``."""
         changed, self._changed = self._changed, anyio.Event()
         changed.set()
 

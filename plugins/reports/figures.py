@@ -51,21 +51,26 @@ _PLACES = {"十": 10, "百": 100, "千": 10**3, "万": 10**4, "亿": 10**8}
 
 @dataclass(frozen=True, slots=True)
 class Figure:
+    """A number in a text. Two figures are equal if they have the same value, however written."""
+
     value: Decimal | str
-    """Text for a version such as 1.2.3."""
+    """The number, or the text of a version such as 1.2.3."""
     percent: bool
     written: str = field(compare=False)
     is_count: bool = field(compare=False)
-    """It may be no more than the writer's own counting, as in "3 reasons"."""
+    """Whether it may be no more than the writer's own counting, as in "3 reasons"."""
 
 
 def stated_in(text: str) -> list[Figure]:
-    """The figures that a sentence claims. A small number in words is one only with a unit."""
+    """Return the figures that a sentence claims.
+
+    A small number in words counts only with a unit.
+    """
     return [each for each in _all_in(text) if each.written[0].isdigit() or not each.is_count]
 
 
 def offered_by(text: str) -> set[Figure]:
-    """The figures that a passage can support."""
+    """Return the figures that a passage can support."""
     found = set(_all_in(text))
     versions = (each.value.rpartition(".")[0] for each in found if isinstance(each.value, str))
     return found | {shorter for version in versions for shorter in _all_in(version)}
@@ -96,7 +101,7 @@ def _figure(match: re.Match[str]) -> Figure:
 
 
 def parse_number_words(words: str) -> int:
-    """A number in English words, below a thousand, or in Chinese numerals."""
+    """Parse a number in Chinese numerals, or one below a thousand in English words."""
     if words.isascii():
         total = 0
         for word in re.findall("[a-z]+", words.replace(" and ", " ")):

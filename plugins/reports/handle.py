@@ -1,4 +1,4 @@
-"""A report as a request or a turn uses it, whichever daemon has it."""
+"""The interface through which requests and turns use a report, whichever daemon owns it."""
 
 import secrets
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -17,7 +17,11 @@ Call = Callable[..., Awaitable[Any]]
 
 
 class ReportHandle:
-    """``report`` and ``busy`` are copies, as of the last look. Every method raises Refused."""
+    """A proxy for a ReportJob, which may be on another daemon.
+
+    ``report`` and ``busy`` are local copies, as of the last ``refresh``. A remote call raises
+    Refused if the report is unavailable.
+    """
 
     def __init__(self, call: Call, threshold: float, report: Report) -> None:
         self.report = report
@@ -34,6 +38,7 @@ class ReportHandle:
         return await anyio.to_thread.run_sync(assemble, self.report, self._threshold)
 
     async def send_input(self, text: str, id: str = "") -> None:
+        """Pass on the person's message. A repeat of the last ``id`` is not applied again."""
         await self._call("tell", text, id or secrets.token_hex(8))
         self.report.interactive = True
 
@@ -50,20 +55,20 @@ class ReportHandle:
         await self._call("delete")
 
     async def wait_until_writing(self) -> bool:
-        """Wait until sections are being written, or the work is over. True for the first."""
+        """Wait until sections are being written (return True) or the work is over (False)."""
         return bool(await self._call("writing"))
 
     async def take_control(self) -> None:
-        """Become the one whose ``interrupt`` counts."""
+        """Make this the only handle whose ``interrupt`` has an effect."""
         await self._call("attend", self._name)
 
     async def interrupt(self) -> None:
         await self._call("interrupt", self._name)
 
     async def watch(self) -> AsyncGenerator[LogEntry | None, None]:
-        """What the latest work has announced, and the rest of it, until the report is at rest.
+        """Yield the events of the latest work, past and new, until the work stops.
 
-        None stands for a while of quiet.
+        None is yielded after a while without events, so that callers can send a keep-alive.
         """
         place = None
         try:

@@ -16,6 +16,8 @@ Action = Literal[
 Target = Literal["here", "previous", "first", "last", "number"]
 
 
+# One change to the outline. This is a comment because a docstring would become part of the schema
+# that the model is given.
 class Step(BaseModel):
     do: Literal["add", "remove", "rename", "move"]
     number: int = Field(0, description="The section to remove, rename or move.")
@@ -24,6 +26,7 @@ class Step(BaseModel):
     requirements: str = ""
 
 
+# What the person's message asks for. For the same reason as above, it has no docstring.
 class Intent(BaseModel):
     action: Action
     target: Target = "here"
@@ -35,7 +38,7 @@ class Intent(BaseModel):
 
 
 class Situation(BaseModel):
-    """The interpreter's brief."""
+    """What the model is told when it interprets the person's message."""
 
     message: str
     state: str
@@ -95,7 +98,7 @@ def _letters_only(text: str) -> str:
 
 
 def numbers_named(text: str) -> list[int]:
-    """The sections that a text names outright, in digits, Chinese numerals or English words."""
+    """Return the section numbers in a text, whether in digits, Chinese or English words."""
     found = (
         each[1] or each[2]
         for each in _NUMBER.finditer(unicodedata.normalize("NFKC", text).casefold())
@@ -104,7 +107,7 @@ def numbers_named(text: str) -> list[int]:
 
 
 def plain_intent(text: str) -> Intent | None:
-    """Only when every word is accounted for. Anything more is free text."""
+    """Recognise a short command without a model. Return None unless every word is understood."""
     if len(text) > _MAX_PLAIN_LENGTH or "?" in text or "？" in text:
         return None
     words = _letters_only(text).removesuffix("吧").removesuffix("please").removeprefix("please")

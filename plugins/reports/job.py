@@ -1,4 +1,4 @@
-"""One report in memory, on the daemon that has it. Its public coroutines take and give JSON."""
+"""Running one report's work on the daemon that owns it."""
 
 import logging
 import secrets
@@ -28,6 +28,16 @@ _WATCHED_FIELDS = {"title", "interactive", "closed", "error"}
 
 
 class ReportJob:
+    """One report in memory, with the task that works on it.
+
+    It exists only on the daemon that holds the report's lease. At most one task works on the
+    report, inputs are applied one at a time, and the report is saved after every step. Once
+    deleted, it is never saved again.
+
+    Other daemons call the public coroutines by name, so those names must not change, and their
+    arguments and results must be JSON.
+    """
+
     def __init__(
         self, context: PluginContext, settings: ReportSettings, tasks: TaskGroup, report: Report
     ) -> None:
@@ -53,6 +63,7 @@ class ReportJob:
             self._resume()
 
     async def look(self) -> dict[str, Any]:
+        """Return the report, and whether it is busy."""
         return {"report": self.report.model_dump(mode="json"), "busy": self.busy}
 
     async def save(self) -> None:
@@ -66,7 +77,7 @@ class ReportJob:
                 self._context.tell_peers(id)
 
     async def delete(self) -> None:
-        """For good: a message that is still waiting its turn must not bring it back."""
+        """Delete the report for good, so that an input that is still waiting cannot restore it."""
         self.deleted = True
         await self.pause()
         async with self._saving:
@@ -84,26 +95,32 @@ class ReportJob:
             self._tasks.start_soon(self._run, scope)
 
     async def attend(self, name: str) -> None:
+        """Make the handle with this name the only one that may interrupt the work."""
         self._controller = name
 
     async def interrupt(self, name: str) -> None:
-        """Not for a turn that has been replaced, as on a daemon that was frozen."""
+        """Cancel the work, unless another handle has taken control.
+
+        That happens when a turn is replaced, as on a daemon that was frozen.
+        """
         if self._running and self._controller in ("", name):
             self._running.cancel()
 
     async def writing(self) -> bool:
+        """Wait until sections are being written or the work is over. Return whether it is busy."""
         while self._running and self.report.stage != "writing":
             await self._event_log.changed()
         return self.busy
 
     async def pause(self) -> None:
+        """Cancel the work, and wait until it has stopped."""
         if self._running:
             self._running.cancel()
         while self._running:
             await self._event_log.changed()
 
     async def tell(self, text: str, id: str) -> None:
-        """A message from the person. It interrupts writing, and waits for shorter work."""
+        """Take a message from the person. It interrupts writing, but waits for shorter work."""
         if id == self.report.last_input:  # It has come again after a crash.
             return self._resume()
         self._since = self._since if self.busy else self._event_log.last
@@ -124,7 +141,11 @@ class ReportJob:
         await self.save()
 
     async def news(self, place: list[Any] | None) -> dict[str, Any]:
-        """The entries after a ``place`` that this gave, or those of the latest work. It waits."""
+        """Return the events after ``place``, waiting a while if the report is busy and has none.
+
+        ``place`` comes from an earlier result. Without one, or with one from another instance, the
+        events start at the beginning of the latest work.
+        """
         event_log = self._event_log
         position = place[1] if place and place[0] == self._instance_id else self._since
         with anyio.move_on_after(_LONG_POLL_SECONDS):
@@ -155,6 +176,7 @@ class ReportJob:
         event_log.event("status", state=report.stage)
 
     async def reopen(self) -> None:
+        """Announce the report's state, then resume its work, ask what is next, or finalize it."""
         report = self.report
         report.closed = report.paused = False  # Saved, so that a restart carries on too.
         self._recap()
@@ -203,7 +225,7 @@ class ReportJob:
             await self._tell_chat_if_unwatched()
 
     async def _tell_chat_if_unwatched(self) -> None:
-        """The turn that asked for it was lost in a crash."""
+        """Tell the chat that the work has ended if no turn saw it, as after a crash."""
         report, end = self.report, self._event_log.last
         await anyio.sleep(_UNWATCHED_SECONDS)
         if self._read_to < end:

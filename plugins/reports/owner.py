@@ -1,8 +1,4 @@
-"""One report's place on this daemon.
-
-Of all daemons, the one with the report's lease has its Job, and does whatever is asked of it
-anywhere. The others pass their requests on as news, and stand by while there is work to take over.
-"""
+"""Deciding which daemon runs a report, and routing calls to it."""
 
 import json
 import logging
@@ -24,9 +20,12 @@ from .state import VERSION, Report
 log = logging.getLogger(__name__)
 
 Request = dict[str, Any]
-"""``id``, ``ticket``, and a ``verb`` with ``arguments``: ``begin``, or a method of Job."""
+"""A remote call: the report's ``id``, a unique ``ticket``, a ``verb`` and its ``arguments``.
 
-_RESEND_SECONDS = 1  # News may be lost, and the report may have changed hands.
+The verb is ``begin`` or the name of a method of ReportJob.
+"""
+
+_RESEND_SECONDS = 1  # A peer message may be lost, and the lease may have moved.
 _STANDBY_SECONDS = 5
 _MAX_TICKETS = 256
 
@@ -40,10 +39,18 @@ class _Call:
 
 
 class ReportOwner:
+    """Competes for one report's lease, and serves or forwards the calls to that report.
+
+    Only the daemon that holds the lease has the ReportJob, and it serves the calls of every daemon.
+    The others forward their calls as peer messages, and stand by while there is work to take over.
+    A call is resent until it is answered, so the holder remembers recent tickets and does not carry
+    out a command twice.
+    """
+
     def __init__(self, context: PluginContext, settings: ReportSettings, id: str) -> None:
         self.scope = anyio.CancelScope()
         self.wanted = True
-        """There is news of work since the store was last looked at."""
+        """Whether the report was said to have work since the store was last checked."""
         self._context = context
         self._settings = settings
         self._id = id
@@ -55,7 +62,7 @@ class ReportOwner:
 
     @property
     def idle(self) -> bool:
-        """It holds the report, and nothing needs it to."""
+        """Whether this daemon holds the report, but has no call or work in progress on it."""
         in_use = self._calls or self._serving or (self._job and self._job.busy)
         return self._requests is not None and not in_use
 
@@ -70,7 +77,10 @@ class ReportOwner:
             self._end_calls(Refused("unavailable", "reports are being reconfigured; try again"))
 
     async def call(self, verb: str, *arguments: Any) -> Any:
-        """JSON in and out. None if there is no such report. Raises Refused."""
+        """Call the report's job, wherever it is, with JSON arguments, and return its JSON result.
+
+        Return None if there is no such report. Raise Refused if it is unavailable.
+        """
         ticket = secrets.token_hex(8)
         request: Request = {
             "id": self._id,
@@ -91,14 +101,16 @@ class ReportOwner:
         return call.outcome
 
     def on_peer_message(self, payload: Any) -> None:
+        """Complete the call that an answer is for, or queue a request if we hold the lease."""
         if "verb" not in payload:
             failure = payload.get("error") and Refused("unavailable", payload["error"])
             self._end_call(payload["ticket"], failure or payload["answer"])
         elif self._requests:
-            with suppress(anyio.WouldBlock):  # It will come again.
+            with suppress(anyio.WouldBlock):  # The caller will resend it.
                 self._requests.send_nowait(payload)
 
     def _end_call(self, ticket: str, outcome: Any) -> bool:
+        """Complete a call that was made on this daemon. Return False if there is no such call."""
         if (call := self._calls.get(ticket)) and not call.ended.is_set():
             call.outcome = outcome
             call.ended.set()
@@ -109,7 +121,7 @@ class ReportOwner:
             self._end_call(ticket, error)
 
     async def _stand_by(self) -> None:
-        """Returns when another daemon has the report, and there is nothing to take over."""
+        """Wait until another daemon holds the report and there is no work to take over."""
         while self.wanted or self._calls or self._requests:
             self.wanted = False
             await anyio.sleep(_STANDBY_SECONDS)
@@ -120,7 +132,7 @@ class ReportOwner:
         try:
             summary: Any = await self._context.storage.get(f"summary/{self._id}")
         except Exception:
-            return True  # The store is away, and its return may bring a change of hands.
+            return True  # The store is unreachable, and the lease may move when it is back.
         return bool(summary and summary["busy"])
 
     async def _acquire_lease(self) -> None:
@@ -135,7 +147,10 @@ class ReportOwner:
                 await anyio.sleep(_RESEND_SECONDS)
 
     async def _run_with_lease(self) -> None:
-        """Everything that writes is started from here, and so is fenced by the lease."""
+        """Load the report and serve requests.
+
+        Every task that writes starts here, so the lease fences them all.
+        """
         data = await self._context.storage.get_bytes(f"report/{self._id}")
         if data and json.loads(data)["version"] > VERSION:
             why = f"report {self._id} was saved by a later pi-gateway; upgrade"
@@ -163,7 +178,7 @@ class ReportOwner:
         try:
             if ticket not in self._completed:
                 outcome = await self._dispatch(tasks, request["verb"], request["arguments"])
-                if outcome is None:  # An order, which must not be obeyed twice.
+                if outcome is None:  # A command, which must not be carried out twice.
                     self._completed.append(ticket)
         except Exception as error:
             outcome = error

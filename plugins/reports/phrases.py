@@ -1,4 +1,4 @@
-"""Everything that code says in and about a report."""
+"""The fixed texts in and about a report, in English and Chinese."""
 
 from ...core import Phrase
 

@@ -1,4 +1,4 @@
-"""What the team's members are told. Each then gets its brief as JSON."""
+"""The system prompt for each role. The role's brief follows it as JSON."""
 
 from ...core import Language
 

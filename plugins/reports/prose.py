@@ -14,12 +14,12 @@ _REPEATED_SHARE = 0.3
 
 
 def word_count(text: str) -> int:
-    """A Chinese character counts as a word, as it does in word processors."""
+    """Count words. A Chinese character counts as one, as it does in word processors."""
     return len(_WORD.findall(text))
 
 
 def is_in(language: Language, text: str) -> bool:
-    """Lenient, since technical writing borrows terms."""
+    """Return whether a text is mostly in a language, allowing for borrowed technical terms."""
     words = _WORD.findall(_CODE.sub(" ", text))
     letters = [word for word in words if not word[0].isdigit()]
     if len(letters) < 10:
@@ -29,7 +29,7 @@ def is_in(language: Language, text: str) -> bool:
 
 
 def repeats(text: str, other: str) -> bool:
-    """Whether a good part of ``text`` is word for word in ``other``."""
+    """Return whether a good part of ``text`` appears word for word in ``other``."""
     runs = _runs(text)
     return bool(runs) and len(runs & _runs(other)) / len(runs) >= _REPEATED_SHARE
 

@@ -1,4 +1,4 @@
-"""All reports: stored ones are loaded on demand, and unfinished ones carry on at start."""
+"""Creating, listing and opening reports."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -24,6 +24,13 @@ _ACTION_SECONDS = 30
 
 
 class ReportRegistry:
+    """The entry point to all reports on this daemon.
+
+    It has at most one live ReportOwner for each report, created on demand. The oldest idle ones are
+    dropped when there are too many. Once its task group is cancelled, calls to reports raise
+    Refused.
+    """
+
     def __init__(self, context: PluginContext, settings: ReportSettings, tasks: TaskGroup) -> None:
         self.context = context
         self.settings = settings
@@ -32,21 +39,21 @@ class ReportRegistry:
         self._begin_lock = anyio.Lock()
 
     async def summaries(self) -> list[dict[str, Any]]:
-        """Newest first."""
+        """Return the stored summary of every report, newest first."""
         found: dict[str, Any] = await self.context.storage.scan("summary/")
         return sorted(found.values(), key=lambda each: -each["createdAt"])
 
     def watch_work(self, id: str) -> None:
-        """Carry on with a report's work: now, or if the daemon that is at it dies."""
+        """Continue a report's work here: now, or when the daemon that is doing it dies."""
         self._owner(id).wanted = True
 
     def on_peer_message(self, payload: dict[str, Any]) -> None:
-        """Another daemon's request or answer."""
+        """Pass another daemon's request or answer to the report's ReportOwner, if there is one."""
         if owner := self._owners.get(payload["id"]):
             owner.on_peer_message(payload)
 
     async def begin(self, report: Report, supplied: list[Passage]) -> ReportHandle:
-        """Raises Refused."""
+        """Store a new report and start work on it. Raise Refused if too many are busy."""
         async with self._begin_lock:
             if sum(each["busy"] for each in await self.summaries()) >= MAX_BUSY:
                 raise Refused("full", phrases.TOO_BUSY(report.language, count=MAX_BUSY))
@@ -56,7 +63,10 @@ class ReportRegistry:
         return self._handle(report)
 
     async def open(self, id: str) -> ReportHandle | None:
-        """Raises Refused for a report from a later version."""
+        """Return a handle to a report, or None if there is none with this id.
+
+        Raise Refused if a later version saved it.
+        """
         known = id in self._owners or await self.context.storage.get(f"summary/{id}")
         if not known or not (found := await self._call(id, "look")):
             return None
@@ -65,7 +75,7 @@ class ReportRegistry:
         return handle
 
     def start_soon(self, action: Callable[[], Awaitable[None]]) -> None:
-        """For a task that has been cancelled, and cannot wait for it."""
+        """Run an action in the background, for a caller that is cancelled and cannot wait."""
 
         async def run() -> None:
             with anyio.move_on_after(_ACTION_SECONDS), suppress(Refused):

@@ -9,6 +9,12 @@ from .registry import ReportRegistry
 
 
 class ChatRelay:
+    """Shows one report's events in the chat of one turn.
+
+    ``markdown`` is empty until the report is finished. ``superseded`` is set once a newer message
+    is waiting, and no question is asked after that.
+    """
+
     def __init__(self, registry: ReportRegistry, turn: Turn, handle: ReportHandle) -> None:
         self.markdown = ""
         self.superseded = False
@@ -20,6 +26,7 @@ class ChatRelay:
         self._unfinished = ""
 
     async def forward(self, entry: LogEntry | None) -> None:
+        """Show an event as a message, preview, status or file, unless a chat has no use for it."""
         context, turn, report = self._context, self._turn, self._handle.report
         match entry:
             case {"type": "activity", "kind": kind, "facts": facts, "milestone": milestone}:

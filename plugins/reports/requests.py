@@ -14,9 +14,13 @@ _URL = re.compile(r"https?://[!-~]*[A-Za-z0-9/=_]")
 
 
 class Topic(BaseModel, defer_build=True):
+    """The arguments of task mode's report task."""
+
     topic: str = Field(pattern=r"\S", max_length=4000)
 
 
+# A request for a report. This is a comment because a docstring would become part of the tool's
+# schema, which the model is given.
 class Order(Topic, extra="forbid"):
     sources: list[str] = Field([], max_length=200, description="Paths in the workspace, and URLs.")
     type: ReportType = "analysis"
@@ -24,9 +28,10 @@ class Order(Topic, extra="forbid"):
 
 
 def parse_order(text: str) -> tuple[Order, bool]:
-    """``/report``'s argument, and whether it says --auto. Raises ValueError.
+    """Parse the argument of ``/report``. Return the order, and whether it says ``--auto``.
 
-    Phones turn two hyphens into a dash.
+    Raise ValueError if it is invalid. A dash is accepted for two hyphens, since phones substitute
+    one.
     """
     fields: dict[str, Any] = {"sources": []}
     auto = False

@@ -1,4 +1,8 @@
-"""What each member of the team is given, and what it hands back."""
+"""The input (a brief) and the output of each role in writing a report.
+
+The classes that a model has to fill in are described in comments. A docstring would become part of
+their JSON schema, and so of the prompt.
+"""
 
 from typing import Annotated, Literal
 
@@ -30,6 +34,7 @@ class Evidence(BaseModel):
     text: str
 
 
+# What one section should cover, and how long it should be.
 class SectionPlan(BaseModel):
     title: Title
     requirements: str = Field("", description="What the section has to cover.")
@@ -40,6 +45,8 @@ class SectionPlan(BaseModel):
 
 
 class OutlineBrief(BaseModel):
+    """The outliner's input: the topic, and a sample of the sources."""
+
     query: str
     report_type: ReportType
     sources: list[str]
@@ -47,12 +54,15 @@ class OutlineBrief(BaseModel):
     synthesis_results: str
 
 
+# The outliner's output.
 class Outline(BaseModel):
     title: Title
     sections: list[SectionPlan] = Field(min_length=3, max_length=7)
 
 
 class WritingBrief(BaseModel):
+    """The writer's input: a section's plan and evidence, and any draft to improve or continue."""
+
     query: str
     report_type: ReportType
     outline: list[str]
@@ -65,6 +75,8 @@ class WritingBrief(BaseModel):
 
 
 class EditingBrief(BaseModel):
+    """The editor's input: a section's text, and the change that the person asked for."""
+
     section: SectionPlan
     content: str
     change_type: Change
@@ -85,11 +97,14 @@ class Draft(BaseModel):
 
 
 class EvaluationBrief(BaseModel):
+    """The evaluator's input: a draft, with its plan and evidence."""
+
     section: SectionPlan
     content: str
     available_sources: list[Evidence]
 
 
+# The evaluator's score for each criterion.
 class Scores(BaseModel):
     completeness: Score
     accuracy: Score
@@ -97,6 +112,7 @@ class Scores(BaseModel):
     coherence: Score
 
 
+# What the evaluator thinks should happen to a draft next.
 class Recommendation(BaseModel):
     action: Literal["approve", "need_more_content", "need_rewrite"]
     reason: str = ""
@@ -104,6 +120,7 @@ class Recommendation(BaseModel):
     search_query: str = Field("", description="With need_more_content: what to look for.")
 
 
+# The evaluator's output.
 class Evaluation(BaseModel):
     scores: Scores
     issues: list[str] = []
@@ -111,19 +128,23 @@ class Evaluation(BaseModel):
 
     @property
     def confidence(self) -> float:
-        """Computed here, since models are poor at sums."""
+        """The weighted mean of the scores. It is computed here, since models are poor at sums."""
         return round(
             sum(weight * getattr(self.scores, name) for name, weight in WEIGHTS.items()), 6
         )
 
 
 class SearchBrief(BaseModel):
+    """A search for a section's evidence, with the numbers of the passages that it already has."""
+
     section_id: int
     search_queries: list[str]
     existing_sources: list[int]
 
 
 class SearchResult(BaseModel):
+    """The new evidence that a search found for a section."""
+
     section_id: int
     additional_content: list[int]
     """The numbers of passages that the section did not have."""
@@ -134,10 +155,13 @@ class SearchResult(BaseModel):
 
 
 class FramingBrief(BaseModel):
+    """The input for writing the introduction and summary: the finished sections."""
+
     title: str
     sections: list[dict[str, str]]
 
 
+# A report's introduction and summary.
 class Framing(BaseModel):
     introduction: str = Field(min_length=1)
     summary: str = Field(min_length=1)

@@ -1,4 +1,4 @@
-"""plugins.config.reports"""
+"""The settings under ``plugins.config.reports``."""
 
 from typing import Annotated, Literal, Self
 
@@ -20,6 +20,8 @@ ReportType = Literal["daily", "analysis", "research"]
 
 
 class WebSearch(Settings):
+    """The ``search`` settings: which web search service to use, and how to reach it."""
+
     provider: Annotated[Literal["searxng", "tavily", "brave"], AnyCase]
     url: WebUrl | None = Field(None, description="SearXNG's address, or another for the others.")
     api_key: HeaderSecret | None = None
@@ -32,6 +34,8 @@ class WebSearch(Settings):
 
 
 class ReportSettings(PluginSettings):
+    """The settings under ``plugins.config.reports``."""
+
     model: ModelName | None = Field(None, description="Unset: the agent's.")
     folders: list[ConfigPath] = Field(
         [], description="Sources of every report asked for in a chat."

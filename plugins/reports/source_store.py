@@ -22,6 +22,12 @@ _Passages = TypeAdapter(list[Passage])
 
 
 class SourceStore:
+    """The passages of one report's sources, with a search index over them.
+
+    The passages are stored with the report, so that it resumes with the same evidence even if its
+    files change. They are loaded on first use, and only ever added to.
+    """
+
     def __init__(self, context: PluginContext, settings: ReportSettings, report: Report) -> None:
         self._context = context
         self._settings = settings
@@ -31,7 +37,7 @@ class SourceStore:
         self._opening = anyio.Lock()
 
     async def add(self, passages: list[Passage]) -> None:
-        """Stored, so that a report resumes with the same evidence even if its files change."""
+        """Index and store more passages."""
         index = await self._load_index()
         self._passages += passages
         await anyio.to_thread.run_sync(index.add, passages)
@@ -39,6 +45,7 @@ class SourceStore:
         await self._context.storage.put_bytes(f"library/{self._report.id}", data)
 
     async def read_unread(self) -> None:
+        """Read the report's unread paths and URLs, and record those that had to be skipped."""
         report = self._report
         if named := list(report.unread):
             found = await collect(named, self._settings, report.language, self._may_read)
@@ -47,14 +54,17 @@ class SourceStore:
             del report.unread[: len(named)]
 
     async def overview(self) -> tuple[list[str], list[Passage]]:
-        """The sources' names, and passages to plan from: on the topic, or else a spread."""
+        """Return the sources' names, and passages to plan from.
+
+        These are the passages that match the topic, or else an evenly spaced sample.
+        """
         await self._load_index()
         found = await self._find([self._report.topic], 2 * PASSAGES_PER_SEARCH)
         spread = self._passages[:: len(self._passages) // PASSAGES_PER_SEARCH + 1]
         return list(dict.fromkeys(each.source for each in self._passages))[:100], found or spread
 
     async def search(self, brief: SearchBrief) -> SearchResult:
-        """The content searcher. Whatever it hands out gets a number in the report."""
+        """Find passages that a section does not have yet, and number them in the report."""
         numbered = self._report.passages
         had = {numbered[number - 1] for number in brief.existing_sources}
         found = await self._find(brief.search_queries, PASSAGES_PER_SEARCH + len(had))

@@ -17,6 +17,8 @@ Stage = Literal["outlining", "outlined", "writing", "interrupted", "completed", 
 
 
 class Attempt(BaseModel):
+    """One draft of a section, with its evaluation if it has had one."""
+
     draft: Draft
     evaluation: Evaluation | None = None
 
@@ -25,18 +27,22 @@ class Attempt(BaseModel):
         return self.evaluation.confidence if self.evaluation else None
 
     def passes(self, threshold: float) -> bool:
+        """Return whether code found no issue and the confidence reaches ``threshold``."""
         return (
             not self.draft.issues and self.confidence is not None and self.confidence >= threshold
         )
 
 
 class Section(BaseModel):
+    """One section's plan and progress. Its ``id`` stays the same when sections are reordered."""
+
     id: int
     plan: SectionPlan
     status: Literal["pending", "done", "skipped", "failed"] = "pending"
     evidence: list[int] | None = None
-    """The passages that it may cite. None until they have been searched for."""
+    """The numbers of the passages that it may cite. None until they have been searched for."""
     partial: str = ""
+    """The text so far of a draft that is being written, or was interrupted."""
     unjudged: str = ""
     """A whole draft that is waiting for the evaluator."""
     latest: Attempt | None = None
@@ -51,12 +57,12 @@ class Section(BaseModel):
 
     @property
     def text(self) -> str:
-        """What the person last saw of it, with the writer's citation marks."""
+        """The text that the person last saw, with the writer's citation marks."""
         return self.partial or self.unjudged or (self.best.draft.content if self.best else "")
 
     @property
     def kept(self) -> str:
-        """What goes into the document: a whole draft rather than the start of a rewrite."""
+        """The text for the document: a whole draft rather than the start of a rewrite."""
         return self.best.draft.content if self.best else self.text
 
 
@@ -66,15 +72,23 @@ class Undo(BaseModel):
     order: list[int]
     touched: list[Section]
     plans: dict[int, SectionPlan] = {}
-    """Of sections whose text it left alone, and which may have been written since."""
+    """The earlier plans of sections whose text was left alone, and may have been written since."""
 
 
 class Work(BaseModel):
+    """The next step to take on a report. For ``input``, ``text`` is the person's message."""
+
     kind: Literal["outline", "write", "input", "finalize"]
     text: str = ""
 
 
 class Report(BaseModel, serialize_by_alias=True):
+    """Everything that is needed to resume a report, apart from its sources.
+
+    It is stored as JSON, so a field can be renamed only with an alias. Section ids are never
+    reused, and ``passages`` only grows, so the numbers in citations stay valid.
+    """
+
     version: int = VERSION
     id: str = Field(default_factory=lambda: secrets.token_hex(4))
     created_at: float = Field(default_factory=time.time)
@@ -88,20 +102,20 @@ class Report(BaseModel, serialize_by_alias=True):
     chat: str = ""
     workspace: str = ""
     unread: list[str] = []
-    """Paths and URLs that are not in the library yet."""
+    """The paths and URLs that are not in the source store yet."""
     synthesis: str = ""
 
     stage: Stage = "outlining"
     work: Work | None = Work(kind="outline")
     paused: bool = False
-    """The work waits for a word from the person, even after a restart."""
+    """Whether the work waits for the person, even after a restart."""
     last_input: str = ""
     """The id of the message that caused the work."""
     question: tuple[str, list[str]] | None = None
     pending_deletion: list[int] = Field(default=[], alias="doomed")
-    """Sections whose removal is waiting for a yes."""
+    """The ids of the sections whose removal the person has been asked to confirm."""
     closed: bool = False
-    """The person has saved or exported it, and their chat is free again."""
+    """Whether the person has saved or exported it, so that their messages go to the agent again."""
     error: str = ""
 
     title: str = ""
@@ -110,7 +124,7 @@ class Report(BaseModel, serialize_by_alias=True):
     cursor: int = 0
     """The id of the section that "here" means."""
     passages: list[Passage] = []
-    """Those that a writer was given. Passage 1 is the first."""
+    """The passages that any writer was given. Citations number them from 1."""
     skipped: list[str] = []
     framing: Framing | None = None
     framed: str = ""
@@ -120,6 +134,7 @@ class Report(BaseModel, serialize_by_alias=True):
     seconds: float = 0
 
     def summary(self) -> dict[str, Any]:
+        """Return the fields that are stored for listing reports without loading them."""
         return {
             "id": self.id,
             "title": self.title or self.topic[:200],
@@ -145,6 +160,7 @@ class Report(BaseModel, serialize_by_alias=True):
         return [each.id for each in self.sections].index(section.id) + 1
 
     def citable(self, section: Section) -> dict[int, Passage]:
+        """Return the passages that a section may cite, by number."""
         return {number: self.passages[number - 1] for number in section.evidence or ()}
 
 

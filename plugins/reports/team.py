@@ -1,4 +1,4 @@
-"""The model's parts: outliner, writer, editor, evaluator and assembler. They keep no state."""
+"""The model calls for each role: outliner, writer, editor, evaluator and assembler."""
 
 import re
 from collections.abc import Callable
@@ -32,7 +32,10 @@ _NUMBERING = re.compile(
 
 
 class Team:
-    """Every method raises CompletionFailed."""
+    """Makes a report's model calls and adds their tokens to its count.
+
+    The calls share no history. Every method raises CompletionFailed if the model fails.
+    """
 
     def __init__(self, completions: Completions, settings: ReportSettings, report: Report) -> None:
         self._completions = completions
@@ -75,6 +78,7 @@ class Team:
         shape: type[M],
         accept: Callable[[M], None] | None = None,
     ) -> M:
+        """Ask the model for JSON in a given shape. ``accept`` rejects one by raising ValueError."""
         found, completion = await self._completions.json(self._prompt(system, brief), shape, accept)
         self._count(completion)
         return found

@@ -18,6 +18,11 @@ _LINES_AHEAD = 1000
 
 
 class TerminalSession:
+    """Prints one report's events and sends it the lines that the person types.
+
+    For an interactive report, a thread reads the input. Lines are sent in the order typed.
+    """
+
     def __init__(self, client: Client, id: str, out: Path | None, *, as_json: bool) -> None:
         self._client = client
         self._id = id
@@ -30,7 +35,7 @@ class TerminalSession:
         self._lines: queue.Queue[str | None] = queue.Queue(_LINES_AHEAD)
 
     def run(self, *, resuming: bool) -> int:
-        """The exit code: 0 once the report is finished or saved."""
+        """Follow the report, and return the exit code: 0 once it is finished or saved."""
         if resuming:
             self._client.call("POST", f"{self._path}/resume")
         self._interactive = self._client.call("GET", self._path)["interactive"]
@@ -56,7 +61,7 @@ class TerminalSession:
         return bool(self._client.call("GET", self._path)["closed"])
 
     def _read_lines(self) -> None:
-        """A line that comes during the writing interrupts it. An earlier one waits its turn."""
+        """Read input lines. One that comes during writing interrupts it; others are queued."""
         try:
             for line in self._client.lines(prompt=False):
                 if self._writing and self._lines.empty():
@@ -74,6 +79,7 @@ class TerminalSession:
         return self._lines.get()
 
     def _follow(self) -> dict[str, Any]:
+        """Print events until the work stops, and return the last one."""
         event: dict[str, Any] = {}
         for event in self._client.events(f"{self._path}/events"):
             if event["type"] == "status":
@@ -107,7 +113,7 @@ class TerminalSession:
         return click.secho(text, err=aside, dim=kind == "thinking", bold=kind == "question")
 
     def _print_new_text(self, text: str) -> None:
-        """Each event has the whole text, and a terminal only needs what is new."""
+        """Print the part of a section's text that is not on the screen yet."""
         if text and text == self._last_section:
             return
         if self._shown and not text.startswith(self._shown):

@@ -5,6 +5,8 @@ from .settings import IGNORED_KEYS, SlackSettings
 
 
 class Slack:
+    """The plugin that registers the Slack channel."""
+
     def __init__(self, context: PluginContext, settings: SlackSettings) -> None:
         from .channel import SlackChannel
 

@@ -39,6 +39,8 @@ _ADVICE = {
 
 
 class WebApi:
+    """A client for Slack's Web API. It tracks Slack's clock, and sends tokens only to Slack."""
+
     def __init__(self, settings: SlackSettings) -> None:
         assert settings.bot_token and settings.app_token, "the settings check this"
         self._root = settings.api_root
@@ -49,11 +51,17 @@ class WebApi:
         self._clock_offset = time.time() - time.monotonic()
 
     def now(self) -> float:
-        """The time by Slack's clock, which message ids follow. Ours may be wrong, or jump."""
+        """Return the time by Slack's clock, which message ids follow.
+
+        Ours may be wrong, or jump.
+        """
         return time.monotonic() + self._clock_offset
 
     async def call(self, method: str, *, ignore_error: str = "", **fields: Any) -> Json:
-        """``harmless`` names an error that only says that the work is already done."""
+        """Call a method and return its answer, or raise the gateway's error for its failure.
+
+        ``ignore_error`` names an error code that only says that the work is already done.
+        """
         # Every method takes a form, and only some take JSON.
         form = {k: v if isinstance(v, str) else json.dumps(v) for k, v in fields.items() if v != ""}
         headers = self._as_app if method == _OPEN_SOCKET else self._as_bot
@@ -74,11 +82,11 @@ class WebApi:
         return body
 
     async def socket_url(self) -> str:
-        """Good for one connection."""
+        """Return a Socket Mode URL, which is valid for one connection."""
         return str((await self.call(_OPEN_SOCKET))["url"])
 
     async def upload(self, url: str, data: bytes) -> None:
-        """The URL is its own permission, so no token goes with it."""
+        """Upload a file's content. The URL itself grants access, so no token is sent."""
         with _connection_errors():
             response = await self._http.post(url, content=data, timeout=_UPLOAD_SECONDS)
         _check_status(response)
@@ -107,7 +115,7 @@ class WebApi:
 
 
 def is_slack_url(url: str, api_root: str) -> bool:
-    """Whether the token may go there: to the API's host or slack.com, or a name under either."""
+    """Return whether a URL may get the token: it is at or under the API's host or slack.com."""
     try:
         target = httpx2.URL(url)
     except httpx2.InvalidURL:

@@ -20,10 +20,11 @@ _MAX_HANDLED = 2000
 
 
 class Bookmark:
-    """All up to ``since`` has been handled, and after it the messages that are listed.
+    """The stored record of which messages have been handled.
 
-    The gateway only recognises messages that it accepted. Without the list, what it turned away
-    or merely overheard would be judged again, perhaps after its sender has been let in.
+    Every message up to ``since`` has been handled, and later ones are listed individually. The
+    gateway itself only recognises messages that it accepted. Without the list, one that it refused
+    or kept only as group context would be judged again, perhaps after its sender has been admitted.
     """
 
     def __init__(self, storage: Storage, bot: str) -> None:
@@ -51,7 +52,10 @@ class Bookmark:
             await self._save()
 
     async def advance(self, now: float) -> None:
-        """Call when nothing is outstanding. It moves in steps, to spare an idle disk."""
+        """Move ``since`` forward. Call this only when no message is waiting to be handled.
+
+        It moves in large steps, so that an idle gateway seldom writes to disk.
+        """
         if now - _LAG_SECONDS > self.since + _STEP_SECONDS:
             self.since = now - _LAG_SECONDS
             self._handled = {key: ts for key, ts in self._handled.items() if ts > self.since}
@@ -67,7 +71,7 @@ def _key(incoming: Incoming) -> str:
 
 
 async def written_since(api: WebApi, since: float) -> AsyncIterator[list[Json]]:
-    """For each of the app's chats, its messages in order, shaped like events."""
+    """Yield each chat's messages after ``since``, oldest first and shaped like events."""
     cursor, kinds = "", "im,mpim,private_channel,public_channel"
     while True:
         page = await _read(
@@ -92,7 +96,10 @@ async def _in_chat(api: WebApi, chat: str, since: float) -> list[Json]:
 
 
 async def _read(api: WebApi, method: str, **fields: Any) -> Json:
-    """One chat that cannot be read does not cost the others."""
+    """Call a read method, waiting out rate limits.
+
+    Return {} if Slack refuses, so that one unreadable chat does not stop the others.
+    """
     while True:
         try:
             return await api.call(method, limit=_PAGE, **fields)

@@ -1,4 +1,4 @@
-"""One Slack app in one workspace."""
+"""Sending and receiving through one Slack app in one workspace."""
 
 import json
 import time
@@ -38,6 +38,8 @@ _STREAMING_SECONDS = 15
 
 
 class SlackChannel(Channel):
+    """The channel for one Slack app. Chats that stream at once share Slack's limit on edits."""
+
     name = "slack"
     command_prefix = "!"
     limit = 4000
@@ -116,7 +118,7 @@ class SlackChannel(Channel):
                 yield chunk
 
     async def typing(self, to: Address, id: str, on: bool) -> None:
-        """Apps cannot type, so the message carries a reaction for as long as its turn lasts."""
+        """Add or remove a reaction, which stands in for the typing indicator that apps lack."""
         if on:
             await self._add_reaction(to, id, WORKING)
         else:

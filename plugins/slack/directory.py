@@ -1,4 +1,4 @@
-"""What events leave out and has to be asked for. A message does not wait long for any of it."""
+"""Looking up what Slack's events leave out, without delaying a message for long."""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -14,7 +14,11 @@ _CACHE_SECONDS = 600
 
 
 class Directory:
-    """Each answer is empty if Slack does not give it by the ``deadline``."""
+    """A bounded cache of user names, threads' first messages and the app's memberships.
+
+    If Slack fails or misses the ``deadline``, a look-up returns the last known answer, or else an
+    empty one.
+    """
 
     def __init__(self, api: WebApi) -> None:
         self._api = api

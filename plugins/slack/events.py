@@ -1,4 +1,4 @@
-"""Slack's events in the gateway's terms."""
+"""Converting Slack's events to the gateway's types."""
 
 import re
 from collections.abc import Container
@@ -26,14 +26,14 @@ _COMMAND = re.compile(r"[/!！]([\w-]+)(?=\s|$)", re.ASCII)
 
 @dataclass(frozen=True)
 class EventReader:
-    """Look-ups end at the ``deadline``, and the message goes on without them."""
+    """Converts messages and slash commands. Look-ups that miss the ``deadline`` are left out."""
 
     bot: str
     directory: Directory
     link: Link
 
     async def message(self, event: Json, deadline: float) -> Incoming | None:
-        """None for what is not a person's new message."""
+        """Convert a message event, or return None if it is not a person's new message."""
         user, raw = event.get("user"), event.get("text") or ""
         is_person = user not in (None, self.bot, _SLACKBOT) and not event.get("bot_id")
         if not is_person or event.get("subtype") not in _USER_SUBTYPES:
@@ -55,7 +55,7 @@ class EventReader:
         )
 
     async def slash_command(self, payload: Json, deadline: float) -> Incoming | None:
-        """``/pi stop`` is ``/stop``. None where the app could not answer, as it is not there."""
+        """Convert ``/pi stop`` to ``/stop``. Return None if the app is not in that chat."""
         sender = _sender(payload["channel_id"], payload["user_id"], {})
         if not await self.directory.is_member(sender.address.chat, deadline):
             return None
@@ -76,7 +76,7 @@ class EventReader:
         return readable(raw, names | {self.bot: ""})
 
     async def _quote(self, event: Json, sender: Sender, deadline: float) -> str:
-        """A forwarded message, or else the one that the thread hangs under."""
+        """Return the text of a forwarded message, or else of the thread's first message."""
         shared = (each for each in event.get("attachments") or () if each.get("is_msg_unfurl"))
         if forwarded := "\n".join(each.get("text") or "" for each in shared):
             return forwarded
@@ -88,6 +88,7 @@ class EventReader:
 
 
 def press(payload: Json) -> Press | None:
+    """Convert an interaction to a button press, or return None if it is something else."""
     if payload["type"] != "block_actions" or "value" not in (action := payload["actions"][0]):
         return None
     chat, user = payload["container"]["channel_id"], payload["user"]["id"]
@@ -95,7 +96,10 @@ def press(payload: Json) -> Press | None:
 
 
 def as_command(text: str, commands: Container[str]) -> str:
-    """Slack keeps ``/stop`` for itself, and has no slash commands in threads, so ``!stop`` too."""
+    """Return ``!stop`` or ``/stop`` as ``/stop`` if it is a known command, or else "".
+
+    The ``!`` form exists because Slack intercepts slash commands, and has none in threads.
+    """
     match = _COMMAND.match(text.replace("\u3000", " ", 1))
     return f"/{text[1:]}" if match and match[1].lower() in commands else ""
 

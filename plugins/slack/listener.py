@@ -29,7 +29,11 @@ _NOT_HERE = (
 
 
 class SlackListener:
-    """Lasts from connecting until the connection is lost."""
+    """Handles Slack's frames from connecting until the connection is lost.
+
+    Frames are handled in order, and a message is acknowledged only after the gateway has it. The
+    bookmark advances only once catching up has finished.
+    """
 
     def __init__(self, api: WebApi, link: Link, reader: EventReader, bookmark: Bookmark) -> None:
         self._api = api
@@ -104,7 +108,10 @@ class SlackListener:
             )
 
     async def _catch_up_after_each_gap(self) -> None:
-        """Beside the live events, which cannot wait for it and are not cut off if it fails."""
+        """Read missed messages after each connect.
+
+        This runs beside the live events, which cannot wait for it and go on if it fails.
+        """
         while True:
             await self._connected.wait()
             self._connected = anyio.Event()

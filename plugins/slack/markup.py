@@ -20,7 +20,7 @@ _MAX_SUMMARY_BYTES = 4000
 
 
 class _Tagged(Dialect):
-    """A step on the way, since a dialect renders to a string. Only ``_runs`` reads it."""
+    """Renders Markdown as an intermediate tagged string, which only ``_runs`` reads."""
 
     def text(self, text: str) -> str:
         return escaped(text)
@@ -48,14 +48,14 @@ class _Tagged(Dialect):
 
 
 def rich_text(text: str, markdown: bool) -> Json:
-    """One block that holds the whole text. Takes time, so use a thread."""
+    """Return one rich text block with the whole text. This is slow, so call it in a thread."""
     parts = _parts(_Tagged().render(text)) if markdown else []
     literal = {"type": "rich_text_section", "elements": [{"type": "text", "text": text}]}
     return {"type": "rich_text", "elements": parts or [literal]}
 
 
 def _parts(tagged: str) -> list[Json]:
-    """Sections, quotes and code blocks, which cannot hold each other."""
+    """Split tagged text into sections, quotes and code blocks, which Slack cannot nest."""
     parts: list[Json] = []
     for text, tags in _runs(tagged):
         kind = next((each for each in ("preformatted", "quote") if each in tags), "section")
@@ -74,7 +74,7 @@ def _parts(tagged: str) -> list[Json]:
 
 
 def _runs(tagged: str) -> Iterator[tuple[str, Mapping[str, str]]]:
-    """Each stretch of text, with the tags that are open around it."""
+    """Yield each stretch of text, with the tags that are open around it."""
     stack: list[tuple[str, str]] = []
     for token in _TOKEN.finditer(tagged):
         if token["text"]:
@@ -94,7 +94,7 @@ def _elements(text: str, tags: Mapping[str, str]) -> Iterator[Json]:
 
 
 def _with_links(text: str) -> Iterator[tuple[str, str]]:
-    """In rich text, only what is marked as a link is sure to be one."""
+    """Yield (text, URL) pairs that mark bare URLs as links, which rich text may not do itself."""
     start = 0
     for match in _BARE_URL.finditer(text):
         url = match[0].rstrip(".,;:!?*")
@@ -105,32 +105,33 @@ def _with_links(text: str) -> Iterator[tuple[str, str]]:
 
 
 def visible(block: Json) -> str:
+    """Return the text of a rich text block, without its styles."""
     return "\n".join("".join(run["text"] for run in part["elements"]) for part in block["elements"])
 
 
 def summary(block: Json) -> str:
-    """The start of a message, for notifications and screen readers."""
+    """Return the start of a message, for notifications and screen readers."""
     cut = escaped(visible(block)).encode()[:_MAX_SUMMARY_BYTES].decode(errors="ignore")
     return re.sub(r"&\w*\Z", "", cut)
 
 
 def escaped(text: str) -> str:
-    """With no angle brackets there is no control syntax, such as ``<!channel>``."""
+    """Escape ``<``, ``>`` and ``&``, so that text cannot become ``<!channel>`` or the like."""
     return html.escape(text, quote=False)
 
 
 def _unescaped(text: str) -> str:
-    """Slack escapes these three only, so ``&copy;`` is what the person typed."""
+    """Undo the only three escapes that Slack makes. Any other, such as ``&copy;``, was typed."""
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
 def mentioned(text: str) -> list[str]:
-    """The ids of the users that a message from Slack mentions."""
+    """Return the ids of the users that a message from Slack mentions."""
     return [target[1:] for target, _ in _CONTROL.findall(text) if target.startswith("@")]
 
 
 def readable(text: str, names: Mapping[str, str]) -> str:
-    """A message from Slack as its writer saw it. A user whose name is empty is left out."""
+    """Return a message from Slack as its writer saw it. A user whose name is empty is left out."""
 
     def spelled_out(match: re.Match[str]) -> str:
         target, label = match[1], match[2]

@@ -1,4 +1,4 @@
-"""channels.slack"""
+"""The settings under ``channels.slack``."""
 
 import re
 from typing import Annotated, Self
@@ -24,6 +24,8 @@ def _token(prefix: str, description: str) -> AfterValidator:
 
 
 class SlackSettings(ChannelSettings):
+    """The settings under ``channels.slack``."""
+
     bot_token: Annotated[SecretStr, _token("xoxb-", BOT_TOKEN)] | None = None
     app_token: Annotated[SecretStr, _token("xapp-", APP_TOKEN)] | None = None
     api_root: WebUrl = Field("https://slack.com/api", description="Where the Web API is.")

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 PING_SECONDS = 20
 PONG = "pong"
-"""The type of a frame of our own making, which stands in line behind all that came before it."""
+"""The type of the frame that we queue, behind all earlier frames, when a ping is answered."""
 
 _HANDOVER_SECONDS = 15
 _CLOSE_SECONDS = 1
@@ -28,6 +28,8 @@ _MAX_FRAME_BYTES = 4 * 2**20
 
 @dataclass(frozen=True, slots=True)
 class Frame:
+    """One Socket Mode message, with the socket on which it has to be acknowledged."""
+
     body: Json
     socket: ClientConnection
     arrived: float = field(default_factory=anyio.current_time)
@@ -35,12 +37,15 @@ class Frame:
     async def acknowledge(self, payload: Json | None = None) -> None:
         if id := self.body.get("envelope_id"):
             answer = {"envelope_id": id} | ({"payload": payload} if payload else {})
-            with suppress(ConnectionClosed):  # Slack brings it again, which is harmless.
+            with suppress(ConnectionClosed):  # Slack delivers it again, which is harmless.
                 await self.socket.send(json.dumps(answer))
 
 
 async def listen(api: WebApi, frames: ObjectSendStream[Frame]) -> None:
-    """Runs until a socket fails. One that Slack retires is read on while the next one opens."""
+    """Send frames to ``frames`` until a socket fails.
+
+    When Slack retires a socket, it is still read while the next one opens.
+    """
     async with anyio.create_task_group() as sockets:
         while True:
             retired = anyio.Event()
@@ -109,7 +114,7 @@ def _parsed(data: str | bytes) -> Json:
 
 
 def _check_disconnect_reason(reason: object) -> None:
-    """Slack replaces a socket every few hours. Any other reason calls for the gateway's backoff."""
+    """Raise unless Slack is only replacing the socket, as it does every few hours."""
     if reason == "link_disabled":
         raise Misconfigured("Socket Mode is turned off; turn it on in the app's settings")
     if reason not in ("warning", "refresh_requested"):

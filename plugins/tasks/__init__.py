@@ -13,6 +13,8 @@ _HELP = Phrase(
 
 
 class Tasks:
+    """The plugin that adds ``/task``, and takes an owner's messages while task mode is on."""
+
     def __init__(self, context: PluginContext, settings: TaskSettings) -> None:
         self._built_in = BuiltInTasks(context, settings)
         self._mode = TaskMode(context, settings)

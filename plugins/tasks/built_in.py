@@ -24,19 +24,25 @@ SEND, POST = "message", "post"
 
 
 class Send(BaseModel):
+    """The arguments of a task that sends a message to a contact."""
+
     contact: str = Field(min_length=1)
     message: str = Field(pattern=r"\S")
 
 
 class Post(BaseModel):
+    """The arguments of a task that publishes a text on the feed."""
+
     text: str = Field(pattern=r"\S")
 
 
 class NoArguments(BaseModel):
-    pass
+    """The arguments of the task that hands the input to the agent unchanged."""
 
 
 class BuiltInTasks:
+    """Describes and runs the built-in task types."""
+
     def __init__(self, context: PluginContext, settings: TaskSettings) -> None:
         self._context = context
         self._settings = settings
@@ -87,13 +93,17 @@ class BuiltInTasks:
         )
 
     async def _deliver(self, turn: Turn, to: str, text: str) -> str | None:
-        """Returns a note if the text has not arrived yet."""
+        """Send a text, and return a note if it is only queued.
+
+        Raise TaskFailed if it is refused.
+        """
         state = await self._context.say(turn, text, to=Address.parse(to), markdown=False)
         if state == "failed":
             raise TaskFailed(phrases.UNDELIVERED(turn.language, to=to))
         return phrases.QUEUED(turn.language, to=to) if state == "queued" else None
 
     def _resolve_contact(self, typed: str, language: Language) -> str:
+        """Return a contact's configured name. Raise TaskFailed, with suggestions, if unknown."""
         if name := self._settings.contact(typed):
             return name
         names = {folded(name): name for name in self._settings.contacts}

@@ -1,4 +1,4 @@
-"""pi-gateway task"""
+"""The ``pi-gateway task`` command, which runs task mode in a terminal."""
 
 import os
 import uuid

@@ -1,4 +1,4 @@
-"""``contact:message``"""
+"""Parsing fast mode's format, ``contact:message``."""
 
 import re
 import unicodedata
@@ -13,7 +13,7 @@ _URL_SCHEMES = ("mailto", "tel", "magnet")
 
 
 def folded(text: str) -> str:
-    """Letter case, width and spacing do not tell two names apart."""
+    """Normalize letter case, width and spacing, none of which tells two names apart."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
@@ -23,7 +23,7 @@ def without_prefix(text: str) -> str:
 
 
 def parse(text: str, is_contact: Callable[[str], object]) -> tuple[str, str] | None:
-    """The target and the message, or None if the text is not in this format."""
+    """Return the target and the message, or None if the text is not in this format."""
     found = _split(without_prefix(text), is_contact)
     return found or (_split(text, is_contact) if is_contact("ss") else None)
 

@@ -36,15 +36,18 @@ _WHY = {
 
 @dataclass(frozen=True, slots=True)
 class TaskState:
+    """Where one person is in task mode. The field names are stored as JSON."""
+
     mode: Literal["menu", "fast", "smart"] = "menu"
     reentries: int = 0
+    """How many inputs in a row could not be classified."""
     unconfirmed: Task | None = None
     in_terminal: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class _Saved:
-    """``before`` is where ``message_id`` starts from if a crash makes it run again."""
+    """The stored state, and the one before it in case a crash makes ``message_id`` run again."""
 
     state: TaskState
     before: TaskState
@@ -60,6 +63,13 @@ class _Step:
 
 
 class TaskMode:
+    """Takes a person through the menu, their tasks and any confirmations.
+
+    The state lives only in storage, one record for each chat and sender, and task mode is on while
+    that record exists. A message that runs again after a crash starts from the same state as it did
+    the first time.
+    """
+
     def __init__(self, context: PluginContext, settings: TaskSettings) -> None:
         self._context = context
         self._settings = settings
@@ -76,6 +86,7 @@ class TaskMode:
         return await self._finish(turn, state, _choose(turn, state, word))
 
     async def handle_message(self, turn: Turn) -> str | ToAgent | None:
+        """Advance task mode by one message, or pass it to the agent if the mode has expired."""
         message = turn.message
         if (saved := await self._load(message)) is None:
             return ToAgent(message.text)
@@ -169,7 +180,7 @@ class TaskMode:
 
 
 def _key(message: Message) -> str:
-    """In a group, each owner has a mode of their own."""
+    """Return the storage key. It names the sender, so each owner in a group has their own mode."""
     return f"{message.address} {message.sender}"
 
 
@@ -203,6 +214,7 @@ def _after_failure(turn: Turn, state: TaskState, failure: Unclassified) -> _Step
 
 
 def _with_status(turn: Turn, text: str, status: Phrase) -> str:
+    """Append the closing line that gives a task's status and duration."""
     seconds = max(time.time() - turn.message.received_at, 0)
     outcome = phrases.OUTCOME(turn.language, status=status(turn.language), seconds=seconds)
     return f"{text}\n{outcome}".strip()

@@ -1,4 +1,4 @@
-"""What task mode says."""
+"""The texts that task mode shows to people, in English and Chinese."""
 
 from ...core import Phrase
 

@@ -1,4 +1,4 @@
-"""plugins.config.tasks"""
+"""The settings under ``plugins.config.tasks``."""
 
 from typing import Self
 
@@ -9,6 +9,8 @@ from .fast_format import FEED_NAMES, folded
 
 
 class TaskSettings(PluginSettings):
+    """The settings under ``plugins.config.tasks``."""
+
     contacts: dict[str, Target] = Field({}, description="Each name's channel:chat.")
     feed: Target | None = Field(None, description="Where posts go, such as a Telegram channel.")
     model: ModelName | None = Field(None, description="For classifying. Unset: the agent's.")
@@ -24,5 +26,5 @@ class TaskSettings(PluginSettings):
         return self
 
     def contact(self, typed: str) -> str | None:
-        """A contact's name as the config spells it."""
+        """Return a contact's name as the config spells it, or None if there is no such contact."""
         return next((name for name in self.contacts if folded(name) == folded(typed)), None)

@@ -5,6 +5,8 @@ from .settings import IGNORED_KEYS, REFUSED_KEYS, TelegramSettings
 
 
 class Telegram:
+    """The plugin that registers one Telegram channel for each configured bot."""
+
     def __init__(self, context: PluginContext, settings: TelegramSettings) -> None:
         from .channel import TelegramChannel
 

@@ -16,6 +16,8 @@ _BAD_MARKUP = ("can't parse entities", "entities_too_long", "text must be non-em
 
 
 class BotApi:
+    """A client for the Bot API, with one bot's token. It never retries."""
+
     def __init__(self, settings: AccountSettings) -> None:
         assert settings.bot_token, "the settings check this"
         self._root = settings.api_root
@@ -27,6 +29,11 @@ class BotApi:
         )
 
     async def call(self, method: str, files: dict[str, Any] | None = None, **fields: Any) -> Any:
+        """Call a method and return its result. Fields that are None are left out.
+
+        Raise RateLimited, Misconfigured, MarkupRefused, Undeliverable or ConnectionError if it
+        fails.
+        """
         given = {name: value for name, value in fields.items() if value is not None}
         url = f"{self._root}/bot{self._token}/{method}"
         try:

@@ -1,4 +1,4 @@
-"""One Telegram bot."""
+"""Sending and receiving through one Telegram bot."""
 
 import logging
 import re
@@ -34,6 +34,12 @@ _MENU_NAME = re.compile(r"[a-z0-9_]{1,32}")
 
 
 class TelegramChannel(Channel):
+    """The channel for one Telegram bot.
+
+    An update is confirmed to Telegram only after the gateway has taken it, so a crash can repeat an
+    update but not lose one.
+    """
+
     name = "telegram"
     limit = 4096
     max_buttons = 100

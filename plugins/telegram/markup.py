@@ -9,6 +9,8 @@ _TAG = re.compile(r"<[^>]*>")
 
 
 class TelegramHtml(Dialect):
+    """Renders Markdown as the subset of HTML that the Bot API accepts."""
+
     def text(self, text: str) -> str:
         return html.escape(text, quote=False)
 
@@ -36,7 +38,7 @@ class TelegramHtml(Dialect):
 
 
 def visible(markup: str) -> str:
-    """What Telegram counts toward the length of a message."""
+    """Return the text without its tags, which is what Telegram counts toward the length limit."""
     return html.unescape(_TAG.sub("", markup))
 
 

@@ -1,4 +1,4 @@
-"""channels.telegram"""
+"""The settings under ``channels.telegram``."""
 
 import json
 import os
@@ -64,6 +64,8 @@ def _proxy_url(url: str) -> str:
 
 
 class AccountSettings(ChannelSettings):
+    """The settings of one Telegram bot."""
+
     bot_token: Annotated[SecretStr, AfterValidator(_bot_token)] | None = None
     token_file: ConfigPath | None = None
     api_root: WebUrl = Field("https://api.telegram.org", description="Your own Bot API server.")
@@ -72,7 +74,7 @@ class AccountSettings(ChannelSettings):
 
     @model_validator(mode="after")
     def _read_token_file(self) -> Self:
-        """Into ``bot_token``, so that it is kept out of logs like any other secret."""
+        """Read ``token_file`` into ``bot_token``, which is kept out of logs like any secret."""
         if self.token_file and not self.bot_token and self.enabled:
             try:
                 data = self.token_file.read_bytes()
@@ -84,6 +86,8 @@ class AccountSettings(ChannelSettings):
 
 
 class TelegramSettings(AccountSettings):
+    """The settings under ``channels.telegram``: the default bot's, and any further accounts."""
+
     accounts: dict[
         Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$")], AccountSettings
     ] = Field({}, description="More bots, each inheriting the keys above.")
@@ -107,6 +111,7 @@ class TelegramSettings(AccountSettings):
         return [each.token_file for each in (self, *self.accounts.values()) if each.token_file]
 
     def per_account(self) -> dict[str, Self]:
+        """Return the merged settings of each enabled bot by name. The default bot's name is ""."""
         found = {"": self} if self.bot_token else {}
         for name, account in self.accounts.items():
             own: dict[str, Any] = {key: getattr(account, key) for key in account.model_fields_set}

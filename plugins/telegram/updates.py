@@ -1,4 +1,4 @@
-"""Telegram's updates in the gateway's terms."""
+"""Converting Telegram's updates to the gateway's types."""
 
 import re
 from collections.abc import Container
@@ -24,12 +24,14 @@ _FILES = {
 
 @dataclass(frozen=True)
 class UpdateReader:
+    """Converts one bot's messages and button presses. It makes no requests."""
+
     account: str
     bot_id: str
     username: str
 
     def incoming(self, message: Json, commands: Container[str]) -> Incoming | None:
-        """None for what is not a person's message, or is a command for another bot."""
+        """Convert a message. Return None if it is not a person's, or is another bot's command."""
         if "from" not in message:
             return None
         if message["from"].get("is_bot") and "sender_chat" not in message:
@@ -79,7 +81,10 @@ class UpdateReader:
         )
 
     def _text(self, message: Json) -> tuple[str, bool]:
-        """Without our mention, and with the targets of links, which only the entities hold."""
+        """Return a message's text, and whether it mentions the bot.
+
+        The mention is removed, and the targets of links, which only the entities hold, are added.
+        """
         units = (message.get("text") or message.get("caption") or "").encode(
             "utf-16-le", "surrogatepass"
         )
@@ -112,7 +117,7 @@ def _attachments(message: Json) -> tuple[Attachment, ...]:
 
 
 def _placeholder_text(message: Json) -> str:
-    """Words for the kinds of message that have none."""
+    """Return a description of a sticker, location, contact or poll, which have no text."""
     if sticker := message.get("sticker"):
         return f"(sticker {sticker.get('emoji', '')})"
     if place := message.get("location"):

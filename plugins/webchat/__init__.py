@@ -6,6 +6,8 @@ _NO_MEDIA_LINKS = "files are fetched with the gateway's token, not by signed lin
 
 
 class Webchat:
+    """The plugin that registers the web chat's channel, its page and the page's routes."""
+
     def __init__(self, context: PluginContext, settings: ChatSettings) -> None:
         from .api import WebchatApi
         from .channel import WebChannel

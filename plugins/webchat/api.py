@@ -22,6 +22,8 @@ _DOWNLOAD_ONLY = {"Content-Disposition": "attachment", "Content-Security-Policy"
 
 
 class WebchatApi:
+    """The page's HTTP handlers. Their docstrings are the summaries in the OpenAPI document."""
+
     def __init__(self, channel: WebChannel) -> None:
         self._channel = channel
         self._history = channel.history

@@ -1,4 +1,4 @@
-"""Reading what a page sends. Anything amiss is an HTTPException that says what."""
+"""Validating what a page sends. Invalid input raises an HTTPException that says what is wrong."""
 
 from typing import Annotated, TypeVar
 
@@ -25,16 +25,21 @@ Name = Annotated[str, AfterValidator(_name)]
 
 
 class MessageBody(Record):
+    """The body of a request that sends a message. ``key`` is the same on every retry."""
+
     key: Name
     text: str = ""
     files: list[Name] = Field([], max_length=_MAX_FILES)
 
 
 class PressBody(Record):
+    """The body of a request that presses a button."""
+
     value: str
 
 
 def name_in(request: Request, parameter: str) -> str:
+    """Return a path parameter. Raise a 404 if it is not a valid name."""
     name: str = request.path_params[parameter]
     if not NAME.fullmatch(name):
         raise HTTPException(404, f"there is no such {parameter}")

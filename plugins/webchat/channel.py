@@ -1,4 +1,4 @@
-"""The channel. Its platform is the history on disk and the pages that are open."""
+"""The web chat's channel, which delivers to the stored history and to the open pages."""
 
 import math
 import uuid
@@ -28,12 +28,18 @@ from .records import NAME, Entry, File
 
 
 class WebChannel(Channel):
+    """The channel between the gateway and the web chat's pages.
+
+    A finished message is stored before it is shown, while drafts are kept only in memory. A
+    message's key always maps to the same entry, so a retry never adds a second one.
+    """
+
     name = "webchat"
     limit = 32_000  # Every edit of a preview renders and sends all of it.
     max_buttons = 24
     max_file_bytes = 50 * 2**20
     typing_seconds = 5  # Repeated so that a channel made by a reload learns of running turns.
-    patience = math.inf  # There is no connection that could go deaf.
+    patience = math.inf  # There is no connection that could silently stall.
 
     def __init__(self, context: PluginContext, settings: ChatSettings) -> None:
         self.settings = settings
@@ -89,13 +95,14 @@ class WebChannel(Channel):
     # What a page calls.
 
     def require_link(self) -> Link:
-        """Note that a page is there, and return the gateway. Raises Refused."""
+        """Mark the channel alive, and return its link. Raise Refused if it has not started yet."""
         if self._link is None:
             raise Refused("unavailable", "the web chat is still starting")
         self._link.alive()
         return self._link
 
     async def greeting(self) -> Event:
+        """Return the event that opens each stream, with the chats, commands and limits."""
         return {
             "type": "hello",
             "chats": [chat.model_dump() for chat in await self.history.chats()],
@@ -105,7 +112,10 @@ class WebChannel(Channel):
         }
 
     async def say(self, chat: str, key: str, text: str, files: Sequence[File]) -> Entry:
-        """Take a person's message, once however often it is sent. Raises Refused."""
+        """Submit and store a person's message, once however often its key is sent.
+
+        Raise Refused if the gateway does not take it.
+        """
         if known := await self.history.find(chat, key):
             return known
         attachments = tuple(
@@ -114,7 +124,7 @@ class WebChannel(Channel):
             )
             for each in files
         )
-        # Its place is taken first, to come before the answer. It is shown last, once it is true.
+        # Its id is reserved first, to sort before the answer. It is shown only once it is accepted.
         await self.history.ensure_chat(chat)
         id = await self.history.reserve_id(chat, key)
         await self.require_link().receive(

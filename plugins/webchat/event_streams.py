@@ -1,4 +1,4 @@
-"""The pages that are open, and the stream of changes that each one reads."""
+"""Sending server-sent events to the pages that are open."""
 
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
@@ -17,6 +17,12 @@ _LIFETIME_SECONDS = 600
 
 
 class EventStreams:
+    """The event streams of the pages that are connected to this daemon.
+
+    Each stream has a bounded buffer, and gets every event in order or is closed. A page whose
+    stream is closed reconnects and reads the whole state again.
+    """
+
     def __init__(self) -> None:
         self._pages: set[MemoryObjectSendStream[bytes]] = set()
         self._closed = False
@@ -25,7 +31,7 @@ class EventStreams:
         return len(self._pages)
 
     def broadcast(self, event: Event) -> None:
-        """Never waits. A page that has fallen behind is cut off, and catches up by reconnecting."""
+        """Send an event to every page without waiting. Disconnect any that has fallen behind."""
         line = _encoded(event)
         for page in list(self._pages):
             try:
@@ -34,7 +40,7 @@ class EventStreams:
                 self._disconnect(page)
 
     async def subscribe(self, greeting: Callable[[], Awaitable[Event]]) -> AsyncIterator[bytes]:
-        """The present state, then every change since just before it was read."""
+        """Yield the current state, then every change since just before that state was read."""
         if self._closed:
             return
         page, lines = anyio.create_memory_object_stream[bytes](BACKLOG)
@@ -56,7 +62,7 @@ class EventStreams:
         self.disconnect_all()
 
     def disconnect_all(self) -> None:
-        """They come back, and read everything afresh."""
+        """Close every stream, so that the pages reconnect and read the whole state again."""
         for page in list(self._pages):
             self._disconnect(page)
 

@@ -1,7 +1,4 @@
-"""The conversations on disk.
-
-The storage writes one key at a time, so every change is ordered to be safe to cut off and repeat.
-"""
+"""Storing the web chat's conversations."""
 
 import secrets
 import time
@@ -14,6 +11,12 @@ _BATCH = 100
 
 
 class History:
+    """The stored chats, entries and files.
+
+    The storage writes one key at a time, so every change is ordered to be safe to cut off and
+    repeat. Entry ids sort by time, and a message's key keeps the id that it was first given.
+    """
+
     def __init__(self, context: PluginContext) -> None:
         self._context = context
         self._storage = context.storage
@@ -24,20 +27,20 @@ class History:
         return [Chat.model_validate(each) for each in (await self._storage.scan("chat:")).values()]
 
     async def page(self, chat: str, count: int, before: str = "") -> list[Entry]:
-        """The newest entries, or the newest before an id, oldest first."""
+        """Return the newest ``count`` entries, or the newest before an id, oldest first."""
         prefix = f"entry:{chat}:"
         found = await self._storage.scan(prefix, last=count, before=before and prefix + before)
         return [Entry.model_validate(each) for each in found.values()]
 
     async def new_id(self, chat: str) -> str:
-        """A place after everything in the conversation, even if the clock was set back."""
+        """Return an id that sorts after the chat's entries, even if the clock was set back."""
         known = await self._chat(chat)
         last = int(known.last.partition(".")[0] or 0) if known else 0
         self._latest = max(time.time_ns() // 1000, self._latest + 1, last + 1)
         return f"{self._latest:017}.{self._id_suffix}"
 
     async def reserve_id(self, chat: str, key: str, id: str = "") -> str:
-        """The id that a key was first given, so that a second try lands on the first."""
+        """Return the entry id for a key, assigning ``id`` or a new one if the key has none yet."""
 
         async def reserve() -> str:
             if known := await self._storage.get(f"key:{chat}:{key}"):
@@ -53,7 +56,7 @@ class History:
         return Entry.model_validate(found) if found else None
 
     async def save(self, entry: Entry) -> Chat:
-        """Add or replace an entry. Returns its conversation, which it may have started."""
+        """Add or replace an entry. Return its chat, which is created if necessary."""
 
         async def write() -> Chat:
             known = await self._chat(entry.chat)
@@ -71,7 +74,7 @@ class History:
         return await self._storage.get(f"entry:{chat}:{id}") is not None
 
     async def ensure_chat(self, chat: str) -> None:
-        """List a conversation, so that what is stored for it can be found and deleted."""
+        """Create a chat's record if it has none, so that its data can be found and deleted."""
 
         async def write() -> None:
             if not await self._chat(chat):

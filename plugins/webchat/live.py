@@ -1,4 +1,4 @@
-"""What is going on in the conversations, on any daemon, and showing it to this daemon's pages."""
+"""Sharing changes between daemons, and showing them to this daemon's pages."""
 
 from typing import Any
 
@@ -13,6 +13,12 @@ _MAX_UNREAD = 1000
 
 
 class LiveState:
+    """The drafts and running turns of all chats, on any daemon.
+
+    None of it is stored. If changes from other daemons were missed, it is cleared and the pages
+    reconnect, and later edits and typing signals fill it again.
+    """
+
     def __init__(self, context: PluginContext) -> None:
         self.streams = EventStreams()
         self._context = context
@@ -28,10 +34,12 @@ class LiveState:
         return [draft for draft in self._drafts.values() if draft.chat == chat]
 
     async def publish(self, type: str, **fields: Any) -> None:
+        """Apply a change here, and send it to the other daemons."""
         self._context.tell_peers(change := {"type": type, **fields})
         await self._apply(change)
 
     async def follow_peers(self) -> None:
+        """Apply the other daemons' changes, until cancelled."""
         sink, changes = anyio.create_memory_object_stream[Any](_MAX_UNREAD)
 
         def on_change(change: Any) -> None:
@@ -47,7 +55,7 @@ class LiveState:
 
     async def _apply(self, change: Any) -> None:
         match change:
-            case None:  # Some were missed. The store has what lasts, and the rest is repeated.
+            case None:  # Changes were missed. Pages reload what is stored, and the rest is resent.
                 self._drafts.clear()
                 self._working.clear()
                 self.streams.disconnect_all()

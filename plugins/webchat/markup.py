@@ -1,4 +1,4 @@
-"""Entries as the page is given them."""
+"""Rendering entries as the JSON and HTML that the page is given."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,10 @@ from .records import Entry
 
 
 async def rendered(entries: Sequence[Entry]) -> list[dict[str, object]]:
-    """HTML is never stored, so a mended renderer mends the history too."""
+    """Return entries with their HTML.
+
+    HTML is never stored, so a fix to the renderer applies to old messages too.
+    """
     return await anyio.to_thread.run_sync(lambda: [_with_html(entry) for entry in entries])
 
 

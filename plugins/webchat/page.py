@@ -32,6 +32,8 @@ _HEADERS = {
 
 
 class StaticFiles:
+    """Serves the page's HTML, scripts and styles, with a strict content security policy."""
+
     def __init__(self) -> None:
         self._names = {path.name for path in _FOLDER.iterdir() if path.suffix in _TYPES}
         self.routes = [

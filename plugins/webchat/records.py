@@ -8,14 +8,18 @@ from pydantic import BaseModel, ConfigDict
 from ...core import Button
 
 NAME = re.compile(r"[\w-]{1,64}")
-"""Of a conversation, a file or a message. It becomes part of a URL and of a storage key."""
+"""The pattern for the name of a chat, file or message, which goes into URLs and storage keys."""
 
 
 class Record(BaseModel):
+    """The base of the web chat's immutable models."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class File(Record):
+    """The metadata of a file in a chat. Its content is stored separately."""
+
     id: str
     name: str
     size: int
@@ -31,17 +35,19 @@ class Entry(Record):
     chat: str
     role: Literal["person", "agent"]
     key: str
-    """Chosen by its sender, and the same on every try."""
+    """The id that its sender chose, which is the same on every retry."""
     text: str = ""
     markdown: bool = False
     files: tuple[File, ...] = ()
     buttons: tuple[Button, ...] = ()
     draft: bool = False
     silent: bool = False
-    """The agent read it and chose not to answer."""
+    """Whether the agent read it and chose not to answer."""
 
 
 class Chat(Record):
+    """One conversation in the page's list."""
+
     id: str
     title: str = ""
     last: str = ""

@@ -45,7 +45,7 @@ _BROKE = Phrase(
 
 
 async def export(document: Document, format: Format, settings: ReportSettings) -> bytes:
-    """The file's content. Raises ``ExportFailed``."""
+    """Return a document as the content of a file. Raise ExportFailed if it cannot be built."""
     if format == "md":
         return (await to_thread.run_sync(as_markdown, document)).encode()
     if sum(len(part.markdown) for part in document.parts) > MAX_CHARACTERS:

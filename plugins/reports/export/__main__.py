@@ -1,4 +1,8 @@
-"""The child process. Arguments: the format and a font. Input: a document. Output: the file."""
+"""The child process that builds a DOCX or PDF file.
+
+Its arguments are the format and a font's path. It reads a document as JSON from standard input, and
+writes the file to standard output.
+"""
 
 import sys
 from pathlib import Path

@@ -24,7 +24,7 @@ INDENT = 20.0
 
 @dataclass(frozen=True)
 class ParagraphStyle:
-    """How a kind of paragraph is set. Like all lengths here, these are in points."""
+    """How a kind of paragraph is formatted. Like all lengths here, these are in points."""
 
     size: float = 10.5
     before: float = 0
@@ -59,10 +59,12 @@ STYLES: dict[Kind, ParagraphStyle] = {
 
 @dataclass(frozen=True)
 class Paragraph:
+    """A paragraph of styled runs, with its place in any list."""
+
     kind: Kind
     runs: list[Run]
     depth: int = 0
-    """How many lists it is in."""
+    """How many lists it is nested in."""
     marker: str = ""
     """A bullet or a number, which hangs in the indent."""
     opens_list: bool = False
@@ -76,6 +78,8 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Table:
+    """A table whose cells are lists of styled runs."""
+
     rows: list[list[list[Run]]]
     alignments: list[str]
     has_header: bool
@@ -164,7 +168,7 @@ def _list(node: SyntaxTreeNode, anchors: Anchors, depth: int) -> Iterator[Block]
 
 
 def column_widths(table: Table) -> list[float]:
-    """Shares of the text's width that follow the content, but leave no column too narrow."""
+    """Return column widths in points that follow the content, but leave no column too narrow."""
     wanted = []
     for column in zip(*table.rows, strict=True):
         texts = ("".join(run.text for run in cell) for cell in column)

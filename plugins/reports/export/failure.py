@@ -1,8 +1,11 @@
-"""The one error of exporting."""
+"""The error that every exporter raises."""
 
 
 class ExportFailed(Exception):
-    """Says why and what to do about it, in the document's language."""
+    """A file could not be built.
+
+    The message says why and what to do, in the document's language.
+    """
 
     EXIT_CODE = 3
-    """With which the child process says that its output is such a message."""
+    """The exit code by which the child process says that its output is such a message."""

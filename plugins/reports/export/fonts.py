@@ -46,17 +46,19 @@ _UNCOVERED = Phrase(
 
 @dataclass(frozen=True, eq=False)
 class Face:
+    """One font in a font file, with its character widths."""
+
     path: Path
     index: int
-    """Its place in a collection."""
+    """The font's index in its file, if that is a collection."""
     widths: dict[int, float]
-    """Of each character that it has, in ems."""
+    """The width in ems of each character that the font has, by code point."""
     bold: bool
     italic: bool
 
 
 def installed() -> dict[str, Path]:
-    """The font files in the usual folders, by lower-case name."""
+    """Return the font files in the usual folders, by lower-case name."""
     home = Path.home()
     shared = os.environ.get("XDG_DATA_DIRS") or "/usr/local/share:/usr/share"
     own = os.environ.get("XDG_DATA_HOME") or home / ".local/share"
@@ -93,7 +95,10 @@ def _read(path: Path) -> Face | None:
 
 
 class Fonts:
-    """Reads a font only when those before it lack a character."""
+    """Chooses a font for each character.
+
+    It reads a font file at most once, and only when the fonts before it lack a character.
+    """
 
     def __init__(self, preferred: Path | None, language: Language) -> None:
         self._preferred, self._language = preferred, language
@@ -104,6 +109,7 @@ class Fonts:
             raise ExportFailed(_UNREADABLE(language, path=preferred))
 
     def choose(self, character: str, bold: bool, italic: bool, code: bool) -> Face:
+        """Return the best font that has a character. Raise ExportFailed if none has it."""
         key = (character, bold, italic, code)
         if key not in self._chosen:
             faces = filter(None, map(self._face, self._candidates(*key)))

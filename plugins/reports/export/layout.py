@@ -12,11 +12,13 @@ from .text import Run
 _PADDING = 5.0
 _TABLE_SIZE = 9.5
 _MAX_KEPT_TOGETHER = 14
-"""Strips that move to the next page together. A longer series breaks where it must."""
+"""The most strips that move to the next page together. A longer series is split."""
 
 
 @dataclass(frozen=True)
 class Text:
+    """A line of text in a strip, ``x`` points from the left margin."""
+
     x: float
     line: Line
     colour: str = blocks.INK
@@ -24,6 +26,8 @@ class Text:
 
 @dataclass(frozen=True)
 class Fill:
+    """A coloured rectangle as high as its strip, ``x`` points from the left margin."""
+
     x: float
     width: float
     colour: str
@@ -31,14 +35,16 @@ class Fill:
 
 @dataclass
 class Strip:
+    """A horizontal slice of a page that is never split: a line of text, a rule or blank space."""
+
     height: float
     fills: list[Fill] = field(default_factory=list)
     texts: list[Text] = field(default_factory=list)
     keep: bool = False
-    """It stays on the same page as the next strip."""
+    """Whether it must stay on the same page as the next strip."""
     opens: Paragraph | None = None
     header: list["Strip"] = field(default_factory=list)
-    """What to repeat above it if it is first on its page."""
+    """The table header to repeat above it if it is first on its page."""
 
 
 Page = list[tuple[float, Strip]]

@@ -1,5 +1,7 @@
-"""Breaking text into lines for a PDF. fpdf2 can break either at spaces or anywhere, and Chinese
-with English in it needs both."""
+"""Breaking text into lines for a PDF.
+
+fpdf2 can break either at spaces or anywhere, and Chinese with English in it needs both.
+"""
 
 import unicodedata
 from collections.abc import Iterator
@@ -41,6 +43,7 @@ Line = list[Piece]
 
 
 def wrap(runs: list[Run], size: float, width: float, fonts: Fonts) -> list[Line]:
+    """Break runs into lines that are at most ``width`` points wide."""
     lines: list[list[_Glyph]] = [[]]
     used = 0.0
     for word in _words(_glyphs(runs, size, fonts)):

@@ -18,7 +18,7 @@ _BOLD = re.compile(rf"{_CODE_OR_ESCAPE}|\*\*(?P<bold>[^*]+)\*\*")
 
 
 def as_markdown(document: Document) -> str:
-    """The whole report. Bodies stay as they were written, as far as that is safe."""
+    """Render a document as Markdown. Bodies stay as they were written, as far as that is safe."""
     document = cleaned(document)
     anchors = Anchors(document)
     blocks = [_heading("#", document.title), *(f"> {_plain(note)}" for note in document.notes)]
@@ -76,12 +76,16 @@ def _body(markdown: str) -> str:
 
 
 def _sanitized(line: str) -> str:
+    """Escape a line's images and unsafe links, and make its bold text portable."""
     line = _UNSAFE_LINK.sub(lambda found: "\\" + found[0] if found["live"] else found[0], line)
     return _BOLD.sub(_portable_bold, line)
 
 
 def _portable_bold(found: re.Match[str]) -> str:
-    """Other parsers show the stars of ``**标题：**正文``, but not those of ``**标题**：正文``."""
+    """Move closing Chinese punctuation out of bold text.
+
+    Other parsers show the stars of ``**标题：**正文``, but not those of ``**标题**：正文``.
+    """
     text, after = found["bold"] or "", found.string[found.end() : found.end() + 1]
     if len(text) > 1 and text[-1] in "：，。；！？、" and after.isalnum():
         return f"**{text[:-1]}**{text[-1]}"

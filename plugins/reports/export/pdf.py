@@ -56,7 +56,7 @@ class _Painter:
         self._line(line, (PAGE_WIDTH - width_of(line)) / 2, PAGE_HEIGHT - 38, blocks.MUTED)
 
     def _add_navigation(self, block: Paragraph, strip: Strip, y: float) -> None:
-        """A heading goes into the outline, and an entry of the contents gets its page number."""
+        """Add a heading to the PDF's outline, or a page number to an entry of the contents."""
         if block.kind in ("h1", "h2"):
             self.pdf.set_y(y)
             name = "".join(run.text for run in block.runs if not run.is_citation)

@@ -40,7 +40,7 @@ class Run:
 
 
 def cleaned(document: Document) -> Document:
-    """The document without the characters that some format cannot hold."""
+    """Return the document without the characters that some format cannot hold."""
     return Document.model_validate(_clean(document.model_dump()))
 
 
@@ -60,19 +60,19 @@ def one_line(text: str) -> str:
 
 
 def web_link(url: str) -> str:
-    """The address if it may be a live link, or else nothing."""
+    """Return a URL if it is an http or https address that may be linked, or else ""."""
     url = url.strip().replace(" ", "%20")
     return url if _WEB.fullmatch(url) else ""
 
 
 def place_of(reference: Reference, document: Document) -> str:
-    """What follows the source's name."""
+    """Return the page or heading to append to a source's name, with its comma, or ""."""
     comma = "，" if document.language == "zh" else ", "
     return comma + one_line(reference.place) if reference.place else ""
 
 
 class Anchors:
-    """Where links inside a document can lead."""
+    """A document's link targets and table of contents. A link to any other anchor becomes text."""
 
     def __init__(self, document: Document) -> None:
         self._known = {part.anchor for part in document.parts}
@@ -96,7 +96,10 @@ class Anchors:
         return anchor
 
     def runs(self, node: SyntaxTreeNode, style: Run | None = None) -> Iterator[Run]:
-        """The text of a paragraph, heading or cell. An image is at most a link to it."""
+        """Yield the styled text of a paragraph, heading or cell.
+
+        An image becomes at most a link.
+        """
         style = style or Run("")
         for child in node.children:
             match child.type:
@@ -137,5 +140,5 @@ def _slug(heading: str) -> str:
 
 
 def alignment(cell: SyntaxTreeNode) -> str:
-    """``left``, ``center`` or ``right``."""
+    """Return a table cell's alignment: ``left``, ``center`` or ``right``."""
     return str(cell.attrs.get("style", "left")).removeprefix("text-align:")

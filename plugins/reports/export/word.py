@@ -66,7 +66,7 @@ def _line(side: str, colour: str, eighths: int = 4, space: int = 0) -> Any:
 
 
 def _inset(spec: ParagraphStyle) -> float:
-    """Word draws bars and fills outside the indent."""
+    """Return a paragraph's left indent, with room for the bar or fill that Word draws outside."""
     return spec.indent + (9 if spec.bar or spec.fill else 0)
 
 
@@ -154,7 +154,7 @@ class _Writer:
         paragraph._p.append(_xml("bookmarkEnd", id=self._bookmarks[block.anchor]))
 
     def _bookmark(self, anchor: str) -> str:
-        """Word's names are short and have no hyphens, so anchors cannot serve."""
+        """Return an anchor's bookmark name. Word needs short names without hyphens."""
         return f"_Ref{self._bookmarks.setdefault(anchor, len(self._bookmarks) + 1):06}"
 
     def _number(self, paragraph: WordParagraph, block: Paragraph) -> None:

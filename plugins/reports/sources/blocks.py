@@ -1,4 +1,4 @@
-"""What every reader gives, and how it is cut into passages."""
+"""The blocks of text that every reader returns, and cutting them into passages."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -32,13 +32,18 @@ class Block(NamedTuple):
 
 @dataclass
 class ParsedSource:
+    """The text of one file or page, and the numbers of any pages that are only pictures."""
+
     blocks: list[Block]
     title: str = ""
     scanned_pages: list[int] = field(default_factory=list)
 
 
 def bounded(blocks: Iterable[Block]) -> list[Block]:
-    """The blocks that have text. Stops early, since a small file can stand for a huge text."""
+    """Return the blocks that have text.
+
+    Raise Unreadable as soon as there is too much, since a small file can unpack to a huge text.
+    """
     kept, size = [], 0
     for block in blocks:
         if (size := size + len(block.text)) > MAX_CHARACTERS:
@@ -54,7 +59,7 @@ def one_line(text: str) -> str:
 
 
 def passages_of(blocks: Iterable[Block], source: str, url: str = "") -> list[Passage]:
-    """No passage spans two pages or two headings, so each can say where it is from."""
+    """Cut blocks into passages. None spans two pages or headings, so each has one location."""
     source = label(source)
     return [
         Passage(source=source, text=text, heading=label(heading), page=page, url=url)
@@ -64,6 +69,7 @@ def passages_of(blocks: Iterable[Block], source: str, url: str = "") -> list[Pas
 
 
 def label(text: str) -> str:
+    """Return text as one short line of visible characters, for use as a name or heading."""
     return _INVISIBLE.sub("", one_line(text))[:_LONGEST_LABEL]
 
 

@@ -1,4 +1,4 @@
-"""From the files, folders and URLs that someone named to passages."""
+"""Reading the files, folders and URLs that someone named into passages."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -22,9 +22,11 @@ _MAX_SKIPPED_LISTED = 100
 
 @dataclass
 class Collected:
+    """The passages that were read, and the sources that were skipped."""
+
     passages: list[Passage]
     skipped: list[str]
-    """Each as "name: why"."""
+    """One line for each skipped source, in the form "name: reason"."""
 
 
 async def collect(
@@ -66,7 +68,7 @@ async def _read(file: File, parser: Parser) -> ParsedSource | Unreadable:
 class _Batch:
     def __init__(self, language: Language) -> None:
         self.refusal: Unreadable | None = None
-        """Set once there is no room for more."""
+        """The error for every further source, once the size limit has been reached."""
         self._language = language
         self._passages: list[Passage] = []
         self._skipped: list[str] = []

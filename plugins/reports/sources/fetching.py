@@ -32,6 +32,8 @@ _TYPES: dict[str, Kind] = {
 
 @dataclass(frozen=True)
 class Page:
+    """A downloaded body, with its format and declared character set."""
+
     kind: Kind
     data: bytes
     charset: str
@@ -56,12 +58,18 @@ def _is_public(address: IPv4Address | IPv6Address) -> bool:
 
 @dataclass(frozen=True)
 class Fetcher:
+    """Downloads pages from public addresses, and from the hosts in ``private_hosts``.
+
+    Every redirect is checked again, and the connection goes to the address that was checked.
+    """
+
     private_hosts: Sequence[str]
     resolve: Callable[[str], Awaitable[list[str]]] = _resolve
     # A bare transport uses no proxy, which would look the name up again, and keeps no cookies.
     transport: Callable[[], httpx2.AsyncBaseTransport] = httpx2.AsyncHTTPTransport
 
     async def fetch(self, url: str) -> Page:
+        """Download a URL, following redirects. Raise Unreadable if it is refused or fails."""
         try:
             with anyio.fail_after(SECONDS):
                 return await self._follow(httpx2.URL(url))
@@ -108,7 +116,7 @@ async def _get(
 
 
 def _request(url: httpx2.URL, address: str) -> httpx2.Request:
-    """To the address that was checked: a second look-up could give another."""
+    """Build a request to the address that was checked. A second look-up could give another."""
     request = httpx2.Request(
         "GET",
         url.copy_with(host=address, username="", password=""),
@@ -131,7 +139,7 @@ async def _page(url: httpx2.URL, response: httpx2.Response) -> Page:
 
 
 async def body_of(response: httpx2.Response) -> bytes:
-    """The limit counts unpacked bytes."""
+    """Read a response's body. Raise Unreadable if it is over the limit once decompressed."""
     body = bytearray()
     async for chunk in response.aiter_bytes():
         body += chunk

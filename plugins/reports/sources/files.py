@@ -15,14 +15,16 @@ MAX_FILE_MB = 100
 
 @dataclass(frozen=True)
 class File:
+    """A file that was found, or a path with the ``problem`` that keeps it from being read."""
+
     name: str
     path: Path
-    """With symlinks resolved."""
+    """The file's path, with symlinks resolved."""
     problem: Unreadable | None = None
 
 
 class FileFinder:
-    """Gives each file once, however many names and links lead to it."""
+    """Lists the files under paths, each once, however many names and links lead to it."""
 
     def __init__(self, may_read: Callable[[Path], bool]) -> None:
         self._may_read = may_read
@@ -62,7 +64,7 @@ class FileFinder:
                 yield File(name, path, _not_opened(error))
 
     def _distinct(self, name: str, path: Path) -> str:
-        """Two files called notes.md must not be cited as one."""
+        """Return a unique name, so that two files called notes.md are not cited as one."""
         parents = iter(path.parents[name.count("/") :])
         while name in self._names and (parent := next(parents, None)):
             name = f"{parent.name}/{name}"
@@ -71,6 +73,7 @@ class FileFinder:
 
 
 def contents(path: Path) -> bytes:
+    """Read a regular file. Raise Unreadable if it is anything else, too large or not readable."""
     most = MAX_FILE_MB * 2**20
     try:
         found = path.stat()

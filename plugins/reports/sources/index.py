@@ -18,11 +18,13 @@ _MANY = 1000
 # One word in common is chance, unless it is about half of the query.
 _MIN_WORDS = 1.5
 _SHARE_OF_ONE_WORD = 0.45
-# A long query is a list of wishes, and no passage meets them all.
+# No passage has every word of a long query, so it is scored as if it had only this many.
 _PLENTY_OF_WORDS = 8
 
 
 class Index:
+    """An in-memory full-text index. It holds each passage once, and a lock makes it thread-safe."""
+
     def __init__(self, passages: Iterable[Passage]) -> None:
         self._lock = threading.Lock()
         self._passages: list[Passage] = []
@@ -36,7 +38,7 @@ class Index:
         self.add(passages)
 
     def add(self, passages: Iterable[Passage]) -> None:
-        """Passages that it already has are ignored."""
+        """Index passages, ignoring those that are already indexed."""
         with self._lock, self._db:
             for passage in passages:
                 if passage in self._known:
@@ -50,7 +52,7 @@ class Index:
                 self._passages.append(passage)
 
     def search(self, query: str, limit: int) -> list[Passage]:
-        """Best first, and only passages that hold enough of the query to count as evidence."""
+        """Return the passages that match enough of the query to count as evidence, best first."""
         units = units_of(query)
         with self._lock:
             if not units or not self._passages:

@@ -24,6 +24,7 @@ _INLINE = {"hi", "ref", "del", "code"}
 
 
 def read(data: bytes, charset: str = "") -> ParsedSource:
+    """Extract the main text of an HTML page, without its navigation and other boilerplate."""
     text = _decode(data, charset)
     if not text.strip():
         raise Unreadable(phrases.EMPTY)
@@ -44,7 +45,10 @@ def _extract(tree: Any) -> list[Block]:
 
 
 def _mark_article(tree: Any) -> bool:
-    """trafilatura keeps headings only inside what it knows for an article. Make one, if we can."""
+    """Wrap a body that has headings in ``<article>``, and return whether it did.
+
+    This is because trafilatura keeps headings only inside what it recognises as an article.
+    """
     body = tree.find("body")
     if body is None or next(body.iter(*_HEADINGS), None) is None:
         return False
@@ -79,7 +83,7 @@ def _free_headings(tree: Any) -> None:
 
 
 def _unlink_content(tree: Any) -> None:
-    """trafilatura takes whatever has many links for navigation, which has no sentences or data."""
+    """Remove links from sentences and tables, which trafilatura would take for navigation."""
     sentences = (p for p in tree.iter("p") if p.text_content().rstrip().endswith((".", "。")))
     for element in [*sentences, *tree.xpath("//table[thead] | //li/p")]:
         lxml.etree.strip_tags(element, "a")

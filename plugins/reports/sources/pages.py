@@ -1,4 +1,4 @@
-"""Several web pages, fetched at once and read."""
+"""Fetching and parsing several web pages concurrently."""
 
 from collections.abc import Iterable, Sequence
 
@@ -14,6 +14,7 @@ _MAX_CONCURRENT = 5
 async def read_pages(
     urls: Iterable[str], private_hosts: Sequence[str], parser: Parser
 ) -> dict[str, ParsedSource | Unreadable]:
+    """Return each URL's parsed content, or the error that says why it could not be read."""
     from .fetching import Fetcher  # The idle daemon does without an HTTP client.
 
     fetcher = Fetcher(private_hosts)

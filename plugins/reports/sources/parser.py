@@ -38,6 +38,10 @@ _SUFFIXES: dict[Kind, tuple[str, ...]] = {
 
 
 def kind_of(name: str) -> Kind:
+    """Return the format that a file name's suffix implies.
+
+    Raise Unreadable if it is unsupported.
+    """
     for kind, suffixes in _SUFFIXES.items():
         if PurePath(name).suffix.lower() in suffixes:
             return kind
@@ -45,7 +49,11 @@ def kind_of(name: str) -> Kind:
 
 
 class Parser:
-    """Starts its child on first need, and again after a file has killed it."""
+    """Parses files, using a child process for PDF, DOCX and HTML.
+
+    The child parses one file at a time. It starts on first need, and again after a file has crashed
+    or hung it. Leaving the ``async with`` block kills it.
+    """
 
     def __init__(self) -> None:
         self._child: Process | None = None
@@ -58,6 +66,7 @@ class Parser:
         await self._stop()
 
     async def read(self, kind: Kind, data: bytes, charset: str = "") -> ParsedSource:
+        """Parse a file's content. Raise Unreadable if that fails or takes too long."""
         if kind in ("text", "CSV"):
             return await anyio.to_thread.run_sync(read_csv if kind == "CSV" else read_text, data)
         async with self._lock:

@@ -38,7 +38,7 @@ def main() -> None:
 
 
 def _receive(jobs: queue.Queue[_Job]) -> None:
-    """Stdin closes however the daemon ends, and then so does this process."""
+    """Queue the jobs from standard input. Exit when it closes, as it does if the daemon dies."""
     try:
         while line := sys.stdin.buffer.readline():
             kind, charset, size, seconds = json.loads(line)

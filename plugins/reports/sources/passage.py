@@ -17,7 +17,7 @@ class Passage(BaseModel, frozen=True):
 
 
 class Unreadable(Exception):
-    """One source that has to be skipped."""
+    """A source cannot be read and has to be skipped. ``why`` is the translatable reason."""
 
     def __init__(self, why: Phrase, **fields: object) -> None:
         super().__init__(why("en", **fields))

@@ -18,6 +18,7 @@ _LOOK_ALIKES = re.compile(r"[\u2f00-\u2fd5\ufb00-\ufb06]")
 
 
 def read(data: bytes) -> ParsedSource:
+    """Extract a PDF's text. Raise Unreadable if it is encrypted or has no text layer."""
     try:
         document = pdfium.PdfDocument(data)
     except pdfium.PdfiumError as error:
@@ -44,7 +45,10 @@ def _blocks(document: pdfium.PdfDocument, scanned: list[int]) -> Iterator[Block]
 
 
 def _paragraphs(lines: list[str]) -> Iterator[list[str]]:
-    """A line that nearly fills the page's width runs on into the next."""
+    """Group lines into paragraphs.
+
+    A line that nearly fills the page's width continues in the next.
+    """
     widths = sorted(map(_width, lines))
     # Not the very widest: pdfium joins the two lines of a hyphenated word into one.
     full = widths[len(widths) * 3 // 4] * _FULL_LINE if widths else 0

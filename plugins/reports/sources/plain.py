@@ -28,7 +28,10 @@ _WIDEST_CHARACTER = 4
 
 
 def decode(data: bytes) -> str:
-    """The text, with Unix line ends."""
+    """Decode text of any supported encoding, with Unix line ends.
+
+    Raise Unreadable if it is binary.
+    """
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -62,7 +65,10 @@ def _detect(data: bytes) -> str:
 
 
 def _within_limit(data: bytes) -> str:
-    """Refused before it is cut into lines, which take many times their size."""
+    """Decode text, or raise Unreadable if it is too long.
+
+    This comes before splitting it into lines, which take many times its size in memory.
+    """
     could_fit = len(data) <= _WIDEST_CHARACTER * (MAX_CHARACTERS + 1)
     if not could_fit or len(text := decode(data)) > MAX_CHARACTERS:
         raise Unreadable(phrases.TOO_MUCH_TEXT, most=MAX_CHARACTERS)
@@ -70,7 +76,7 @@ def _within_limit(data: bytes) -> str:
 
 
 def read_text(data: bytes) -> ParsedSource:
-    """Markdown, and plain text, where headings look the same."""
+    """Parse Markdown or plain text. Headings are recognised the same way in both."""
     return ParsedSource(bounded(text_blocks(_within_limit(data))))
 
 
@@ -104,7 +110,7 @@ def _code(lines: Iterator[str], fence: str) -> Iterator[str]:
 
 
 def read_csv(data: bytes) -> ParsedSource:
-    """Every value comes with its column's name, so that a row can be quoted alone."""
+    """Parse a table, giving each value its column's name so that a row can be quoted alone."""
     text = _within_limit(data)
     if declared := _DECLARED_DELIMITER.match(text):
         text, delimiter = text[declared.end() :], declared[1]
@@ -122,7 +128,7 @@ def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
 
 
 def _shape(text: str, delimiter: str) -> tuple[int, int]:
-    """How many of the first rows agree on a width above one, and that width."""
+    """Return how many of the first rows agree on a width above one, and that width."""
     widths = Counter(map(len, islice(_rows(text[:100_000], delimiter), _SAMPLE_ROWS)))
     return max(((rows, width) for width, rows in widths.items() if width > 1), default=(0, 1))
 
@@ -143,11 +149,12 @@ def _table(rows: Iterator[list[str]], width: int) -> Iterator[Block]:
 
 
 def _completes(names: list[str], row: list[str]) -> bool:
-    """Whether the row names the columns, below names that each span several."""
+    """Return whether a row is a second header row, below names that each span several columns."""
     is_wordy = all(cell[:1].isalpha() for cell in row)
     return len(row) == len(names) and not all(names[1:]) and is_wordy
 
 
 def named_row(names: list[str], cells: list[str]) -> str:
+    """Format a row as "name: value; name: value", leaving out empty cells."""
     pairs = zip_longest(names[: len(cells)], cells, fillvalue="")
     return "; ".join(f"{name}: {cell}" if name else cell for name, cell in pairs if cell)

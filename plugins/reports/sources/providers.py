@@ -25,12 +25,15 @@ _HIGHLIGHT = re.compile(r"</?(strong|b|em)>")
 
 @dataclass(frozen=True)
 class Hit:
+    """One result of a web search."""
+
     title: str
     url: str
     snippet: str
 
 
 async def search_provider(search: WebSearch, query: str) -> list[Hit]:
+    """Send a query to the configured service. Raise Unreadable if it fails."""
     query = " ".join(query.split()[:_MAX_WORDS])[:_MAX_CHARACTERS]
     try:
         with anyio.fail_after(SECONDS):

@@ -14,6 +14,7 @@ _TEXTS = ("raw_content", "content", "text", "body", "summary", "snippet", "descr
 
 
 def from_supplied(search_results: list[dict[str, Any]], synthesis_results: Any) -> list[Passage]:
+    """Convert a caller's search results and synthesis to passages."""
     passages = []
     for number, result in enumerate(search_results, 1):
         links = (each for each in _strings(result, _LINKS) if urls.is_web(each))
@@ -40,7 +41,7 @@ def _result_blocks(result: dict[str, Any]) -> Iterator[Block]:
 
 
 def _leaves(value: Any) -> Iterator[Block]:
-    """Each value of a JSON tree, after the keys that give it meaning."""
+    """Yield each value of a JSON tree as a block, prefixed with the keys that give it meaning."""
     waiting: list[tuple[tuple[str, ...], Any]] = [((), value)]
     while waiting:
         keys, value = waiting.pop()

@@ -20,17 +20,21 @@ class Unit:
     """A word or a Chinese character of a query. A passage has it if it has any of its terms."""
 
     terms: tuple[str, ...]
-    """In FTS5's syntax."""
+    """The search terms, in FTS5's syntax."""
     words: float = 1
     is_han: bool = False
 
 
 def indexed(text: str) -> str:
-    """Each character starts one term, a run's last one too, so a prefix query finds it."""
+    """Return text as it is indexed, with Chinese split into overlapping pairs of characters.
+
+    Every character starts a term, even the last of a run, so that a prefix query finds it.
+    """
     return _RUNS.sub(lambda run: f" {' '.join(_pairs(run[0]))} {run[0][-1]} ", _folded(text))
 
 
 def units_of(query: str) -> list[Unit]:
+    """Split a query into its distinct units, leaving out filler words."""
     query = _folded(query[:_LONGEST_QUERY])
     words = _WORDS.findall(query)
     units = [Unit((f'"{word}"',)) for word in words if not _FILLER.fullmatch(word)]

@@ -1,4 +1,4 @@
-"""URLs as they may be shown."""
+"""Recognising web URLs, and removing secrets from them before they are shown."""
 
 import re
 
@@ -18,7 +18,7 @@ def is_web(text: str) -> bool:
 
 
 def redacted(url: str) -> str:
-    """Without a user, a password, or parameters that are named like secrets."""
+    """Return a URL without its user, its password and any parameters named like secrets."""
     url = _UNESCAPED_USER.sub(r"\1", _USER.sub("", url, count=1))
     url, _, fragment = "%20".join(url[:_LONGEST].split()).partition("#")
     url, _, query = url.partition("?")

@@ -13,7 +13,10 @@ _MAX_PASSAGES_PER_PAGE = 300
 
 
 async def search_web(settings: ReportSettings, query: str) -> list[Passage]:
-    """The top pages, with the snippet in place of any that cannot be read."""
+    """Return passages from a search's top pages, using the snippet of any unreadable page.
+
+    Raise Unreadable if the search itself fails.
+    """
     from .providers import search_provider  # The idle daemon does without an HTTP client.
 
     if settings.search is None:

@@ -22,6 +22,7 @@ _UNSHOWN = [qn("w:del"), qn("w:moveFrom"), "{*}Fallback"]
 
 
 def read(data: bytes) -> ParsedSource:
+    """Extract a DOCX file's text. Raise Unreadable if it is encrypted, a .doc file or too large."""
     if data.startswith(_OLE):
         raise Unreadable(phrases.LOCKED_OR_OLD)
     with zipfile.ZipFile(io.BytesIO(data)) as archive:

@@ -1,4 +1,4 @@
-// Where in the page we are, as the fragment has it.
+// The current view and its argument, which are kept in the URL's fragment.
 
 import { randomName } from "./dom.js";
 

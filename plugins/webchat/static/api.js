@@ -4,11 +4,11 @@ import { emit } from "./bus.js";
 import { t } from "./language.js";
 import { loadLocal, saveLocal } from "./storage.js";
 
-const PATIENCE_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 
 let token = loadLocal("token");
 
-/** `status` is 0 when no answer came. */
+/** A failed request. `status` is 0 when no answer came. */
 export class ApiError extends Error {
   constructor(status, message) {
     super(message);
@@ -25,7 +25,7 @@ export function setToken(value) {
 
 export const chatPath = (chat, rest = "") => `webchat/chats/${encodeURIComponent(chat)}${rest}`;
 
-/** The response, if it is a success. */
+/** Make a request and return the response. Throw an ApiError unless it is a success. */
 export async function request(method, path, { body, signal } = {}) {
   // A header is bytes, and the gateway reads them as Latin-1.
   const headers = token && !/[^ -\xff]/.test(token) ? { Authorization: `Bearer ${token}` } : {};
@@ -37,9 +37,9 @@ export async function request(method, path, { body, signal } = {}) {
   throw new ApiError(response.status, error ?? t("unreachable"));
 }
 
-/** JSON in, JSON out. */
+/** Make a request with a JSON body, and return the parsed answer. */
 export async function call(method, path, fields) {
-  const options = { body: JSON.stringify(fields), signal: AbortSignal.timeout(PATIENCE_MS) };
+  const options = { body: JSON.stringify(fields), signal: AbortSignal.timeout(TIMEOUT_MS) };
   return (await request(method, path, options)).json().catch(unreachable);
 }
 

@@ -1,4 +1,4 @@
-// How the parts hear of things: the gateway's events by their type, and the page's own.
+// The event bus. It carries the gateway's events, by their type, and the page's own.
 
 const target = new EventTarget();
 

@@ -9,7 +9,7 @@ import { throttled } from "./throttle.js";
 import { reportStatus, statusPill } from "./report-state.js";
 import { state } from "./state.js";
 
-// Listing reports loads their engine into the gateway, so it takes a sign that there is one.
+// Listing reports loads their engine into the gateway, so list only if the chat seems to have one.
 const CUE = /^\/report\b|\breports\/[0-9a-f]{8}\/|\/report resume [0-9a-f]{8}/i;
 const GAP_MS = 2000;
 

@@ -8,7 +8,7 @@ const SILENCE_MS = 60_000; // The gateway pings every 25 s.
 
 let current = new AbortController();
 
-/** A hidden page lets go, since a browser allows one host only six connections. */
+/** Keep the stream open while the page is visible. A browser allows a host only six connections. */
 export function stayConnected(signal) {
   const restart = () => {
     current.abort();

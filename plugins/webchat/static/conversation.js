@@ -14,7 +14,7 @@ export class Conversation {
   /** Changes that came while the latest page was on its way, and may be newer than it. */
   #meanwhile = null;
 
-  /** `changed` is given the entry if one is news, as a finished reply is. */
+  /** `changed` is given the entry if one is new, as a finished reply is. */
   constructor(chat, changed, signal) {
     Object.assign(this, { chat, changed, signal });
     on("hello", () => this.#load(), signal);

@@ -23,7 +23,7 @@ export function storedFile(chat, { id, name, size, picture }) {
   return button;
 }
 
-/** One that has not left the browser yet. */
+/** Show a file that has not been uploaded yet. */
 export function localFile({ name, blob }) {
   const element = h("div", { class: "file" }, card(name, blob.size));
   if (PICTURE.test(blob.type)) showPicture(element, blob, name);

@@ -39,7 +39,7 @@ export function ago(epochSeconds) {
 export const amount = (count) =>
   count.toLocaleString(locale, { notation: "compact", maximumFractionDigits: 1 });
 
-/** A cheap model's day can cost less than a cent, which is not nothing. */
+/** Format a cost. A cheap model's day can cost less than a cent, which must not show as zero. */
 export function dollars(sum) {
   const digits = sum > 0 && sum < 0.01 ? { maximumSignificantDigits: 2 } : {};
   const currency = { style: "currency", currency: "USD", currencyDisplay: "narrowSymbol" };

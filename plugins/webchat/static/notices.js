@@ -1,4 +1,4 @@
-// Telling the person something in passing, and asking before harm is done.
+// Toasts, announcements for screen readers, and the dialog that confirms a destructive action.
 
 import { h } from "./dom.js";
 import { t } from "./language.js";

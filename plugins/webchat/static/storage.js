@@ -10,7 +10,7 @@ export function loadLocal(key) {
   }
 }
 
-/** An empty value forgets the key. */
+/** Store a value in localStorage. An empty value removes the key. */
 export function saveLocal(key, value) {
   try {
     if (value) localStorage.setItem(PREFIX + key, value);

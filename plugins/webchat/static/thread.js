@@ -48,7 +48,7 @@ export function thread(chat, onEntries, signal) {
     scroller.scrollTop += anchor.getBoundingClientRect().top - top;
   }
 
-  function draw(news) {
+  function draw(newEntry) {
     const rows = [
       ...conversation.entries.map((entry) => [entry.id, entry, entryElement]),
       ...unsent().flatMap((each) => (each.chat === chat ? [[each.key, each, unsentElement]] : [])),
@@ -59,7 +59,7 @@ export function thread(chat, onEntries, signal) {
     sync(list, rows);
     onEntries(conversation.entries);
     // The list is no live region: a screen reader would start over with every streamed word.
-    if (news) announce(spokenForm(news));
+    if (newEntry) announce(spokenForm(newEntry));
   }
 
   const resizing = new ResizeObserver(() => following && toEnd());

@@ -1,4 +1,4 @@
-// Asking the gateway often enough, and no more.
+// Throttling and repeating requests to the gateway.
 
 /**
  * A function that has `work` run soon: one run at a time, and `gapMs` apart. A call during a run
@@ -26,7 +26,7 @@ export function throttled(work, gapMs, signal) {
   };
 }
 
-/** Now, and then every `ms`. */
+/** Call a function now, and then every `ms` milliseconds. */
 export function repeat(action, ms, signal) {
   const timer = setInterval(action, ms);
   signal.addEventListener("abort", () => clearInterval(timer));
