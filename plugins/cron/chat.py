@@ -69,15 +69,14 @@ class CronChat:
             fields |= {"id": "", "kind": kind, "expr": added[2] or added[3], "text": added[4]}
         try:
             call = CronCall.model_validate(fields)
-            is_complete = call.text if call.action == "add" else call.id or call.action == "list"
-            answer = await self.call(turn, call) if is_complete else ""
+            answer = await self.call(turn, call) if _is_complete(call) else ""
         except ValidationError:
             answer = ""
         except TaskFailed as failure:
             answer = f"❌ {failure}"
-        return (
-            answer if answer and action else f"{answer}\n\n{phrases.USAGE(turn.language)}".strip()
-        )
+        if answer and action:
+            return answer
+        return f"{answer}\n\n{phrases.USAGE(turn.language)}".strip()
 
     async def remind(self, turn: Turn, reminder: Reminder) -> str:
         text = f"Remind the person: {reminder.text}"
@@ -107,9 +106,9 @@ class CronChat:
         ):
             raise TaskFailed(phrases.OWNERS_ONLY(language))
         try:
-            return await (
-                self._add(turn, call) if call.action == "add" else self._manage(turn, call)
-            )
+            if call.action == "add":
+                return await self._add(turn, call)
+            return await self._manage(turn, call)
         except JobError as error:
             raise TaskFailed(error.why(language, **error.fields)) from None
         except ValueError as error:
@@ -147,9 +146,8 @@ class CronChat:
             if (sees_all or e.job.route.address() == message.address) and guest in ("", e.guest)
         }
         if call.action == "list":
-            return "\n".join(
-                _job_line(each, language) for each in visible.values()
-            ) or phrases.NO_JOBS(language)
+            listing = "\n".join(_job_line(each, language) for each in visible.values())
+            return listing or phrases.NO_JOBS(language)
         if call.id not in visible:
             raise JobError(404, phrases.NO_SUCH_JOB, id=escaped(call.id[:64]))
         match call.action:
@@ -166,18 +164,24 @@ class CronChat:
         return phrases.DONE(language)
 
 
+def _is_complete(call: CronCall) -> bool:
+    """Return whether a call has the argument that its action needs."""
+    if call.action == "add":
+        return bool(call.text)
+    return call.action == "list" or bool(call.id)
+
+
 def _guest_id(message: Message) -> str:
     """Return the id under which a non-owner's jobs are counted, or "" for an owner."""
     return "" if message.owner else f"{message.address.channel}:{message.sender}"
 
 
 def _job_line(entry: JobEntry, language: Language) -> str:
-    when = (
-        phrases.PAUSED(language)
-        if not entry.active
-        else entry.format_time(entry.due)
-        if entry.due
-        else phrases.OVER(language)
-    )
+    if not entry.active:
+        when = phrases.PAUSED(language)
+    elif entry.due:
+        when = entry.format_time(entry.due)
+    else:
+        when = phrases.OVER(language)
     job = entry.job
     return f"- `{job.id}` `{job.schedule}` → {when}: {escaped(job.payload.text[:80])}"

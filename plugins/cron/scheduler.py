@@ -154,7 +154,8 @@ class Scheduler:
                     else:
                         await self._handle_due(entry, entry.due)
                 is_held = entry.obstacle and entry.job.schedule.kind == "at"
-                times += [entry.due] if entry.active and entry.due and not is_held else []
+                if entry.active and entry.due and not is_held:
+                    times.append(entry.due)
             except Refused as refusal:
                 log.warning("the job %s has to wait: %s", entry.job.id, refusal)
                 times.append(self.now() + _RETRY_SECONDS)
@@ -191,7 +192,8 @@ class Scheduler:
     async def _handle_due(self, entry: JobEntry, due: float) -> None:
         """Run a due job, or record a miss if it is too late, or a skip if it is still running."""
         now, schedule = self.now(), entry.job.schedule
-        was_held, entry.obstacle = entry.obstacle and schedule.kind == "at", ""
+        was_held = bool(entry.obstacle) and schedule.kind == "at"
+        entry.obstacle = ""
         oldest = due if was_held else now - self._settings.grace_ms / 1000
         recent = due if due >= oldest else schedule.after(oldest, since=entry.since)
         entry.due = schedule.after(now, since=entry.since)
@@ -200,8 +202,9 @@ class Scheduler:
         elif await self._is_running(entry):
             await self._record(entry, due, "skipped")
         else:
+            if entry.job.delete_after_run:
+                entry.due = None
             # The message id contains the due time, so it runs once however often we get here.
-            entry.due = None if entry.job.delete_after_run else entry.due
             await self._fire(entry, due)
 
     async def _fire(self, entry: JobEntry, due: float) -> None:
@@ -310,7 +313,8 @@ class Scheduler:
             entry.in_config = True
             if old := stored.get(id):
                 entry.last_message = old.last_message
-                entry.paused = old.paused if old.job.paused == entry.job.paused else entry.paused
+                if old.job.paused == entry.job.paused:
+                    entry.paused = old.paused
                 if old.job.schedule == entry.job.schedule and (old.active or not entry.active):
                     entry.due, entry.since, entry.obstacle = old.due, old.since, old.obstacle
             elif entry.due is None:

@@ -105,9 +105,11 @@ class Formatting:
 
     async def _choose_mode(self, turn: Turn, argument: str) -> str:
         choice, key = argument.strip().lower(), turn.message.session_key
-        if changes := choice in _CHOICES and turn.message.owner:
+        answer = _MODE
+        if choice in _CHOICES and turn.message.owner:
             await self._context.storage.put(key, _CHOICES[choice])
-        return (_MODE_SET if changes else _MODE)(turn.language, mode=await self._mode(turn))
+            answer = _MODE_SET
+        return answer(turn.language, mode=await self._mode(turn))
 
 
 plugin = Plugin(

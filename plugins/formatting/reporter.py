@@ -58,11 +58,9 @@ class Reporter:
         except CompletionFailed as error:
             log.debug("a milestone stays plain: %s", error)
         known = set(numbers_in(facts.replace("\\n", " ")))
-        return (
-            plain.reworded(text)
-            if is_usable(text, limit) and set(numbers_in(text)) <= known
-            else None
-        )
+        if is_usable(text, limit) and set(numbers_in(text)) <= known:
+            return plain.reworded(text)
+        return None
 
     async def _ask(self, turn: Turn, system: str, text: str) -> str:
         prompt = Prompt(

@@ -89,7 +89,8 @@ class HeartbeatScheduler:
         state = await self.state()
         if note and len(state.notes) >= MAX_NOTES:
             raise Refused("full", f"{MAX_NOTES} notes are waiting for the next heartbeat")
-        state.notes += [note] if note else []
+        if note:
+            state.notes.append(note)
         state.forced = state.forced or now
         if resume:
             state.paused, state.failures = False, 0
@@ -115,18 +116,19 @@ class HeartbeatScheduler:
     async def _run_if_due(self) -> float:
         """Submit a heartbeat if one is due, and return the time at which to check again."""
         state = await self.state()
-        now, every, hours = (
-            self._context.clock.now(),
-            seconds_in(self._settings.every),
-            self._settings.active_hours,
-        )
+        now = self._context.clock.now()
+        every = seconds_in(self._settings.every)
+        hours = self._settings.active_hours
         before = state.model_dump()
         await self._count_failure(state)
-        state.due = min(state.due or math.inf, now + every)
-        is_due = state.due <= now and (not hours or hours.include(now))
-        due, state.due = state.due, now + every if state.due <= now else state.due
-        if hours and due <= now and not is_due:  # Or a daily beat could miss the hours every day.
-            state.due = min(state.due, hours.opening_after(now))
+        due = state.due = min(state.due or math.inf, now + every)
+        is_due = due <= now
+        if is_due:
+            state.due = now + every
+            if hours and not hours.include(now):
+                is_due = False
+                # Otherwise a daily heartbeat could miss the active hours every day.
+                state.due = min(state.due, hours.opening_after(now))
         if not state.awaited and not state.paused and (is_due or state.forced):
             if await self._context.within_budget(await self._chat()):
                 await self._submit(state, now if state.forced else due)

@@ -29,7 +29,9 @@ class ActiveHours(Settings):
         """Return whether an instant is within the active hours."""
         local = datetime.fromtimestamp(instant, ZoneInfo(self.timezone) if self.timezone else None)
         start, now, end = self.start.zfill(5), f"{local:%H:%M}", self.end.zfill(5)
-        return start <= now < end if start < end else not end <= now < start
+        if start < end:
+            return start <= now < end
+        return now >= start or now < end
 
     def opening_after(self, instant: float) -> float:
         """Return the first active minute after an instant.

@@ -67,12 +67,18 @@ class TokenPreviewFilter:
         if character == "\n":
             is_token, line_shows = _LETTERS in letters and not rest, self._line_shows
             self._held, self._line_shows = "", False
-            return "\n" * line_shows if is_token else text
+            if not is_token:
+                return text
+            return "\n" if line_shows else ""
         could_be = _LETTERS.startswith(rest) or "NOREPLY".startswith(rest)
         if self._held is not None and could_be and len(text) <= _MAX_HELD:
             self._held = text
             return ""
         # What was held may itself have ended a sentence, as in "No. H".
         start = max(map(text.rfind, _SENTENCE_ENDS)) + 1
-        self._held, self._line_shows = "" if start else None, True
-        return text[:start] + self.feed(text[start:]) if start else text
+        self._line_shows = True
+        if not start:
+            self._held = None
+            return text
+        self._held = ""
+        return text[:start] + self.feed(text[start:])

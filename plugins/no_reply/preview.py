@@ -86,7 +86,8 @@ class SilentPreview:
             self._marks in ("```", "~~~") and self._held[-1] not in SPACE
         )
         is_word = character.isalnum() or character in "_-"
-        self._label_length = (
-            self._label_length + 1 if is_word and (opens or self._label_length) else 0
-        )
+        if is_word and (opens or self._label_length):
+            self._label_length += 1
+        else:
+            self._label_length = 0
         return 0 < self._label_length <= MAX_LABEL_LENGTH

@@ -31,10 +31,10 @@ def confidence_of(report: Report) -> float | None:
         for each in report.sections
         if each.status == "failed" or (each.best and each.best.evaluation)
     ]
+    if not scored:
+        return None
     total = sum(weight for weight, _ in scored)
-    return (
-        round(sum(weight * (score or 0) for weight, score in scored) / total, 2) if scored else None
-    )
+    return round(sum(weight * (score or 0) for weight, score in scored) / total, 2)
 
 
 class _Assembly:
@@ -91,7 +91,8 @@ class _Assembly:
         self._bodies.append(body)
         markdown = body.render(self._cite, f" {phrases.UNSUPPORTED(self._language)}")
         slug = re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
-        earlier, self._anchors[slug] = self._anchors[slug], self._anchors[slug] + 1
+        earlier = self._anchors[slug]
+        self._anchors[slug] += 1
         return Part(
             anchor=f"{slug}-{earlier}" if earlier else slug, heading=heading, markdown=markdown
         )
@@ -139,11 +140,8 @@ class _Assembly:
         report, notes = self._report, []
         if any(each.kept for each in report.sections):
             if not self._numbers:
-                notes.append(
-                    (phrases.NOTHING_VERIFIED if report.passages else phrases.NO_EVIDENCE)(
-                        self._language
-                    )
-                )
+                note = phrases.NOTHING_VERIFIED if report.passages else phrases.NO_EVIDENCE
+                notes.append(note(self._language))
             if (
                 not report.framing
                 and report.stage in ("finalizing", "completed")

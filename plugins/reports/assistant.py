@@ -113,19 +113,15 @@ class Assistant:
 
     async def _respond(self, text: str) -> Work | None:
         report = self._report
-        pending_deletion, options = (
-            report.pending_deletion,
-            report.question[1] if report.question else [],
-        )
+        pending_deletion = report.pending_deletion
+        options = report.question[1] if report.question else []
         text = chosen_option(text, options) or text
         report.pending_deletion = []
         try:
             if pending_deletion and (answer := chosen_option(text, (YES.en, NO.en))):
-                return (
-                    self._remove(pending_deletion)
-                    if answer == YES.en
-                    else self._say(phrases.KEPT(self._language))
-                )
+                if answer == YES.en:
+                    return self._remove(pending_deletion)
+                return self._say(phrases.KEPT(self._language))
             if plain := plain_intent(text):
                 return await self._act(plain, text, is_plain=True)
             return await self._act(await self._interpret(text), text, is_plain=False)

@@ -101,11 +101,8 @@ class ReportChat:
         return markdown[:_SHOWN_TO_AGENT]
 
     async def _begin(self, turn: Turn, order: Order, *, interactive: bool) -> ReportHandle:
-        message, settings, root = (
-            turn.message,
-            self._registry.settings,
-            self._context.workspace(turn.workspace).root,
-        )
+        message, settings = turn.message, self._registry.settings
+        root = self._context.workspace(turn.workspace).root
         # The id follows from the message, so that a turn which runs again finds its report.
         id = hashlib.sha256(f"{message.id} {order.model_dump_json()}".encode()).hexdigest()[:8]
         handle = await self._registry.open(id)
@@ -125,7 +122,8 @@ class ReportChat:
             chat=str(message.address),
             unread=[*named, *map(str, settings.folders)],
         )
-        report.id = report.id if handle else id
+        if not handle:  # If another conversation's report has this id, keep the random one.
+            report.id = id
         return await self._registry.begin(report, [])
 
     async def _visible(self, message: Message) -> list[dict[str, Any]]:

@@ -115,7 +115,8 @@ class CheckedText:
             piece = self.pieces[ord(slot[0]) - _FIRST_SLOT]
             if isinstance(piece, Citation):
                 # After "!" or a backslash, a link would turn into something else.
-                return " " * slot.string.endswith(("!", "\\"), 0, slot.start()) + cite(piece)
+                needs_space = slot.string.endswith(("!", "\\"), 0, slot.start())
+                return f" {cite(piece)}" if needs_space else cite(piece)
             return piece if isinstance(piece, str) else unsupported
 
         text = re.sub(r"(?m)^ {0,3}#{1,2}(?=\s)", "###", self.text)
@@ -219,10 +220,8 @@ class _Checker:
         checked.faults += [*wrong.values(), *claims]
         for slot, piece in slots.items():
             if isinstance(piece, _UnknownLink):
-                sentence, checked.links_removed = (
-                    sentence.replace(slot, ""),
-                    checked.links_removed + 1,
-                )
+                sentence = sentence.replace(slot, "")
+                checked.links_removed += 1
                 checked.faults.append(f"Remove the link to {piece.url[:200]}: no passage has it.")
         for slot, mark in marks.items():
             if claims or slot in wrong:

@@ -44,7 +44,8 @@ def report(
             topic, options["listing"] = (), True
         case ["resume", id]:
             topic, options["resume"] = (), id
-    if sum(map(bool, (topic, options["listing"], options["resume"], options["delete"]))) != 1:
+    actions = (topic, options["listing"], options["resume"], options["delete"])
+    if len([each for each in actions if each]) != 1:
         raise click.UsageError("give a TOPIC, or one of --list, --resume and --delete")
     if out and (out.suffix.lower() not in SUFFIXES or not out.absolute().parent.is_dir()):
         raise click.UsageError("--out needs a folder that exists, and .md, .html, .docx or .pdf")

@@ -180,7 +180,8 @@ class _SectionLoop:
             section.best = Attempt(draft=check_draft(self._ctx, section, section.unjudged))
         section.error, section.unjudged = cause, ""
         section.status = "done" if section.best else "failed"
-        section.partial = "" if section.best else section.partial
+        if section.best:
+            section.partial = ""
         self._ctx.note_progress(phrases.SECTION_FAILED, cause=cause, **self._names)
         self._ctx.event_log.activity("reflection", failure=cause)
 
@@ -285,4 +286,4 @@ def _continued(so_far: str, text: str) -> str:
     if not so_far.strip() or text.lstrip().startswith(so_far.strip()):
         return text
     needs_space = so_far[-1] in ".!?,;:]" and text[:1].isascii() and text[:1].isalpha()
-    return so_far + " " * needs_space + text
+    return f"{so_far} {text}" if needs_space else so_far + text

@@ -130,10 +130,12 @@ def _plain_edit(text: str) -> Intent | None:
     changes: list[Change] = []
     for change, pattern in _CHANGES.items():
         rest, found = re.subn(pattern, " ", rest)
-        changes += [change] * bool(found)
+        if found:
+            changes.append(change)
     for target, pattern in _TARGETS.items():
         rest, found = re.subn(pattern, " ", rest)
-        targets += [target] * bool(found)
+        if found:
+            targets.append(target)
     if len(changes) != 1 or len(targets) > 1 or re.sub(_FILLER, "", rest).strip():
         return None
     where: Target = targets[0] if targets else "here"

@@ -90,7 +90,8 @@ class ReportJob:
         """Carry on with the work that is left, if there is any."""
         if self.report.work and not (self._running or self.deleted):
             self.report.paused, self.report.error = False, ""
-            self._since = self._since if self._inputs.locked() else self._event_log.last
+            if not self._inputs.locked():
+                self._since = self._event_log.last
             self._running = scope = anyio.CancelScope()
             self._tasks.start_soon(self._run, scope)
 
@@ -123,7 +124,8 @@ class ReportJob:
         """Take a message from the person. It interrupts writing, but waits for shorter work."""
         if id == self.report.last_input:  # It has come again after a crash.
             return self._resume()
-        self._since = self._since if self.busy else self._event_log.last
+        if not self.busy:
+            self._since = self._event_log.last
         try:
             async with self._inputs:
                 await self.writing()
@@ -193,10 +195,8 @@ class ReportJob:
 
     def _report_context(self) -> ReportContext:
         context, settings, report = self._context, self._settings, self.report
-        team, sources = (
-            Team(context.completions, settings, report),
-            SourceStore(context, settings, report),
-        )
+        team = Team(context.completions, settings, report)
+        sources = SourceStore(context, settings, report)
         return ReportContext(report, settings, team, sources, self._event_log, self.save)
 
     async def _run(self, scope: anyio.CancelScope) -> None:
@@ -255,11 +255,8 @@ class ReportJob:
         unfinished = any(each.status == "pending" for each in report.sections)
         snapshot = report.model_copy(deep=True)
         document = await anyio.to_thread.run_sync(assemble, snapshot, self._settings.threshold)
-        report.stage, report.closed, report.question = (
-            "interrupted" if unfinished else "completed",
-            True,
-            None,
-        )
+        report.stage = "interrupted" if unfinished else "completed"
+        report.closed, report.question = True, None
         facts = {
             "steps": len(report.sections),
             "ms": round(report.seconds * 1000),

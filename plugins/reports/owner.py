@@ -91,7 +91,10 @@ class ReportOwner:
         call = self._calls[ticket] = _Call(request)
         try:
             while not call.ended.is_set():
-                (self.on_peer_message if self._requests else self._context.tell_peers)(request)
+                if self._requests:
+                    self.on_peer_message(request)
+                else:
+                    self._context.tell_peers(request)
                 with anyio.move_on_after(_RESEND_SECONDS):
                     await call.ended.wait()
         finally:

@@ -74,17 +74,16 @@ class SourceStore:
         return SearchResult(section_id=brief.section_id, additional_content=numbers)
 
     async def _find(self, queries: list[str], limit: int) -> list[Passage]:
-        index, queries = (
-            await self._load_index(),
-            [each[:500] for each in queries if each.strip()][:_QUERIES],
-        )
+        index = await self._load_index()
+        queries = [each[:500] for each in queries if each.strip()][:_QUERIES]
         if self._settings.search and queries:
             try:
                 await self.add(await search_web(self._settings, queries[0]))
             except Unreadable as error:
                 why = error.why(self._report.language, **error.fields)
                 note = f"{self._settings.search.provider}: {why}"
-                self._report.skipped += [note] * (note not in self._report.skipped)
+                if note not in self._report.skipped:
+                    self._report.skipped.append(note)
         results = await anyio.to_thread.run_sync(lambda: [index.search(q, limit) for q in queries])
         # Each query's best first, so that no one query fills the list.
         return list(dict.fromkeys(filter(None, chain(*zip_longest(*results)))))[:limit]

@@ -55,7 +55,8 @@ class TerminalSession:
                 hint = f"Saved. Take it up with: pi-gateway report --resume {self._id}"
                 click.echo(f"\n{hint}", err=True)
         unfinished = last.get("type") not in ("final", "question")
-        return int(unfinished or bool(self._client.call("GET", self._path)["error"]))
+        failed = unfinished or self._client.call("GET", self._path)["error"]
+        return 1 if failed else 0
 
     def _closed(self) -> bool:
         return bool(self._client.call("GET", self._path)["closed"])

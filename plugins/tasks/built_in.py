@@ -88,9 +88,8 @@ class BuiltInTasks:
     async def _post(self, turn: Turn, post: Post) -> str:
         if not self._settings.feed:
             raise TaskFailed(phrases.NO_FEED(turn.language))
-        return await self._deliver(turn, self._settings.feed, post.text) or phrases.POSTED(
-            turn.language
-        )
+        note = await self._deliver(turn, self._settings.feed, post.text)
+        return note or phrases.POSTED(turn.language)
 
     async def _deliver(self, turn: Turn, to: str, text: str) -> str | None:
         """Send a text, and return a note if it is only queued.

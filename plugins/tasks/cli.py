@@ -43,7 +43,9 @@ def _say(
         if event["type"] == "question":
             answer = next(lines, "/stop")
             if event["options"] and not chosen_option(answer, event["options"]):
-                answer, next_task = "/stop", None if answer == "/stop" else answer
+                # A line that is none of the options stops this task and becomes the next one.
+                next_task = None if answer == "/stop" else answer
+                answer = "/stop"
             client.call("POST", "/api/messages", {"message": answer, "sessionKey": session})
     if next_task:
         _say(client, session, next_task, language, lines)

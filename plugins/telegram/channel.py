@@ -72,7 +72,8 @@ class TelegramChannel(Channel):
                 await self._handle_update(update, reader, link)
             # Polling past an update confirms it. After a quiet week ids start anew, perhaps
             # lower, so an offset is used only once.
-            offset, wait = updates[-1]["update_id"] + 1 if updates else None, POLL_SECONDS
+            offset = updates[-1]["update_id"] + 1 if updates else None
+            wait = POLL_SECONDS
 
     async def _handle_update(self, update: Json, reader: UpdateReader, link: Link) -> None:
         query = update.get("callback_query")

@@ -61,7 +61,10 @@ class LiveState:
                 self.streams.disconnect_all()
             case {"type": "typing", "chat": chat, "id": id, "on": on}:
                 before = self.busy
-                (self._working.add if on else self._working.discard)((chat, id))
+                if on:
+                    self._working.add((chat, id))
+                else:
+                    self._working.discard((chat, id))
                 if self.busy != before:
                     self.streams.broadcast({"type": "busy", "chats": self.busy})
             case {"type": "entry", "entry": fields}:

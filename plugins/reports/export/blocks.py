@@ -158,7 +158,8 @@ def _body(parent: SyntaxTreeNode, anchors: Anchors, kind: Kind, depth: int) -> I
 def _list(node: SyntaxTreeNode, anchors: Anchors, depth: int) -> Iterator[Block]:
     start = int(node.attrs.get("start", 1))
     for number, item in enumerate(node.children, start):
-        marker = f"{number}." if node.type == "ordered_list" else "•" if depth % 2 else "–"
+        bullet = "•" if depth % 2 else "–"
+        marker = f"{number}." if node.type == "ordered_list" else bullet
         blocks = list(_body(item, anchors, "item", depth))
         first = Paragraph("item", [], depth)
         if blocks and isinstance(head := blocks[0], Paragraph) and not head.marker:
@@ -172,7 +173,7 @@ def column_widths(table: Table) -> list[float]:
     wanted = []
     for column in zip(*table.rows, strict=True):
         texts = ("".join(run.text for run in cell) for cell in column)
-        longest = max(len(text) + sum(c >= "\u2e80" for c in text) for text in texts)
+        longest = max(sum(2 if c >= "\u2e80" else 1 for c in text) for text in texts)
         wanted.append((min(longest, 60) + 4) ** 0.75)
     scale = TEXT_WIDTH / sum(wanted)
     return [width * scale for width in wanted]

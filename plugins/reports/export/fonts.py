@@ -134,8 +134,10 @@ class Fonts:
         yield from self._installed.values()
 
     def _files(self, families: list[list[str]], bold: bool, italic: bool) -> Iterator[Path]:
+        upright = 1 if bold else 0  # These are indexes into a family, in the order of _ENDINGS.
+        exact = upright + 2 if italic else upright
         for family in families:
-            for index in (bold + 2 * italic, int(bold), 0):
+            for index in (exact, upright, 0):
                 if index < len(family) and (path := self._installed.get(family[index].lower())):
                     yield path
 

@@ -101,7 +101,9 @@ def _paragraph(block: Paragraph, fonts: Fonts, leading: float) -> list[Strip]:
     fills = [Fill(left, TEXT_WIDTH - left, style.fill)] if style.fill else []
     fills += [Fill(left, 2.25, style.bar)] if style.bar else []
     x = left + (10 if fills else 0)
-    spare = 30 if block.kind == "entry" else 8 if style.fill else 0
+    spare = 8 if style.fill else 0
+    if block.kind == "entry":
+        spare = 30  # Room for the page number.
     runs = [replace(run, bold=True) for run in block.runs] if style.bold else block.runs
     strips = [
         Strip(style.size * leading, fills, [Text(x, line, style.colour)], keep=style.bold)

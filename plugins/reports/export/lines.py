@@ -64,7 +64,11 @@ def wrap(runs: list[Run], size: float, width: float, fonts: Fonts) -> list[Line]
 
 def _glyphs(runs: list[Run], size: float, fonts: Fonts) -> Iterator[_Glyph]:
     for run in runs:
-        scaled = size * (0.75 if run.is_citation else 0.92 if run.code or run.unsupported else 1)
+        scaled = size
+        if run.is_citation:
+            scaled *= 0.75
+        elif run.code or run.unsupported:
+            scaled *= 0.92
         text = _ODD_SPACE.sub(" ", _INVISIBLE.sub("", unicodedata.normalize("NFC", run.text)))
         for character in text:
             shown = character.replace("\n", " ")

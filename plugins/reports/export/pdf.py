@@ -60,7 +60,7 @@ class _Painter:
         if block.kind in ("h1", "h2"):
             self.pdf.set_y(y)
             name = "".join(run.text for run in block.runs if not run.is_citation)
-            self.pdf.start_section(name, level=int(block.kind == "h2"))
+            self.pdf.start_section(name, level=1 if block.kind == "h2" else 0)
         elif block.kind == "entry":
             link, middle = block.runs[0].link, y + strip.height / 2
             number = Run(str(self._page_numbers[link]), link=link)

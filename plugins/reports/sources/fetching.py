@@ -80,7 +80,8 @@ class Fetcher:
 
     async def _follow(self, url: httpx2.URL) -> Page:
         for _ in range(_MAX_REDIRECTS + 1):
-            if url.scheme not in ("http", "https") or not url.host or (url.port or 0) >> 16:
+            port = url.port or 0
+            if url.scheme not in ("http", "https") or not url.host or not 0 <= port <= 65535:
                 raise Unreadable(phrases.BAD_URL)
             try:
                 addresses = await self._checked_addresses(url)

@@ -10,7 +10,7 @@ import { announce, showError } from "./notices.js";
 import { fillProse } from "./prose.js";
 import { reportPath } from "./report-feed.js";
 
-const PATIENCE_MS = 600_000; // A message waits for the outline or an edit to be finished.
+const TIMEOUT_MS = 600_000; // A message waits for the outline or an edit to be finished.
 
 export function assistant(id, onSent) {
   const field = h(
@@ -28,7 +28,7 @@ export function assistant(id, onSent) {
   async function tell(text) {
     sending = true;
     redraw();
-    const options = { body: JSON.stringify({ text }), signal: AbortSignal.timeout(PATIENCE_MS) };
+    const options = { body: JSON.stringify({ text }), signal: AbortSignal.timeout(TIMEOUT_MS) };
     const taken = await request("POST", reportPath(id, "/input"), options).catch(showError);
     sending = false;
     if (taken) [busy, question, progress] = [true, null, ""];
