@@ -1,26 +1,24 @@
-"""gateway.proto as Python classes. Compiling it at start leaves no generated code to go stale."""
+"""The message classes of gateway.proto, built from its compiled descriptor."""
 
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-from grpc_tools import protoc
 
 SERVICE = "pi_gateway.v1.Gateway"
 
-_PROTO = Path(__file__).with_name("gateway.proto")
+DESCRIPTOR = Path(__file__).with_name("gateway.binpb")
+"""gateway.proto as a FileDescriptorSet. docs/grpc.md has the command that regenerates it.
+
+Unlike generated Python code, it is not tied to a version of the protobuf library.
+"""
 
 
 @cache
 def message_classes() -> dict[str, Any]:
-    """By name. They join the default pool, where reflection looks for them."""
-    with TemporaryDirectory() as folder:
-        compiled = Path(folder, "descriptors")
-        if protoc.main(["protoc", f"-I{_PROTO.parent}", f"-o{compiled}", _PROTO.name]):
-            raise RuntimeError(f"{_PROTO.name} does not compile")
-        (file,) = descriptor_pb2.FileDescriptorSet.FromString(compiled.read_bytes()).file
+    """Return the message classes by name, and add them to the default pool for reflection."""
+    (file,) = descriptor_pb2.FileDescriptorSet.FromString(DESCRIPTOR.read_bytes()).file
     added = descriptor_pool.Default().AddSerializedFile(file.SerializeToString())
     return {
         name: message_factory.GetMessageClass(each)

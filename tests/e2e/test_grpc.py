@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import grpc
 import pytest
+from google.protobuf.descriptor_pool import DescriptorPool
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
@@ -77,4 +78,7 @@ def test_cancel_token_limits_health_and_reflection(gateway, model, api, release)
         health = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
         assert health.status == health.SERVING
         assert "pi_gateway.v1.Gateway" in ProtoReflectionDescriptorDatabase(channel).get_services()
+        reflected = DescriptorPool(ProtoReflectionDescriptorDatabase(channel))
+        run = reflected.FindServiceByName("pi_gateway.v1.Gateway").methods_by_name["Run"]
+        assert "task_description" in run.input_type.fields_by_name
     assert gateway.stop() == 0 and "Traceback" not in gateway.log
