@@ -16,6 +16,7 @@ from .channel import (
     Undeliverable,
     utf16_length,
 )
+from .chat_body import ChatBody
 from .client import Client
 from .clock import Clock
 from .completion import Completion, CompletionFailed, Completions, Prompt
@@ -33,7 +34,7 @@ from .config.fields import (
     Target,
     WebUrl,
 )
-from .config.schema import Bind
+from .config.schema import AudioSettings, Bind
 from .conversation_service import (
     ConversationDetails,
     ConversationError,
@@ -84,6 +85,7 @@ from .text.code import ends_in_code
 from .text.dialect import Dialect, as_html, markdown_tree
 from .text.quoting import escaped, fenced, printable
 from .text.reasoning import ReasoningFilter, without_reasoning
+from .transcription import Transcriber
 from .validation import faults_in
 
 __all__ = [
@@ -98,12 +100,14 @@ __all__ = [
     "AnyCase",
     "Asked",
     "Attachment",
+    "AudioSettings",
     "Background",
     "Bind",
     "Button",
     "Channel",
     "ChannelName",
     "ChannelSettings",
+    "ChatBody",
     "ChatCommand",
     "ChatSettings",
     "Client",
@@ -164,6 +168,7 @@ __all__ = [
     "ToolCall",
     "ToolDone",
     "ToolUse",
+    "Transcriber",
     "TranscriptEntry",
     "Turn",
     "Undeliverable",

@@ -230,17 +230,38 @@ class AgentTool(Generic[Arguments]):
 
 @dataclass(frozen=True, kw_only=True)
 class Route:
-    """An HTTP route. ``handle`` takes a Starlette request and returns a Starlette response."""
+    """A route on the gateway's port. Unless it says otherwise, it needs the gateway's token.
+
+    ``handle`` takes a Starlette request and returns a Starlette response. It also gets the keyword
+    arguments ``body`` and ``query`` if the route has models for them. ``request.auth`` is the
+    bearer token that the client sent, or an empty string.
+    """
 
     path: str
-    handle: Callable[[Any], Awaitable[Any]]
+    handle: Callable[..., Awaitable[Any]]
     method: str = "GET"
+    """An HTTP method, or ``WEBSOCKET``, whose handler takes a Starlette WebSocket."""
     public: bool = False
-    """Served without the token. For static files only."""
+    """Serve it to anyone. Under /api/, the token is needed all the same."""
+    check_access: Callable[[Any], Awaitable[None]] | None = None
+    """Checks a request's credentials in place of the token, and raises HTTPException to refuse.
+
+    It runs before the body is read. Under /api/, the token is needed as well.
+    """
+    body: type[BaseModel] | None = None
+    """The model of the JSON body. A body that does not fit is answered with 400."""
+    query: type[BaseModel] | None = None
+    """The model of the query string. A query that does not fit is answered with 400."""
+    response: Any = None
+    """The type of a successful answer, for OpenAPI. The handler may then return such a value."""
+    events: Any = None
+    """The type of its server-sent events. The handler may then return an async iterator of them."""
     max_body_bytes: int = 2**20
     """A longer body is answered with 413, so the handler can simply read all of it."""
     summary: str = ""
     """For the OpenAPI document. Unset: the first line of the handler's docstring."""
+    in_openapi: bool = True
+    """Whether the OpenAPI document lists it."""
 
 
 @dataclass(frozen=True, slots=True)

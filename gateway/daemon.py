@@ -10,7 +10,6 @@ from functools import partial
 
 import anyio
 from anyio.abc import TaskGroup
-from starlette.applications import Starlette
 
 from ..core.config.loading import Config
 from ..core.messages import API
@@ -24,17 +23,17 @@ from .config.checks import has_no_model, verify_launch
 from .config.file import ConfigFile
 from .config.reload import Reloader
 from .config.snapshot import ConfigSnapshot, build_snapshot, locate_pi
+from .conversations.service import ConversationService
 from .demo.system_check import Demo
-from .http.chat import ChatRoutes
-from .http.clients import Clients
-from .http.errors import HANDLERS
-from .http.guard import Guard
-from .http.metrics import MetricsRoutes
-from .http.outbox import OutboxRoutes
-from .http.plugin_routes import PluginRoutes
+from .http.router import Router
+from .http.routes.chat import ChatRoutes
+from .http.routes.conversations import ConversationRoutes
+from .http.routes.metrics import MetricsRoutes
+from .http.routes.outbox import OutboxRoutes
+from .http.routes.sign_in import SignInRoutes
+from .http.routes.status import StatusRoutes, StatusSources
 from .http.server import bind, local_url, serving
-from .http.sign_in import SignIn
-from .http.status import StatusRoutes
+from .http.table import route_clashes
 from .inbound.intake import Intake
 from .inbound.listeners import Listeners
 from .operations.notify import Notifier
@@ -134,20 +133,8 @@ class Daemon:
             self._configure_outbox(runtime.setup)
             await inbox.recover()
             reloader = Reloader(file, config, self._reconfigure)
-            plugin_routes = PluginRoutes(lambda: runtime.setup)
-            clients = Clients(runtime, inbox)
-            routes = [
-                *ChatRoutes(inbox, runtime.store).routes,
-                *OutboxRoutes(runtime.outbox).routes,
-                *StatusRoutes(runtime, inbox, reloader, self._listeners).routes,
-                *MetricsRoutes(runtime, inbox, self._listeners).routes,
-                *SignIn(runtime.store, lambda: runtime.setup.token).routes,
-                *clients.routes,
-                plugin_routes,
-            ]
-            exempt = (plugin_routes.is_public, clients.checks_own_token)
-            app = Starlette(routes=routes, exception_handlers=HANDLERS)
-            async with serving(Guard(app, lambda: runtime.setup, *exempt), listener):
+            self._router = self._build_router(reloader)
+            async with serving(self._router.app, listener):
                 await self._activate(runtime.setup)
                 log.info("pi-gateway is listening on %s; talk to it with `pi-gateway chat`", url)
                 if self._options.show_link and runtime.setup.has_page:
@@ -164,6 +151,34 @@ class Daemon:
                 await self._listeners.stop()
                 await self._drain()
                 await self._listeners.close()
+
+    def _build_router(self, reloader: Reloader) -> Router:
+        runtime, inbox = self._runtime, self._inbox
+
+        def config() -> ConfigSnapshot:
+            return runtime.setup
+
+        sources = StatusSources(
+            node=runtime.peers.node,
+            started=runtime.started,
+            is_draining=lambda: runtime.draining,
+            default_model=lambda: runtime.model_of(runtime.setup.default),
+            pool=runtime.pool.describe,
+            completions=runtime.completions.describe,
+            channels=self._listeners.describe,
+            usage=runtime.ledger.describe,
+            queue=inbox.describe,
+            outbox=runtime.outbox.describe,
+        )
+        routes = [
+            *ChatRoutes(inbox).routes,
+            *ConversationRoutes(ConversationService(runtime, inbox)).routes,
+            *OutboxRoutes(runtime.outbox).routes,
+            *StatusRoutes(config, reloader, sources).routes,
+            *MetricsRoutes(config, runtime.tally, sources).routes,
+            *SignInRoutes(config, runtime.store).routes,
+        ]
+        return Router(config, routes)
 
     async def _start_turns_and_watch(self, reloader: Reloader) -> None:
         setup = self._runtime.setup
@@ -187,7 +202,7 @@ class Daemon:
         runtime = self._runtime
         runtime.setup = setup
         configure_logging(setup.settings, runtime.home.log, setup.redact)
-        for warning in setup.config.warnings:
+        for warning in (*setup.config.warnings, *route_clashes(self._router.routes, setup)):
             log.warning("%s", warning)
         profiles = [
             each for persona in setup.personas.values() for each in persona.profiles.values()

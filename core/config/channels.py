@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field
 
 from .fields import AnyCase, PlatformId, PluginSettings, Settings
-from .schema import Audio, MessageMode
+from .schema import AudioSettings, MessageMode
 
 ANYONE = "*"
 
@@ -26,7 +26,7 @@ class ChatSettings(PluginSettings):
     message_mode: Annotated[MessageMode, AnyCase] | None = None
     stream_mode: Annotated[Literal["partial", "off"], BeforeValidator(_streaming)] = "partial"
     media_max_mb: float = Field(20, gt=0, le=200, description="The largest file taken in.")
-    audio: Audio | None = Field(None, description="Unset: media.audio.")
+    audio: AudioSettings | None = Field(None, description="Unset: media.audio.")
 
 
 class TopicRule(Settings):

@@ -19,7 +19,6 @@ from .fields import (
     WebUrl,
 )
 from .operations import Logging, Metrics, Retention
-from .webhooks import Webhooks
 
 ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 MessageMode = Literal["follow-up", "steer", "interrupt"]
@@ -186,7 +185,7 @@ class Session(Settings):
     dm_scope: Annotated[DmScope, AnyCase] = "per-channel-peer"
 
 
-class Audio(Settings):
+class AudioSettings(Settings):
     """A server that speaks OpenAI's audio transcriptions."""
 
     provider: Annotated[Literal["groq", "openai"], AnyCase] | None = None
@@ -204,7 +203,7 @@ class Audio(Settings):
 
 
 class Media(Settings):
-    audio: Audio | None = Field(None, description="Transcribes voice notes.")
+    audio: AudioSettings | None = Field(None, description="Transcribes voice notes.")
 
 
 class QueueSettings(Settings):
@@ -233,7 +232,6 @@ class GatewayConfig(Settings):
     session: Session = Field(default_factory=Session)
     queue: QueueSettings = Field(default_factory=QueueSettings)
     media: Media = Field(default_factory=Media)
-    hooks: Webhooks = Field(default_factory=Webhooks)
     plugins: Plugins = Field(default_factory=Plugins)
     logging: Logging = Field(default_factory=Logging)
     metrics: Metrics = Field(default_factory=Metrics)

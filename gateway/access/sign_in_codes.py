@@ -5,6 +5,8 @@ import secrets
 import time
 
 LINK_SECONDS = 3600
+USED_CODES = "sign-in"
+"""The storage space of the codes that have been used. A code begins with its expiry time."""
 
 
 def sign_in_link(url: str, token: str | None) -> str:

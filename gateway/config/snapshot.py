@@ -65,7 +65,7 @@ class ConfigSnapshot:
     @property
     def has_page(self) -> bool:
         """Whether a browser that comes to the port finds something."""
-        return any(route.path == "/" for route in self.routes)
+        return any(route.path == "/" and route.method != "WEBSOCKET" for route in self.routes)
 
     @property
     def default(self) -> ResolvedAgent:

@@ -1,17 +1,22 @@
-"""One shape for every error, and OpenAI's under /v1."""
+"""Error responses. They all have one shape, except under /v1/, where clients expect OpenAI's."""
+
+from collections.abc import Mapping
 
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.responses import JSONResponse, Response
-from starlette.types import Scope
 
-from ...core import Refused
-from ..store import StoreUnavailable
+from ...core import ConversationError, Refused
+from ..base.errors import StoreUnavailable
 
-CLOSED = "the gateway is shutting down; the message is stored, so ask for its id after the restart"
-INTERNAL = "an internal error; the log has details"
-
-_REFUSALS = {"denied": 403, "full": 429, "unavailable": 503}
+_STATUS_BY_CAUSE = {
+    "invalid": 400,
+    "denied": 403,
+    "stopped": 409,
+    "full": 429,
+    "failed": 502,
+    "unavailable": 503,
+}
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}}
 _OPENAI_TYPES = {
     401: "authentication_error",
@@ -22,34 +27,37 @@ _OPENAI_TYPES = {
 
 
 def error_response(status: int, error: str, **more: object) -> JSONResponse:
+    """Return an error in the gateway's own shape, with any further fields."""
     return JSONResponse({"ok": False, "error": error, **more}, status, _HEADERS.get(status))
 
 
-def openai_error(status: int, error: str) -> dict[str, object]:
-    kind = _OPENAI_TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
-    return {"error": {"message": error, "type": kind, "param": None, "code": None}}
+def has_openai_errors(path: str) -> bool:
+    """Return whether errors at a path have OpenAI's shape, even if no route serves it."""
+    return path.startswith("/v1/")
 
 
-def error_for(scope: Scope, status: int, error: str) -> JSONResponse:
-    """An error in the shape that the clients of this path expect."""
-    if scope["path"].startswith("/v1/"):
-        return JSONResponse(openai_error(status, error), status, _HEADERS.get(status))
-    return error_response(status, error)
-
-
-async def _explain(request: Request, error: Exception) -> Response:
+async def _respond(request: HTTPConnection, error: Exception) -> Response:
+    headers: Mapping[str, str] = {}
     match error:
         case HTTPException():
-            return error_for(request.scope, error.status_code, error.detail)
-        case Refused():
-            return error_for(request.scope, _REFUSALS[error.cause], str(error))
+            status, text, headers = error.status_code, error.detail, error.headers or {}
+        case Refused() | ConversationError():
+            status, text = _STATUS_BY_CAUSE[error.cause], str(error)
         case StoreUnavailable():
-            return error_for(request.scope, 503, f"the store is unavailable: {error}")
+            status, text = 503, f"the store is unavailable: {error}"
         case ClientDisconnect():
-            return error_for(request.scope, 400, "the request was cut off")
-    return error_for(request.scope, 500, INTERNAL)
+            status, text = 400, "the request was cut off"
+        case _:
+            status, text = 500, "an internal error; the log has details"
+    body: dict[str, object] = {"ok": False, "error": text}
+    if has_openai_errors(request.scope["path"]):
+        usual = "invalid_request_error" if status < 500 else "server_error"
+        kind = _OPENAI_TYPES.get(status, usual)
+        body = {"error": {"message": text, "type": kind, "param": None, "code": None}}
+    return JSONResponse(body, status, {**_HEADERS.get(status, {}), **headers})
 
 
-HANDLERS = dict.fromkeys(
-    (HTTPException, Refused, StoreUnavailable, ClientDisconnect, Exception), _explain
+EXCEPTION_HANDLERS = dict.fromkeys(
+    (HTTPException, Refused, ConversationError, StoreUnavailable, ClientDisconnect, Exception),
+    _respond,
 )

@@ -1,123 +1,110 @@
-"""The OpenAPI document. It is made from the routes being served, so none can be left out."""
+"""The OpenAPI document. It is derived from the route table, so no route can be left out."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+import logging
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from typing import Any
 
-from pydantic import BaseModel
-from pydantic.json_schema import models_json_schema
-from starlette.routing import BaseRoute, Route, compile_path
+from pydantic import TypeAdapter
+from pydantic.json_schema import JsonSchemaMode
 
-from ..config.snapshot import ConfigSnapshot
-from .bodies import ChatBody
-from .chat import ChatRoutes
-from .guard import HEALTH_PATHS, SIGN_IN_PATH
-from .openai.bodies import CompletionBody
-from .openai.routes import OpenAiRoutes
-from .outbox import ChosenBody, OutboxRoutes, SendBody
-from .sessions import CompactBody, ModelBody, SessionBody, SessionRoutes, ThinkBody
-from .sign_in import SignIn, SignInBody
-from .webhooks import EventBody, WakeBody, WebhookRoutes
+from ...core import Route
+from .errors import has_openai_errors
+from .table import WEBSOCKET, Entry
+
+log = logging.getLogger(__name__)
 
 Json = dict[str, Any]
-Handler = Callable[..., Any]
 
-_BODIES: dict[Handler, type[BaseModel]] = {
-    ChatRoutes.chat: ChatBody,
-    ChatRoutes.stream: ChatBody,
-    ChatRoutes.submit: ChatBody,
-    OutboxRoutes.send: SendBody,
-    OutboxRoutes.review: ChosenBody,
-    SignIn.sign_in: SignInBody,
-    OpenAiRoutes.complete: CompletionBody,
-    SessionRoutes.reset: SessionBody,
-    SessionRoutes.stop: SessionBody,
-    SessionRoutes.compact: CompactBody,
-    SessionRoutes.think: ThinkBody,
-    SessionRoutes.model: ModelBody,
-    WebhookRoutes.wake: WakeBody,
-    WebhookRoutes.event: EventBody,
-}
-_LAST = {"name": "last", "in": "query", "schema": {"type": "integer", "default": 100}}
-_SESSION = {"name": "sessionKey", "in": "query", "schema": {"type": "string"}}
-_QUERIES: dict[Handler, Json] = {
-    ChatRoutes.transcript: _LAST,
-    SessionRoutes.sessions: _LAST,
-    SessionRoutes.transcripts: _LAST,
-    SessionRoutes.status: _SESSION,
-    SessionRoutes.usage: _SESSION,
-}
 _SCHEMAS = "#/components/schemas/"
 _ERROR = {"type": "object", "properties": {"ok": {"const": False}, "error": {"type": "string"}}}
 _OPENAI_ERROR = {"type": "object", "properties": {"error": {"type": "object"}}}
+_MODES: dict[str, JsonSchemaMode] = {
+    "body": "validation",
+    "query": "validation",
+    "response": "serialization",
+    "events": "serialization",
+}
 
 
-def document(routes: Sequence[BaseRoute], setup: ConfigSnapshot) -> Json:
+def document(table: Sequence[Entry], *, has_token: bool) -> Json:
+    """Describe the table's HTTP routes. OpenAPI has no way to describe a WebSocket. This blocks."""
+    listed = [each for each in table if each.route.in_openapi and each.method != WEBSOCKET]
+    found, shared = TypeAdapter.json_schemas(_types(listed), ref_template=_SCHEMAS + "{model}")
+    definitions = shared.get("$defs", {})
     paths: dict[str, Json] = {}
-    for method, pattern, handler, summary, public in _served(routes, setup):
-        _, path, blanks = compile_path(pattern)
-        operation = _operation(method, path, list(blanks), handler)
-        operation["summary"] = summary or _summary_of(handler) or f"{method} {path}"
-        if public:
-            operation["security"] = []
-        paths.setdefault(path, {}).setdefault(method.lower(), operation)  # The first one serves.
-    _, schemas = models_json_schema(
-        [(model, "validation") for model in _BODIES.values()], ref_template=_SCHEMAS + "{model}"
-    )
+    for index, entry in enumerate(listed):
+        schemas = {
+            field: found[(index, field), mode]
+            for field, mode in _MODES.items()
+            if ((index, field), mode) in found
+        }
+        operations = paths.setdefault(entry.compiled.path_format, {})
+        # Of two routes with one method and path, the first is the one that is served.
+        operations.setdefault(entry.method.lower(), _operation(entry, schemas, definitions))
     return {
         "openapi": "3.1.0",
         "info": {"title": "pi-gateway", "version": version("pi-gateway")},
-        "security": [{"token": []}] if setup.token else [],
+        "security": [{"token": []}] if has_token else [],
         "paths": dict(sorted(paths.items())),
         "components": {
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-            "schemas": schemas["$defs"] | {"Error": _ERROR, "OpenAiError": _OPENAI_ERROR},
+            "schemas": definitions | {"Error": _ERROR, "OpenAiError": _OPENAI_ERROR},
         },
     }
 
 
-def _served(
-    routes: Sequence[BaseRoute], setup: ConfigSnapshot
-) -> Iterator[tuple[str, str, Handler, str, bool]]:
-    """Each route's method, path, handler and summary, and whether it is public."""
-    for route in routes:
-        if isinstance(route, WebhookRoutes) and setup.settings.hooks.enabled:
-            yield from (("POST", at, it.endpoint, "", False) for at, it in route.by_path.items())
-        elif isinstance(route, Route):
-            public = route.path in (*HEALTH_PATHS, SIGN_IN_PATH)
-            for method in sorted((route.methods or {"GET"}) - {"HEAD"}):
-                yield method, route.path, route.endpoint, "", public
-    for each in setup.routes:
-        public = each.public and not each.path.startswith("/api/")
-        yield each.method.upper(), each.path, each.handle, each.summary, public
+def _types(
+    entries: Sequence[Entry],
+) -> Iterator[tuple[tuple[int, str], JsonSchemaMode, TypeAdapter[Any]]]:
+    """Yield each type that the routes declare. One that has no schema is logged and left out."""
+    for index, entry in enumerate(entries):
+        for field, mode in _MODES.items():
+            if (kind := getattr(entry.route, field)) is None:
+                continue
+            try:
+                adapter = TypeAdapter(kind)
+                adapter.json_schema(mode=mode)
+            except Exception as error:
+                log.warning("the %s of %s cannot be described: %s", field, entry.route.path, error)
+            else:
+                yield (index, field), mode, adapter
 
 
-def _operation(method: str, path: str, blanks: list[str], handler: Handler) -> Json:
-    function = getattr(handler, "__func__", None)
+def _operation(entry: Entry, schemas: dict[str, Json], definitions: Json) -> Json:
+    route, path = entry.route, entry.compiled.path_format
     parameters = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
-        for name in blanks
+        for name in entry.compiled.param_convertors
     ]
-    success = _json({})
-    if function in (ChatRoutes.stream, OpenAiRoutes.complete):
-        success["text/event-stream"] = {}
-    error = _SCHEMAS + ("OpenAiError" if path.startswith("/v1/") else "Error")
+    if "query" in schemas:
+        query = definitions[schemas["query"]["$ref"].removeprefix(_SCHEMAS)]
+        required = query.get("required", ())
+        parameters += [
+            {"name": name, "in": "query", "required": name in required, "schema": schema}
+            for name, schema in query.get("properties", {}).items()
+        ]
+    content = _json(schemas["response"]) if "response" in schemas else {}
+    if "events" in schemas:
+        content["text/event-stream"] = {"schema": schemas["events"]}
+    if route.response is str:
+        content = {"text/plain": {"schema": schemas["response"]}}
+    error = _SCHEMAS + ("OpenAiError" if has_openai_errors(path) else "Error")
     operation: Json = {
-        "parameters": parameters + ([_QUERIES[function]] if function in _QUERIES else []),
+        "summary": route.summary or _first_docstring_line(route) or f"{entry.method} {path}",
+        "parameters": parameters,
         "responses": {
-            "2XX": {
-                "description": "Success",
-                **({"content": success} if function in _BODIES else {}),
-            },
+            "2XX": {"description": "Success", **({"content": content} if content else {})},
             "default": {"description": "An error", "content": _json({"$ref": error})},
         },
     }
-    if function in _BODIES:
-        schema = {"$ref": _SCHEMAS + _BODIES[function].__name__}
-        operation["requestBody"] = {"required": True, "content": _json(schema)}
-    elif method in ("POST", "PUT", "PATCH"):
+    if "body" in schemas:
+        operation["requestBody"] = {"required": True, "content": _json(schemas["body"])}
+    elif entry.method in ("POST", "PUT", "PATCH"):
         operation["requestBody"] = {"content": _json({})}
+    if route.public and not entry.needs_token(path):
+        operation["security"] = []
     return operation
 
 
@@ -125,7 +112,7 @@ def _json(schema: Json) -> Json:
     return {"application/json": {"schema": schema}}
 
 
-def _summary_of(handler: Handler) -> str:
-    """The docstring's first line. That of a partial would describe ``partial`` itself."""
-    text = inspect.getdoc(handler) if inspect.isroutine(handler) else None
+def _first_docstring_line(route: Route) -> str:
+    # The docstring of a partial would describe ``partial`` itself.
+    text = inspect.getdoc(route.handle) if inspect.isroutine(route.handle) else None
     return (text or "").partition("\n")[0]

@@ -3,17 +3,52 @@
 import json
 from collections.abc import AsyncIterator
 
-from starlette.responses import Response, StreamingResponse
+import anyio
+from starlette.responses import StreamingResponse
+from starlette.types import Send
 
-KEEP_ALIVE_SECONDS = 15
-KEEP_ALIVE = ": waiting\n\n"
+from ..base.errors import sole_cause
+
+_KEEP_ALIVE_SECONDS = 15
+_KEEP_ALIVE = {"type": "http.response.body", "body": b": waiting\n\n", "more_body": True}
 
 
-def data_line(fields: object) -> str:
-    """ASCII only, because some clients also split lines at U+2028."""
-    return f"data: {json.dumps(fields)}\n\n"
+def data_line(event: object) -> str:
+    """Format one event: a string as it is, and anything else as JSON.
+
+    The JSON is ASCII only, because some clients also split lines at U+2028.
+    """
+    text = event if isinstance(event, str) else json.dumps(event)
+    return "data: " + text.replace("\n", "\ndata: ") + "\n\n"
 
 
-def event_stream(events: AsyncIterator[str]) -> Response:
-    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-    return StreamingResponse(events, 200, headers, "text/event-stream")
+class EventStream(StreamingResponse):
+    """A response of formatted events. It sends a comment after each 15 seconds of quiet."""
+
+    def __init__(self, lines: AsyncIterator[str]) -> None:
+        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        super().__init__(lines, 200, headers, "text/event-stream")
+        self._lines = lines
+        self._last_sent = anyio.current_time()
+
+    async def stream_response(self, send: Send) -> None:
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._keep_alive, send)
+                async for text in self._lines:
+                    self._last_sent = anyio.current_time()
+                    body = text.encode()
+                    await send({"type": "http.response.body", "body": body, "more_body": True})
+                tasks.cancel_scope.cancel()
+        except ExceptionGroup as group:
+            raise sole_cause(group) from None
+        await send({"type": "http.response.body"})
+
+    async def _keep_alive(self, send: Send) -> None:
+        while True:
+            seen = self._last_sent
+            await anyio.sleep_until(seen + _KEEP_ALIVE_SECONDS)
+            if self._last_sent == seen:
+                self._last_sent = anyio.current_time()
+                await send(_KEEP_ALIVE)

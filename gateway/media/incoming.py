@@ -9,12 +9,22 @@ from pathlib import Path
 
 import anyio
 
-from ...core import Attachment, Channel, Image, Language, Message, RateLimited, Undeliverable
+from ...core import (
+    Attachment,
+    AudioSettings,
+    Channel,
+    Image,
+    Language,
+    Message,
+    RateLimited,
+    Transcriber,
+    Undeliverable,
+)
 from ...core.files import image_type, safe_name
+from ...core.messages import well_formed
 from ..base.errors import explain
 from ..config.snapshot import ConfigSnapshot
 from . import phrases
-from .transcription import transcribe
 from .workspace import FileProblem, save_received
 
 MAX_IMAGES = 16
@@ -56,7 +66,7 @@ async def unpack(
                 raise FileProblem(phrases.NO_TRANSCRIBER(language))
             data = await _fetch(lambda: _channel(current, message), attachment, language)
             if attachment.voice and audio:
-                if not (words := await transcribe(audio, name, data)):
+                if not (words := await _transcribe(setup, audio, name, data)):
                     raise FileProblem(phrases.NOTHING_HEARD(language))
                 found.spoken.append(words)
                 continue
@@ -70,6 +80,18 @@ async def unpack(
             cause = setup.redact(str(problem))
             found.problems.append(phrases.NOT_TAKEN(language, name=name, cause=cause))
     return found
+
+
+async def _transcribe(setup: ConfigSnapshot, audio: AudioSettings, name: str, data: bytes) -> str:
+    services = (each for plugin in setup.plugins for each in plugin.services)
+    transcriber = next((each for each in services if isinstance(each, Transcriber)), None)
+    if transcriber is None:
+        raise FileProblem("the transcription plugin is off")
+    try:
+        with anyio.fail_after(audio.timeout_seconds):
+            return well_formed((await transcriber.transcribe(audio, name, data)).strip())
+    except Exception as error:
+        raise FileProblem(f"transcription: {explain(error)}") from None
 
 
 def _channel(current: Callable[[], ConfigSnapshot], message: Message) -> Channel:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import anyio
 
-from ..http.sign_in import USED_CODES
+from ..access.sign_in_codes import USED_CODES
 from ..queue.inbox import Inbox
 from ..store import Store
 from ..turns.runtime import Runtime

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequen
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import anyio
 from pydantic import JsonValue
@@ -15,6 +15,7 @@ from ...core import (
     Address,
     Clock,
     Completions,
+    Conversations,
     Event,
     Message,
     Refused,
@@ -25,6 +26,7 @@ from ...core import (
 )
 from ...core.messages import DeliveryState, well_formed
 from ..access.owners import owner_chat
+from ..conversations.service import ConversationService
 from ..media.incoming import unpack
 from ..media.workspace import FileProblem, save_received
 from ..pi.guard import FileGuard
@@ -126,6 +128,8 @@ class Context:
         return await store.message(id) is not None and await store.result(id) is None
 
     def services(self, kind: type[T]) -> list[T]:
+        if kind is Conversations:
+            return [cast(T, ConversationService(self._runtime, self._inbox))]
         plugins = self._runtime.setup.plugins
         return [each for plugin in plugins for each in plugin.services if isinstance(each, kind)]
 

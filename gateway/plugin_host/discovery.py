@@ -4,8 +4,9 @@ import hashlib
 import logging
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoints, entry_points
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
@@ -15,20 +16,44 @@ from ...core.hookspecs import PROJECT
 
 log = logging.getLogger(__name__)
 
+_PROTECTED_GROUP = f"{PROJECT}.protected"
+
 
 def find_plugins(folders: Sequence[Path], default_folder: Path) -> dict[str, Plugin[Any]]:
-    """Every plugin by id; the first of an id wins. Raises ImportError for a broken file."""
+    """Return every plugin by id. Raises ImportError for a broken file.
+
+    The first plugin with an id wins, except that a protected one is kept under another id.
+    """
     own = [_from_file(file) for folder in (*folders, default_folder) for file in _files(folder)]
     plugins: dict[str, Plugin[Any]] = {}
-    for plugin in (*own, *_installed()):
+    for plugin in (*own, *_installed(PROJECT)):
         plugins.setdefault(plugin.id, plugin)
+    for plugin in _installed(_PROTECTED_GROUP):
+        while plugin.id in plugins:
+            plugin = replace(plugin, id=f"builtin-{plugin.id}")
+        plugins[plugin.id] = plugin
     return plugins
 
 
+def is_protected(plugin: Plugin[Any]) -> bool:
+    """Return whether a plugin provides a part of the gateway that no other plugin may displace.
+
+    These parts were once the gateway's own code, so a user's plugin may well share an id or a
+    route with one of them without meaning to replace it.
+    """
+    return any(plugin.create is each.create for each in _installed(_PROTECTED_GROUP))
+
+
 @cache
-def _installed() -> list[Plugin[Any]]:
+def _entry_points() -> EntryPoints:
+    found = entry_points()  # This reads every installed package, so it is done only once.
+    return EntryPoints([*found.select(group=PROJECT), *found.select(group=_PROTECTED_GROUP)])
+
+
+@cache
+def _installed(group: str) -> list[Plugin[Any]]:
     plugins = []
-    for entry in sorted(entry_points(group=PROJECT), key=lambda entry: entry.name):
+    for entry in sorted(_entry_points().select(group=group), key=lambda entry: entry.name):
         try:
             plugins.append(_described(entry.load()))
         except Exception:

@@ -88,8 +88,10 @@ def test_openapi_document_is_valid_and_has_every_route_that_is_on(gateway):
     document = http.get("/openapi.json").json()
     validate(document)
 
-    source = "".join(path.read_text() for path in (ROOT / "gateway/http").rglob("*.py"))
-    written = {path.replace(":text", "") for path in re.findall(r'\bRoute\("(/[^"]*)"', source)}
+    files = [*(ROOT / "gateway/http").rglob("*.py"), *(ROOT / "plugins/openai_api").glob("*.py")]
+    source = "".join(path.read_text() for path in files)
+    declared = re.findall(r'(?:\bpath=|\()"(/[^"]*)",', source)
+    written = {path.replace(":text", "") for path in declared}
     computed = {"/health", "/hooks/wake", "/api/session/think", "/api/sign-in", "/api/reports"}
     assert len(written) > 15
     assert written | computed | {"/api/webchat/events"} <= set(document["paths"])

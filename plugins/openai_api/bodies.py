@@ -3,13 +3,10 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from starlette.exceptions import HTTPException
 
-from ....core import Message
-from ..bodies import ChatBody, Key, checked
-
-AGENT_MODEL = "pi-gateway"
+from ...core import ChatBody, Message, faults_in
 
 _DATA_URL = re.compile(r"data:(image/[\w.+-]+)(?:;[\w-]+=[^;,]*)*;base64,", re.IGNORECASE)
 
@@ -20,15 +17,20 @@ class _Lenient(BaseModel):
 
 
 class ImageUrl(_Lenient):
+    """A picture as a base64 data: URL."""
+
     url: str
 
 
 class Part(_Lenient):
+    """One part of a message: a text or a picture."""
+
     type: str
     text: str = ""
     image_url: ImageUrl | str = ""
 
     def image(self) -> dict[str, str]:
+        """Return the part as one of ChatBody's images. Raises 400 if it is anything else."""
         if self.type != "image_url":
             raise HTTPException(400, f"only text and image_url parts work, not {self.type[:40]!r}")
         url = self.image_url if isinstance(self.image_url, str) else self.image_url.url
@@ -37,19 +39,25 @@ class Part(_Lenient):
         return {"mimeType": found[1].lower(), "data": url[found.end() :]}
 
 
-class Utterance(_Lenient):
+class ChatMessage(_Lenient):
+    """One message of the client's copy of the conversation."""
+
     role: str
     content: str | list[Part] | None = None
 
 
 class StreamOptions(_Lenient):
+    """What a stream is to include besides the text."""
+
     include_usage: bool | None = None
 
 
 class CompletionBody(_Lenient):
-    messages: Annotated[list[Utterance], Field(max_length=100_000)]
+    """A request for a chat completion. The field user names the conversation."""
+
+    messages: Annotated[list[ChatMessage], Field(max_length=100_000)]
     model: Annotated[str, Field(max_length=256)] | None = None
-    user: Key | Literal[""] | None = None
+    user: Annotated[str, Field(min_length=1, max_length=256)] | Literal[""] | None = None
     stream: bool | None = None
     stream_options: StreamOptions | None = None
     n: Literal[1] | None = None
@@ -58,7 +66,7 @@ class CompletionBody(_Lenient):
 
     @model_validator(mode="after")
     def _can_be_honoured(self) -> Self:
-        """The caller's code would depend on these, so they cannot be passed over."""
+        """Refuse the options that the caller's code would depend on, rather than ignore them."""
         if self.tool_choice not in (None, "auto", "none"):
             raise ValueError("tool_choice cannot force a call: the agent uses its own tools")
         if (self.response_format or {}).get("type", "text") != "text":
@@ -66,7 +74,7 @@ class CompletionBody(_Lenient):
         return self
 
     def to_message(self) -> Message:
-        """The last user message. The gateway has the history already."""
+        """Return the last user message, since the gateway has the history. Raises 400."""
         last = next((each for each in reversed(self.messages) if each.role == "user"), None)
         if last is None:
             raise HTTPException(400, "messages: none has the role user")
@@ -77,4 +85,7 @@ class CompletionBody(_Lenient):
             "images": [part.image() for part in parts if part.type != "text"],
             "sessionKey": self.user or None,
         }
-        return checked(ChatBody, fields).to_message()
+        try:
+            return ChatBody.model_validate(fields).to_message()
+        except ValidationError as error:
+            raise HTTPException(400, faults_in(error)) from None

@@ -6,15 +6,14 @@ from hashlib import sha256
 
 from starlette.datastructures import Headers
 
-from ....core import Message
-from ...store import Store
+from ...core import Message, Storage
 
-_SPACE = "openai-attempts"
 # OpenAI's SDKs give up after three attempts of ten minutes each.
 _RETRY_SECONDS = 1800
 
 
-async def message_id(store: Store, headers: Headers, message: Message, body: bytes) -> str:
+async def message_id(storage: Storage, headers: Headers, message: Message, body: bytes) -> str:
+    """Return the id for a request's message: the first attempt's if this one repeats it."""
     if key := headers.get("idempotency-key"):
         return _id(sha256(repr((message.session_key, key)).encode()).hexdigest())
     fresh = _id(uuid.uuid4().hex)
@@ -24,10 +23,10 @@ async def message_id(store: Store, headers: Headers, message: Message, body: byt
     digest = sha256(body).hexdigest()
     slot = digest[:4]  # A fixed number of rows, so there is nothing to clean up.
     if retries != "0":
-        match await store.get(_SPACE, slot):
+        match await storage.get(slot):
             case [str(seen), str(id), float(until)] if seen == digest and time.time() < until:
                 return id
-    await store.put(_SPACE, slot, [digest, fresh, time.time() + _RETRY_SECONDS])
+    await storage.put(slot, [digest, fresh, time.time() + _RETRY_SECONDS])
     return fresh
 
 

@@ -1,1 +1,0 @@
-"""OpenAI's chat completions, answered by the agent."""

@@ -1,0 +1,108 @@
+"""Finding the one route that serves a request, and applying that route's access rule."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import anyio
+from starlette.applications import Starlette
+from starlette.datastructures import URL, Headers
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.routing import Match
+from starlette.types import Receive, Scope, Send
+
+from ...core import Route
+from ..config.snapshot import ConfigSnapshot
+from .bodies import within_limit
+from .errors import EXCEPTION_HANDLERS
+from .hosts import check_host_and_origin
+from .table import Entry, build_table
+
+_NO_TOKEN = "send Authorization: Bearer TOKEN; `pi-gateway token` prints it"
+
+
+class Router:
+    """Serves the route table as the ASGI application ``app``.
+
+    A request is matched once, against the table of the config that is in force when it arrives.
+    The access rule is taken from the matched route, and no other route can then serve it.
+    A request that matches nothing needs the token.
+    """
+
+    def __init__(self, config: Callable[[], ConfigSnapshot], routes: Iterable[Route]) -> None:
+        self.routes = [
+            *routes,
+            Route(path="/openapi.json", handle=self._openapi, response=dict[str, Any]),
+        ]
+        """The gateway's own routes."""
+        self.app = Starlette(exception_handlers=EXCEPTION_HANDLERS)
+        self.app.router.default = self._serve
+        self._config = config
+        self._built_for: ConfigSnapshot | None = None
+        self._entries: list[Entry] = []
+
+    def _table(self, config: ConfigSnapshot) -> list[Entry]:
+        if config is not self._built_for:
+            self._entries, _ = build_table(self.routes, config)
+            self._built_for = config
+        return self._entries
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        config, headers = self._config(), Headers(scope=scope)
+        check_host_and_origin(headers, [scope["server"][0], *config.settings.gateway.allowed_hosts])
+        table = self._table(config)
+        entry, match, found = _resolve(table, scope)
+        scope["auth"] = token = _bearer_token(headers)
+        if _needs_token(entry, match, scope["path"]) and not config.is_token(token):
+            raise HTTPException(401, _NO_TOKEN)
+        if entry is None:
+            return await _redirect_or_404(table, scope)(scope, receive, send)
+        if scope["type"] == "http":
+            receive = within_limit(receive, headers, entry.route.max_body_bytes)
+        scope.update(found)
+        return await entry.compiled.handle(scope, receive, send)  # 405 for a partial match.
+
+    async def _openapi(self, request: Request) -> Response:
+        """Describe every route that is on."""
+        config = self._config()
+        return await anyio.to_thread.run_sync(_describe, self._table(config), config)
+
+
+def _describe(table: list[Entry], config: ConfigSnapshot) -> Response:
+    from .openapi import document  # Few daemons are ever asked for it.
+
+    return JSONResponse(document(table, has_token=config.token is not None))
+
+
+def _resolve(table: list[Entry], scope: Scope) -> tuple[Entry | None, Match, Scope]:
+    """Return the first route that matches, or else a protected one with only the wrong method."""
+    fallback: tuple[Entry | None, Match, Scope] = None, Match.NONE, {}
+    for entry in table:
+        match, found = entry.compiled.matches(scope)
+        if match == Match.FULL:
+            return entry, match, found
+        if match == Match.PARTIAL and entry.protected and fallback[0] is None:
+            fallback = entry, match, found
+    return fallback
+
+
+def _needs_token(entry: Entry | None, match: Match, path: str) -> bool:
+    if entry is None:
+        return True
+    # With the wrong method, a route's own check of credentials would not run.
+    return entry.needs_token(path) if match == Match.FULL else not entry.route.public
+
+
+def _redirect_or_404(table: list[Entry], scope: Scope) -> Response:
+    """Redirect if a route differs from the path only in a slash at the end. Raises 404 if not."""
+    path = scope["path"]
+    other = {**scope, "path": path.rstrip("/") if path.endswith("/") else path + "/"}
+    if scope["type"] == "http" and _resolve(table, other)[0]:
+        return RedirectResponse(URL(scope=other))
+    raise HTTPException(404)
+
+
+def _bearer_token(headers: Headers) -> str:
+    scheme, _, offered = headers.get("authorization", "").partition(" ")
+    return offered.strip() if scheme.lower() == "bearer" else ""

@@ -1,0 +1,1 @@
+"""The gateway's own routes. Each class has a ``routes`` list for the router."""

@@ -1,1 +1,0 @@
-"""The TypeScript gateway's WebSocket frames."""

@@ -1,0 +1,141 @@
+"""The route table: the gateway's routes and the plugins', in the order in which they are tried."""
+
+import re
+from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from pydantic import BaseModel
+from starlette import routing
+from starlette.convertors import PathConvertor, register_url_convertor
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+
+from ...core import Route
+from ..config.snapshot import ConfigSnapshot
+from ..plugin_host.discovery import is_protected
+from .bodies import parse_json, validate
+from .sse import EventStream, data_line
+
+WEBSOCKET = "WEBSOCKET"
+
+_PARAMETER = re.compile(r"\{\w+(?::(\w+))?\}")
+# For each kind of path parameter, a value that only an equally wide parameter will match.
+_SAMPLES = {
+    "int": "9081726354",
+    "float": "90817.26354",
+    "uuid": "90817263-5490-8172-6354-908172635490",
+    "path": "\0/" * 20,
+    "text": "\0/" * 20,
+}
+
+
+class _AnyText(PathConvertor):
+    """The path parameter ``{name:text}``. Keys and ids may hold slashes and even line breaks."""
+
+    regex = "(?s:.+)"
+
+
+register_url_convertor("text", _AnyText())
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A route in the table, with who declared it and the Starlette route that runs it."""
+
+    route: Route
+    plugin: str | None
+    """None for one of the gateway's own."""
+    protected: bool
+    """Whether it belongs to the gateway or to a protected plugin."""
+    compiled: routing.Route | routing.WebSocketRoute
+
+    @property
+    def method(self) -> str:
+        return self.route.method.upper()
+
+    def needs_token(self, path: str) -> bool:
+        """Return whether a request for ``path`` that this route serves needs the token."""
+        if path.startswith("/api/") and not self.protected:
+            return True
+        return not (self.route.public or self.route.check_access)
+
+
+def build_table(own: Sequence[Route], config: ConfigSnapshot) -> tuple[list[Entry], list[str]]:
+    """Return the routes in the order of precedence, and a sentence on each that cannot be served.
+
+    The gateway's own routes come first, then the protected plugins', then the others in the order
+    of discovery. A protected WebSocket route comes last, because it answers on every path.
+    """
+    entries = [Entry(route, None, True, _compile(route)) for route in own]
+    problems = []
+    for route, plugin, protected in sorted(_plugin_routes(config), key=_precedence):
+        name = f"The route {route.method} {route.path} of the plugin {plugin}"
+        try:
+            entry = Entry(route, plugin, protected, _compile(route))
+        except Exception as error:
+            problems.append(f"{name} is not valid: {error}.")
+            continue
+        if winner := next((each for each in entries if _hides(each, entry)), None):
+            owner = f"the plugin {winner.plugin}" if winner.plugin else "the gateway"
+            problems.append(f"{name} is never served, because {owner} has {winner.route.path}.")
+        entries.append(entry)
+    return entries, problems
+
+
+def route_clashes(own: Sequence[Route], config: ConfigSnapshot) -> list[str]:
+    """Return a sentence on each plugin route that can never be served."""
+    return build_table(own, config)[1]
+
+
+def _plugin_routes(config: ConfigSnapshot) -> Iterator[tuple[Route, str, bool]]:
+    for plugin in config.plugins:
+        id = plugin.implementer.id
+        protected = is_protected(config.config.plugins[id])
+        yield from ((route, id, protected) for route in plugin.routes)
+
+
+def _precedence(declared: tuple[Route, str, bool]) -> int:
+    route, _, protected = declared
+    if not protected:
+        return 1
+    return 2 if route.method == WEBSOCKET else 0
+
+
+def _hides(earlier: Entry, later: Entry) -> bool:
+    """Return whether ``earlier`` matches every request that ``later`` does."""
+    if earlier.method != later.method and (earlier.method, later.method) != ("GET", "HEAD"):
+        return False
+    sample = _PARAMETER.sub(lambda found: _SAMPLES.get(found[1], "\0"), later.route.path)
+    return bool(earlier.compiled.path_regex.match(sample))
+
+
+def _compile(route: Route) -> routing.Route | routing.WebSocketRoute:
+    is_plain = not (
+        route.check_access or route.body or route.query or route.response or route.events
+    )
+    endpoint = route.handle if is_plain else partial(_call, route)
+    if route.method.upper() == WEBSOCKET:
+        return routing.WebSocketRoute(route.path, endpoint)
+    return routing.Route(route.path, endpoint, methods=[route.method])
+
+
+async def _call(route: Route, request: Any) -> Response:
+    """Check access, validate the request, run the handler, and make a response of its result."""
+    if route.check_access:
+        await route.check_access(request)
+    arguments = {}
+    if route.query:
+        arguments["query"] = validate(route.query, dict(request.query_params))
+    if route.body:
+        arguments["body"] = validate(route.body, parse_json(await request.body()))
+    result = await route.handle(request, **arguments)
+    if isinstance(result, Response):
+        return result
+    if isinstance(result, AsyncIterator):
+        return EventStream(data_line(_as_json(event)) async for event in result)
+    return PlainTextResponse(result) if route.response is str else JSONResponse(_as_json(result))
+
+
+def _as_json(value: object) -> object:
+    return value.model_dump(mode="json", by_alias=True) if isinstance(value, BaseModel) else value
