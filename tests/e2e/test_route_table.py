@@ -1,6 +1,7 @@
 """Which route serves a request, who may call it, and what OpenAPI says about it."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
@@ -170,9 +171,7 @@ def test_route_that_can_never_be_served_is_logged(gateway):
     install_plugin(gateway, "first", routes_at("/metrics", "/v1/models", "/a/{n:int}", "/b/{x}"))
     install_plugin(gateway, "second", routes_at("/a/{name}", "/b/{y}", "/b/c", "/b/{z:path}", "c"))
     assert gateway.start().http.get("/a/name").text == "the plugin's"
-    assert [
-        line.partition("The route ")[2] for line in gateway.log.splitlines() if "The route " in line
-    ] == [
+    assert re.findall("The route (.*)", gateway.log) == [
         "GET /metrics of the plugin first is never served, because the gateway has /metrics.",
         "GET /v1/models of the plugin first is never served, "
         "because the plugin openai-api has /v1/models.",
