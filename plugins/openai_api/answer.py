@@ -55,11 +55,11 @@ class Answer:
         return self.result if self.result and self.result.outcome == "failed" else None
 
     def may_be_settled_by(self, text: str) -> bool:
-        """Return whether a text answers the open question, or is a command such as /stop."""
+        """Return whether a text could be the answer to the open question."""
         if self.closed or not self.question:
             return False
         options = self.question.options
-        return not options or text.lstrip().startswith("/") or bool(chosen_option(text, options))
+        return not options or chosen_option(text, options) is not None
 
     async def wait_for_pause(self) -> None:
         """Wait until the turn has ended or has asked a question."""

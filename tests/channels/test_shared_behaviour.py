@@ -7,7 +7,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from support import asked, bash, install_extension, of_type
+from support import asked, bash, install_extension, install_plugin, of_type
 
 from pi_gateway.gateway.testing import Call, Say, eventually
 from pi_gateway.gateway.testing.conformance import PIXEL, connect, settle
@@ -102,6 +102,25 @@ def test_voice_note_is_transcribed_or_its_failure_told(gateway, telegram, transc
     telegram.wait_for("echo: (voice note) 明天提醒我")
     telegram.say("", file=("v.ogg", b"OggS noise"), voice=True)
     assert "400" in telegram.wait_for("could not be taken in").text
+
+
+def test_plugins_own_transcriber_comes_before_the_built_in_one(gateway, telegram, transcriber):
+    own = """
+    @hookimpl
+    async def register_services(self):
+        class Reader(Transcriber):
+            async def transcribe(self, settings, name, data):
+                return f"{settings.language} {data.decode()}"
+
+        return [Reader()]
+    """
+    install_plugin(gateway, "reader", own)
+    connect(gateway, telegram, {"media": {"audio": {"baseUrl": transcriber, "language": "en"}}})
+    telegram.say("", file=("v.ogg", b"OggS words"), voice=True)
+    telegram.wait_for("echo: (voice note) en OggS words")
+    gateway.configure({"plugins": {"disabled": ["reader", "transcription"]}})
+    telegram.say("", file=("v.ogg", b"OggS words"), voice=True)
+    telegram.wait_for("the transcription plugin is off")
 
 
 def test_only_regular_files_in_the_workspace_are_sent(gateway, telegram, model):

@@ -125,3 +125,23 @@ def test_approval_is_asked_in_one_completion_and_given_in_the_next(gateway, mode
         assert not (gateway.workspace / str(stream)).exists()
         assert said(client, "1", stream=stream) == "Made."
         eventually((gateway.workspace / str(stream)).exists)
+
+
+def test_failed_turn_is_424_only_if_a_tool_had_started(gateway, model):
+    client = client_of(gateway.start())
+    for steps, status in (([], 502), ([bash("true")], 424)):
+        model.expect(*steps, Fail(400, "no luck"))
+        for _ in range(2):  # The second is answered from the store.
+            with pytest.raises(openai.APIStatusError) as caught:
+                ask(client, "go", extra_headers={"Idempotency-Key": str(status)})
+            assert (caught.value.status_code, caught.value.type) == (status, "server_error")
+            assert caught.value.response.headers["X-Should-Retry"] == "false"
+
+
+def test_each_question_of_a_turn_is_asked_once_even_with_a_command_in_between(gateway, model):
+    client = client_of(gateway.start({"agent": {"approvals": {"tools": ["bash"]}}}))
+    model.expect(bash("echo one"), bash("echo two"), "Both.")
+    assert "echo one" in said(client, "go")
+    assert "/new" in said(client, "/help")
+    assert "echo two" in said(client, "1")
+    assert said(client, "1") == "Both."

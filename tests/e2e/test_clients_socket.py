@@ -153,3 +153,23 @@ def test_cron_methods_reach_the_plugins_routes(gateway, dial):
     assert "params.id" in client.call("cron.remove")
     gateway.configure({"plugins": {"disabled": ["jobs"]}})
     assert "cron.enabled" in client.call("cron.list")
+
+
+def test_hook_event_reaches_the_clients_of_another_daemon(node):
+    first, second = (node({"hooks": {"enabled": True}}) for _ in range(2))
+    url = f"ws://127.0.0.1:{second.http.base_url.port}/?token={TOKEN}"
+    with connect(url, proxy=None) as socket:
+        client = Client(socket)
+        assert client.call("health")["status"] == "ok"
+        first.http.post("/hooks/event", json={"event": "built", "payload": 1})
+        assert client.wait("hook:built") == 1
+
+
+def test_turning_the_protocol_off_closes_its_sockets(gateway, dial):
+    gateway.start()
+    client = dial()
+    gateway.configure({"plugins": {"disabled": ["legacy-socket"]}})
+    assert client.closing_code() == 1001
+    with pytest.raises(InvalidStatus, match="401"):
+        dial()
+    assert "Traceback" not in gateway.log
