@@ -1,17 +1,19 @@
 """A conversation's stored state, and the decisions made from it."""
 
 import hashlib
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Literal, Self
 
 from .language import Language
+from .messages import Message
+from .plugin import ToAgent
 
 MAX_RERUNS = 3
 
 
 @dataclass(frozen=True, slots=True)
 class Unfinished:
-    """The turn that /retry would take up."""
+    """The turn that /retry would take up, with the length that the history had before it."""
 
     message_id: str
     history_length: int
@@ -23,10 +25,12 @@ class Unfinished:
 
 @dataclass(frozen=True, slots=True)
 class Conversation:
-    """Saved with every turn's outcome, so it always describes the moment between two turns."""
+    """A conversation's settings, and where its current session stands.
+
+    It is saved with every turn's outcome, so it always describes the moment between two turns.
+    """
 
     key: str
-    epoch: int = 0
     history_length: int = 0
     model: str | None = None
     thinking: str | None = None
@@ -36,10 +40,30 @@ class Conversation:
     language: Language = "en"
     unfinished: Unfinished | None = None
 
-    @property
-    def history_name(self) -> str:
-        """The name of pi's session file. A key is any text, so it never appears in a path."""
-        return f"{hashlib.sha256(self.key.encode()).hexdigest()[:32]}-{self.epoch}.jsonl"
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    """One of a conversation's pi histories. /new starts another, and the earlier ones stay."""
+
+    id: str
+    conversation: str
+    file: str
+    """The name of pi's session file, in the folder of histories."""
+    title: str = ""
+    project: str = ""
+    """Its working folder. Empty: the agent's workspace."""
+    parent: str | None = None
+    """The id of the session that it was forked from."""
+    created: float = 0.0
+
+    @classmethod
+    def of(cls, key: str, suffix: str = "0", created: float = 0.0) -> Self:
+        """Name a session of a conversation, by default its first.
+
+        A key is any text, so only its hash appears in the id and the path.
+        """
+        id = f"{hashlib.sha256(key.encode()).hexdigest()[:32]}-{suffix}"
+        return cls(id, key, f"{id}.jsonl", created=created)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +75,18 @@ class Progress:
     answered: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class Retry(ToAgent):
+    """What /retry hands to the agent in place of its own message."""
+
+    _: KW_ONLY
+    request: Message
+    continues: bool
+    """The agent carries on work that may have had effects, so a crash must not repeat it."""
+
+
 def after_crash(progress: Progress) -> Literal["run", "answered", "interrupted"]:
-    """What becomes of a turn that has no outcome at start-up."""
+    """Decide what becomes of a turn that has no outcome at start-up."""
     if progress.answered:
         return "answered"
     # A tool may have had effects that we cannot see, so repeating it is the person's choice.
@@ -65,7 +99,7 @@ def after_crash(progress: Progress) -> Literal["run", "answered", "interrupted"]
 def left_to_retry(
     earlier: Unfinished | None, this: Unfinished, *, cut_short: bool, began: bool, sent_at: float
 ) -> Unfinished | None:
-    """What /retry takes up once ``this`` turn has ended."""
+    """Return the turn that /retry takes up once ``this`` one has ended."""
     # A message that was already waiting is no sign that the person has moved on.
     unseen = earlier and earlier.message_id != this.message_id and sent_at < earlier.ended_at
     if earlier and unseen and not (cut_short and began):

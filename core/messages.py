@@ -92,6 +92,8 @@ class Message:
     sender_name: str = ""
     group: bool = False
     owner: bool = False
+    sender_has_token: bool = False
+    """The sender is an owner by the gateway's token, which no change to ``owners`` takes away."""
     images: tuple[Image, ...] = ()
     attachments: tuple[Attachment, ...] = ()
     quote: str = ""

@@ -21,6 +21,8 @@ class ProtocolError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Response:
+    """pi's answer to the command with this id."""
+
     id: str
     error: str | None
     data: Json
@@ -28,25 +30,50 @@ class Response:
 
 @dataclass(frozen=True, slots=True)
 class TextDelta:
+    """More text of the message that the model is writing."""
+
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class UserMessage:
+    """A prompt or steering message that has entered the history."""
+
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class AssistantMessage:
+    """One finished model call."""
+
     text: str
     stop_reason: str
     error: str
     model: str
     usage: Usage
 
+    @property
+    def is_answer(self) -> bool:
+        """Whether the model ended here, having finished or reached its limit of tokens."""
+        return self.stop_reason in ("stop", "length")
+
+    @property
+    def calls_tool(self) -> bool:
+        return self.stop_reason == "toolUse"
+
+    @property
+    def failed(self) -> bool:
+        return self.stop_reason == "error"
+
+    @property
+    def aborted(self) -> bool:
+        return self.stop_reason == "aborted"
+
 
 @dataclass(frozen=True, slots=True)
 class ToolStart:
+    """The model has called a tool, which may yet be blocked."""
+
     call_id: str
     name: str
     arguments: Any = None
@@ -54,6 +81,8 @@ class ToolStart:
 
 @dataclass(frozen=True, slots=True)
 class ToolEnd:
+    """A tool call has ended."""
+
     call_id: str
     name: str
     failed: bool
@@ -83,6 +112,8 @@ class Notice:
 
 @dataclass(frozen=True, slots=True)
 class Retry:
+    """A model call failed, and pi tries again after so many seconds."""
+
     attempt: int
     attempts: int
     seconds: float
@@ -91,11 +122,15 @@ class Retry:
 
 @dataclass(frozen=True, slots=True)
 class CompactionStart:
+    """pi has begun to summarise the history. On ``overflow``, the last call did not fit."""
+
     overflow: bool
 
 
 @dataclass(frozen=True, slots=True)
 class CompactionEnd:
+    """The summary is done. If ``will_retry``, the last model call is made again."""
+
     will_retry: bool
     usage: Usage
 

@@ -1,14 +1,20 @@
 """Reaching whoever is in charge."""
 
-from ...core import Address
+from ...core import Address, Phrase
 from ..config.snapshot import ConfigSnapshot
 from ..store import Store
 from .pairing import Pairing
 
+OWNERS_ONLY = Phrase(
+    "Only an owner can do that. Owners are listed under `owners` in the config.",
+    "只有所有者可以这样做。所有者列在配置文件的 `owners` 中。",
+)
 
-async def owner_chat(store: Store, setup: ConfigSnapshot) -> Address | None:
-    for owner in setup.settings.owners:
+
+async def owner_chat(store: Store, config: ConfigSnapshot) -> Address | None:
+    """Return the direct chat of the first owner who has one with a channel that is on."""
+    for owner in config.settings.owners:
         chat = await Pairing(store).chat_of(owner)
-        if chat and chat.origin in setup.channels:
+        if chat and chat.origin in config.channels:
             return chat
     return None

@@ -18,6 +18,8 @@ _PENDING, _PAIRED, _CHATS = "pairing:pending", "pairing:approved", "owner-chats"
 
 @dataclass(frozen=True, slots=True)
 class Applicant:
+    """Someone who has been given a pairing code. Its field names are stored."""
+
     origin: str
     id: str
     name: str
@@ -33,12 +35,12 @@ class Applicant:
 
     @property
     def person(self) -> str:
-        """As ``owners`` lists people."""
+        """Their name in the form that ``owners`` lists, ``channel:id``."""
         return str(Address(Address.parse(self.chat).channel, self.id))
 
 
 class Pairing:
-    """Keeps nothing in memory, so that the command line can work on the store beside the daemon."""
+    """The pairings in the store. It caches nothing, so the command line can change them too."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -47,11 +49,12 @@ class Pairing:
         return await self._store.get(_PAIRED, f"{sender.address.origin}:{sender.id}") is not None
 
     async def apply(self, sender: Sender, language: Language) -> Applicant | None:
-        """The code to tell a stranger, unless they were just told or too many are waiting."""
+        """Return a stranger's code, unless they were just told or too many are waiting."""
         origin, now = sender.address.origin, time.time()
         waiting = [each for each in await self.pending() if each.origin == origin]
         known = next((each for each in waiting if each.id == sender.id), None)
-        if now - known.told_at < REMINDER_SECONDS if known else len(waiting) >= MAX_PENDING:
+        was_just_told = known and now - known.told_at < REMINDER_SECONDS
+        if was_just_told or (not known and len(waiting) >= MAX_PENDING):
             return None
         code = "".join(secrets.choice(_ALPHABET) for _ in range(8))
         name = "".join(filter(str.isprintable, sender.name))[:64]

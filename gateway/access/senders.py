@@ -8,31 +8,36 @@ from .pairing import Pairing
 
 
 def person_of(sender: Sender) -> str:
-    """As ``owners`` lists people."""
+    """Return a sender's name in the form that ``owners`` lists, ``channel:id``."""
     return str(Address(sender.address.channel, sender.id))
 
 
-def is_owner(setup: ConfigSnapshot, sender: Sender) -> bool:
-    return sender.owner or person_of(sender) in setup.settings.owners
+def is_owner(config: ConfigSnapshot, sender: Sender) -> bool:
+    return sender.owner or person_of(sender) in config.settings.owners
 
 
 async def check_access(
-    store: Store, setup: ConfigSnapshot, channel: Channel, sender: Sender
+    store: Store, config: ConfigSnapshot, channel: Channel, sender: Sender
 ) -> Verdict:
+    """Decide whether a sender may talk in a chat, is offered pairing, or is turned away."""
     if not isinstance(channel.settings, ChannelSettings):
         return "allow" if sender.owner else "deny"
-    standing: Standing = "owner" if is_owner(setup, sender) else "unknown"
+    standing: Standing = "owner" if is_owner(config, sender) else "unknown"
     if standing == "unknown" and await Pairing(store).is_paired(sender):
         standing = "paired"
     return judge(channel.settings, sender, standing)
 
 
-async def access_revoked(store: Store, setup: ConfigSnapshot, message: Message) -> bool:
-    """Whether the sender of a chat's message has lost access since it was accepted."""
-    channel = setup.channels.get(message.address.origin)
+async def access_revoked(store: Store, config: ConfigSnapshot, message: Message) -> bool:
+    """Return whether the sender of a chat's message has lost access since it was accepted."""
+    channel = config.channels.get(message.address.origin)
     if not (message.interactive and channel and isinstance(channel.settings, ChannelSettings)):
         return False
     sender = Sender(
-        address=message.address, id=message.sender, group=message.group, within=message.within
+        address=message.address,
+        id=message.sender,
+        group=message.group,
+        within=message.within,
+        owner=message.sender_has_token,
     )
-    return await check_access(store, setup, channel, sender) != "allow"
+    return await check_access(store, config, channel, sender) != "allow"

@@ -11,6 +11,8 @@ _LONGEST_NAP = 30
 
 
 class SystemClock(Clock):
+    """Wall-clock time. A sleep ends on time even if the machine was suspended meanwhile."""
+
     def now(self) -> float:
         return time.time()
 

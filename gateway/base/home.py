@@ -40,12 +40,16 @@ class Instance:
 
 
 class Home:
+    """The state folder: where each thing lies in it, and the lock that one daemon holds on it."""
+
     def __init__(self, root: Path | None = None) -> None:
         named = root or Path(os.environ.get("PI_GATEWAY_HOME") or "~/.pi/gateway")
         self.root = named.expanduser().absolute()
         # The config may sit in the root and is watched, so whatever changes often is a level down.
         self.database = self.root / "store" / "gateway.db"
         self.histories = self.root / "histories"
+        self.history_copies = self.root / "history-copies"
+        """Where a daemon on PostgreSQL keeps its histories. Any of them may be overwritten."""
         self.launch = self.root / "launch"
         self.log = self.root / "logs" / "gateway.log"
         self.plugins = self.root / "plugins"

@@ -40,12 +40,6 @@ def during_turn(id: str) -> Iterator[None]:
         _label.reset(token)
 
 
-def turn_became(id: str) -> None:
-    """A steering message has taken the run over."""
-    if label := _label.get():
-        label.turn = id
-
-
 class _Formatter(logging.Formatter):
     redact: Callable[[str], str] = str
     as_json = False

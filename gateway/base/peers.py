@@ -1,4 +1,4 @@
-"""The other daemons of this gateway. On SQLite there are none, and this is all there is to it."""
+"""The other daemons of this gateway, of which there are none on SQLite."""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
@@ -11,7 +11,13 @@ Subscriber = Callable[[Any], object]
 
 
 class Peers:
+    """Messages and locks between the daemons of one gateway.
+
+    This class serves a daemon that is alone. ``cluster.peers.PostgresPeers`` serves the others.
+    """
+
     node = ""
+    """The name of this daemon among the others. Empty when it is alone."""
 
     def __init__(self) -> None:
         self._subscribers: defaultdict[str, list[Subscriber]] = defaultdict(list)
@@ -20,10 +26,12 @@ class Peers:
         """Pass JSON to the others. It may be lost, so the store has to know whatever matters."""
 
     def subscribe(self, topic: str, subscriber: Subscriber) -> None:
+        """Have a function called with each payload that another daemon publishes on a topic."""
         self._subscribers[topic].append(subscriber)
 
     @contextmanager
     def subscription(self, topic: str, subscriber: Subscriber) -> Iterator[None]:
+        """Subscribe for the length of the block."""
         self.subscribe(topic, subscriber)
         try:
             yield

@@ -8,7 +8,7 @@ from typing import ParamSpec, TypeVar
 
 import anyio
 
-from .errors import StoreUnavailable
+from .errors import StoreDamaged, StoreUnavailable
 from .tasks import backoff
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ _last_reported = -math.inf
 
 
 def report_outage(error: StoreUnavailable) -> None:
-    """Every turn and request meets the same outage, and one line will do for them all."""
+    """Log that the store is unavailable, at most every ten seconds: every turn meets the outage."""
     global _last_reported
     if time.monotonic() - _last_reported >= _QUIET_SECONDS:
         _last_reported = time.monotonic()
@@ -32,11 +32,16 @@ def report_outage(error: StoreUnavailable) -> None:
 async def retry_while_unavailable(
     call: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
 ) -> T:
-    """For work that was already accepted: there is nobody to refuse, so wait for the store."""
+    """Repeat a call until the store is back. Raises StoreDamaged, which waiting cannot mend.
+
+    This is for work that was already accepted, where there is nobody left to refuse.
+    """
     pauses = backoff(0.25, 2)
     while True:
         try:
             return await call(*args, **kwargs)
+        except StoreDamaged:
+            raise
         except StoreUnavailable as error:
             report_outage(error)
             await anyio.sleep(next(pauses))

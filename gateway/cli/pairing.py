@@ -25,7 +25,8 @@ def _with_pairing(work: Callable[[Pairing], Awaitable[T]]) -> T:
     import anyio
 
     from ..access.pairing import Pairing
-    from ..store.opening import open_store
+    from ..app import open_store
+    from ..store.inspection import is_outdated
 
     async def main() -> T:
         async with open_store(settings, home) as store:
@@ -33,6 +34,13 @@ def _with_pairing(work: Callable[[Pairing], Awaitable[T]]) -> T:
 
     settings = config_file().load().settings.store
     (home := Home()).create()
+    if (
+        not settings.url
+        and home.running()
+        and home.database.exists()
+        and is_outdated(home.database)
+    ):
+        raise GatewayError("the running daemon is of an older version; restart it first")
     return anyio.run(main)
 
 

@@ -1,194 +1,186 @@
-"""Which daemon runs which message: the half of the shared store that the inbox uses."""
+"""Fencing: which daemon holds a conversation, and under which number.
 
-from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+Procrastinate hands a silent daemon's job to another, but cannot keep the first from writing when it
+wakes. So a job takes a claim with a new number, which every write of its turns checks.
+
+A conversation with queued messages always has a job or a claim. Whoever ends a claim queues a job
+if messages are left, so a message that arrives during a claim needs no job of its own.
+"""
+
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from ...core import Message, Refused, Result
-from ..base.home import Home
-from ..pi import history
-from ..store import Pending, Values
-from ..store.records import load
-from ..store.sql import UNFINISHED, SqlStore, transaction
-from . import histories
-from .connection import DEAD_AFTER_SECONDS, Connection
-from .peers import CHANNEL, envelopes
-from .queue import defer, lock_of
-from .schema import CONVERSATION_LOCKS, NODE_LOCKS
+import anyio
 
-_LIVING = (
-    f"SELECT objid::integer FROM pg_locks WHERE locktype = 'advisory' AND classid = {NODE_LOCKS}"
-    " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
-)
-# Just after the database has started, nobody has had the time to show that they are alive.
-_SETTLED = f"pg_postmaster_start_time() < now() - interval '{DEAD_AFTER_SECONDS} s'"
-_IN_LINE = f"{UNFINISHED} AND runner IS NULL"
-_COPIES_REMEMBERED = 10_000
+from ...core import Message, Result
+from ...core.endings import Ending
+from ..queue.coordinator import Arrival, QueueEntry
+from ..store import Pending
+from ..store.database import transaction
+from ..store.records import dump, load
+from ..store.sql import UNFINISHED
+from .jobs import defer
+from .liveness import CONVERSATION_LOCKS, LIVING, SETTLED, is_dead
+from .store import Hold, PostgresStore
 
-
-def is_dead(column: str) -> str:
-    """SQL that tells whether a column holds the number of a dead node."""
-    return f"({column} = 0 OR ({_SETTLED} AND {column} NOT IN ({_LIVING})))"
-
-
-@dataclass(frozen=True, slots=True)
-class Claim:
-    taken_over: bool
-    """From a daemon that may have been in the middle of a turn."""
-    history_name: str
-    """Set if the file had to be written anew."""
+_QUEUED = f"{UNFINISHED} AND runner IS NULL"
 
 
 @dataclass(frozen=True, slots=True)
 class Work:
-    """What this daemon has to take up, beyond the messages that it has open."""
+    """What has been stored for this daemon, beyond the messages that it has open."""
 
-    in_line: list[Pending]
-    at_once: list[Pending]
+    queued: list[Pending]
+    immediate: list[Pending]
     stops: dict[str, str]
+    """By message id, how a turn was asked to end."""
     lost: set[str]
+    """The conversations that another daemon has taken over."""
 
 
-class ClaimStore(SqlStore):
-    _LAST_POSITION = "SELECT last_value FROM messages_seq_seq"
+class Claims:
+    """The cluster's queries about who runs what. They share the store's connection."""
 
-    def __init__(
-        self, db: Connection, thread: ThreadPoolExecutor, url: str, node: int, home: Home
-    ) -> None:
-        super().__init__(db, thread)
-        self.url = url
-        self.node = node
-        self.connection = db
-        self.on_fenced: Callable[[Message | None, str], object] = lambda message, key: None
-        self._home = home
-        self._attempts: dict[str, int] = {}
-        self._copies: dict[str, tuple[int, int]] = {}
-        """The version of each history file here that is known to equal the stored one."""
+    def __init__(self, store: PostgresStore) -> None:
+        self._store = store
+        self._db = store.connection
+        self._node = store.node
 
-    def _transaction(self) -> AbstractContextManager[object]:
-        return self.connection.transaction()
+    @transaction
+    def admit(self, arrival: Arrival) -> bool:
+        """Store a message and see that a daemon takes it. Return False if its id is known."""
+        message = arrival.pending.message
+        key = message.session_key
+        self._lock(key)
+        if not self._store.insert_message(message, arrival.values, arrival.pending.change):
+            return False
+        unfinished, queued = self._db.execute(
+            "SELECT count(*), count(*) FILTER (WHERE session_key = ? AND runner IS NULL)"
+            f" FROM messages WHERE {UNFINISHED} AND id <> ?",
+            (key, message.id),
+        ).fetchone()
+        if refusal := arrival.refusal(unfinished, queued):
+            raise refusal
+        holder = self._living_holder(key)
+        if arrival.immediate:
+            # A command may concern the running turn. An answer needs only the question, known here.
+            runner = holder if holder and arrival.is_command else self._node
+            self._db.execute("UPDATE messages SET runner = ? WHERE id = ?", (runner, message.id))
+        elif not holder:
+            defer(self._db, key)
+        self._store.publish("work", [key, arrival.immediate])
+        return True
 
-    def _tell(self, topic: str, payload: object) -> None:
-        """The others hear it if and when the transaction commits."""
-        for envelope in envelopes(self.node, topic, payload):
-            self._db.execute("SELECT pg_notify(?, ?)", (CHANNEL, envelope))
+    @transaction
+    def claim(self, key: str, scope: anyio.CancelScope) -> Hold | None:
+        """Claim a conversation, and fetch its history. ``scope`` is cancelled if it is lost.
+
+        Return None if nothing is queued there, or if a living daemon is still at work on it. The
+        second happens after a database restart, which stops the workers but not their turns.
+        """
+        self._lock(key)
+        if self._living_holder(key) not in (None, self._node):
+            return None
+        taken_over = bool(self._db.execute("DELETE FROM claims WHERE key = ?", (key,)).rowcount)
+        if not self._has_queued(key):
+            return None
+        insert = "INSERT INTO claims (key, node) VALUES (?, ?) RETURNING attempt"
+        (attempt,) = self._db.execute(insert, (key, self._node)).fetchone()
+        self._store.histories.fetch(self._store.history_file(key))
+        if taken_over:
+            self._store.publish("work", [key, False])
+        hold = self._store.holds[key] = Hold(attempt, scope, taken_over)
+        return hold
+
+    @transaction
+    def release(self, key: str, hold: Hold) -> None:
+        """End a claim between two turns."""
+        self._lock(key)
+        delete = "DELETE FROM claims WHERE key = ? AND attempt = ?"
+        if self._db.execute(delete, (key, hold.attempt)).rowcount:
+            self._store.histories.note_current(self._store.history_file(key))
+            if self._has_queued(key):
+                defer(self._db, key)
+
+    @transaction
+    def give_up(self, key: str) -> None:
+        """Leave a conversation as a crash would, with a job for whoever takes it over."""
+        self._db.execute("UPDATE claims SET node = 0 WHERE key = ? AND node = ?", (key, self._node))
+        defer(self._db, key)
+
+    @transaction
+    def adopt_from_the_dead(self) -> None:
+        """Take the immediate messages of dead daemons, and queue a job for each of their claims."""
+        self._db.execute(
+            f"UPDATE messages SET runner = ? WHERE {UNFINISHED} AND runner IS NOT NULL"
+            f" AND {is_dead('runner')}",
+            (self._node,),
+        )
+        # The claim stays as the mark of a crash, and node 0 says that its job has been queued.
+        orphan = f"UPDATE claims SET node = 0 WHERE node <> 0 AND {is_dead('node')} RETURNING key"
+        for (key,) in self._db.execute(orphan).fetchall():
+            defer(self._db, key)
 
     def _lock(self, key: str) -> None:
         # Numbers from a sequence can become visible out of order, unless the writers take turns.
         self._db.execute("SELECT pg_advisory_xact_lock(?, hashtext(?))", (CONVERSATION_LOCKS, key))
 
-    @transaction
-    def admit(
-        self,
-        message: Message,
-        values: Values,
-        at_once: str | None,
-        check: Callable[[int, int], Refused | None],
-    ) -> bool:
-        """``accept``, with its job. ``at_once`` is ``here``, or ``holder`` for the claim's node."""
-        key = message.session_key
-        self._lock(key)
-        if not self._accept(message, values):
-            return False
-        unfinished, in_line = self._db.execute(
-            "SELECT count(*), count(*) FILTER (WHERE session_key = ? AND runner IS NULL)"
-            f" FROM messages WHERE {UNFINISHED}",
-            (key,),
-        ).fetchone()
-        if refusal := check(unfinished - 1, in_line - 2):
-            raise refusal
-        if at_once:
-            self._db.execute(
-                "UPDATE messages SET runner = coalesce((SELECT node FROM claims WHERE key = ? AND ?"
-                f" AND NOT {is_dead('node')}), ?) WHERE id = ?",
-                (key, at_once == "holder", self.node, message.id),
-            )
-        else:
-            defer(self.connection, key)
-        self._tell("work", [key, bool(at_once)])
-        return True
+    def _living_holder(self, key: str) -> int | None:
+        query = f"SELECT node FROM claims WHERE key = ? AND NOT {is_dead('node')}"
+        row = self._db.execute(query, (key,)).fetchone()
+        return row[0] if row else None
+
+    def _has_queued(self, key: str) -> bool:
+        query = f"SELECT 1 FROM messages WHERE session_key = ? AND {_QUEUED} LIMIT 1"
+        return bool(self._db.execute(query, (key,)).rowcount)
 
     @transaction
-    def claim(self, key: str) -> Claim | None:
-        """None if nothing waits there, or a living daemon is at work on it."""
-        self._lock(key)
-        holder = self._db.execute(
-            f"SELECT node, {is_dead('node')} FROM claims WHERE key = ?", (key,)
-        ).fetchone()
-        if holder and holder[0] != self.node and not holder[1]:
-            return None
-        self._db.execute("DELETE FROM claims WHERE key = ?", (key,))
-        if not self._has_line(key):
-            return None
-        insert = "INSERT INTO claims (key, node) VALUES (?, ?) RETURNING attempt"
-        (self._attempts[key],) = self._db.execute(insert, (key, self.node)).fetchone()
-        name = self._conversation(key).history_name
-        path, stored = self._home.histories / name, histories.version(self.connection, name)
-        if self._copies.pop(name, None) != stored or history.length(path) != stored[1]:
-            histories.restore(self.connection, path)
-        else:
-            name = ""
-        if holder:
-            self._tell("work", [key, False])
-        return Claim(holder is not None, name)
-
-    @transaction
-    def release(self, key: str) -> None:
-        """After a turn that ended, so that the history file here is the stored one."""
-        self._lock(key)
-        mine = (key, self._attempts.get(key))
-        if self._db.execute("DELETE FROM claims WHERE key = ? AND attempt = ?", mine).rowcount:
-            if len(self._copies) > _COPIES_REMEMBERED:
-                self._copies.clear()
-            name = self._conversation(key).history_name
-            self._copies[name] = histories.version(self.connection, name)
-            if self._has_line(key):
-                defer(self.connection, key)
-
-    def forget(self, key: str) -> None:
-        self._attempts.pop(key, None)
-
-    def _has_line(self, key: str) -> bool:
-        return bool(
-            self._db.execute(
-                f"SELECT 1 FROM messages WHERE session_key = ? AND {_IN_LINE} LIMIT 1", (key,)
-            ).rowcount
-        )
-
-    @transaction
-    def work(self, held: list[str], known: list[str]) -> Work:
-        claims = self._db.execute("SELECT key, attempt FROM claims WHERE node = ?", (self.node,))
-        kept = [
-            key for key, attempt in claims if key in held and self._attempts.get(key) == attempt
-        ]
-        stops = f"SELECT id, stopping FROM messages WHERE {UNFINISHED} AND "
-        stops += "session_key = ANY(?) AND stopping IS NOT NULL"
+    def work(self, held: dict[str, Hold], known: list[str]) -> Work:
+        """Return what is new for the conversations held here, given the ids that are open here."""
+        claims = self._db.execute("SELECT key, attempt FROM claims WHERE key = ANY(?)", ([*held],))
+        kept = [key for key, attempt in claims if held[key].attempt == attempt]
+        stops = self._db.execute(
+            f"SELECT id, stopping FROM messages WHERE {UNFINISHED} AND stopping IS NOT NULL"
+            " AND (session_key = ANY(?) OR runner = ?)",
+            (kept, self._node),
+        ).fetchall()
+        read = self._store.read_pending
         return Work(
-            self._pending("runner IS NULL AND session_key = ANY(?) AND id <> ALL(?)", kept, known),
-            self._pending("runner = ? AND id <> ALL(?)", self.node, known),
-            dict(self._db.execute(stops, (kept,)).fetchall()),
+            read("runner IS NULL AND session_key = ANY(?) AND id <> ALL(?)", kept, known),
+            read("runner = ? AND id <> ALL(?)", self._node, known),
+            dict(stops),
             set(held) - set(kept),
         )
 
     @transaction
-    def line(self, key: str) -> list[Pending]:
-        return self._pending("runner IS NULL AND session_key = ?", key)
+    def request_stop(self, id: str, ending: Ending) -> bool:
+        """Ask whichever daemon gets a message to stop it. Return False if it is not open."""
+        query = (
+            "UPDATE messages SET stopping = coalesce(stopping, ?)"
+            f" WHERE id = ? AND {UNFINISHED} RETURNING session_key, runner IS NOT NULL"
+        )
+        if found := self._db.execute(query, (dump(ending), id)).fetchone():
+            self._store.publish("work", list(found))
+        return bool(found)
 
     @transaction
-    def ask_to_stop(self, id: str, ending: str) -> bool:
-        query = (
-            f"UPDATE messages SET stopping = ? WHERE id = ? AND {UNFINISHED} RETURNING session_key"
+    def entries(self, key: str) -> list[QueueEntry]:
+        """Return a conversation's queue. Its first message counts as running if it is claimed."""
+        is_claimed = bool(self._db.execute("SELECT 1 FROM claims WHERE key = ?", (key,)).rowcount)
+        rows = self._db.execute(
+            f"SELECT body, stopping FROM messages WHERE session_key = ? AND {_QUEUED} ORDER BY seq",
+            (key,),
         )
-        if found := self._db.execute(query, (ending, id)).fetchone():
-            self._tell("work", [found[0], False])
-        return bool(found)
+        return [
+            QueueEntry(load(Message, body), is_claimed and index == 0, stopping is not None)
+            for index, (body, stopping) in enumerate(rows)
+        ]
 
     @transaction
     def is_running(self, id: str) -> bool:
         query = (
             "SELECT 1 FROM messages m JOIN claims ON key = session_key WHERE id = ? AND seq ="
-            f" (SELECT min(seq) FROM messages WHERE session_key = m.session_key AND {_IN_LINE})"
+            f" (SELECT min(seq) FROM messages WHERE session_key = m.session_key AND {_QUEUED})"
         )
         return bool(self._db.execute(query, (id,)).rowcount)
 
@@ -196,30 +188,31 @@ class ClaimStore(SqlStore):
     def running(self) -> list[Message]:
         rows = self._db.execute(
             "SELECT body FROM messages WHERE seq IN (SELECT min(seq) FROM messages"
-            f" JOIN claims ON key = session_key WHERE {_IN_LINE} GROUP BY key)"
+            f" JOIN claims ON key = session_key WHERE {_QUEUED} GROUP BY key)"
         )
         return [load(Message, body) for (body,) in rows]
 
     @transaction
-    def is_served_elsewhere(self, ids: list[str]) -> bool:
-        """Whether another daemon is on its way to the outcome of any of these messages."""
-        query = (
-            "SELECT 1 FROM messages LEFT JOIN claims ON key = session_key WHERE id = ANY(?)"
-            f" AND {UNFINISHED} AND coalesce(runner, node) IN ({_LIVING} AND objid <> ?::oid)"
-        )
-        return bool(self._db.execute(query, (ids, self.node)).rowcount)
+    def counts(self) -> tuple[int, int]:
+        """Return how many messages are running, and how many are waiting."""
+        running, unfinished = self._db.execute(
+            "SELECT count(DISTINCT key), count(*) FROM messages"
+            f" LEFT JOIN claims ON key = session_key WHERE {UNFINISHED}"
+        ).fetchone()
+        return running, unfinished - running
 
     @transaction
-    def counts(self) -> tuple[int, int]:
-        """Of running messages, and of all unfinished ones."""
-        running, unfinished = self._db.execute(
-            f"SELECT count(DISTINCT key), count(*) FROM messages "
-            f"LEFT JOIN claims ON key = session_key WHERE {UNFINISHED}"
-        ).fetchone()
-        return running, unfinished
+    def is_served_elsewhere(self, ids: list[str]) -> bool:
+        """Return whether another daemon is on its way to the outcome of any of these messages."""
+        query = (
+            "SELECT 1 FROM messages LEFT JOIN claims ON key = session_key WHERE id = ANY(?)"
+            f" AND {UNFINISHED} AND coalesce(runner, node) IN ({LIVING} AND objid <> ?::oid)"
+        )
+        return bool(self._db.execute(query, (ids, self._node)).rowcount)
 
     @transaction
     def results(self, ids: Collection[str]) -> list[Result]:
+        """Return the results of those of the messages that have one."""
         rows = self._db.execute(
             "SELECT result FROM messages WHERE id = ANY(?) AND result IS NOT NULL", (list(ids),)
         )
@@ -227,28 +220,6 @@ class ClaimStore(SqlStore):
 
     @transaction
     def living(self) -> set[str] | None:
-        """None while that cannot be told."""
-        is_settled = self._db.execute(f"SELECT {_SETTLED}").fetchone()[0]
-        return {str(node) for (node,) in self._db.execute(_LIVING)} if is_settled else None
-
-    @transaction
-    def adopt_strays(self) -> None:
-        """Messages that have lost their node, or their job."""
-        self._db.execute(
-            f"UPDATE messages SET runner = ? WHERE {UNFINISHED} AND {is_dead('runner')} "
-            " AND runner IS NOT NULL",
-            (self.node,),
-        )
-        unclaimed = self._db.execute(
-            f"SELECT DISTINCT session_key FROM messages LEFT JOIN claims ON key = session_key"
-            f" WHERE {_IN_LINE} AND (node IS NULL OR {is_dead('node')})"
-        ).fetchall()
-        queued = {
-            lock
-            for (lock,) in self._db.execute(
-                "SELECT lock FROM procrastinate_jobs WHERE status IN ('todo', 'doing')"
-            )
-        }
-        for (key,) in unclaimed:
-            if lock_of(key) not in queued:
-                defer(self.connection, key)
+        """Return the daemons that are alive, or None while that cannot be told."""
+        is_settled = self._db.execute(f"SELECT {SETTLED}").fetchone()[0]
+        return {str(node) for (node,) in self._db.execute(LIVING)} if is_settled else None

@@ -7,7 +7,8 @@ from typing import Any
 
 import psycopg
 
-from ..base.errors import GatewayError, StoreUnavailable
+from ..base.errors import GatewayError, StoreDamaged, StoreUnavailable
+from ..store.database import Database
 
 DEAD_AFTER_SECONDS = 8
 """How long a daemon may be silent before the others take over its work."""
@@ -51,12 +52,15 @@ def _rows(cursor: object) -> Callable[[Sequence[Any]], tuple[Any, ...]]:
 
 
 def first_line(error: BaseException) -> str:
-    """The rest can quote the rows of a statement."""
+    """Return the first line of an error. The rest may quote the rows of a statement."""
     return str(error).strip().partition("\n")[0]
 
 
-class Connection:
+class Connection(Database):
+    """A connection that is made again at the next transaction if it has broken."""
+
     def __init__(self, url: str, node: int) -> None:
+        super().__init__()
         self._url = url
         self._node = node
         self.raw = self._connect()
@@ -78,14 +82,19 @@ class Connection:
                 self.raw = self._connect()
             with self.raw.transaction():
                 yield
+        except (psycopg.errors.DataCorrupted, psycopg.errors.IndexCorrupted) as error:
+            raise StoreDamaged(first_line(error)) from None
         except psycopg.Error as error:
             if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
                 self.raw.close()  # After a failover, the same address may lead to the new primary.
             raise StoreUnavailable(first_line(error)) from None
 
+    def _close(self) -> None:
+        self.raw.close()
+
 
 def connected(url: str, node: int, prepare: Callable[[Connection], object]) -> Connection:
-    """Raises GatewayError, in words that never quote the URL."""
+    """Connect, and run ``prepare`` in a transaction. Raises GatewayError, without the URL."""
     if _STRAY_AT.match(url):
         raise GatewayError("in store.url's user name and password, write @ as %40 and / as %2F")
     try:

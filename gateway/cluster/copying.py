@@ -5,19 +5,20 @@ from collections import Counter
 
 from ..base.errors import GatewayError
 from ..base.home import Home
-from ..pi import history
+from ..conversations import history
 from ..store import OutboxItem
 from ..store.records import load
 from ..store.sql import UNFINISHED
-from . import histories
 from .connection import Connection, to_stored
+from .histories import StoredHistories
+from .schema import queue_unfinished
 from .store import chat_of
 
 _NUMBERED = ("messages", "transcript", "outbox")
 
 
 def copy_store(source: sqlite3.Connection, home: Home, target: Connection) -> Counter[str]:
-    """All or nothing. Returns how many rows of each kind were copied."""
+    """Copy everything or nothing, and return how many rows of each kind were copied."""
     query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
     tables, copied = [name for (name,) in source.execute(query)], Counter[str]()
     with target.transaction():
@@ -37,15 +38,16 @@ def copy_store(source: sqlite3.Connection, home: Home, target: Connection) -> Co
                 for row in rows:
                     copy.write_row(to_stored(list(row)))
                     copied[table] += 1
-        for path in home.histories.glob("*.jsonl"):
-            histories.save(target, path, history.length(path))
+        stored = StoredHistories(target, home.histories)
+        for path in history.files_in(home.histories):
+            stored.save(path.name, history.length(path))
             copied["histories"] += 1
         _hand_over(source, target)
     return copied
 
 
 def _hand_over(source: sqlite3.Connection, target: Connection) -> None:
-    """Unfinished work is left as node 0's, which counts as dead."""
+    """Leave unfinished work as node 0's, which counts as dead, for the first daemon to take."""
     used = dict(source.execute("SELECT name, seq FROM sqlite_sequence").fetchall())
     for table in _NUMBERED:
         last = f"greatest((SELECT max(seq) FROM {table}), ?, 1)"
@@ -59,3 +61,4 @@ def _hand_over(source: sqlite3.Connection, target: Connection) -> None:
         f"INSERT INTO claims (key, node) SELECT DISTINCT session_key, 0 FROM messages"
         f" WHERE {UNFINISHED}"
     )
+    queue_unfinished(target)

@@ -1,5 +1,6 @@
 """Watching a turn that may run on any daemon."""
 
+from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any, get_args
@@ -9,19 +10,30 @@ from anyio.abc import TaskGroup
 
 from ...core.events import Event, Reset, Said
 from ...core.messages import Result
+from ..queue.feed import Feed, Watcher
+from ..queue.open_turns import OpenTurn
 from ..store import StoreUnavailable
 from ..store.records import dump, load
-from ..turns.feed import Feed, Watcher
+from .claims import Claims
 from .peers import PostgresPeers
-from .store import PostgresStore
 
 _KINDS = {kind.__name__: kind for kind in get_args(Event)}
 _BATCH_SECONDS = 0.02
 _DRAIN_LOOK_SECONDS = 0.1
 
 
-class _Followed(Feed):
-    is_awaited = False
+class _FollowedFeed(Feed):
+    """A feed that asks the turn's daemon for its events once somebody watches it."""
+
+    def __init__(self, ask_for_events: Callable[[], None]) -> None:
+        super().__init__()
+        self._ask_for_events = ask_for_events
+        self.is_awaited = False
+
+    def watch(self) -> Watcher:
+        watcher = super().watch()
+        self._ask_for_events()
+        return watcher
 
     async def ended(self) -> Result | None:
         self.is_awaited = True
@@ -29,13 +41,17 @@ class _Followed(Feed):
 
 
 class Feeds:
-    """A caller gets a feed of its own here. The daemon that runs the turn fills it."""
+    """Gives a caller on this daemon a feed of its own, which the turn's daemon fills.
 
-    def __init__(self, tasks: TaskGroup, store: PostgresStore, peers: PostgresPeers) -> None:
+    Events travel as notifications and may be lost. Results never are, since they are also read
+    from the store.
+    """
+
+    def __init__(self, tasks: TaskGroup, claims: Claims, peers: PostgresPeers) -> None:
         self._tasks = tasks
-        self._store = store
+        self._claims = claims
         self._peers = peers
-        self._followed: dict[str, _Followed] = {}
+        self._followed: dict[str, _FollowedFeed] = {}
         self._sources: dict[str, tuple[Feed, set[str]]] = {}
         """The turns that run here, each with the nodes that its events go to."""
         peers.subscribe("offered", self._ask_for)
@@ -45,33 +61,32 @@ class Feeds:
 
     def follow(self, id: str) -> Feed:
         if id not in self._followed:
-            self._followed[id] = feed = _Followed()
-            feed.on_watch = partial(self._ask_for, id)
+            self._followed[id] = _FollowedFeed(partial(self._ask_for, id))
         return self._followed[id]
 
-    def offer(self, id: str, feed: Feed) -> None:
-        self._sources[id] = feed, set()
-        self._tell_all("offered", id)
-
-    def withdraw(self, id: str) -> None:
-        if source := self._sources.pop(id, None):
-            source[0].close()
+    def offer(self, turn: OpenTurn) -> None:
+        """Let the daemons ask for a turn's events. Nobody watches a message from a chat."""
+        if not turn.message.platform_id:
+            self._sources[turn.message.id] = turn.feed, set()
+            self._tell_all("offered", turn.message.id)
 
     def note_end(self, id: str) -> None:
-        # One that is watched waits for the last events, which are just behind this payload.
+        """Learn that a turn has its result, on any daemon."""
+        # One that is watched waits for the last events, which are just behind this notification.
         if id in self._followed and not self._followed[id].watchers:
             self._tasks.start_soon(self.catch_up, [id])
 
     async def catch_up(self, ids: list[str] | None = None) -> None:
-        """Outcomes come from the store, so none depends on payload that may be lost."""
+        """Read from the store the results of these messages, or of all that are followed."""
+        self._sources = {id: each for id, each in self._sources.items() if not each[0].closed}
         if ids := ids or list(self._followed):
             try:
-                for result in await self._store.results(ids):
-                    self.conclude(result)
+                for result in await self._claims.results(ids):
+                    self._conclude(result)
             except StoreUnavailable:
                 return
 
-    def conclude(self, result: Result) -> None:
+    def _conclude(self, result: Result) -> None:
         if feed := self._followed.pop(result.id, None):
             for text in result.messages[sum(isinstance(each, Said) for each in feed.events) :]:
                 feed.publish(Said(text))
@@ -80,7 +95,7 @@ class Feeds:
     async def drain(self) -> None:
         """Give the callers here the outcomes that the other daemons are working on."""
         with suppress(StoreUnavailable):
-            while await self._store.is_served_elsewhere(self._awaited()):  # noqa: ASYNC110
+            while await self._claims.is_served_elsewhere(self._awaited()):  # noqa: ASYNC110
                 await anyio.sleep(_DRAIN_LOOK_SECONDS)
         await self.catch_up()
 
@@ -101,9 +116,11 @@ class Feeds:
 
     def _start_relay(self, payload: list[str]) -> None:
         id, node = payload
-        if id in self._sources and node not in (source := self._sources[id])[1]:
-            source[1].add(node)
-            self._tasks.start_soon(self._relay, id, node, source[0].watch())
+        if id in self._sources:
+            feed, nodes = self._sources[id]
+            if node not in nodes:
+                nodes.add(node)
+                self._tasks.start_soon(self._relay, id, node, feed.watch())
 
     async def _relay(self, id: str, node: str, watcher: Watcher) -> None:
         pass_on = self._peers.deliver if node == self._peers.node else self._peers.publish
@@ -124,6 +141,6 @@ class Feeds:
         for kind, text in events:
             event = load(_KINDS[kind], text)
             if isinstance(event, Result):
-                self.conclude(event)
+                self._conclude(event)
             else:
                 feed.publish(event)

@@ -16,7 +16,7 @@ from anyio.abc import TaskGroup
 from ..base.peers import Peers
 from ..base.tasks import Signal
 from .connection import DEAD_AFTER_SECONDS, SESSION, first_line
-from .schema import NAMED_LOCKS, NODE_LOCKS
+from .liveness import NAMED_LOCKS, NODE_LOCKS
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,10 @@ _GAP = "gap"
 
 
 def envelopes(node: int, topic: str, payload: object) -> Iterator[str]:
-    """Sent in one transaction they arrive together. The count keeps equal pieces from merging."""
+    """Cut a payload into notifications. Sent in one transaction, they arrive together.
+
+    They are numbered because PostgreSQL would merge equal ones.
+    """
     text = json.dumps([topic, payload])
     starts = range(0, len(text), _PIECE)
     for index, start in enumerate(starts):
@@ -40,16 +43,24 @@ def envelopes(node: int, topic: str, payload: object) -> Iterator[str]:
 
 @dataclass
 class Lease:
+    """A named lock that this daemon has taken, and the scope of the work that runs under it."""
+
     name: str
     scope: anyio.CancelScope
     is_over: bool = False
 
 
 LEASE: ContextVar[Lease | None] = ContextVar("lease", default=None)
-"""The one that this task works under, for the store to check."""
+"""The lease that this task works under, for the store to check."""
 
 
 class PostgresPeers(Peers):
+    """The other daemons, reached over two connections: one listens, and one speaks and holds locks.
+
+    This daemon counts as alive exactly while the second is open. When that closes, all the work
+    under a lease is cancelled.
+    """
+
     def __init__(self, tasks: TaskGroup, url: str, node: int) -> None:
         super().__init__()
         self.node = str(node)
@@ -61,19 +72,20 @@ class PostgresPeers(Peers):
         self._session: psycopg.AsyncConnection[Any] | None = None
         self._leases: dict[str, anyio.CancelScope] = {}
         self.subscribe(_GAP, self._note_gap)
-        tasks.start_soon(self._stay, self._listen)
-        tasks.start_soon(self._stay, self._speak)
+        tasks.start_soon(self._stay_connected, self._listen)
+        tasks.start_soon(self._stay_connected, self._speak)
 
     def publish(self, topic: str, payload: object) -> None:
         self._unsent.append(list(envelopes(self._number, topic, payload)))
         self._more.notify()
 
     def deliver(self, topic: str, payload: object) -> None:
+        """Pass a payload to this daemon's own subscribers."""
         for subscriber in list(self._subscribers.get(topic, ())):
             try:
                 subscriber(payload)
             except Exception:
-                log.exception("payload of %s could not be taken in", topic)
+                log.exception("a notification about %s could not be handled", topic)
 
     def _note_gap(self, payload: object = None) -> None:
         for topic in [each for each in self._subscribers if each.startswith("plugin:")]:
@@ -97,21 +109,24 @@ class PostgresPeers(Peers):
                     del self._leases[name]
             await anyio.sleep(_BEAT_SECONDS / 2)
 
-    async def _stay(self, use: Callable[[psycopg.AsyncConnection[Any]], Awaitable[None]]) -> None:
-        said = ""
+    async def _stay_connected(
+        self, use: Callable[[psycopg.AsyncConnection[Any]], Awaitable[None]]
+    ) -> None:
+        logged = ""
         while True:
             try:
                 connection = await psycopg.AsyncConnection.connect(
                     self._url, autocommit=True, **SESSION
                 )
                 try:
-                    said = ""
+                    logged = ""
                     await use(connection)
                 finally:
                     await connection.close()
             except psycopg.Error as error:
-                if said != (said := first_line(error)):
-                    log.warning("lost touch with the other daemons: %s", said)
+                if first_line(error) != logged:
+                    logged = first_line(error)
+                    log.warning("lost touch with the other daemons: %s", logged)
             await anyio.sleep(_BEAT_SECONDS / 2)
 
     async def _listen(self, connection: psycopg.AsyncConnection[Any]) -> None:
@@ -126,7 +141,7 @@ class PostgresPeers(Peers):
                     self.deliver(*json.loads("".join(pieces)))
 
     async def _speak(self, session: psycopg.AsyncConnection[Any]) -> None:
-        """This session holds the locks. If we freeze, the server ends it and frees them."""
+        """Send notifications, and hold the locks. If we freeze, the server ends this session."""
         await session.execute(f"SET idle_session_timeout = '{DEAD_AFTER_SECONDS}s'".encode())
         await session.execute("SELECT pg_advisory_lock(%s, %s)", (NODE_LOCKS, self._number))
         self._session = session

@@ -3,10 +3,11 @@
 from procrastinate.schema import SchemaManager
 
 from ..base.errors import GatewayError
+from ..store.sql import UNFINISHED
+from ..store.upgrades import to_format_2
 from .connection import Connection
-
-# The first halves of advisory locks' keys.
-CONVERSATION_LOCKS, NAMED_LOCKS, NODE_LOCKS, SCHEMA_LOCK = 52134, 52135, 52136, 52137
+from .jobs import defer
+from .liveness import LIVING, SCHEMA_LOCK
 
 OLDEST_SERVER = 14
 
@@ -92,11 +93,43 @@ STEPS = (
         PRIMARY KEY (space, key)
     );
     """,
+    """
+    ALTER TABLE messages ADD COLUMN change TEXT;
+    ALTER TABLE messages ADD COLUMN time DOUBLE PRECISION NOT NULL DEFAULT 0;
+    UPDATE messages SET time = coalesce(
+        (SELECT min(t.time) FROM transcript t
+            WHERE t.session_key = messages.session_key AND t.position = messages.seq),
+        substring(body FROM '"received_at":([0-9]+)[.0-9]*}$')::double precision,
+        0
+    );
+    CREATE INDEX ON messages (time);
+
+    CREATE TABLE sessions (
+        id TEXT PRIMARY KEY,
+        conversation TEXT NOT NULL,
+        file TEXT NOT NULL,
+        title TEXT NOT NULL DEFAULT '',
+        project TEXT NOT NULL DEFAULT '',
+        parent TEXT,
+        created DOUBLE PRECISION NOT NULL DEFAULT 0,
+        is_current INTEGER NOT NULL
+    );
+    CREATE INDEX ON sessions (conversation, is_current);
+
+    CREATE TABLE summaries (
+        key TEXT PRIMARY KEY,
+        messages BIGINT NOT NULL,
+        last_active DOUBLE PRECISION NOT NULL
+    );
+    CREATE INDEX ON summaries (last_active);
+    INSERT INTO summaries SELECT session_key, count(CASE WHEN role = 'user' THEN 1 END), max(time)
+        FROM transcript GROUP BY session_key;
+    """,
 )
 
 
 def format_of(db: Connection) -> int | None:
-    """None for a database that no daemon has used. Raises GatewayError if we cannot use it."""
+    """Return the store's format, or None for a new database. Raises GatewayError if unusable."""
     (encoding,) = db.execute("SHOW server_encoding").fetchone()
     if db.raw.info.server_version < OLDEST_SERVER * 10_000 or encoding != "UTF8":
         raise GatewayError(
@@ -114,11 +147,28 @@ def format_of(db: Connection) -> int | None:
 
 
 def migrate(db: Connection) -> None:
-    """Inside a transaction. Daemons that start together take turns."""
-    db.execute("SELECT pg_advisory_xact_lock(?, 0)", (SCHEMA_LOCK,))
+    """Bring a database up to date, within the caller's transaction. Raises GatewayError."""
+    db.execute("SELECT pg_advisory_xact_lock(?, 0)", (SCHEMA_LOCK,))  # Daemons may start together.
     if (version := format_of(db)) is None:
         db.execute("CREATE TABLE gateway_format AS SELECT 0 AS version")
         db.raw.execute(SchemaManager.get_schema())
-    for step in STEPS[version:]:
+        version = 0
+    elif version < len(STEPS) and db.execute(LIVING).rowcount:
+        raise GatewayError(
+            "the store has to be upgraded, but a daemon of an older version is still using it; "
+            "stop all the daemons, then start them with this version"
+        )
+    for number, step in enumerate(STEPS[version:], start=version + 1):
+        db.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
         db.execute(step)
-        db.execute("UPDATE gateway_format SET version = version + 1")
+        if number == 2:
+            to_format_2(db)
+            queue_unfinished(db)
+        db.execute("UPDATE gateway_format SET version = ?", (number,))
+
+
+def queue_unfinished(db: Connection) -> None:
+    """Queue a job for every conversation that has unfinished messages."""
+    query = f"SELECT DISTINCT session_key FROM messages WHERE {UNFINISHED}"
+    for (key,) in db.execute(query).fetchall():
+        defer(db, key)

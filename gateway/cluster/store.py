@@ -1,65 +1,121 @@
-"""The store that several daemons share.
-
-A daemon runs a conversation's turns only while it holds that conversation's claim. Every claim has
-a new attempt number, and every write for a turn checks it, so a daemon that was taken for dead and
-comes back can write nothing.
-"""
+"""The store that several daemons share."""
 
 import json
+import logging
 import secrets
 from collections.abc import AsyncIterator, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import anyio
 import anyio.lowlevel
 from pydantic import JsonValue
 
 from ...core import Message
-from ...core.conversation import Conversation
+from ...core.conversation import Session
+from ..base.errors import StoreUnavailable, TurnAbandoned
 from ..base.home import Home, write_atomically
-from ..store import Commit, OutboxItem, StoreUnavailable
+from ..store import Commit, OutboxItem
+from ..store.database import transaction
 from ..store.protocol import DeliveryPermission
-from ..store.sql import UNFINISHED, transaction
-from . import histories
-from .claims import ClaimStore, is_dead
-from .connection import connected
-from .peers import LEASE, Lease
-from .schema import NAMED_LOCKS, NODE_LOCKS, migrate
+from ..store.sql import UNFINISHED, SqlStore
+from .connection import Connection, connected
+from .histories import StoredHistories
+from .liveness import NAMED_LOCKS, NODE_LOCKS, is_dead
+from .peers import CHANNEL, LEASE, Lease, envelopes
+from .schema import format_of, migrate
+
+log = logging.getLogger(__name__)
 
 
-class Fenced(Exception):
-    """The turn is another daemon's now."""
+@dataclass(frozen=True, slots=True)
+class Hold:
+    """This daemon's claim on a conversation. Its turns run inside ``scope``."""
+
+    attempt: int
+    """The fencing number, which no other claim has had."""
+    scope: anyio.CancelScope
+    taken_over: bool
+    """The daemon before may have been in the middle of a turn."""
+
+    def lose(self, key: str) -> None:
+        """Cancel the conversation's turns here, since they are another daemon's now."""
+        log.warning("another daemon has taken over the conversation %r", key)
+        self.scope.cancel()
+
+
+class _Fenced(TurnAbandoned):
+    def __init__(self, key: str | None) -> None:
+        self.key = key
+        """The conversation whose claim is lost. None if only an immediate message is."""
 
 
 @asynccontextmanager
 async def open_postgres(url: str, home: Home) -> AsyncIterator["PostgresStore"]:
+    """Open the store, creating or migrating it first. Raises GatewayError."""
     node = 1 + secrets.randbelow(2**31 - 1)
-    db = await anyio.to_thread.run_sync(connected, url, node, migrate)
-    with ThreadPoolExecutor(1, "store") as thread:
-        try:
-            yield PostgresStore(db, thread, url, node, home)
-        finally:
-            thread.submit(lambda: db.raw.close())
+    with (
+        await anyio.to_thread.run_sync(connected, url, node, migrate) as db,
+        await anyio.to_thread.run_sync(connected, url, node, format_of) as reader,
+    ):
+        yield PostgresStore(db, reader, url, node, home)
 
 
-class PostgresStore(ClaimStore):
+class PostgresStore(SqlStore):
+    """The ``Store`` of one daemon among several.
+
+    Every write for a turn first checks that this daemon still holds it, so a daemon that was taken
+    for dead and comes back can write nothing. A commit also stores what the history has gained.
+    """
+
+    _LAST_POSITION = "SELECT last_value FROM messages_seq_seq"
+
+    def __init__(self, db: Connection, reader: Connection, url: str, node: int, home: Home) -> None:
+        super().__init__(db, reader)
+        self.connection = db
+        self.url = url
+        self.node = node
+        self.histories = StoredHistories(db, home.history_copies)
+        self.holds: dict[str, Hold] = {}
+        """By conversation. ``Claims`` adds them, and the coordinator removes them."""
+        self._home = home
+
+    def publish(self, topic: str, payload: object) -> None:
+        """Tell the other daemons, if and when the caller's transaction commits. This blocks."""
+        for envelope in envelopes(self.node, topic, payload):
+            self._db.execute("SELECT pg_notify(?, ?)", (CHANNEL, envelope))
+
+    def history_file(self, key: str) -> str:
+        """Return the file name of a conversation's current session. This blocks."""
+        return next(iter(self._sessions(key, current=True)), Session.of(key)).file
+
     async def commit(self, commit: Commit) -> None:
-        try:
+        async with self._fenced():
             await super().commit(commit)
-        except Fenced as fenced:
-            await self._stand_down(commit.message, fenced)
 
     async def merge(self, message: Message, others: Sequence[str]) -> None:
-        try:
+        async with self._fenced():
             await super().merge(message, others)
-        except Fenced as fenced:
-            await self._stand_down(message, fenced)
+
+    async def check_hold(self, message: Message) -> None:
+        async with self._fenced():
+            await self._db.run(lambda: self._check_fence(message, message.session_key))
+
+    @asynccontextmanager
+    async def _fenced(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except _Fenced as fenced:
+            if fenced.key is not None and (hold := self.holds.get(fenced.key)):
+                hold.lose(fenced.key)
+                await (
+                    anyio.lowlevel.checkpoint()
+                )  # A plugin might catch an exception, but not this.
+            raise
 
     @transaction
     def share_token(self) -> None:
-        """The first daemon's generated token becomes everyone's, since a client may reach any."""
+        """Make the first daemon's generated token everyone's, since a client may reach any."""
         own = json.dumps(self._home.generated_token())
         if self._get("gateway", "token") == "null":  # Later starts need no writable store.
             insert = "INSERT INTO storage VALUES ('gateway', 'token', ?) ON CONFLICT DO NOTHING"
@@ -74,7 +130,7 @@ class PostgresStore(ClaimStore):
         await self._write(space, lambda: self._put_bytes(space, key, data))
 
     async def _write(self, space: str, write: Callable[[], None]) -> None:
-        """What a plugin stores under a lease of its own is stored only while that holds."""
+        """Write a value. A plugin that works under a lease can only write while that holds."""
         lease = LEASE.get()
         if lease and (lease.is_over or not lease.name.startswith(f"{space} ")):
             lease = None  # A task inherits it from whichever task started it.
@@ -96,23 +152,20 @@ class PostgresStore(ClaimStore):
         write()
         return True
 
-    async def _stand_down(self, message: Message | None, fenced: Fenced) -> None:
-        self.on_fenced(message, *fenced.args)
-        await anyio.lowlevel.checkpoint()  # That has cancelled the turn.
-        raise fenced
-
     def _check_fence(self, message: Message | None, key: str) -> None:
-        query = f"SELECT runner FROM messages WHERE id = ? AND {UNFINISHED} FOR UPDATE"
-        row = self._db.execute(query, (message.id,)).fetchone() if message else (None,)
-        if row == (None,):
-            query = "SELECT 1 FROM claims WHERE key = ? AND attempt = ? FOR SHARE"
-            row = (
-                (self.node,)
-                if self._db.execute(query, (key, self._attempts.get(key))).rowcount
-                else None
-            )
-        if row != (self.node,):
-            raise Fenced(key)
+        if message:
+            query = f"SELECT runner FROM messages WHERE id = ? AND {UNFINISHED} FOR UPDATE"
+            row = self._db.execute(query, (message.id,)).fetchone()
+            if row == (self.node,):  # An immediate message is held by itself, without a claim.
+                return
+            if row != (None,):  # It has ended, or it is another daemon's immediate message.
+                raise _Fenced(None if self._holds_claim(key) else key)
+        if not self._holds_claim(key):
+            raise _Fenced(key)
+
+    def _holds_claim(self, key: str) -> bool:
+        hold, query = self.holds.get(key), "SELECT 1 FROM claims WHERE key = ? AND attempt = ?"
+        return bool(hold and self._db.execute(f"{query} FOR SHARE", (key, hold.attempt)).rowcount)
 
     def _merge(self, message: Message, others: Sequence[str]) -> None:
         self._check_fence(None, message.session_key)
@@ -130,17 +183,13 @@ class PostgresStore(ClaimStore):
         for item in commit.items:
             self._db.execute("UPDATE outbox SET chat = ? WHERE key = ?", (chat_of(item), item.key))
         if conversation:
-            histories.save(
-                self.connection,
-                self._home.histories / conversation.history_name,
-                conversation.history_length,
-            )
+            self.histories.save(self.history_file(conversation.key), conversation.history_length)
         if commit.result:
-            self._tell("done", commit.result.id)
+            self.publish("done", commit.result.id)
 
     @transaction
     def undelivered(self) -> list[OutboxItem]:
-        """This daemon's, which now include those of the dead."""
+        """Take over the items of dead daemons, and return all that are this daemon's."""
         self._db.execute(
             f"UPDATE outbox SET node = ? WHERE error IS NULL AND {is_dead('node')}", (self.node,)
         )
@@ -154,7 +203,9 @@ class PostgresStore(ClaimStore):
             " FROM outbox o WHERE key = ? AND node = ? AND sent <= ?",
             (item.key, self.node, item.sent),
         ).fetchone()
-        return "gone" if row is None else "wait" if row[0] else "go"
+        if row is None:
+            return "gone"
+        return "wait" if row[0] else "go"
 
     @transaction
     def save_progress(self, item: OutboxItem) -> None:
@@ -164,16 +215,12 @@ class PostgresStore(ClaimStore):
             (item.sent, self.node, item.key, self.node),
         )
 
-    async def erase(self, key: str, through: str) -> None:
-        await super().erase(key, through)
-        await self._erase_histories(key)
-
-    @transaction
-    def _erase_histories(self, key: str) -> None:
-        now = self._conversation(key)
-        names = [Conversation(key, epoch).history_name for epoch in range(now.epoch)]
+    def _drop_earlier_sessions(self, key: str) -> list[Session]:
+        earlier = super()._drop_earlier_sessions(key)
+        names = [each.file for each in earlier]
         self._db.execute("DELETE FROM histories WHERE name = ANY(?)", (names,))
-        self._tell("erased", names)
+        self.publish("erased", names)
+        return earlier
 
     async def prune(self, inbox_before: float, transcripts_before: float) -> int:
         await self._prune_commits()
@@ -193,4 +240,5 @@ class PostgresStore(ClaimStore):
 
 
 def chat_of(item: OutboxItem) -> str:
+    """Return the chat within which an item keeps its order. Threads share their chat's."""
     return str(replace(item.to, thread=""))

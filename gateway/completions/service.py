@@ -1,15 +1,13 @@
-"""Deadlines, retries, the cap on concurrency, and the bill."""
+"""Plugins' plain model calls: their deadlines, retries, cap on concurrency, and cost."""
 
 import json
 import logging
 import random
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
 import anyio
-from anyio.abc import TaskGroup
 
 from ...core import Completion, CompletionFailed, Prompt, ReasoningFilter, wire, without_reasoning
 from ...core.agents import agent_in_key
@@ -17,34 +15,34 @@ from ...core.completion import M, read_json
 from ...core.messages import Usage
 from ..base.tasks import backoff
 from ..config.snapshot import ConfigSnapshot
+from ..pi.errors import CallFailed, is_lasting
+from ..pi.interface import AgentHost
 from ..store import Commit, Store, StoreUnavailable
 from ..usage.tracker import SPENT, UsageTracker
-from .host import CallFailed, Host
 
 log = logging.getLogger(__name__)
 
-_LASTING = re.compile(r"^4(?!08|09|29)\d\d\b|API key|not configured", re.IGNORECASE)
 _ANSWER_SHOWN = 4000
 
 
 class CompletionService:
+    """Implements ``core.Completions``. Every try obeys the budget, and is charged to its payer."""
+
     def __init__(
         self,
-        tasks: TaskGroup,
+        config: Callable[[], ConfigSnapshot],
         store: Store,
-        ledger: UsageTracker,
-        setup: Callable[[], ConfigSnapshot],
+        host: AgentHost,
+        usage: UsageTracker,
     ) -> None:
-        self._ledger = ledger
-        self._tasks = tasks
+        self._config = config
         self._store = store
-        self._setup = setup
-        self._host: Host | None = None
+        self._host = host
+        self._usage = usage
         self._places = anyio.CapacityLimiter(1)
 
     def describe(self) -> dict[str, object]:
-        worker = self._host.worker if self._host and not self._host.gone else None
-        return {"pid": worker and worker.pid, "running": self._places.borrowed_tokens}
+        return {"pid": self._host.completions_pid, "running": self._places.borrowed_tokens}
 
     async def text(
         self, prompt: Prompt, on_text: Callable[[str], None] | None = None
@@ -91,12 +89,12 @@ class CompletionService:
             try:
                 answer = await self._try(prompt, relay if on_text else None)
                 spent += answer.usage
-                if answer.stop_reason in ("error", "aborted"):
-                    raise CallFailed(answer.error, lasting=bool(_LASTING.search(answer.error)))
+                if answer.failed or answer.aborted:
+                    raise CallFailed(answer.error, lasting=is_lasting(answer.error))
                 return Completion(without_reasoning(answer.text), answer.model, spent)
             except CallFailed as error:
                 if error.lasting or streamed or (tries := tries + 1) > prompt.retries:
-                    detail = self._setup().redact(str(error))[:600] or "the provider failed"
+                    detail = self._config().redact(str(error))[:600] or "the provider failed"
                     raise CompletionFailed("unreachable", detail) from None
             # Calls that failed together should not all come back together.
             await anyio.sleep(next(pauses) * random.uniform(1, 1.5))
@@ -104,33 +102,26 @@ class CompletionService:
     async def _try(
         self, prompt: Prompt, on_text: Callable[[str], None] | None
     ) -> wire.AssistantMessage:
-        if self._setup().demo:
+        if self._config().demo:
             raise CallFailed("there is no model yet; run `pi-gateway login`", lasting=True)
-        self._places.total_tokens = self._setup().settings.completions.max_concurrent
+        self._places.total_tokens = self._config().settings.completions.max_concurrent
         async with self._places:
-            if not await self._ledger.allows_more():
+            if not await self._usage.allows_more():
                 raise CallFailed(SPENT("en"), lasting=True)
-            answer = await self._current_host().ask(prompt, on_text)
+            config = self._config()
+            idle_seconds = config.settings.completions.idle_timeout_ms / 1000
+            answer = await self._host.complete(
+                config.completion_launch, prompt, on_text, idle_seconds
+            )
         if answer.usage != Usage():
-            agents = self._setup().settings.agents
+            agents = self._config().settings.agents
             agent = agent_in_key(prompt.session_key, agents) or agents.default_id
-            charge = self._ledger.charge(prompt.session_key, agent, answer.model, answer.usage)
+            charge = self._usage.charge(prompt.session_key, agent, answer.model, answer.usage)
             try:
                 await self._store.commit(Commit(charges=[charge]))
             except StoreUnavailable as error:
                 log.warning("a completion's usage was not recorded: %s", error)
         return answer
-
-    def _current_host(self) -> Host:
-        setup, host = self._setup(), self._host
-        if host and not host.gone and host.profile == setup.completion_profile:
-            return host
-        if host:
-            host.retire()
-        idle_seconds = setup.settings.completions.idle_timeout_ms / 1000
-        self._host = Host(setup.completion_profile, idle_seconds)
-        self._tasks.start_soon(self._host.live)
-        return self._host
 
 
 @contextmanager

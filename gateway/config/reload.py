@@ -22,6 +22,8 @@ _LOOK_AGAIN_MS = 5000
 
 
 class Reloader:
+    """Applies the config file whenever its text changes, one change at a time."""
+
     def __init__(
         self, file: ConfigFile, first: Config, apply: Callable[[Config], Awaitable[None]]
     ) -> None:

@@ -1,18 +1,18 @@
 """Everything that follows from one config. A reload builds another and swaps it in whole."""
 
 import hmac
-import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
-from ...core import Address, AgentTool, Channel, ChatCommand, Clock, Route
+from ...core import AgentTool, Channel, ChatCommand, Clock, Route
 from ...core.config.loading import Config
 from ...core.config.schema import Auth, GatewayConfig, LocalModel
 from ...core.config.views import Redactor, secrets_among, secrets_in
 from ...core.messages import API
+from ...core.routing import split_command
 from ..base.clock import SystemClock
 from ..base.errors import GatewayError
 from ..base.home import Home
@@ -20,23 +20,17 @@ from ..pi.agents import ResolvedAgent, resolve_agents, resolved_name
 from ..pi.install import find_pi
 from ..pi.launch import Launcher, LaunchSpec
 from ..pi.sandbox import NoSandbox
-from ..pi.tool_specs import RESERVED_TOOLS
 from ..plugin_host.hooks import Hooks
 from ..plugin_host.loader import LoadedPlugin
+from .names import Names
 
-log = logging.getLogger(__name__)
-
-
-class _Named(Protocol):
-    @property
-    def name(self) -> str: ...
-
-
-N = TypeVar("N", bound=_Named)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class ConfigSnapshot:
+    """One config with its plugins, channels and agents. A turn keeps the one it began with."""
+
     config: Config
     demo: bool
     token: str | None
@@ -48,11 +42,14 @@ class ConfigSnapshot:
     """By origin."""
     routes: Sequence[Route]
     commands: Mapping[str, ChatCommand]
+    """The built-in ones too."""
     tools: Mapping[str, AgentTool[Any]]
-    personas: Mapping[str, ResolvedAgent]
-    completion_profile: LaunchSpec
+    agents: Mapping[str, ResolvedAgent]
+    completion_launch: LaunchSpec
     clock: Clock
     redact: Redactor
+    clashes: Sequence[str]
+    """A sentence on each command, tool or channel that lost its name to another."""
 
     @property
     def settings(self) -> GatewayConfig:
@@ -68,14 +65,41 @@ class ConfigSnapshot:
         return any(route.path == "/" and route.method != "WEBSOCKET" for route in self.routes)
 
     @property
-    def default(self) -> ResolvedAgent:
-        return next(iter(self.personas.values()))
+    def default_agent(self) -> ResolvedAgent:
+        return next(iter(self.agents.values()))
 
-    def persona(self, agent: str, role: str | None = None) -> ResolvedAgent | None:
-        """None for an agent that is no longer in the config."""
+    def agent(self, agent: str, role: str | None = None) -> ResolvedAgent | None:
+        """Return an agent in a role, or None if that agent is no longer in the config."""
         if not agent:
-            return self.default
-        return self.personas.get(resolved_name(agent, role)) or self.personas.get(agent)
+            return self.default_agent
+        return self.agents.get(resolved_name(agent, role)) or self.agents.get(agent)
+
+    def services(self, kind: type[T]) -> list[T]:
+        """Return what the plugins have registered of a type."""
+        return [each for p in self.plugins for each in p.services if isinstance(each, kind)]
+
+    def find_command(self, text: str) -> tuple[ChatCommand, str] | None:
+        """Return the command that a text names, and its argument. Other slashes are plain text."""
+        name, argument = split_command(text) or ("", "")
+        return (self.commands[name], argument) if name in self.commands else None
+
+
+class CurrentConfig:
+    """Holds the snapshot that is in force. Calling it returns that snapshot.
+
+    The first snapshot is set only after the plugins are created, because it includes them.
+    """
+
+    def __init__(self) -> None:
+        self._snapshot: ConfigSnapshot | None = None
+
+    def __call__(self) -> ConfigSnapshot:
+        if self._snapshot is None:
+            raise RuntimeError("the gateway is still starting; use the context from hooks only")
+        return self._snapshot
+
+    def replace(self, snapshot: ConfigSnapshot) -> None:
+        self._snapshot = snapshot
 
 
 def access_token(auth: Auth, home: Home) -> str | None:
@@ -100,18 +124,18 @@ def build_snapshot(
     home: Home,
     pi: tuple[str, ...],
     plugins: list[LoadedPlugin],
+    built_in: Sequence[ChatCommand],
     demo_model: LocalModel | None,
 ) -> ConfigSnapshot:
-    """Reads files, so it runs in a thread."""
+    """Work out all that follows from a config. This reads files, so it runs in a thread."""
     settings = config.settings
     token = access_token(settings.gateway.auth, home)
     secrets = {secret for secret in (*secrets_in(config), token) if secret}
     launcher = Launcher(config, home, pi, secrets)
-    channels = {Address(c.name, "", c.account).origin: c for p in plugins for c in p.channels}
-    tools = _by_name("tool", (t for p in plugins for t in p.tools), RESERVED_TOOLS)
-    names = list(dict.fromkeys([API, *(channel.name for channel in channels.values())]))
+    names = Names(built_in, plugins)
+    channel_names = list(dict.fromkeys([API, *(each.name for each in names.channels.values())]))
     try:
-        personas = resolve_agents(launcher, names, tools.values(), demo_model)
+        agents = resolve_agents(launcher, channel_names, names.tools.values(), demo_model)
     except NoSandbox as error:
         raise config.error(("agent", "sandbox"), str(error)) from None
     clocks = (each for plugin in plugins for each in plugin.services if isinstance(each, Clock))
@@ -122,22 +146,13 @@ def build_snapshot(
         pi=pi,
         plugins=plugins,
         hooks=Hooks([p.implementer for p in plugins], settings.plugins.hook_timeout_ms / 1000),
-        channels=channels,
+        channels=names.channels,
         routes=[route for plugin in plugins for route in plugin.routes],
-        commands=_by_name("command", (c for p in plugins for c in p.commands)),
-        tools=tools,
-        personas=personas,
-        completion_profile=launcher.completion_profile(next(iter(personas.values())).agent),
+        commands=names.commands,
+        tools=names.tools,
+        agents=agents,
+        completion_launch=launcher.completion_launch(next(iter(agents.values())).settings),
         clock=next(clocks, SystemClock()),
         redact=Redactor(secrets | secrets_among(os.environ)),
+        clashes=names.clashes,
     )
-
-
-def _by_name(kind: str, items: Iterable[N], reserved: Iterable[str] = ()) -> dict[str, N]:
-    found: dict[str, N] = {}
-    for item in items:
-        if item.name in found or item.name in reserved:
-            log.error("there is already a %s named %s; the later one is skipped", kind, item.name)
-        else:
-            found[item.name] = item
-    return found

@@ -1,1 +1,1 @@
-"""Conversations: reading them, changing them and deleting them."""
+"""Conversations: their settings, their sessions, and the history files in which pi keeps those."""

@@ -1,14 +1,17 @@
-"""The Conversations service, which makes its changes by way of the chat commands."""
+"""The conversation service, which chat commands, HTTP, plugins and the turn runner all call."""
 
-from collections.abc import AsyncGenerator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import replace
+import logging
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, closing, contextmanager
+from contextvars import ContextVar
+from pathlib import Path
 
 import anyio
+import anyio.lowlevel
 from pydantic import JsonValue
 
 from ...core import (
-    API,
     Address,
     ConversationDetails,
     ConversationError,
@@ -19,117 +22,256 @@ from ...core import (
     TranscriptEntry,
     Usage,
 )
-from ...core.agents import with_agent
-from ..config.checks import available_models
-from ..pi.worker import PiRefused, WorkerLost
+from ...core.agents import agent_in_key, bound_agent
+from ...core.changes import Change
+from ...core.conversation import Conversation
+from ...core.messages import API
+from ..base.errors import StoreDamaged, StoreUnavailable
+from ..base.retry import retry_while_unavailable
+from ..config.snapshot import ConfigSnapshot
+from ..pi.agents import ResolvedAgent
+from ..pi.errors import AgentError
+from ..pi.interface import AgentHost
+from ..pi.launch import configured_model
+from ..queue.feed import Feed
 from ..queue.inbox import Inbox
-from ..turns.command_phrases import MODEL_SET, THINKING_SET
-from ..turns.feed import Feed
-from ..turns.runtime import Runtime
+from ..store import Store
+from ..store.protocol import REPAIRED
+from . import changes, history
+from .changes import TurnContext
+from .held import HeldConversation
 
-_WORKER_SECONDS = 30
+log = logging.getLogger(__name__)
+
+_MODELS_SECONDS = 30
 _MODEL_FACTS = ("provider", "id", "name", "contextWindow", "maxTokens", "reasoning", "input")
-_CLOSED = "the gateway is shutting down; the message is stored, so ask for its id after the restart"
+_CLOSED = "the gateway is shutting down; the change is stored, and is made after the restart"
+
+_calling_turn: ContextVar[TurnContext | None] = ContextVar("calling_turn", default=None)
+
+
+class ConversationRepaired(Exception):
+    """A conversation's stored settings were damaged, and have been reset. Its history is kept."""
 
 
 class ConversationService:
-    """The implementation of core.Conversations."""
+    """Implements ``core.Conversations``, and lends each conversation to its running turn.
 
-    def __init__(self, runtime: Runtime, inbox: Inbox) -> None:
-        self._runtime = runtime
-        self._store = runtime.store
+    A conversation is changed only by the turn at the head of its queue. So a change that is asked
+    for from outside is queued as a turn of its own. One that the running turn asks for, in a chat
+    command for example, is made at once: in the queue it would wait for itself.
+    """
+
+    def __init__(
+        self,
+        config: Callable[[], ConfigSnapshot],
+        store: Store,
+        host: AgentHost,
+        inbox: Inbox,
+        histories: Path,
+    ) -> None:
+        self._config = config
+        self._store = store
+        self._host = host
         self._inbox = inbox
+        self._histories = histories
+        self._held: set[HeldConversation] = set()
+
+    # For the turn runner
+
+    @asynccontextmanager
+    async def hold(self, key: str, *, exclusively: bool) -> AsyncIterator[HeldConversation]:
+        """Load a conversation for a turn, and close its session in pi afterwards.
+
+        Raises ConversationRepaired once for a damaged conversation. The next turn finds it whole.
+        """
+        session = await retry_while_unavailable(self._store.session, key)
+        try:
+            state, damage = await retry_while_unavailable(self._store.conversation, key), None
+        except StoreDamaged as error:
+            state, damage = Conversation(key), error
+        held = HeldConversation(
+            self._store, self._host, self._histories, state, session, exclusively=exclusively
+        )
+        if damage and exclusively:
+            log.error("the conversation %r is reset, because %s", key, damage)
+            await held.save()
+            await retry_while_unavailable(self._store.put, REPAIRED, key, time.time())
+            raise ConversationRepaired
+        self._held.add(held)
+        try:
+            yield held
+        finally:
+            self._held.remove(held)
+            await held.close()
+
+    @contextmanager
+    def called_from(self, turn: TurnContext) -> Iterator[None]:
+        """Make calls to this service during the block count as that turn's own."""
+        token = _calling_turn.set(turn)
+        try:
+            yield
+        finally:
+            _calling_turn.reset(token)
+
+    @property
+    def calling_turn(self) -> TurnContext | None:
+        """The running turn that the current task works for, if any."""
+        turn = _calling_turn.get()
+        # A task inherits the variable from whoever started it, and may outlive that turn.
+        return turn if turn and self._inbox.turn(turn.message.id) else None
+
+    # Reading
 
     async def list(self, last: int) -> Sequence[ConversationSummary]:
-        found, busy = await self._store.overviews(last), await self._inbox.running_in()
-        return [ConversationSummary(o.key, o.messages, o.last_active, o.key in busy) for o in found]
+        with self._public_errors():
+            found, running = await self._store.overviews(last), await self._running()
+        return [
+            ConversationSummary(each.key, each.messages, each.last_active, each.key in running)
+            for each in found
+        ]
 
     async def get(self, key: str) -> ConversationDetails | None:
-        if not (found := await self._store.overviews(1, key)):
-            return None
-        running = key in await self._inbox.running_in()
-        now, setup = await self._store.conversation(key), self._runtime.setup
-        agent = with_agent(_from_owner(key, ""), setup.settings.agents, ()).agent
-        model = now.model or self._runtime.model_of(setup.persona(agent) or setup.default)
+        with self._public_errors():
+            if not (found := await self._store.overviews(1, key)):
+                return None
+            running = key in await self._running()
+            try:
+                state = await self._store.conversation(key)
+            except StoreDamaged:
+                state = Conversation(key)  # As its next turn will make it.
+        config = self._config()
+        agents = config.settings.agents
+        id = agent_in_key(key, agents) or bound_agent(_from_owner(key, ""), agents) or ""
+        model = state.model or self.usual_model(config.agent(id) or config.default_agent)
         return ConversationDetails(
-            key, found[0].messages, found[0].last_active, running, model, now.thinking
+            key, found[0].messages, found[0].last_active, running, model, state.thinking
         )
 
     async def transcript(self, key: str, last: int) -> Sequence[TranscriptEntry]:
-        return await self._store.transcript(key, last)
+        with self._public_errors():
+            return await self._store.transcript(key, last)
 
     async def usage(self, key: str) -> Usage:
-        return await self._store.usage(key)
+        with self._public_errors():
+            return await self._store.usage(key)
 
     async def models(self) -> Sequence[Mapping[str, JsonValue]]:
-        profile = self._runtime.setup.default.profile(API)
+        config = self._config()
         try:
-            with anyio.fail_after(_WORKER_SECONDS):
-                found = await available_models(self._runtime.pool, profile)
-        except (TimeoutError, WorkerLost, PiRefused) as error:
-            cause = self._runtime.setup.redact(str(error)) or "every worker is busy"
+            with anyio.fail_after(_MODELS_SECONDS):
+                found = await self._host.models(config.default_agent.launch(API))
+        except (TimeoutError, AgentError) as error:
+            cause = config.redact(str(error)) or "every worker is busy"
             raise ConversationError("unavailable", f"pi could not be asked: {cause}") from None
         # pi's records also hold each provider's address and headers.
         return [{fact: each.get(fact) for fact in _MODEL_FACTS} for each in found]
 
+    def usual_model(self, agent: ResolvedAgent) -> str | None:
+        """Return an agent's model. If the choice is pi's, that is None until a pi has started."""
+        return configured_model(agent.settings) or self._host.default_model
+
+    async def _running(self) -> set[str]:
+        return {message.session_key for message in await self._inbox.running()}
+
+    # Changing
+
     async def send(self, message: Message) -> AsyncGenerator[Event, None]:
-        return _events(await self._inbox.accept(message))
+        return _events_of(await self._inbox.accept(message))
 
     async def stop(self, key: str) -> str:
-        return _words(await self._command(key, "/stop"))
+        return await self._public_change(key, Change("stop"))
 
     async def reset(self, key: str) -> str:
-        return _words(await self._command(key, "/new"))
+        return await self._public_change(key, Change("reset"))
 
     async def set_model(self, key: str, name: str) -> str:
-        result = await self._command(key, f"/model {name}")
-        now = await self._store.conversation(key)
-        chosen = MODEL_SET(now.language, model=now.model) in result.messages
-        if not chosen and name.strip().lower() != "default":
-            raise ConversationError("invalid", _words(result))
-        return _words(result)
+        return await self._public_change(key, Change("model", name))
 
     async def set_thinking(self, key: str, level: str) -> str:
-        result = await self._command(key, f"/think {level}")
-        language = (await self._store.conversation(key)).language
-        if THINKING_SET(language, level=level) not in result.messages:
-            raise ConversationError("invalid", _words(result))
-        return _words(result)
+        return await self._public_change(key, Change("thinking", level))
 
     async def compact(self, key: str, instructions: str = "") -> str:
-        return _words(await self._command(key, f"/compact {instructions}"))
+        return await self._public_change(key, Change("compact", instructions))
 
     async def delete(self, key: str) -> None:
-        await self._command(key, "/stop all")
-        # After /new, no turn will touch the earlier files again.
-        fresh = await self._command(key, "/new")
-        now = await self._store.conversation(key)
-        for epoch in range(now.epoch):
-            path = self._runtime.home.histories / replace(now, epoch=epoch).history_name
-            await anyio.Path(path).unlink(missing_ok=True)
-        await self._store.erase(key, through=fresh.id)
+        if self._holder_of(key):
+            raise ConversationError("unavailable", "a turn cannot delete its own conversation")
+        await self._queue(key, Change("stop-all"))
+        # After the reset, no turn will touch the earlier sessions again.
+        reset = await self._queue(key, Change("reset"))
+        with self._public_errors():
+            for session in await self._store.drop_earlier_sessions(key):
+                await anyio.to_thread.run_sync(history.remove, self._histories / session.file)
+            await self._store.erase(key, through=reset.id)
 
-    async def _command(self, key: str, text: str) -> Result:
-        feed = await self._inbox.accept(_from_owner(key, text.strip()))
+    async def _public_change(self, key: str, change: Change) -> str:
+        with self._public_errors():
+            return await self.change(key, change)
+
+    @contextmanager
+    def _public_errors(self) -> Iterator[None]:
+        """Raise ConversationError in place of our own errors, which plugins cannot name."""
+        try:
+            yield
+        except StoreUnavailable as error:
+            raise ConversationError("unavailable", f"the store is unavailable: {error}") from None
+        except AgentError as error:
+            raise ConversationError("failed", self._config().redact(str(error))) from None
+
+    async def change(self, key: str, change: Change) -> str:
+        """Make a change, in the calling turn or in a new one, and return a sentence on it."""
+        turn = self.calling_turn if change.immediate else self._holder_of(key)
+        if not turn or turn.message.session_key != key:
+            return "\n\n".join((await self._queue(key, change)).messages)
+        if turn.conversation.agent_session and not change.immediate:
+            raise ConversationError("unavailable", "the agent is at work in this conversation")
+        return await changes.apply(change, turn, self._inbox)
+
+    def _holder_of(self, key: str) -> TurnContext | None:
+        turn = self.calling_turn
+        is_holder = turn and turn.conversation.exclusively and turn.message.session_key == key
+        return turn if is_holder else None
+
+    async def _queue(self, key: str, change: Change) -> Result:
+        feed = await self._inbox.accept(_from_owner(key, change.label), change=change)
         if (result := await feed.ended()) is None:
             raise ConversationError("unavailable", _CLOSED)
-        if result.error:
-            raise ConversationError("failed", result.error)
-        if result.outcome not in ("answered", "silent"):
-            raise ConversationError("stopped", _words(result))
-        return result
+        if result.outcome in ("answered", "silent"):
+            return result
+        if result.error is None:
+            raise ConversationError("stopped", "\n\n".join(result.messages))
+        # Only a change that was declined ends as stopped and yet has an error.
+        raise ConversationError(
+            "invalid" if result.outcome == "stopped" else "failed", result.error
+        )
 
-
-async def _events(feed: Feed) -> AsyncGenerator[Event, None]:
-    with closing(feed.watch()) as watcher:
-        while not watcher.finished:
-            for event in await watcher.next():
-                yield event
+    async def remove_unused_histories(self, before: float) -> int:
+        """Delete the histories that have not been written to since then, and return how many."""
+        await self._store.prune_histories(before)
+        count = 0
+        for path in await anyio.to_thread.run_sync(history.files_in, self._histories):
+            await anyio.lowlevel.checkpoint()
+            # Nothing is awaited from here to the removal, so no turn can take the file meanwhile.
+            in_use = any(held.history_path == path for held in self._held)
+            if not in_use and history.last_used(path) < before:
+                history.remove(path)
+                count += 1
+        return count
 
 
 def _from_owner(key: str, text: str) -> Message:
     return Message(address=Address(API, key), text=text, session_key=key, owner=True)
 
 
-def _words(result: Result) -> str:
-    return "\n\n".join(result.messages)
+def _events_of(feed: Feed) -> AsyncGenerator[Event, None]:
+    # Watching starts now, since statuses are only worded for a feed that somebody watches.
+    watcher = feed.watch()
+
+    async def events() -> AsyncGenerator[Event, None]:
+        with closing(watcher):
+            while not watcher.finished:
+                for event in await watcher.next():
+                    yield event
+
+    return events()

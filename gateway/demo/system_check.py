@@ -46,7 +46,11 @@ def system_check(request: ModelRequest) -> Step:
 class Demo(ExitStack):
     """Starts the scripted model when it is first needed, and stops it on exit."""
 
-    _model: LocalModel | None = None
+    def __init__(self, *, was_asked_for: bool) -> None:
+        super().__init__()
+        self.was_asked_for = was_asked_for
+        """With --demo it is used whatever the config says. Otherwise only if pi has no model."""
+        self._model: LocalModel | None = None
 
     def model(self) -> LocalModel:
         if self._model is None:

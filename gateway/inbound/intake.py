@@ -1,4 +1,8 @@
-"""The Link that a running channel is given: who gets in, and how their words become a message."""
+"""Step 1 of a message: take it from a channel, check its sender, and pass it to the inbox.
+
+A channel, such as ``plugins/telegram``, translates what its platform reports into an ``Incoming``
+and calls ``receive``. It acknowledges the message to the platform only after that has returned.
+"""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -10,13 +14,13 @@ from ...core import Channel, ChannelSettings, Incoming, Message, Phrase, Press, 
 from ...core.access import Verdict, needs_mention, role_for
 from ...core.language import language_of
 from ...core.messages import well_formed
-from ..access import senders
 from ..access.pairing import Pairing
-from ..outbox import buttons
-from ..outbox.questions import NOT_YOURS
+from ..access.senders import check_access, is_owner, person_of
+from ..config.snapshot import ConfigSnapshot
+from ..outbox import Outbox, buttons
+from ..outbox.questions import NOT_YOURS, Questions
 from ..queue.inbox import Inbox
-from ..turns.commands import commands_of
-from ..turns.runtime import Runtime
+from ..store import Store
 from . import group_context, phrases
 
 log = logging.getLogger(__name__)
@@ -24,104 +28,113 @@ log = logging.getLogger(__name__)
 MAX_QUOTE_CHARACTERS = 8000
 
 _SAME_BURST_SECONDS = 3
-_REMEMBERED = 1000
+_REFUSALS_REMEMBERED = 1000
 
 
 class Intake:
+    """The ``Link`` that one running channel is given.
+
+    Messages are stored in the order they were received, even if the channel handles its events
+    concurrently. When ``receive`` returns, the message is on disk or needs nothing more.
+    """
+
     def __init__(
-        self, runtime: Runtime, inbox: Inbox, channel: Channel, alive: Callable[[], None]
+        self,
+        config: Callable[[], ConfigSnapshot],
+        store: Store,
+        inbox: Inbox,
+        outbox: Outbox,
+        questions: Questions,
+        channel: Channel,
+        alive: Callable[[], None],
     ) -> None:
-        self._runtime = runtime
+        self._config = config
+        self._store = store
         self._inbox = inbox
+        self._outbox = outbox
+        self._questions = questions
         self._channel = channel
         self._alive = alive
-        self._pairing = Pairing(runtime.store)
-        # First come, first stored, even for a channel that handles its events concurrently.
+        self._pairing = Pairing(store)
         self._in_order = anyio.Lock()
-        self._continuing: dict[Sender, float] = {}
-        self._turned_away: set[tuple[str, str]] = set()
+        self._burst_ends: dict[Sender, float] = {}
+        """Until when a sender's next piece of an album or a paste needs no mention."""
+        self._logged_refusals: set[tuple[str, str]] = set()
 
     @property
     def commands(self) -> Mapping[str, Phrase]:
-        helps = {name: each.help for name, each in commands_of(self._runtime.setup).items()}
-        return {n: h if isinstance(h, Phrase) else Phrase(h, h) for n, h in helps.items()}
+        return {
+            name: each.help if isinstance(each.help, Phrase) else Phrase(each.help, each.help)
+            for name, each in self._config().commands.items()
+        }
 
     def alive(self) -> None:
         self._alive()
 
     async def admits(self, sender: Sender) -> bool:
-        return await self._judge(sender) == "allow"
+        return await self._check_access(sender) == "allow"
 
     async def receive(self, incoming: Incoming) -> None:
-        if not incoming.text.strip() and not (incoming.attachments or incoming.quote):
+        if not (incoming.text.strip() or incoming.attachments or incoming.quote):
             if not (incoming.sender.group and incoming.addressed):
                 return
             incoming = replace(incoming, text="(only a mention)")
         async with self._in_order:
-            match await self._judge(incoming.sender):
+            match await self._check_access(incoming.sender):
                 case "allow":
-                    await self._take(incoming)
+                    await self._submit(incoming)
                 case "pair":
                     await self._offer_pairing(incoming)
                 case "deny" if incoming.addressed or not incoming.sender.group:
-                    self._note_refusal(incoming.sender)
+                    self._log_refusal(incoming.sender)
 
     async def press(self, press: Press) -> str:
         sender = press.sender
         if not await self.admits(sender):
             return NOT_YOURS("en")
-        if found := await buttons.chosen(self._runtime.store, press):
-            typed = Incoming(
-                sender=sender, id=f"{buttons.PREFIX}{found[0]}", text=found[1], addressed=True
-            )
-            await self.receive(typed)
+        if found := await buttons.chosen(self._store, press):
+            id, text = f"{buttons.PREFIX}{found[0]}", found[1]
+            await self.receive(Incoming(sender=sender, id=id, text=text, addressed=True))
             return ""
-        return self._runtime.questions.press(press, owner=self._is_owner(sender))
+        return self._questions.press(press, owner=is_owner(self._config(), sender))
 
-    def _is_owner(self, sender: Sender) -> bool:
-        return senders.is_owner(self._runtime.setup, sender)
+    async def _check_access(self, sender: Sender) -> Verdict:
+        return await check_access(self._store, self._config(), self._channel, sender)
 
-    async def _judge(self, sender: Sender) -> Verdict:
-        runtime = self._runtime
-        return await senders.check_access(runtime.store, runtime.setup, self._channel, sender)
-
-    async def _take(self, incoming: Incoming) -> None:
-        store, sender, message = self._runtime.store, incoming.sender, self._message(incoming)
+    async def _submit(self, incoming: Incoming) -> None:
+        sender, message = incoming.sender, self._message(incoming)
         if sender.group:
-            if not self._is_for_us(incoming, message):
-                await group_context.note(store, incoming)
+            if not self._is_addressed_to_us(incoming, message):
+                await group_context.note(self._store, incoming)
                 return
             if not self._inbox.is_for_gateway(message):
-                message = replace(
-                    message, overheard=await group_context.recall(store, sender.address)
-                )
-        elif message.owner and not sender.owner:
-            await self._pairing.note_chat(
-                senders.person_of(sender), replace(sender.address, thread="")
-            )
-        await buttons.withdraw(store, sender)
+                overheard = await group_context.recall(self._store, sender.address)
+                message = replace(message, overheard=overheard)
+        elif message.owner and not sender.owner:  # Approvals and alerts will go to this chat.
+            await self._pairing.note_chat(person_of(sender), replace(sender.address, thread=""))
+        await buttons.withdraw(self._store, sender)
         try:
-            is_new = await self._inbox.offer(message)
+            is_new = await self._inbox.submit(message)
         except Refused as refusal:
             if refusal.cause == "unavailable":
-                raise  # Unacknowledged, so the platform brings it again.
-            await self._runtime.outbox.post(sender.address, str(refusal), kind="notice")
+                raise  # It stays unacknowledged, so the platform brings it again.
+            await self._outbox.post(sender.address, str(refusal), kind="notice")
             return
         if is_new and message.overheard:
-            await group_context.forget(store, sender.address)
+            await group_context.forget(self._store, sender.address)
 
-    def _is_for_us(self, incoming: Incoming, message: Message) -> bool:
+    def _is_addressed_to_us(self, incoming: Incoming, message: Message) -> bool:
         settings, sender, now = self._channel.settings, incoming.sender, anyio.current_time()
-        self._continuing = {who: until for who, until in self._continuing.items() if until > now}
+        self._burst_ends = {who: end for who, end in self._burst_ends.items() if end > now}
         addressed = (
             incoming.addressed
             or not (isinstance(settings, ChannelSettings) and needs_mention(settings, sender))
             # Only the first piece of an album or a paste carries the mention.
-            or self._continuing.pop(sender, None) is not None
-            or self._runtime.questions.answered_by(message) is not None
+            or self._burst_ends.pop(sender, None) is not None
+            or self._questions.answered_by(message) is not None
         )
         if addressed and incoming.partial:
-            self._continuing[sender] = now + _SAME_BURST_SECONDS
+            self._burst_ends[sender] = now + _SAME_BURST_SECONDS
         return addressed
 
     def _message(self, incoming: Incoming) -> Message:
@@ -136,7 +149,8 @@ class Intake:
             within=sender.within,
             sender_roles=sender.roles,
             role=role_for(settings, sender) if isinstance(settings, ChannelSettings) else "",
-            owner=self._is_owner(sender),
+            owner=is_owner(self._config(), sender),
+            sender_has_token=sender.owner,
             attachments=tuple(replace(a, name=well_formed(a.name)) for a in incoming.attachments),
             quote=well_formed(incoming.quote[:MAX_QUOTE_CHARACTERS]),
             platform_id="" if incoming.id.startswith(buttons.PREFIX) else incoming.id,
@@ -150,15 +164,15 @@ class Intake:
             log.info("%s asks to be let in; see `pi-gateway pairing list`", applicant.key)
             name = self._channel.name
             text = phrases.PAIRING(language, id=sender.id, code=applicant.code, channel=name)
-            await self._runtime.outbox.post(sender.address, text, kind="notice")
+            await self._outbox.post(sender.address, text, kind="notice")
         else:
-            self._note_refusal(sender)
+            self._log_refusal(sender)
 
-    def _note_refusal(self, sender: Sender) -> None:
-        """Once each, with the ids that the owner needs in order to allow it."""
-        if len(self._turned_away) > _REMEMBERED:
-            self._turned_away.clear()
-        if (key := (sender.address.chat, sender.id)) not in self._turned_away:
-            self._turned_away.add(key)
+    def _log_refusal(self, sender: Sender) -> None:
+        """Log once for each sender and chat, with the ids that an owner needs to allow them."""
+        if len(self._logged_refusals) > _REFUSALS_REMEMBERED:
+            self._logged_refusals.clear()
+        if (key := (sender.address.chat, sender.id)) not in self._logged_refusals:
+            self._logged_refusals.add(key)
             keys = "groups and groupAllowFrom" if sender.group else "allowFrom and `pairing list`"
             log.info("ignoring sender %s in %s; see %s", sender.id, sender.address, keys)

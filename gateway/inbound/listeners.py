@@ -9,7 +9,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from ...core import Channel, ChannelSettings, Link, Misconfigured, RateLimited
-from ..base.errors import explain, sole_cause
+from ..base.errors import exits_as_errors, explain, sole_cause
 from ..base.peers import Peers
 from ..base.tasks import StoppableTask, backoff
 from ..outbox import Outbox
@@ -26,6 +26,8 @@ _CLOSE_SECONDS = 10
 
 
 class Listener:
+    """Keeps one channel's ``run`` going: it is started again whenever it ends or falls silent."""
+
     def __init__(
         self, tasks: TaskGroup, origin: str, channel: Channel, link_for: LinkFor, peers: Peers
     ) -> None:
@@ -40,9 +42,9 @@ class Listener:
         self._logged: str | None = None
         if peers.node and isinstance(channel.settings, ChannelSettings):
             self.state = "standby"  # Two pollers of one bot would push each other out.
-            self.job = StoppableTask(tasks, peers.alone, f"channel {origin}", self._listen_alone)
+            self.task = StoppableTask(tasks, peers.alone, f"channel {origin}", self._listen_alone)
         else:
-            self.job = StoppableTask(tasks, self._listen_for_ever)
+            self.task = StoppableTask(tasks, self._listen_for_ever)
 
     @property
     def is_reachable(self) -> bool:
@@ -72,31 +74,41 @@ class Listener:
             error = await self._listen()
             if self.state == "connected" and anyio.current_time() - started > _STABLE_SECONDS:
                 pauses, self._logged = backoff(), None
-            hopeless, cause = isinstance(error, Misconfigured), explain(error)
-            self.state, self.error = "failed" if hopeless else "reconnecting", cause
+            is_misconfigured, cause = isinstance(error, Misconfigured), explain(error)
+            self.state, self.error = "failed" if is_misconfigured else "reconnecting", cause
             if cause != self._logged:
                 self._logged = cause
-                level = logging.ERROR if hopeless else logging.WARNING
+                level = logging.ERROR if is_misconfigured else logging.WARNING
                 log.log(
-                    level, "%s: %s%s", self._origin, cause, "" if hopeless else "; reconnecting"
+                    level,
+                    "%s: %s%s",
+                    self._origin,
+                    cause,
+                    "" if is_misconfigured else "; reconnecting",
                 )
                 log.debug("%s failed", self._origin, exc_info=error)
             asked = error.seconds if isinstance(error, RateLimited) else 0
-            await anyio.sleep(_MISCONFIGURED_SECONDS if hopeless else max(next(pauses), asked))
+            await anyio.sleep(
+                _MISCONFIGURED_SECONDS if is_misconfigured else max(next(pauses), asked)
+            )
 
     async def _listen(self) -> BaseException:
-        """Returns what ended it."""
-        patience = self.channel.patience
+        """Run the channel once, and return what ended it."""
         try:
-            with anyio.move_on_after(patience) as self._silence:
+            with (
+                exits_as_errors(),
+                anyio.move_on_after(patience := self.channel.patience) as self._silence,
+            ):
                 await self.channel.run(self._link)
                 return ConnectionError("the platform closed the connection")
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             return sole_cause(error)
         return TimeoutError(f"nothing was heard from the platform for {patience:g} s")
 
 
 class Listeners:
+    """One ``Listener`` for each channel that is on. Two never run for the same bot at once."""
+
     def __init__(self, tasks: TaskGroup, outbox: Outbox, link_for: LinkFor, peers: Peers) -> None:
         self._peers = peers
         self._tasks = tasks
@@ -113,7 +125,7 @@ class Listeners:
         # The old one goes first, because two pollers of one bot push each other out.
         for origin, listener in list(self._running.items()):
             if channels.get(origin) is not listener.channel:
-                await self._running.pop(origin).job.stop()
+                await self._running.pop(origin).task.stop()
                 self._tasks.start_soon(self._close, listener.channel)
         for origin, channel in channels.items():
             if origin not in self._running:
@@ -125,7 +137,7 @@ class Listeners:
         """Leave new messages with the platforms. The channels can still send."""
         async with anyio.create_task_group() as stopping:
             for listener in self._running.values():
-                stopping.start_soon(listener.job.stop)
+                stopping.start_soon(listener.task.stop)
 
     async def close(self) -> None:
         for listener in self._running.values():
@@ -154,7 +166,7 @@ class Listeners:
 
 async def _close(channel: Channel) -> None:
     try:
-        with anyio.move_on_after(_CLOSE_SECONDS):
+        with exits_as_errors(), anyio.move_on_after(_CLOSE_SECONDS):
             await channel.close()
     except Exception:
         log.exception("closing %s failed", channel.name)

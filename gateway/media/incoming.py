@@ -36,13 +36,15 @@ _LONGEST_PAUSE = 60
 
 @dataclass
 class Unpacked:
+    """What a message's attachments came to, and a sentence on each that failed."""
+
     images: list[Image] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
     spoken: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
     def under(self, text: str) -> str:
-        """The person's text, followed by what the model should know of their files."""
+        """Return the person's text, followed by what the model should know of their files."""
         notes = [
             *(f"(voice note) {words}" for words in self.spoken),
             *(f"(attached: {path})" for path in self.files),
@@ -54,19 +56,19 @@ class Unpacked:
 async def unpack(
     message: Message, current: Callable[[], ConfigSnapshot], workspace: Path, language: Language
 ) -> Unpacked:
-    """One file that fails does not cost the others. A rerun writes to the same paths."""
-    found, setup = Unpacked(), current()
+    """Fetch a message's files. One that fails spares the others, and a rerun reuses the paths."""
+    found, config = Unpacked(), current()
     day = datetime.fromtimestamp(message.received_at).astimezone().date().isoformat()
     for index, attachment in enumerate(message.attachments):
         name = safe_name(attachment.name)
         try:
             channel = _channel(current, message)
-            audio = channel.settings.audio or setup.settings.media.audio
+            audio = channel.settings.audio or config.settings.media.audio
             if attachment.voice and not audio:
                 raise FileProblem(phrases.NO_TRANSCRIBER(language))
             data = await _fetch(lambda: _channel(current, message), attachment, language)
             if attachment.voice and audio:
-                if not (words := await _transcribe(setup, audio, name, data)):
+                if not (words := await _transcribe(config, audio, name, data)):
                     raise FileProblem(phrases.NOTHING_HEARD(language))
                 found.spoken.append(words)
                 continue
@@ -77,14 +79,13 @@ async def unpack(
             if (kind := image_type(data)) and len(found.images) < MAX_IMAGES:
                 found.images.append(Image(base64.b64encode(data).decode(), kind))
         except FileProblem as problem:
-            cause = setup.redact(str(problem))
+            cause = config.redact(str(problem))
             found.problems.append(phrases.NOT_TAKEN(language, name=name, cause=cause))
     return found
 
 
-async def _transcribe(setup: ConfigSnapshot, audio: AudioSettings, name: str, data: bytes) -> str:
-    services = (each for plugin in setup.plugins for each in plugin.services)
-    transcriber = next((each for each in services if isinstance(each, Transcriber)), None)
+async def _transcribe(config: ConfigSnapshot, audio: AudioSettings, name: str, data: bytes) -> str:
+    transcriber = next(iter(config.services(Transcriber)), None)  # type: ignore[type-abstract]
     if transcriber is None:
         raise FileProblem("the transcription plugin is off")
     try:

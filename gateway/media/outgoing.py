@@ -21,23 +21,25 @@ _API_FILE_BYTES = 200 * 2**20
 
 @dataclass
 class Packed:
+    """A reply's outbox items, with the content of those that are files."""
+
     items: list[OutboxItem] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)
 
 
 async def read_for(
-    to: Address, path: str, setup: ConfigSnapshot, guard: FileGuard, language: Language
+    to: Address, path: str, config: ConfigSnapshot, guard: FileGuard, language: Language
 ) -> bytes:
-    """Raises FileProblem."""
-    channel = setup.channels.get(to.origin)
+    """Read a file that is to be sent to a chat. Raises FileProblem."""
+    channel = config.channels.get(to.origin)
     limit = channel.max_file_bytes if channel else _API_FILE_BYTES
     return await anyio.to_thread.run_sync(read_to_send, guard, path, limit, language)
 
 
 async def pack(
-    reply: Reply, reply_to: str, setup: ConfigSnapshot, guard: FileGuard, language: Language
+    reply: Reply, reply_to: str, config: ConfigSnapshot, guard: FileGuard, language: Language
 ) -> Packed:
-    """Files are copied into the store, so what is sent is what was checked."""
+    """Turn a reply into items. Files are read now, so that what is sent is what was checked."""
     packed = Packed()
     if reply.suppressed or reply.to.channel == API:  # API clients fetch their replies.
         return packed
@@ -54,7 +56,7 @@ async def pack(
         try:
             if index == MAX_FILES:
                 raise FileProblem(phrases.TOO_MANY(language, count=MAX_FILES))
-            data = await read_for(reply.to, path, setup, guard, language)
+            data = await read_for(reply.to, path, config, guard, language)
             packed.items.append(item := OutboxItem(reply.to, name, is_file=True))
             packed.files[item.key] = data
         except FileProblem as problem:

@@ -1,7 +1,6 @@
 """Writing the state to one archive while the daemon goes on."""
 
 import json
-import mmap
 import os
 import shutil
 import sqlite3
@@ -10,16 +9,18 @@ import tarfile
 import tempfile
 import time
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
-from ...core.conversation import Conversation, Progress
-from ...core.messages import Message
-from ..base.errors import GatewayError
+from ...core.conversation import Progress, Session
+from ..base.errors import GatewayError, StoreDamaged
 from ..base.home import Home
-from ..pi import history
-from ..store.records import load
-from .database import fault_in, read_only
+from ..conversations import history
+from ..store.inspection import fault_in
+from ..store.migrations import migrate
+from ..store.records import load, load_conversation
+from ..store.sql import UNFINISHED
+from ..store.sqlite import connect
 from .paths import sqlite_store
 
 MANIFEST = "pi-gateway-backup.json"
@@ -27,7 +28,7 @@ FORMAT = 1
 
 
 def back_up(home: Home, target: Path, workspaces: Mapping[str, Path]) -> None:
-    """``target`` appears whole or not at all."""
+    """Write an archive of the state and these workspaces. It appears whole or not at all."""
     database = sqlite_store(home)
     try:
         with tempfile.TemporaryDirectory(prefix=".pi-gateway-", dir=target.parent) as folder:
@@ -51,17 +52,22 @@ def _copy_state(database: Path, home: Home, copy: Home) -> None:
     for folder in (copy.database.parent, copy.histories):
         folder.mkdir(parents=True)
     moment = time.time()
-    with read_only(database) as source, closing(sqlite3.connect(copy.database)) as snapshot:
-        source.backup(snapshot)  # In one step, which sees one moment and holds no writer up.
-        snapshot.execute("PRAGMA journal_mode = DELETE")
-        lengths = _history_lengths(snapshot)
-    if fault := fault_in(copy.database):
-        raise GatewayError(f"no backup was written, because the store {fault}")
-    for path in home.histories.glob("*.jsonl"):
+    copy.database.touch()
+    with (
+        closing(connect(database, read_only=True)) as source,
+        closing(connect(copy.database)) as db,
+    ):
+        source.backup(db)  # In one step, which sees one moment and holds no writer up.
+        db.execute("PRAGMA journal_mode = DELETE")
+        if fault := fault_in(copy.database):
+            raise GatewayError(f"no backup was written, because the store {fault}")
+        migrate(db)  # The daemon may not have run since an upgrade.
+        lengths = _history_lengths(db)
+    for path in history.files_in(home.histories):
         try:
             # One that the snapshot does not name is either closed, or was begun after it.
-            if path.name in lengths or path.stat().st_mtime < moment:
-                _copy_history(path, copy.histories / path.name, lengths.get(path.name))
+            if path.name in lengths or history.last_used(path) < moment:
+                history.copy(path, copy.histories / path.name, lengths.get(path.name))
         except FileNotFoundError:
             continue
     if home.token.exists():
@@ -70,30 +76,20 @@ def _copy_state(database: Path, home: Home, copy: Home) -> None:
 
 
 def _history_lengths(db: sqlite3.Connection) -> dict[str, int | None]:
-    """How much of each history the store knows of, by file name. None is all of it."""
-    stored = (load(Conversation, body) for (body,) in db.execute("SELECT body FROM conversations"))
-    conversations = {each.key: each for each in stored}
-    lengths: dict[str, int | None] = {
-        each.history_name: each.history_length for each in conversations.values()
-    }
-    unfinished = "SELECT body, progress FROM messages WHERE result IS NULL AND merged_into IS NULL"
-    for body, stage in db.execute(unfinished):
+    """Return how much of each current history the store knows of, by file. None is all of it."""
+    files = dict(db.execute("SELECT conversation, file FROM sessions WHERE is_current = 1"))
+    lengths: dict[str, int | None] = dict.fromkeys(files.values())
+    for key, body in db.execute("SELECT key, body FROM conversations"):
+        with suppress(StoreDamaged):
+            lengths[files.get(key, Session.of(key).file)] = load_conversation(
+                key, body
+            ).history_length
+    for key, stage in db.execute(f"SELECT session_key, progress FROM messages WHERE {UNFINISHED}"):
         # As after a crash, such a turn will not run again, so the agent must know what it did.
-        if (progress := load(Progress, stage)).started_tool or progress.answered:
-            key = load(Message, body).session_key
-            lengths[conversations.get(key, Conversation(key)).history_name] = None
+        with suppress(StoreDamaged):
+            if (progress := load(Progress, stage)).started_tool or progress.answered:
+                lengths[files.get(key, Session.of(key).file)] = None
     return lengths
-
-
-def _copy_history(source: Path, copy: Path, length: int | None) -> None:
-    shutil.copyfile(source, copy)
-    if length is not None:
-        history.cut_back(copy, length)
-    if copy.stat().st_size:  # pi may have been in the middle of a line.
-        with copy.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            end = data.rfind(b"\n") + 1
-        os.truncate(copy, end)
-    shutil.copystat(source, copy)
 
 
 def _add_workspace(

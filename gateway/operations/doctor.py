@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,13 +17,16 @@ from ..base.home import Home
 from ..config.file import ConfigFile
 from ..config.snapshot import locate_pi
 from ..http.server import bind
-from .database import fault_in
+from ..store.database import Executes
+from ..store.inspection import damaged_rows, fault_in, repaired_conversations
+from ..store.sqlite import connect
 from .findings import Finding
 from .paths import workspaces
-from .probes import try_out
+from .probes import clash_finding, try_out
 
 Status = Mapping[str, Any]
 
+_LISTED = 10
 _LOW_DISK_MB = 200
 _RESTART = "`pi-gateway stop`, then start it again"
 
@@ -30,29 +34,29 @@ _RESTART = "`pi-gateway stop`, then start it again"
 def examine(
     file: ConfigFile, home: Home, ask_daemon: Callable[[], Status], *, offline: bool
 ) -> Iterator[Finding]:
-    """Each finding as soon as it is known, since the last ones take a while."""
+    """Yield each finding as soon as it is known, since the last ones take a while."""
     config = None
     try:
         config = file.load()
     except ConfigError as error:
         yield Finding("broken", "config", str(error), "mend it; pi and the model were not checked")
     redact = Redactor(secrets_among(os.environ) | (secrets_in(config) if config else set()))
-    for finding in _findings(config, file.path, home, ask_daemon, offline=offline):
+    for finding in _findings(config, file, home, ask_daemon, offline=offline):
         yield replace(finding, text=redact(finding.text))
 
 
 def _findings(
     config: Config | None,
-    path: Path,
+    file: ConfigFile,
     home: Home,
     ask_daemon: Callable[[], Status],
     *,
     offline: bool,
 ) -> Iterator[Finding]:
     if config:
-        yield from _config(config, path)
+        yield from _config(config, file.path)
     try:
-        yield from _permissions(config, path, home)
+        yield from _permissions(config, file.path, home)
         url = config and config.settings.store.url
         yield from _shared_store(url.get_secret_value()) if url else _store(home)
         daemon = home.running()
@@ -67,7 +71,7 @@ def _findings(
     elif config:
         yield _port(config)
     if config:
-        yield from _agent(config, offline=offline, channels=not daemon)
+        yield from _agent(file, config, offline=offline, plugins=not daemon)
 
 
 def _config(config: Config, path: Path) -> Iterator[Finding]:
@@ -107,7 +111,8 @@ def _store(home: Home) -> Iterator[Finding]:
         remedy = "upgrade pi-gateway if it is newer, or else `pi-gateway restore` a backup"
         yield Finding("broken", "store", f"{home.database} {fault}", remedy)
     else:
-        yield Finding("ok", "store", str(home.database))
+        with closing(connect(home.database, read_only=True)) as db:
+            yield from _rows(db, str(home.database))
     if (free := shutil.disk_usage(_nearest(home.database)).free // 2**20) < _LOW_DISK_MB:
         text = f"the disk has {free} MB left"
         yield Finding("warning" if free else "broken", "store", text, "free some space")
@@ -118,10 +123,27 @@ def _shared_store(url: str) -> Iterator[Finding]:
     from ..cluster.schema import format_of
 
     try:
-        with connected(url, 0, format_of).raw as db:
-            yield Finding("ok", "store", f"PostgreSQL database {db.info.dbname} on {db.info.host}")
+        with connected(url, 0, format_of) as db:
+            name = f"PostgreSQL database {db.raw.info.dbname} on {db.raw.info.host}"
+            yield from _rows(db, name) if format_of(db) else [Finding("ok", "store", name)]
     except GatewayError as error:
         yield Finding("broken", "store", str(error), "check store.url and the server")
+
+
+def _rows(db: Executes, name: str) -> Iterator[Finding]:
+    damaged, restore = list(damaged_rows(db)), "or restore a backup"
+    for what, consequence in damaged[:_LISTED]:
+        yield Finding("broken", "store", f"{what} is damaged", f"{consequence}; {restore}")
+    if len(damaged) > _LISTED:
+        more = f"{len(damaged) - _LISTED} more rows are damaged"
+        yield Finding("broken", "store", more, "check the disk, and restore a backup")
+    for key in repaired_conversations(db)[:_LISTED]:
+        text = f"the conversation {key!r} was damaged, and its settings have been reset"
+        yield Finding(
+            "warning", "store", text, f"set its /model, /think and /role again; {restore}"
+        )
+    if not damaged:
+        yield Finding("ok", "store", name)
 
 
 def _port(config: Config) -> Finding:
@@ -141,6 +163,7 @@ def _daemon(status: Status, url: str) -> Iterator[Finding]:
         yield Finding("broken", "config", f"the last edit was not applied: {error}", "mend it")
     if keys := status["config"]["needsRestart"]:
         yield Finding("warning", "config", f"not in force yet: {', '.join(keys)}", _RESTART)
+    yield from map(clash_finding, status.get("clashes", ()))  # An older daemon lists none.
     if status["demo"]:
         yield Finding("warning", "model", "the daemon is running the scripted demo", _RESTART)
     if count := status["outbox"]["failedCount"]:
@@ -157,10 +180,10 @@ def _daemon(status: Status, url: str) -> Iterator[Finding]:
             yield Finding("broken", name, f"{state}: {channel['error']}", remedy)
 
 
-def _agent(config: Config, *, offline: bool, channels: bool) -> Iterator[Finding]:
+def _agent(file: ConfigFile, config: Config, *, offline: bool, plugins: bool) -> Iterator[Finding]:
     try:
         pi = locate_pi(config)
     except (ConfigError, GatewayError) as error:
         yield Finding("broken", "pi", str(error), "mend agent.piCliPath, or unset it")
         pi = ()
-    yield from try_out(config, pi, offline=offline, channels=channels)
+    yield from try_out(file, config, pi, offline=offline, plugins=plugins)

@@ -1,8 +1,7 @@
-"""Trying pi, the model and the channels as the daemon would, on a throwaway state folder."""
+"""Trying the plugins, pi, the model and the channels as the daemon would, in a throwaway folder."""
 
 import tempfile
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import anyio
@@ -11,17 +10,15 @@ from ...core import Channel, ChannelSettings, CompletionFailed, Misconfigured, P
 from ...core.config.loading import Config
 from ...core.config.problems import ConfigError
 from ...core.messages import API
+from ..app import App
 from ..base.errors import GatewayError, explain, sole_cause
 from ..base.home import Home
-from ..base.peers import Peers
-from ..config.snapshot import build_snapshot
-from ..pi.process import run_pi
-from ..pi.worker import PiRefused, Worker, WorkerLost
-from ..plugin_api.context import Context
-from ..plugin_host.loader import PluginHost
-from ..queue.inbox import Inbox
+from ..config.file import ConfigFile
+from ..demo.system_check import Demo
+from ..pi.errors import AgentError
+from ..pi.host import ProcessHost
+from ..pi.interface import AgentHost
 from ..store.sqlite import open_sqlite
-from ..turns.runtime import Runtime
 from .findings import Finding
 
 _CHANNEL_SECONDS = 20
@@ -29,21 +26,23 @@ _PROBE = Prompt(system="This is a connection test.", text="Say OK.", seconds=60,
 _SIGN_IN = "run `pi-gateway login`, set the provider's key, or mend agent.model or agent.localModel"
 
 
-def try_out(config: Config, pi: tuple[str, ...], *, offline: bool, channels: bool) -> list[Finding]:
-    """With no ``pi``, only the channels are tried."""
-    platforms = {id: s for id, s in config.enabled.items() if isinstance(s, ChannelSettings)}
+def try_out(
+    file: ConfigFile, config: Config, pi: tuple[str, ...], *, offline: bool, plugins: bool
+) -> list[Finding]:
+    """Try pi and the model, if there is a ``pi``, and the ``plugins`` with their channels."""
     found: list[Finding] = []
 
     async def main(home: Home) -> None:
         async with open_sqlite(home.database) as store, anyio.create_task_group() as tasks:
-            runtime = Runtime(tasks, home, store, Peers())
-            host = PluginHost(tasks, partial(Context, runtime, Inbox(tasks, runtime)))
-            plugins = await host.prepare(replace(config, enabled=platforms if channels else {}))
-            runtime.setup = build_snapshot(config, home, pi, plugins, None)
+            host = ProcessHost(tasks)
+            app = App(tasks, file, config, home, store, host, Demo(was_asked_for=False))
+            await app.load(config if plugins else replace(config, enabled={}), pi)
+            found.extend(map(clash_finding, app.clashes()))
             if pi:
-                found.extend(await _agent(runtime, offline=offline))
-            for origin, channel in runtime.setup.channels.items():
-                found.append(await _channel(origin, channel, offline=offline))
+                found.extend(await _agent(app, host, offline=offline))
+            for origin, channel in app.config().channels.items():
+                if isinstance(channel.settings, ChannelSettings):
+                    found.append(await _channel(origin, channel, offline=offline))
             tasks.cancel_scope.cancel()
 
     with tempfile.TemporaryDirectory(prefix="pi-gateway-doctor-") as folder:
@@ -55,30 +54,31 @@ def try_out(config: Config, pi: tuple[str, ...], *, offline: bool, channels: boo
     return found
 
 
-async def _agent(runtime: Runtime, *, offline: bool) -> list[Finding]:
-    profile = runtime.setup.default.profile(API)
+def clash_finding(clash: str) -> Finding:
+    return Finding("warning", "plugins", clash, "rename one of the two, or turn that plugin off")
+
+
+async def _agent(app: App, host: AgentHost, *, offline: bool) -> list[Finding]:
     try:
-        async with run_pi(profile) as process:
-            await (worker := Worker(process, profile)).wait_ready()
-            models = await worker.models()
-    except (WorkerLost, PiRefused, OSError) as error:
+        model, models = await host.try_launch(app.config().default_agent.launch(API))
+    except AgentError as error:
         remedy = "check agent.model, agent.extensions and agent.workspace"
         return [Finding("broken", "pi", f"does not start: {error}", remedy)]
-    providers = {model["provider"] for model in models}
+    providers = {each["provider"] for each in models}
     return [
-        Finding("ok", "pi", runtime.setup.pi[-1]),
-        await _model(runtime, worker.model, providers, offline=offline),
+        Finding("ok", "pi", app.config().pi[-1]),
+        await _model(app, model, providers, offline=offline),
     ]
 
 
-async def _model(runtime: Runtime, name: str, providers: set[str], *, offline: bool) -> Finding:
+async def _model(app: App, name: str, providers: set[str], *, offline: bool) -> Finding:
     if name.partition("/")[0] not in providers:
-        wanted = runtime.setup.settings.agent.model or "any model"
+        wanted = app.config().settings.agent.model or "any model"
         return Finding("broken", "model", f"pi has no credentials for {wanted}", _SIGN_IN)
     if offline:
         return Finding("ok", "model", f"{name} has credentials, which were not tried")
     try:
-        await runtime.completions.text(_PROBE)
+        await app.completions.text(_PROBE)
     except CompletionFailed as error:
         return Finding("broken", "model", f"{name}: {explain(error)}", _SIGN_IN)
     return Finding("ok", "model", f"{name} answers")

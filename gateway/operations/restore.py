@@ -12,8 +12,8 @@ from pathlib import Path, PurePosixPath
 
 from ..base.errors import GatewayError
 from ..base.home import Home
+from ..store.inspection import fault_in
 from .backup import FORMAT, MANIFEST
-from .database import fault_in
 
 _PARTS = frozenset({MANIFEST, "store", "histories", "token", "workspaces"})
 _MOST_ENTRIES = 2_000_000

@@ -4,47 +4,66 @@ import logging
 import re
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 import anyio
 
+from ...core.config.schema import GatewayConfig
 from ..access.sign_in_codes import USED_CODES
-from ..queue.inbox import Inbox
+from ..base.home import Home
+from ..config.snapshot import ConfigSnapshot
+from ..conversations.service import ConversationService
 from ..store import Store
-from ..turns.runtime import Runtime
+from ..store.protocol import REPAIRED
 from .paths import workspaces
 
 log = logging.getLogger(__name__)
 
 _DAY = 86_400
 _FIRST_SECONDS = 5  # Start-up goes first, but a daemon that is often restarted must get here too.
+_REPAIRS_SHOWN_DAYS = 7
 _PAUSE_SECONDS = _DAY / 4
 # As media.incoming names them. Anything else in uploads/ is somebody's own.
 _UPLOAD = re.compile(r"\d{4}-\d\d-\d\d-[0-9a-f]{8}")
 
 
-async def run_retention(runtime: Runtime, inbox: Inbox) -> None:
+async def run_retention(
+    config: Callable[[], ConfigSnapshot],
+    home: Home,
+    store: Store,
+    conversations: ConversationService,
+) -> None:
+    """Clear out old things soon after the start, and then every six hours."""
     await anyio.sleep(_FIRST_SECONDS)
     while True:
-        await _sweep(runtime, inbox, time.time())
+        await _sweep(config().settings, home, store, conversations)
         await anyio.sleep(_PAUSE_SECONDS)
 
 
-async def _sweep(runtime: Runtime, inbox: Inbox, now: float) -> None:
+async def _sweep(
+    settings: GatewayConfig, home: Home, store: Store, conversations: ConversationService
+) -> None:
+    now, keep, in_thread = time.time(), settings.retention, anyio.to_thread.run_sync
+
     def cutoff(days: int | None) -> float:
         return now - days * _DAY if days else 0
 
-    settings, home, in_thread = runtime.setup.settings, runtime.home, anyio.to_thread.run_sync
-    keep, folders = settings.retention, workspaces(settings, home).values()
+    folders = workspaces(settings, home).values()
     removed = {
-        "rows": await _rows(runtime.store, cutoff(keep.inbox_days), cutoff(keep.transcript_days)),
-        "sign-in codes": await _codes(runtime.store, now),
+        "rows": await _rows(store, cutoff(keep.inbox_days), cutoff(keep.transcript_days)),
+        "sign-in codes": await _codes(store, now),
         "uploads": await in_thread(_uploads, folders, cutoff(keep.upload_days)),
         "logs": await in_thread(_logs, home.log, cutoff(settings.logging.retention_days)),
-        "histories": await _histories(runtime, inbox, cutoff(keep.history_days)),
     }
+    if keep.history_days:
+        removed["histories"] = await conversations.remove_unused_histories(
+            cutoff(keep.history_days)
+        )
+    for key, when in (await store.scan(REPAIRED)).items():
+        if not isinstance(when, float) or when < cutoff(_REPAIRS_SHOWN_DAYS):
+            await store.put(REPAIRED, key, None)
     if counts := [f"{name}: {count}" for name, count in removed.items() if count]:
         log.info("cleared out old %s", ", ".join(counts))
 
@@ -86,21 +105,6 @@ def _logs(current: Path, before: float) -> int:
     for path in old:
         path.unlink(missing_ok=True)
     return len(old)
-
-
-async def _histories(runtime: Runtime, inbox: Inbox, before: float) -> int:
-    if not before:
-        return 0
-    await runtime.store.prune_histories(before)
-    count = 0
-    for path in await anyio.to_thread.run_sync(_older, runtime.home.histories, "*.jsonl", before):
-        await anyio.lowlevel.checkpoint()
-        # Nothing is awaited from here to the removal, so no turn can take the file up meanwhile.
-        if path not in inbox.histories_in_use() and _is_older(path, before):
-            runtime.pool.forget(path)
-            path.unlink(missing_ok=True)
-            count += 1
-    return count
 
 
 def _older(folder: Path, pattern: str, before: float) -> list[Path]:

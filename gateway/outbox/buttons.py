@@ -3,8 +3,9 @@
 import secrets
 
 from ...core import Button, Press, Reply, Sender
+from ..base.retry import retry_while_unavailable
 from ..config.snapshot import ConfigSnapshot
-from ..store import Store, retry_while_unavailable
+from ..store import Store
 
 PREFIX = "say:"
 
@@ -13,9 +14,10 @@ _LONGEST_LABEL = 60
 
 
 async def offer(
-    store: Store, setup: ConfigSnapshot, reply: Reply, sender: str
+    store: Store, config: ConfigSnapshot, reply: Reply, sender: str
 ) -> tuple[Button, ...]:
-    channel = setup.channels.get(reply.to.origin)
+    """Store a reply's options and return their buttons, or none if the channel lacks room."""
+    channel = config.channels.get(reply.to.origin)
     if not channel or len(reply.options) > channel.max_buttons:
         return ()
     id = secrets.token_hex(6)
@@ -25,7 +27,7 @@ async def offer(
 
 
 async def chosen(store: Store, press: Press) -> tuple[str, str] | None:
-    """The offer's id, which makes a second press a repeat, and the text to take as typed."""
+    """Return a pressed offer's id, which makes a second press a repeat, and the button's text."""
     found = await store.get(_SPACE, _key(press.sender))
     id, *options = map(str, found) if isinstance(found, list) else [""]
     values = {f"{PREFIX}{id}:{n}": option for n, option in enumerate(options)}

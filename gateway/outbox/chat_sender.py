@@ -3,75 +3,150 @@
 import logging
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import anyio
 
 from ...core import Address, Channel, RateLimited, Undeliverable
-from ..base.errors import explain, sole_cause
+from ..base.errors import StoreDamaged, exits_as_errors, explain, sole_cause
+from ..base.retry import retry_while_unavailable
 from ..base.tasks import Signal, backoff
-from ..store import Store, retry_while_unavailable
+from ..store import Store
 from .delivery import Delivery
 from .drafts import BestEffortAction
+from .rendering import edit_seconds
 
 log = logging.getLogger(__name__)
 
 _ACTION_SECONDS = 10
 _SHORTEST_PAUSE = 0.2
+_LONGEST_PAUSE = 86_400
 # With the backoff this is about an hour. One message that a working platform keeps choking on
 # may not block its chat for ever.
 _TRIES_WHILE_CONNECTED = 65
 
 
-class _NotCleared(Exception):
-    pass
+@dataclass(frozen=True, slots=True)
+class Outlets:
+    """What sending needs of the config that is in force. A reload replaces it whole."""
+
+    channels: Mapping[str, Channel] = field(default_factory=dict)
+    is_connected: Callable[[str], bool] = lambda origin: False
+    redact: Callable[[str], str] = str
 
 
 class ChatSender:
-    def __init__(
-        self,
-        chat: Address,
-        store: Store,
-        channel: Callable[[], Channel | None],
-        connected: Callable[[], bool],
-        redact: Callable[[str], str],
-    ) -> None:
-        self.deliveries: deque[Delivery] = deque()
-        self.actions: list[BestEffortAction] = []
-        self.changed = Signal()
-        self.using: Channel | None = None
-        self.last_error: str | None = None
-        """Why the first delivery is waiting."""
+    """Sends one chat's deliveries in order, and between them its best-effort actions.
+
+    A delivery is tried until it arrives or is given up on, and holds up only this chat. Whatever a
+    channel raises ends at most the delivery or the action that it was raised for.
+    """
+
+    def __init__(self, chat: Address, store: Store, outlets: Callable[[], Outlets]) -> None:
         self._chat = chat
         self._store = store
-        self._channel = channel
-        self._connected = connected
-        self._redact = redact
+        self._outlets = outlets
+        self._deliveries: deque[Delivery] = deque()
+        self._actions: list[BestEffortAction] = []
+        self._changed = Signal()
         self._edit_after = 0.0
+        self.using: Channel | None = None
+        """The channel that a call is in flight to."""
+        self.last_error: str | None = None
+        """Why the first delivery is waiting."""
+
+    @property
+    def busy(self) -> bool:
+        """Whether anything is left that a shutdown should wait for."""
+        has_actions = any(not each.done and each.due < math.inf for each in self._actions)
+        return self._channel() is not None and (bool(self._deliveries) or has_actions)
+
+    def deliver(self, delivery: Delivery) -> None:
+        self._deliveries.append(delivery)
+        self.wake()
 
     def add(self, action: BestEffortAction) -> None:
-        action.wake = self.changed.notify
-        self.actions = [*(each for each in self.actions if not each.done), action]
-        self.changed.notify()
+        action.wake = self.wake
+        self._actions = [*(each for each in self._actions if not each.done), action]
+        self.wake()
 
-    async def work_off(self) -> None:
+    def wake(self) -> None:
+        """Make the sender look again at its work and at the config."""
+        self._changed.notify()
+
+    async def run(self) -> None:
+        """Send until nothing is left. This never raises."""
         while True:
-            self.actions = [action for action in self.actions if not action.done]
-            if self.deliveries:
+            self._actions = [action for action in self._actions if not action.done]
+            if self._deliveries:
                 await self._deliver_first()
-            elif not self.actions:
+            elif not self._actions:
                 return
-            elif self._due(action := min(self.actions, key=self._due)) <= anyio.current_time():
+            elif self._due(action := min(self._actions, key=self._due)) <= anyio.current_time():
                 await self._perform(action)
             else:
                 with anyio.CancelScope(deadline=self._due(action)):
-                    await self.changed.wait()
+                    await self._changed.wait()
+            self.using = self.last_error = None
 
-    def _due(self, action: BestEffortAction) -> float:
-        return max(action.due, self._edit_after) if action.paced else action.due
+    async def _deliver_first(self) -> None:
+        delivery = self._deliveries[0]
+        try:
+            with exits_as_errors():
+                permission, error = await self._deliver(delivery)
+        except Exception as fault:  # The fault boundary. Nothing in here calls the channel.
+            log.exception("sending to %s failed", self._chat)
+            permission, error = "go", self._outlets().redact(explain(fault))
+        self.using = self.last_error = None
+        if permission == "wait":  # The earlier item may be ours too, taken over from a dead daemon.
+            self._deliveries.rotate(-1)
+            await anyio.sleep(_SHORTEST_PAUSE / len(self._deliveries))
+            return
+        if permission == "go":
+            await self._record(delivery, error)
+        self._deliveries.popleft().settle(error)
+        for action in self._actions:
+            action.replied()
 
-    def _pace(self, channel: Channel) -> None:
-        self._edit_after = anyio.current_time() + (channel.edit_seconds(self._chat) or 0)
+    async def _deliver(self, delivery: Delivery) -> tuple[str, str | None]:
+        """Send every part. Return the store's last permission, and why it gave up, if it did."""
+        pauses, tries = backoff(), 0
+        while True:
+            self.using = channel = await self._wait_for_channel()
+            ask = self._store.delivery_permission
+            if (permission := await retry_while_unavailable(ask, delivery.item)) != "go":
+                return permission, None
+            try:
+                is_last = await delivery.advance(channel, self._store)
+            except Exception as raised:
+                error = sole_cause(raised)
+            else:
+                self._pace(channel)
+                if is_last:
+                    return permission, None
+                pauses, tries = backoff(), 0
+                continue
+            if isinstance(error, RateLimited):
+                await self._wait_out(error)
+                continue
+            cause = self._outlets().redact(explain(error))
+            if self._outlets().is_connected(self._chat.origin):
+                tries += 1
+            if isinstance(error, Undeliverable | StoreDamaged) or tries >= _TRIES_WHILE_CONNECTED:
+                return permission, cause
+            if cause != self.last_error:
+                log.warning("sending to %s failed and will be retried: %s", self._chat, cause)
+            self.using, self.last_error = None, cause
+            await self._pause(next(pauses), channel)
+
+    async def _record(self, delivery: Delivery, error: str | None) -> None:
+        if error:
+            log.error("cannot deliver to %s: %s", delivery.item.to, error)
+        try:
+            await retry_while_unavailable(self._store.settle, delivery.item, error)
+        except StoreDamaged as damage:
+            log.error("a delivery to %s could not be recorded: %s", self._chat, damage)
 
     async def _perform(self, action: BestEffortAction) -> None:
         if (channel := self._channel()) is None:
@@ -79,7 +154,7 @@ class ChatSender:
             return
         self.using = channel
         try:
-            with anyio.fail_after(_ACTION_SECONDS):
+            with exits_as_errors(), anyio.fail_after(_ACTION_SECONDS):
                 await action.perform(channel)
             if action.paced:
                 self._pace(channel)
@@ -89,80 +164,29 @@ class ChatSender:
             log.debug("%s in %s failed: %s", type(action).__name__, action.to, explain(error))
             self._pace(channel)
             action.failed()
-        self.using = self.last_error = None
+
+    def _channel(self) -> Channel | None:
+        return self._outlets().channels.get(self._chat.origin)
+
+    def _due(self, action: BestEffortAction) -> float:
+        return max(action.due, self._edit_after) if action.paced else action.due
+
+    def _pace(self, channel: Channel) -> None:
+        self._edit_after = anyio.current_time() + (edit_seconds(channel, self._chat) or 0)
 
     async def _wait_out(self, limit: RateLimited) -> None:
         log.info("%s is %s", self._chat, limit)
         self.using, self.last_error = None, str(limit)
-        await anyio.sleep(max(limit.seconds, _SHORTEST_PAUSE))
+        await anyio.sleep(min(_LONGEST_PAUSE, max(_SHORTEST_PAUSE, limit.seconds)))
 
-    async def _deliver_first(self) -> None:
-        delivery = self.deliveries[0]
-        try:
-            error = await self._deliver(delivery)
-        except _NotCleared as held:
-            self.using = self.last_error = None
-            if held.args == ("gone",):
-                self.deliveries.popleft().settle(None)
-            else:  # The earlier one may be ours too, taken over from a daemon that died.
-                self.deliveries.rotate(-1)
-                await anyio.sleep(_SHORTEST_PAUSE / len(self.deliveries))
-            return
-        self.using = self.last_error = None
-        if error:
-            log.error("cannot deliver to %s: %s", delivery.item.to, error)
-        await retry_while_unavailable(self._store.settle, delivery.item, error)
-        self.deliveries.popleft().settle(error)
-        for action in self.actions:
-            action.replied()
-
-    async def _deliver(self, delivery: Delivery) -> str | None:
-        """Returns why it never will arrive, if so."""
-        pauses, tries = backoff(), 0
-        while True:
-            self.using = channel = await self._some_channel()
-            if (
-                delivery_permission := await retry_while_unavailable(
-                    self._store.delivery_permission, delivery.item
-                )
-            ) != "go":
-                raise _NotCleared(delivery_permission)
-            try:
-                is_last = await delivery.advance(channel, self._store)
-            except Exception as raised:
-                error = sole_cause(raised)
-            else:
-                self._pace(channel)
-                if is_last:
-                    return None
-                pauses, tries = backoff(), 0
-                continue
-            if isinstance(error, RateLimited):
-                await self._wait_out(error)
-                continue
-            cause = self._redact(explain(error))
-            tries += self._connected()
-            if isinstance(error, Undeliverable) or tries >= _TRIES_WHILE_CONNECTED:
-                return cause
-            if cause != self.last_error:
-                log.warning("sending to %s failed and will be retried: %s", self._chat, cause)
-            self.using, self.last_error = None, cause
-            await self._pause(next(pauses), channel)
-
-    async def _some_channel(self) -> Channel:
+    async def _wait_for_channel(self) -> Channel:
         while (channel := self._channel()) is None:
             self.last_error = "the channel is not enabled"
-            await self.changed.wait()
+            await self._changed.wait()
         return channel
 
     async def _pause(self, seconds: float, channel: Channel) -> None:
-        """A mended config should not have to wait for the backoff."""
+        """Wait before another try, unless a reload replaces the channel first."""
         with anyio.move_on_after(seconds):
             while self._channel() is channel:
-                await self.changed.wait()
-
-    @property
-    def busy(self) -> bool:
-        """Whether anything is left that a shutdown should wait for."""
-        tidying = any(not each.done and each.due < math.inf for each in self.actions)
-        return self._channel() is not None and (bool(self.deliveries) or tidying)
+                await self._changed.wait()

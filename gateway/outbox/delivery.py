@@ -11,7 +11,8 @@ import anyio
 from ...core import Channel, Outgoing, OutgoingFile, Undeliverable
 from ...core.messages import DeliveryState
 from ...core.text.splitting import Splitter
-from ..store import OUTBOX_FILES, OutboxItem, Store, retry_while_unavailable
+from ..base.retry import retry_while_unavailable
+from ..store import OUTBOX_FILES, OutboxItem, Store
 from .drafts import Draft
 from .rendering import or_plain, splitter_for
 
@@ -22,12 +23,19 @@ _FILE_SECONDS = 600
 
 
 class Delivery:
-    def __init__(self, item: OutboxItem, preview: Draft | None = None) -> None:
+    """One item on its way to a chat. It is settled once: when it has arrived, or never will."""
+
+    def __init__(
+        self,
+        item: OutboxItem,
+        preview: Draft | None = None,
+        on_settled: Callable[[], object] = lambda: None,
+    ) -> None:
         self.item = item
         self.error: str | None = None
         self.last: tuple[str, Outgoing] | None = None
         """The latest part to arrive, with the platform's id for it."""
-        self.on_settled: Callable[[], object] = lambda: None
+        self._on_settled = on_settled
         self._preview = preview
         self._splitting: tuple[Channel, Splitter] | None = None
         self._settled = anyio.Event()
@@ -39,7 +47,7 @@ class Delivery:
     def settle(self, error: str | None) -> "Delivery":
         self.error = error
         self._settled.set()
-        self.on_settled()
+        self._on_settled()
         self._drop_preview()
         return self
 
@@ -47,13 +55,14 @@ class Delivery:
         await self._settled.wait()
 
     async def receipt(self) -> DeliveryState:
+        """Wait up to ten seconds for it to settle, and return how it stands."""
         with anyio.move_on_after(RECEIPT_SECONDS):
             await self.settled()
             return "failed" if self.error else "delivered"
         return "queued"
 
     async def advance(self, channel: Channel, store: Store) -> bool:
-        """Send the next part, and say whether it was the last. Raises what the channel raises."""
+        """Send the next part, and return whether it was the last. Raises as the channel does."""
         item = self.item
         if item.is_file:
             await self._send_file(channel, store)

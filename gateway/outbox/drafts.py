@@ -21,6 +21,8 @@ _REMOVAL_TRIES = 5
 
 
 class BestEffortAction(ABC):
+    """Something shown in a chat in passing. Its sender performs it whenever it is ``due``."""
+
     paced = False
     """Counts against the chat's edit rate."""
 
@@ -37,7 +39,7 @@ class BestEffortAction(ABC):
         self.done = True
 
     def replied(self) -> None:
-        """A message has gone to the chat."""
+        """Learn that a message has gone to the chat."""
         return
 
     def _schedule(self, due: float) -> None:
@@ -58,6 +60,8 @@ class OneOffAction(BestEffortAction):
 
 
 class Typing(BestEffortAction):
+    """The sign that a message is being worked on, repeated as often as the platform needs."""
+
     def __init__(self, to: Address, message_id: str, *, shown: bool) -> None:
         super().__init__(to)
         self._message_id = message_id
@@ -95,9 +99,11 @@ class Draft(BestEffortAction):
 
     paced = True
 
-    def __init__(self, to: Address, store: Store, key: str, reply_to: str = "") -> None:
+    def __init__(
+        self, to: Address, store: Store, key: str, reply_to: str = "", id: str = ""
+    ) -> None:
         super().__init__(to)
-        self.id = ""
+        self.id = id
         self.due = math.inf
         self._store = store
         self._reply_to = reply_to
@@ -115,13 +121,13 @@ class Draft(BestEffortAction):
             self._schedule(now if self.id else max(not_before, now + _GRACE_SECONDS))
 
     def clear(self) -> None:
-        """Usually other text or the reply follows, so the removal waits a moment."""
+        """Drop the text. The message stays a moment, since other text usually follows."""
         self._pieces.clear()
         if self._growing:
             self._schedule(anyio.current_time() + _GRACE_SECONDS if self.id else math.inf)
 
     def freeze(self) -> None:
-        """A reply is on its way to take this message over."""
+        """Stop editing, because a reply is on its way to take this message over."""
         self._growing, self.due = False, math.inf
 
     def end(self) -> None:

@@ -7,17 +7,20 @@ from ...core.events import Delta, Event, Reset, Status
 from ...core.text.quoting import fenced
 from .drafts import Draft, OneOffAction, Typing
 from .outbox import Outbox
+from .rendering import edit_seconds
 
 _STATUS_AFTER_SECONDS = 2
 
 
 class ChatIndicators:
+    """One turn's typing sign, preview and status in its chat. None of them outlasts ``end``."""
+
     def __init__(
         self, outbox: Outbox, channel: Channel, message: Message, *, recovered: bool
     ) -> None:
         self._outbox = outbox
         self._message = message
-        self.edits = channel.edit_seconds(message.address) is not None
+        self.edits = edit_seconds(channel, message.address) is not None
         self._previews = self.edits and channel.settings.stream_mode != "off"
         self.status_from = anyio.current_time() + _STATUS_AFTER_SECONDS
         self._preview: Draft | None = None
@@ -42,7 +45,7 @@ class ChatIndicators:
                 self._status.extend(text if data is None else fenced(text), self.status_from)
 
     def take_preview(self) -> Draft | None:
-        """The preview so far, for the reply that finishes it."""
+        """Return the preview so far, for the reply that finishes it."""
         preview, self._preview = self._preview, None
         if preview:
             preview.freeze()

@@ -1,8 +1,13 @@
-"""Delivering what is on disk: in order within a chat, and with no chat delaying another."""
+"""Step 5 of a message: deliver its replies, which are on disk by now.
+
+``dispatch`` gives an item to the ``ChatSender`` of its chat. That has a ``Delivery`` cut the item
+into parts that fit the platform, and passes each to ``Channel.send``. Only when the last part has
+arrived does the item leave the store, so a restart carries on where it was.
+"""
 
 import re
 import uuid
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +18,7 @@ from anyio.abc import TaskGroup
 from ...core import Address, Channel, Refused, Reply
 from ...core.messages import API, ReplyKind, well_formed
 from ..store import Commit, OutboxItem, Store
-from .chat_sender import ChatSender
+from .chat_sender import ChatSender, Outlets
 from .delivery import Delivery
 from .drafts import DRAFTS, BestEffortAction, Draft
 
@@ -24,132 +29,135 @@ _LOOK_SECONDS = 0.05
 
 
 class Outbox:
+    """Everything that is on its way to a chat.
+
+    Items reach a chat in the order they were dispatched, at least once, and no chat delays another.
+    A chat has a sender, and that sender a task, exactly as long as there is work for it.
+    """
+
     def __init__(self, tasks: TaskGroup, store: Store, node: str) -> None:
-        self._node = node
-        self._known: dict[str, Delivery] = {}
-        self.connected: Callable[[str], bool] = lambda origin: False
         self._tasks = tasks
         self._store = store
-        self._channels: Mapping[str, Channel] = {}
-        self._redact: Callable[[str], str] = str
-        self._lines: dict[Address, ChatSender] = {}
-        self._slash: re.Pattern[str] | None = None
+        self._node = node
+        self._outlets = Outlets()
+        self._command_slash: re.Pattern[str] | None = None
+        self._senders: dict[Address, ChatSender] = {}
+        self._deliveries: dict[str, Delivery] = {}
+        """Those that have not settled, by their item's key."""
         self._reviewing = anyio.Lock()
 
-    def configure(
-        self, channels: Mapping[str, Channel], commands: Iterable[str], redact: Callable[[str], str]
-    ) -> None:
-        self._channels, self._redact = channels, redact
-        self._slash = re.compile(
+    def configure(self, outlets: Outlets, commands: Iterable[str]) -> None:
+        """Apply a config. ``commands`` are the chat commands that a notice may name."""
+        self._outlets = outlets
+        self._command_slash = re.compile(
             rf"(?<![A-Za-z0-9/.:])/(?=(?:{'|'.join(commands)})(?![A-Za-z0-9/]))"
         )
-        for line in self._lines.values():
-            line.changed.notify()
+        for sender in self._senders.values():
+            sender.wake()
 
     def reaches(self, to: Address) -> bool:
-        return to.channel == API or to.origin in self._channels
+        """Return whether a chat's channel is on."""
+        return to.channel == API or to.origin in self._outlets.channels
 
-    async def resume(self) -> None:
-        """Take up the items that nobody is delivering. Call it after ``configure``."""
-        for item in await self._store.undelivered():
-            self.dispatch(item)
-
-    async def remove_drafts(self, living: Collection[str] = ()) -> None:
-        """Those that were left by a daemon which has died."""
-        for key, record in (await self._store.scan(DRAFTS)).items():
-            match record:
-                case [str(address), str(id)] if key.partition("/")[0] not in living:
-                    draft = Draft(Address.parse(address), self._store, key)
-                    draft.id = id
-                    draft.end()
-                    self.add(draft)
-
-    def draft(self, to: Address, reply_to: str) -> Draft:
-        self.add(draft := Draft(to, self._store, f"{self._node}/{uuid.uuid4().hex}", reply_to))
-        return draft
+    # Items, which must arrive
 
     def dispatch(self, item: OutboxItem, preview: Draft | None = None) -> Delivery:
-        """Start on a item that has been committed. It takes the place of ``preview``."""
-        if known := self._known.get(item.key):
+        """Start delivering an item that is already stored. It takes the place of ``preview``."""
+        if known := self._deliveries.get(item.key):
             return known
-        channel = self._channels.get(item.to.origin)
-        if item.is_notice and channel and self._slash:
-            item = replace(item, text=self._slash.sub(channel.command_prefix, item.text))
-        line = self._line(item.to)
-        delivery = self._known[item.key] = Delivery(item, preview)
-        delivery.on_settled = partial(self._known.pop, item.key)
-        line.deliveries.append(delivery)
-        line.changed.notify()
+        channel = self._outlets.channels.get(item.to.origin)
+        if item.is_notice and channel and self._command_slash:
+            # Some platforms keep the slash for themselves, so people type something else there.
+            item = replace(item, text=self._command_slash.sub(channel.command_prefix, item.text))
+        forget = partial(self._deliveries.pop, item.key)
+        delivery = self._deliveries[item.key] = Delivery(item, preview, on_settled=forget)
+        self._sender(item.to).deliver(delivery)
         return delivery
-
-    def add(self, action: BestEffortAction) -> None:
-        self._line(action.to).add(action)
 
     async def post(
         self, to: Address, text: str, *, markdown: bool = True, kind: ReplyKind = "sent"
     ) -> Delivery:
         """Store and dispatch text that belongs to no turn. Raises Refused or StoreUnavailable."""
-        if self._waiting() >= MAX_WAITING:
+        if len(self._deliveries) >= MAX_WAITING:
             raise Refused("full", f"{MAX_WAITING} messages are already waiting to be delivered")
         item = OutboxItem(to, well_formed(text), markdown=markdown, is_notice=kind == "notice")
-        # API clients fetch their messages from the transcript.
-        items = [] if to.channel == API else [item]
+        items = [] if to.channel == API else [item]  # API clients read the transcript instead.
         with anyio.CancelScope(shield=True):
             await self._store.commit(Commit(replies=[Reply(kind, item.text, to)], items=items))
         return self.dispatch(item) if items else Delivery(item).settle(None)
 
+    async def resume(self) -> None:
+        """Dispatch the stored items that nobody is delivering. Call ``configure`` first."""
+        for item in await self._store.undelivered():
+            self.dispatch(item)
+
     async def review_failed(self, ids: Sequence[str], *, retry: bool) -> int:
-        """Try again, or drop, the items that were given up on. No ids means all of them."""
+        """Try again, or drop, items that were given up on, and return how many. No ids: all."""
         async with self._reviewing:
-            failed = await self._store.undeliverable()
-            chosen = [p for p, _ in failed if not ids or p.key.startswith(tuple(ids))]
+            failed = [item for item, _ in await self._store.undeliverable()]
+            chosen = [item for item in failed if not ids or item.key.startswith(tuple(ids))]
             for item in chosen:
-                await (self._store.save_progress(item) if retry else self._store.settle(item, None))
                 if retry:
+                    await self._store.save_progress(item)
                     self.dispatch(item)
+                else:
+                    await self._store.settle(item, None)
         return len(chosen)
+
+    # Previews, statuses and typing signs, which may be dropped
+
+    def add(self, action: BestEffortAction) -> None:
+        self._sender(action.to).add(action)
+
+    def draft(self, to: Address, reply_to: str) -> Draft:
+        """Start a message that is edited in place. It appears once it is given some text."""
+        self.add(draft := Draft(to, self._store, f"{self._node}/{uuid.uuid4().hex}", reply_to))
+        return draft
+
+    async def remove_drafts(self, living: Collection[str] = ()) -> None:
+        """Delete the drafts left in chats by daemons that crashed, which is all but ``living``."""
+        for key, record in (await self._store.scan(DRAFTS)).items():
+            match record:
+                case [str(address), str(id)] if key.partition("/")[0] not in living:
+                    draft = Draft(Address.parse(address), self._store, key, id=id)
+                    draft.end()
+                    self.add(draft)
+
+    # Status and shutdown
 
     async def describe(self) -> dict[str, Any]:
         failed = await self._store.undeliverable()
-        held = [(chat, line) for chat, line in self._lines.items() if line.last_error]
+        held = [(chat, each.last_error) for chat, each in self._senders.items() if each.last_error]
         return {
-            "waiting": self._waiting(),
-            "held": [{"to": str(chat), "error": line.last_error} for chat, line in held[:_LISTED]],
+            "waiting": len(self._deliveries),
+            "held": [{"to": str(chat), "error": error} for chat, error in held[:_LISTED]],
             "failedCount": len(failed),
             "failed": [
-                {"id": p.key[:8], "to": str(p.to), "text": p.text[:200], "error": error}
-                for p, error in failed[-_LISTED:]
+                {"id": item.key[:8], "to": str(item.to), "text": item.text[:200], "error": error}
+                for item, error in failed[-_LISTED:]
             ],
         }
 
     async def drained(self) -> None:
-        await self._until(lambda line: not line.busy)
+        """Wait until all that can be sent has been."""
+        await self._until(lambda sender: not sender.busy)
 
     async def released(self, channel: Channel) -> None:
         """Wait until no call to a channel is in flight."""
-        await self._until(lambda line: line.using is not channel)
+        await self._until(lambda sender: sender.using is not channel)
 
     async def _until(self, holds: Callable[[ChatSender], bool]) -> None:
-        # Only reloads and shutdowns wait here, which is not worth a signal from every line.
-        while not all(map(holds, self._lines.values())):  # noqa: ASYNC110
+        # Only reloads and shutdowns wait here, which is not worth a signal from every sender.
+        while not all(map(holds, self._senders.values())):  # noqa: ASYNC110
             await anyio.sleep(_LOOK_SECONDS)
 
-    def _waiting(self) -> int:
-        return len(self._known)
-
-    def _line(self, to: Address) -> ChatSender:
+    def _sender(self, to: Address) -> ChatSender:
         chat = replace(to, thread="")  # A chat's threads share its rate limit.
-        if chat not in self._lines:
-            self._lines[chat] = ChatSender(
-                chat,
-                self._store,
-                lambda: self._channels.get(chat.origin),
-                lambda: self.connected(chat.origin),
-                lambda text: self._redact(text),
-            )
-            self._tasks.start_soon(self._work_off, chat)
-        return self._lines[chat]
+        if chat not in self._senders:
+            self._senders[chat] = ChatSender(chat, self._store, lambda: self._outlets)
+            self._tasks.start_soon(self._run_sender, chat)
+        return self._senders[chat]
 
-    async def _work_off(self, chat: Address) -> None:
-        await self._lines[chat].work_off()
-        del self._lines[chat]
+    async def _run_sender(self, chat: Address) -> None:
+        await self._senders[chat].run()
+        del self._senders[chat]

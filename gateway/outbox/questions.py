@@ -11,7 +11,6 @@ import anyio
 from ...core import Address, Button, Language, Message, Phrase, Press
 from ...core.questions import chosen_option
 from ..base.peers import Peers
-from . import Delivery
 
 _EXPIRED = "This question is closed. 这个问题已结束。"
 NOT_YOURS = Phrase("This is not for you to answer.", "这个问题不由你来回答。")
@@ -27,13 +26,14 @@ _REPEAT_SECONDS = 2
 
 @dataclass(eq=False)
 class Question:
+    """A question to a person. It is closed by its first valid answer, a timeout or a stop."""
+
     to: Address
     options: tuple[str, ...]
     """Empty when any text will do."""
     language: Language
     addressee: str | None
     """Who may answer besides the owners."""
-    delivery: Delivery | None = None
     shown: str = ""
     """Its text, once that has arrived."""
     on_answer: Callable[[str], object] = lambda answer: None
@@ -49,7 +49,7 @@ class Question:
         return tuple(Button(label, f"{self.id}:{n}") for n, label in enumerate(labels))
 
     def settle(self, answer: str, sender: str, *, owner: bool) -> str:
-        """Returns why the answer does not count, or nothing. Only the first one does."""
+        """Close the question with an answer. Return why the answer does not count, or nothing."""
         if self.closed.is_set():
             return _EXPIRED
         if not owner and sender != self.addressee:
@@ -60,7 +60,7 @@ class Question:
         return ""
 
     def settle_typed(self, answer: str, message: Message) -> str:
-        """A button names its question. A typed "yes" could be a late one for another."""
+        """Do as ``settle``, unless the typed answer may have been meant for an earlier question."""
         if self.follows_lapsed or _letters(message.quote) not in _letters(self.shown):
             self.follows_lapsed = False
             return _AMBIGUOUS(self.language)
@@ -68,11 +68,16 @@ class Question:
 
 
 def _letters(text: str) -> str:
-    """What a quotation keeps of a text, whatever the platform did to its markup."""
+    """Return what a quotation keeps of a text, whatever the platform did to its markup."""
     return "".join(filter(str.isalnum, text))
 
 
 class Questions:
+    """The open questions of this daemon's turns, and copies of the other daemons'.
+
+    A chat has at most one open question, so that a typed answer can mean only one thing.
+    """
+
     def __init__(self, peers: Peers) -> None:
         self._peers = peers
         self._open: dict[Address, Question] = {}
@@ -82,7 +87,7 @@ class Questions:
         peers.subscribe("question", self._copy)
         peers.subscribe("answer", self._take_answer)
 
-    async def awaited(self, question: Question, shown: str) -> None:
+    async def wait_for_answer(self, question: Question, shown: str) -> None:
         """Wait for the answer to a question that has arrived."""
         question.shown = shown
         facts = (
@@ -125,12 +130,13 @@ class Questions:
         return {to: question for to, (question, _) in self._elsewhere.items()} | self._open
 
     def at(self, chat: Address) -> Question | None:
+        """Return the question that is open in a chat and has arrived there."""
         question = self._known().get(chat)
         return question if question and question.shown and not question.closed.is_set() else None
 
     @asynccontextmanager
     async def opened(self, question: Question) -> AsyncIterator[None]:
-        """Waits for the chat's earlier question, so that a typed "1" can only mean one thing."""
+        """Make this the chat's open question for the block, once its earlier one has closed."""
         while (earlier := self._open.get(question.to)) and not earlier.closed.is_set():
             await earlier.closed.wait()
         now = anyio.current_time()
@@ -147,6 +153,7 @@ class Questions:
                 del self._open[question.to]
 
     def press(self, press: Press, *, owner: bool) -> str:
+        """Answer with a button. Return why the press does not count, or nothing."""
         sender = press.sender
         for question in self._known().values():
             to, at = question.to, sender.address
@@ -156,8 +163,13 @@ class Questions:
                     return question.settle(option, sender.id, owner=owner)
         return _EXPIRED
 
+    def answer(self, message: Message) -> str:
+        """Answer with a typed message. Return why it does not count, or nothing."""
+        found = self.answered_by(message)
+        return found[0].settle_typed(found[1], message) if found else _EXPIRED
+
     def answered_by(self, message: Message) -> tuple[Question, str] | None:
-        """The question that a typed message answers, and the answer. Other talk is just talk."""
+        """Return the question that a typed message answers and the answer, if it is one."""
         question = self.at(message.address)
         if not question or message.attachments or message.background:
             return None

@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from ...core import Channel, ChannelSettings, MarkupRefused, Outgoing
+from ...core import Address, Channel, ChannelSettings, MarkupRefused, Outgoing
 from ...core.text.splitting import Splitter
+from ..base.errors import exits_as_errors
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,19 @@ def splitter_for(channel: Channel, text: str, *, markdown: bool) -> Splitter:
     return Splitter(text, min(wanted or channel.limit, channel.limit), measure, markdown=markdown)
 
 
+def edit_seconds(channel: Channel, chat: Address) -> float | None:
+    """Return the channel's pause between edits. One that fails to say is taken not to edit."""
+    try:
+        with exits_as_errors():
+            seconds = channel.edit_seconds(chat)
+            return None if seconds is None else float(seconds)
+    except Exception as error:
+        log.error("%s has no previews, because edit_seconds failed: %r", chat.origin, error)
+        return None
+
+
 async def or_plain(put: Callable[[Outgoing], Awaitable[T]], message: Outgoing) -> T:
+    """Send or edit a message, and again as plain text if the platform refuses its markup."""
     try:
         return await put(message)
     except MarkupRefused as error:

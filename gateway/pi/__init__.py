@@ -1,1 +1,1 @@
-"""pi itself: finding it, starting it, and keeping workers warm."""
+"""pi itself: finding it, starting it, and running sessions in it. See ``interface``."""

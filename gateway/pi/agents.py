@@ -1,4 +1,4 @@
-"""An agent in a role: its settings, its folder, and the profiles that its workers start with."""
+"""An agent in a role: its settings, its folder, and how its pi is started."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,14 +17,17 @@ from .tool_specs import describe_tools
 
 @dataclass(frozen=True)
 class ResolvedAgent:
+    """One agent in one role, with everything that the config says of it worked out."""
+
     name: str
-    agent: AgentSettings
+    settings: AgentSettings
     guard: FileGuard
-    profiles: Mapping[str, LaunchSpec]
+    launches: Mapping[str, LaunchSpec]
+    """By channel, since the prompt's layers may differ between them."""
     delegation: Delegation
 
-    def profile(self, channel: str) -> LaunchSpec:
-        return self.profiles.get(channel) or self.profiles[API]
+    def launch(self, channel: str) -> LaunchSpec:
+        return self.launches.get(channel) or self.launches[API]
 
 
 def resolved_name(agent: str, role: str | None) -> str:
@@ -37,16 +40,16 @@ def resolve_agents(
     tools: Iterable[AgentTool[Any]],
     demo: LocalModel | None,
 ) -> dict[str, ResolvedAgent]:
-    """By name, the default agent first. An agent's own id stands for its usual role."""
+    """Return each agent in each role by name, the default first. A bare id is the usual role."""
     settings, tools = launcher.config.settings, list(tools)
     return {
-        resolved_name(entry.id, role): _persona(launcher, entry, role, channels, tools, demo)
+        resolved_name(entry.id, role): _resolve(launcher, entry, role, channels, tools, demo)
         for entry in settings.agents.by_id.values()
         for role in (None, *settings.roles.names)
     }
 
 
-def _persona(
+def _resolve(
     launcher: Launcher,
     entry: AgentEntry,
     role: str | None,
@@ -66,8 +69,8 @@ def _persona(
     layers = {channel: config.layers(channel, entry, role or entry.role) for channel in channels}
     return ResolvedAgent(
         name=resolved_name(entry.id, role),
-        agent=agent,
+        settings=agent,
         guard=FileGuard(launcher.private, workspace),
-        profiles={name: launcher.profile(agent, each, specs) for name, each in layers.items()},
+        launches={name: launcher.launch(agent, each, specs) for name, each in layers.items()},
         delegation=delegation_of(config.settings, entry),
     )

@@ -17,11 +17,13 @@ _PROCESS_FILES = re.compile(r"/+proc/(self|thread-self|\d+)(/|$)")
 
 @dataclass(frozen=True)
 class FileGuard:
+    """Knows which paths are the gateway's own, apart from the workspace that may lie among them."""
+
     private: Sequence[Path]
     workspace: Path
 
     def forbids(self, call: ToolCall, cwd: str) -> bool:
-        """Follows symlinks on disk, so it runs in a thread."""
+        """Return whether a file tool's call reaches a private path. It blocks, following links."""
         try:
             named = _as_pi_reads(str(call.arguments.get("path") or "."), cwd)
             target, workspace = _real(named), _real(self.workspace)

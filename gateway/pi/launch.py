@@ -1,4 +1,4 @@
-"""Launch profiles: everything that a pi process is started with."""
+"""Launch specs: everything that a pi process is started with."""
 
 import hashlib
 import json
@@ -28,7 +28,7 @@ _BOT_SECRET = re.compile(r"PI_GATEWAY_.*|.*_(BOT_TOKEN|APP_TOKEN|APP_SECRET)")
 
 @dataclass(frozen=True)
 class LaunchSpec:
-    """Workers with equal profiles are interchangeable."""
+    """How a pi process is started. Workers with equal specs are interchangeable."""
 
     command: tuple[str, ...]
     environment: tuple[tuple[str, str], ...] = field(repr=False)
@@ -39,12 +39,15 @@ class LaunchSpec:
     sandbox: Wrapper | None = None
     history: Path | None = None
     """The one conversation that a sandboxed worker can see."""
+    history_inode: int = 0
+    """A mount keeps showing a file that has been replaced, so a new file needs a new worker."""
 
     def __hash__(self) -> int:
         return hash(self.command)
 
-    def serving(self, history: Path | None) -> "LaunchSpec":
-        return replace(self, history=history) if self.sandbox else self
+    def mounting(self, history: Path | None, inode: int = 0) -> "LaunchSpec":
+        """Return the spec of a sandboxed worker that sees this history, or none."""
+        return replace(self, history=history, history_inode=inode) if self.sandbox else self
 
     @property
     def names_model(self) -> bool:
@@ -57,7 +60,7 @@ class LaunchSpec:
 
 @dataclass(frozen=True)
 class Launcher:
-    """Builds the profiles of one config. Reads files, so it runs in a thread."""
+    """Builds the launch specs of one config. Reads files, so it runs in a thread."""
 
     config: Config
     home: Home
@@ -74,35 +77,35 @@ class Launcher:
             *self.config.private_files,
         ]
 
-    def profile(
+    def launch(
         self, agent: AgentSettings, layers: Sequence[Layer], tools: Sequence[Mapping[str, Any]]
     ) -> LaunchSpec:
         given = [("--append-system-prompt", render(layers), ".md"), _extension(agent, tools)]
         if agent.system_prompt:
             given.append(("--system-prompt", self._text_or_file(agent.system_prompt), ".md"))
         options = _options(agent, [tool["name"] for tool in tools])
-        profile = self._profile(agent, given, options, tuple(layer.id for layer in layers))
-        if not profile.sandbox:
-            return profile
+        launch = self._launch(agent, given, options, tuple(layer.id for layer in layers))
+        if not launch.sandbox:
+            return launch
         # Not so for completions, which may name any model and have no tool to look with.
-        kept = for_sandbox(agent, dict(profile.environment))
-        return replace(profile, environment=tuple(kept.items()))
+        kept = for_sandbox(agent, dict(launch.environment))
+        return replace(launch, environment=tuple(kept.items()))
 
-    def completion_profile(self, agent: AgentSettings) -> LaunchSpec:
-        """The user's extensions are loaded too, since one of them may be the model's provider."""
+    def completion_launch(self, agent: AgentSettings) -> LaunchSpec:
+        """Return the spec for completions. A user's extension may be the provider, so they load."""
         bare = {"tools": Tools(), "skills": [], "prompt_templates": [], "no_skills": True}
         options = [*_options(agent.model_copy(update=bare), []), "--no-tools", "--no-context-files"]
         given = [_extension(agent, []), ("--extension", _COMPLETER, ".mjs")]
-        return self._profile(agent, given, options, ())
+        return self._launch(agent, given, options, ())
 
-    def _profile(
+    def _launch(
         self,
         agent: AgentSettings,
         given: list[tuple[str, str, str]],
         options: list[str],
         layers: tuple[str, ...],
     ) -> LaunchSpec:
-        assert agent.workspace, "a persona always has one"
+        assert agent.workspace, "a resolved agent always has one"
         command, files = ["--mode", "rpc", "--no-session", "--no-themes"], {}
         for flag, text, suffix in given:
             path = self.home.launch / (hashlib.sha256(text.encode()).hexdigest()[:24] + suffix)
@@ -117,7 +120,7 @@ class Launcher:
         )
 
     def environment(self, agent: AgentSettings) -> tuple[tuple[str, str], ...]:
-        """The user's environment without the gateway's secrets."""
+        """Return the user's environment without the gateway's secrets."""
         kept = {name: value for name, value in os.environ.items() if self._harmless(name, value)}
         runtime, local = agent.runtime, agent.local_model
         added = {
@@ -149,7 +152,7 @@ class Launcher:
 
 
 def configured_model(agent: AgentSettings) -> str | None:
-    """None leaves the choice to pi."""
+    """Return the model that the config names, or None if the choice is pi's."""
     local = agent.local_model
     return agent.model or (f"{LOCAL_PROVIDER}/{local.model}" if local else None)
 

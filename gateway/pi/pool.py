@@ -14,9 +14,10 @@ from anyio.abc import TaskGroup
 
 from ...core.config.schema import PoolSettings
 from ..base.tasks import backoff
+from .errors import AgentLost, AgentRefused
 from .launch import LaunchSpec
 from .process import run_pi
-from .worker import PiRefused, Worker, WorkerLost
+from .worker import Worker
 
 log = logging.getLogger(__name__)
 
@@ -30,12 +31,13 @@ TURNS_PER_WORKER = 500
 
 @dataclass(eq=False)
 class _Slot:
-    profile: LaunchSpec
+    launch: LaunchSpec
     state: Literal["starting", "idle", "busy", "closing"] = "starting"
     since: float = field(default_factory=anyio.current_time)
     worker: Worker | None = None
     turns: int = 0
     waits: list[bool] = field(default_factory=list)
+    """One entry for each wait that has parked it: True for an agent, False for a person."""
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     gone: anyio.Event = field(default_factory=anyio.Event)
 
@@ -47,38 +49,47 @@ class _Slot:
 
 @dataclass(eq=False)
 class _Waiter:
-    profile: LaunchSpec
+    launch: LaunchSpec
     history: Path | None
     since: float = field(default_factory=anyio.current_time)
     served: anyio.Event = field(default_factory=anyio.Event)
-    outcome: Worker | WorkerLost | None = None
+    outcome: Worker | AgentLost | None = None
 
 
 class Pool:
+    """Starts pi processes as turns need them, lends each to one session at a time, and ends them.
+
+    Waiters are served in order. There are at most ``max`` processes, not counting those that are
+    parked, and at least ``min`` are kept warm. ``_balance`` restores all this after every change.
+    """
+
     def __init__(self, tasks: TaskGroup) -> None:
         self.default_model: str | None = None
         """What pi last chose when it was not told."""
         self._tasks = tasks
         self._settings = PoolSettings(min=0)
-        self._profiles: Sequence[LaunchSpec] = ()
+        self._launches: Sequence[LaunchSpec] = ()
         self._slots: list[_Slot] = []
         self._waiters: list[_Waiter] = []
         self._timer = anyio.CancelScope()
         self._warm_after = 0.0
         self._pauses = backoff(0.5)
-        tasks.start_soon(self._keep_time)
+        tasks.start_soon(self._balance_when_due)
 
-    def configure(self, settings: PoolSettings, profiles: Sequence[LaunchSpec]) -> None:
-        """The first profile is kept warm. Workers of any unlisted one go after their turn."""
+    def configure(self, settings: PoolSettings, launches: Sequence[LaunchSpec]) -> None:
+        """Keep the first launch warm. Workers of any unlisted one are ended after their turn."""
         # A sandbox is made for one conversation, so none can be started ahead of time.
-        cold = {"min": 0} if any(each.sandbox for each in profiles) else {}
+        cold = {"min": 0} if any(each.sandbox for each in launches) else {}
         self._settings = settings.model_copy(update=cold)
-        self._profiles, self._warm_after = profiles, 0.0
+        self._launches, self._warm_after = launches, 0.0
         self._balance()
 
-    async def acquire(self, profile: LaunchSpec, history: Path | None = None) -> Worker:
-        """Wait for a worker, however long it takes. Raises WorkerLost if pi cannot start."""
-        waiter = _Waiter(profile, history)
+    async def acquire(self, launch: LaunchSpec, history: Path | None = None) -> Worker:
+        """Wait for a worker, however long it takes. Raises AgentLost if pi cannot start.
+
+        A worker that has ``history`` loaded is preferred.
+        """
+        waiter = _Waiter(launch, history)
         self._waiters.append(waiter)
         self._balance()
         try:
@@ -91,12 +102,11 @@ class Pool:
                 self._waiters.remove(waiter)
             raise
         if not isinstance(waiter.outcome, Worker):
-            raise WorkerLost(str(waiter.outcome))
-        # Any other copy of this history is about to go out of date.
-        self.forget(history, but=waiter.outcome)
+            raise AgentLost(str(waiter.outcome))
         return waiter.outcome
 
     def release(self, worker: Worker) -> None:
+        """Take an idle worker back."""
         for slot in self._slots:
             if slot.worker is worker and slot.state == "busy":
                 slot.turns += 1
@@ -105,8 +115,8 @@ class Pool:
         self._balance()
 
     @contextmanager
-    def parked(self, worker: Worker | None, *, for_agent: bool = False) -> Iterator[None]:
-        """A worker that is waiting for a person or another agent does not count toward the size.
+    def parked(self, worker: Worker, *, for_agent: bool = False) -> Iterator[None]:
+        """Leave a worker out of the pool's size while it waits for a person or another agent.
 
         Waits for agents have no cap here, or a full pool could wait for itself. Delegation's own
         limits bound them.
@@ -121,28 +131,16 @@ class Pool:
             for slot in slots:
                 slot.waits.remove(for_agent)
 
-    def end(self, worker: Worker) -> None:
-        for slot in self._slots:
-            if slot.worker is worker:
-                slot.become("closing")
-
     async def discard(self, worker: Worker) -> None:
-        """End a worker in an unknown state. When this returns, it can write no more."""
-        self.end(worker)
+        """End a worker that is in an unknown state. When this returns, it can write no more."""
         for slot in [slot for slot in self._slots if slot.worker is worker]:
-            await slot.gone.wait()
-
-    def forget(self, history: Path | None, but: Worker | None = None) -> None:
-        """Make workers read a history again before they next use it."""
-        for slot in self._slots:
-            if slot.worker and slot.worker is not but and slot.worker.history == history:
-                slot.worker.history = None
-                if slot.profile.history and slot.state == "idle":
-                    slot.become("closing")  # The file that it has mounted may be replaced.
+            slot.become("closing")
+            with anyio.CancelScope(shield=True):  # Ending a process takes two seconds at most.
+                await slot.gone.wait()
 
     def describe(self) -> dict[str, object]:
         workers = [
-            {"pid": s.worker and s.worker.pid, "state": s.state, "layers": s.profile.layers}
+            {"pid": s.worker and s.worker.pid, "state": s.state, "layers": s.launch.layers}
             for s in self._slots
         ]
         return {"workers": workers, "max": self._settings.max, "waiting": len(self._waiters)}
@@ -163,18 +161,18 @@ class Pool:
 
     def _serve(self, now: float) -> float:
         due = math.inf
-        starting = Counter(slot.profile for slot in self._in("starting"))
+        starting = Counter(slot.launch for slot in self._in("starting"))
         leaving = len(self._in("closing"))
         for waiter in list(self._waiters):
             if slot := self._idle_for(waiter):
                 slot.become("busy")
                 self._answer(waiter, slot.worker)
-            elif starting[waiter.profile]:
-                starting[waiter.profile] -= 1
+            elif starting[waiter.launch]:
+                starting[waiter.launch] -= 1
             elif (grow_at := self._grow_at(waiter)) > now:
                 due = min(due, grow_at)
             elif len(self._slots) < self._room:
-                self._start(waiter.profile)
+                self._start(waiter.launch)
             elif leaving:
                 leaving -= 1
             elif idle := self._in("idle"):
@@ -184,13 +182,13 @@ class Pool:
         return due
 
     def _idle_for(self, waiter: _Waiter) -> _Slot | None:
-        fitting = [slot for slot in self._in("idle") if slot.profile == waiter.profile]
+        fitting = [slot for slot in self._in("idle") if slot.launch == waiter.launch]
         warm = (slot for slot in fitting if slot.worker and slot.worker.history == waiter.history)
         # Otherwise always the oldest, so that the spare ones stay idle and are trimmed.
         return next(warm, fitting[0] if fitting else None)
 
     def _grow_at(self, waiter: _Waiter) -> float:
-        peers = [s.since for s in self._in("busy", "starting") if s.profile == waiter.profile]
+        peers = [s.since for s in self._in("busy", "starting") if s.launch == waiter.launch]
         if not peers:
             return 0.0
         stalled = min(max(peers) + _STALLED_SECONDS, waiter.since + _LONGEST_WAIT_SECONDS)
@@ -198,7 +196,7 @@ class Pool:
 
     def _trim(self, now: float) -> float:
         for slot in self._in("idle"):
-            if slot.profile.serving(None) not in self._profiles:
+            if slot.launch.mounting(None) not in self._launches:
                 slot.become("closing")
         for slot in sorted(self._in("idle"), key=lambda slot: slot.since):
             size = len(self._in("idle", "busy"))
@@ -211,35 +209,35 @@ class Pool:
         return math.inf
 
     def _top_up(self, now: float) -> float:
-        current = [s for s in self._in("starting", "idle", "busy") if s.profile in self._profiles]
+        current = [s for s in self._in("starting", "idle", "busy") if s.launch in self._launches]
         missing = min(self._settings.min - len(current), self._settings.max - len(self._slots))
         if missing > 0 and now < self._warm_after:
             return self._warm_after
         for _ in range(missing):
-            self._start(self._profiles[0])
+            self._start(self._launches[0])
         return math.inf
 
-    async def _keep_time(self) -> None:
+    async def _balance_when_due(self) -> None:
         while True:
             with self._timer:
                 await anyio.sleep_forever()
             self._timer = anyio.CancelScope()
             self._balance()
 
-    def _answer(self, waiter: _Waiter, outcome: Worker | WorkerLost | None) -> None:
+    def _answer(self, waiter: _Waiter, outcome: Worker | AgentLost | None) -> None:
         self._waiters.remove(waiter)
         waiter.outcome = outcome
         waiter.served.set()
 
-    def _start(self, profile: LaunchSpec) -> None:
-        self._slots.append(slot := _Slot(profile))
-        self._tasks.start_soon(self._live, slot)
+    def _start(self, launch: LaunchSpec) -> None:
+        self._slots.append(slot := _Slot(launch))
+        self._tasks.start_soon(self._run_slot, slot)
 
-    async def _live(self, slot: _Slot) -> None:
+    async def _run_slot(self, slot: _Slot) -> None:
         born = anyio.current_time()
         try:
             with slot.scope:
-                cause = await self._host(slot)
+                cause = await self._run_worker(slot)
                 self._on_worker_exit(
                     slot, cause, young=anyio.current_time() - born < _STABLE_SECONDS
                 )
@@ -248,23 +246,23 @@ class Pool:
             slot.gone.set()
         self._balance()
 
-    async def _host(self, slot: _Slot) -> str:
-        """Keep one pi until it dies, and say what of."""
+    async def _run_worker(self, slot: _Slot) -> str:
+        """Keep one pi until it dies, and return the cause of its death."""
         try:
-            async with run_pi(slot.profile) as process:
-                worker = Worker(process, slot.profile)
+            async with run_pi(slot.launch) as process:
+                worker = Worker(process, slot.launch)
                 await worker.wait_ready()
-                layers = ", ".join(slot.profile.layers) or "none"
+                layers = ", ".join(slot.launch.layers) or "none"
                 log.info("worker %d runs %s; prompt layers: %s", worker.pid, worker.model, layers)
                 slot.worker = worker
-                if not slot.profile.names_model:
+                if not slot.launch.names_model:
                     self.default_model = worker.model
                 slot.become("idle")
                 self._balance()
                 await process.wait()
                 slot.state = "closing"
                 return await process.cause_of_death()
-        except (WorkerLost, PiRefused) as error:
+        except (AgentLost, AgentRefused) as error:
             return str(error)
         except OSError as error:
             return f"pi cannot be started: {error}"
@@ -276,7 +274,7 @@ class Pool:
         self._warm_after = anyio.current_time() + next(self._pauses)
         if slot.worker:
             return
-        if any(peer.profile == slot.profile for peer in self._in("idle", "busy")):
+        if any(peer.launch == slot.launch for peer in self._in("idle", "busy")):
             return  # The waiters can still be served by a worker that did start.
-        for waiter in [waiter for waiter in self._waiters if waiter.profile == slot.profile]:
-            self._answer(waiter, WorkerLost(cause))
+        for waiter in [waiter for waiter in self._waiters if waiter.launch == slot.launch]:
+            self._answer(waiter, AgentLost(cause))

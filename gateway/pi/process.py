@@ -14,7 +14,6 @@ from anyio.abc import Process, UNIXSocketStream
 
 from ..base.errors import sole_cause
 from ..base.home import write_atomically
-from . import history
 from .launch import LaunchSpec
 
 log = logging.getLogger(__name__)
@@ -28,6 +27,8 @@ _WATCHER = (
 
 
 class PiProcess:
+    """A running pi: the socket that is its stdio, and the last of what it wrote to stderr."""
+
     def __init__(self, process: Process, stream: UNIXSocketStream) -> None:
         self.stream = stream
         self.pid = process.pid
@@ -56,20 +57,20 @@ class PiProcess:
 
 
 @asynccontextmanager
-async def run_pi(profile: LaunchSpec) -> AsyncIterator[PiProcess]:
-    """pi is gone when this ends, even if the gateway is killed first."""
-    await anyio.to_thread.run_sync(_write_files, profile)
+async def run_pi(launch: LaunchSpec) -> AsyncIterator[PiProcess]:
+    """Run pi during the block. It is gone afterwards, even if the gateway is killed first."""
+    await anyio.to_thread.run_sync(_write_files, launch)
     # With pipes, a shell command could reopen pi's stdio under /proc and forge its events.
     ours, theirs = socket.socketpair()
     async with AsyncExitStack() as stack:
         with theirs, anyio.CancelScope(shield=True):
             stream = await stack.enter_async_context(await UNIXSocketStream.from_socket(ours))
             process = await anyio.open_process(
-                profile.whole_command,
+                launch.whole_command,
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
-                cwd=profile.workspace,
-                env=dict(profile.environment),
+                cwd=launch.workspace,
+                env=dict(launch.environment),
                 start_new_session=True,
             )
             watcher = await anyio.open_process(
@@ -90,11 +91,9 @@ async def run_pi(profile: LaunchSpec) -> AsyncIterator[PiProcess]:
             raise sole_cause(group) from None
 
 
-def _write_files(profile: LaunchSpec) -> None:
-    profile.workspace.mkdir(parents=True, exist_ok=True, mode=0o700)
-    if profile.history:  # It has to exist to be mounted.
-        history.prepare(profile.history, profile.workspace)
-    for path, text in profile.files.items():
+def _write_files(launch: LaunchSpec) -> None:
+    launch.workspace.mkdir(parents=True, exist_ok=True, mode=0o700)
+    for path, text in launch.files.items():
         if not path.exists():
             write_atomically(path, text.encode())
 

@@ -29,11 +29,13 @@ Step = tuple[Path, list[str]]
 
 
 class NoSandbox(GatewayError):
-    """It was asked for, and cannot be had."""
+    """The config asks for a sandbox that cannot be set up here."""
 
 
 @dataclass(frozen=True)
 class Wrapper:
+    """The command line that goes in front of pi's, in three parts."""
+
     before: tuple[str, ...]
     history: tuple[str, ...]
     """Left out when there is no conversation."""
@@ -55,7 +57,7 @@ def sandbox_for(
     private: list[Path],
     environment: Mapping[str, str],
 ) -> Wrapper:
-    assert agent.workspace, "a persona always has one"
+    assert agent.workspace, "a resolved agent always has one"
     settings, writable = settings_folder(environment), [agent.workspace, *agent.sandbox.writable]
     _secure(settings, writable)
     readable = [

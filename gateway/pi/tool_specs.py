@@ -17,18 +17,24 @@ RESERVED_TOOLS = frozenset({*SENDING_TOOLS, DELEGATE, "bash", *FILE_TOOLS})
 
 
 class SendMessage(BaseModel):
+    """The arguments of ``send_message``."""
+
     text: str = Field(description="The message, in Markdown.")
     to: str = Field("", description="Leave out to write to this chat.")
     final: bool = Field(False, description="End your turn with this message.")
 
 
 class SendMedia(BaseModel):
+    """The arguments of ``send_media``."""
+
     path: str = Field(pattern=r"^[^\r\n]+$", description="A file inside your working folder.")
     caption: str = Field("", description="Markdown to send just before it.")
     to: str = Field("", description="As for send_message.")
 
 
 class Delegate(BaseModel):
+    """The arguments of ``delegate``."""
+
     agent: str
     task: str = Field(min_length=1, description="Everything that the agent needs to know.")
     seconds: float | None = Field(None, gt=0, description="How long to wait, if not the usual.")
@@ -45,14 +51,20 @@ def describe_tools(
     if send_to:
         sending += f" With `to`, it can go to one of these chats instead: {', '.join(send_to)}."
     listed = "; ".join(f"{each.id} {each.description}".strip() for each in colleagues)
-    specs = [_spec(SEND_MESSAGE, sending, SendMessage)]
+    specs = [_own_spec(SEND_MESSAGE, sending, SendMessage)]
     if media:
         specs.append(
-            _spec(SEND_MEDIA, "Send a picture or any other file to the person.", SendMedia)
+            _own_spec(SEND_MEDIA, "Send a picture or any other file to the person.", SendMedia)
         )
     if listed:
-        specs.append(_spec(DELEGATE, f"Hand a task to one of these agents: {listed}", Delegate))
+        specs.append(_own_spec(DELEGATE, f"Hand a task to one of these agents: {listed}", Delegate))
     return specs + [_spec(tool.name, tool.description, tool.arguments) for tool in tools]
+
+
+def _own_spec(name: str, description: str, arguments: type[BaseModel]) -> dict[str, Any]:
+    spec = _spec(name, description, arguments)
+    del spec["parameters"]["description"]  # The class's docstring is not meant for the model.
+    return spec
 
 
 def _spec(name: str, description: str, arguments: type[BaseModel]) -> dict[str, Any]:

@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, aclosing
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -21,138 +20,104 @@ from ...core import (
     Refused,
     Reply,
     Result,
-    ToolCall,
     Turn,
 )
 from ...core.messages import DeliveryState, well_formed
 from ..access.owners import owner_chat
-from ..conversations.service import ConversationService
-from ..media.incoming import unpack
-from ..media.workspace import FileProblem, save_received
-from ..pi.guard import FileGuard
+from ..base.peers import Peers
+from ..config.snapshot import ConfigSnapshot
+from ..outbox import Outbox
 from ..queue.inbox import Inbox
 from ..store import Store
-from ..turns.runtime import Runtime
+from ..turns.runner import TurnRunner
+from ..usage.tracker import UsageTracker
+from .storage import PluginStorage
+from .workspace import PluginWorkspace
 
 T = TypeVar("T")
 
 _LOCKED_SECONDS = 30
 
 
-@dataclass(frozen=True)
-class PluginStorage:
-    store: Store
-    space: str
-
-    async def get(self, key: str) -> JsonValue:
-        return await self.store.get(self.space, key)
-
-    async def put(self, key: str, value: JsonValue) -> None:
-        await self.store.put(self.space, key, value)
-
-    async def scan(self, prefix: str, *, last: int = -1, before: str = "") -> dict[str, JsonValue]:
-        return await self.store.scan(self.space, prefix, last, before)
-
-    async def get_bytes(self, key: str) -> bytes | None:
-        return await self.store.get_bytes(self.space, key)
-
-    async def put_bytes(self, key: str, data: bytes | None) -> None:
-        await self.store.put_bytes(self.space, key, data)
-
-
-@dataclass(frozen=True)
-class PluginWorkspace:
-    runtime: Runtime
-    guard: FileGuard
-
-    @property
-    def root(self) -> Path:
-        return self.guard.workspace
-
-    def is_private(self, path: Path) -> bool:
-        return self.guard.forbids(ToolCall("read", {"path": str(path)}), "/")
-
-    async def save(self, relative: str, data: bytes) -> Path:
-        try:
-            await anyio.to_thread.run_sync(save_received, self.root, Path(relative), data, "en")
-        except FileProblem as problem:
-            raise OSError(str(problem)) from None
-        return self.root / relative
-
-    async def receive(self, turn: Turn) -> tuple[str, list[Path]]:
-        found = await unpack(turn.message, lambda: self.runtime.setup, self.root, turn.language)
-        for problem in found.problems:
-            if active := self.runtime.inbox.turn(turn.message.id):
-                await active.say(active.reply("notice", f"⚠️ {problem}"))
-        text = "\n".join(filter(None, [turn.message.text, *found.spoken]))
-        return text, [self.root / path for path in found.files]
-
-
 class Context:
-    def __init__(self, runtime: Runtime, inbox: Inbox, plugin_id: str) -> None:
-        self._runtime = runtime
-        self._inbox = inbox
-        self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
-        self.storage = PluginStorage(runtime.store, f"plugin:{plugin_id}")
+    """Implements ``core.PluginContext`` for one plugin, by passing each call to the right part."""
 
-    @property
-    def completions(self) -> Completions:
-        return self._runtime.completions
+    def __init__(
+        self,
+        config: Callable[[], ConfigSnapshot],
+        store: Store,
+        peers: Peers,
+        inbox: Inbox,
+        runner: TurnRunner,
+        outbox: Outbox,
+        conversations: Conversations,
+        completions: Completions,
+        usage: UsageTracker,
+        plugin_id: str,
+    ) -> None:
+        self._config = config
+        self._store = store
+        self._peers = peers
+        self._inbox = inbox
+        self._runner = runner
+        self._outbox = outbox
+        self._conversations = conversations
+        self._usage = usage
+        self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
+        self.completions = completions
+        self.storage = PluginStorage(store, f"plugin:{plugin_id}")
 
     @property
     def clock(self) -> Clock:
-        return self._runtime.setup.clock
+        return self._config().clock
 
     @property
     def agents(self) -> Sequence[str]:
-        return list(self._runtime.setup.settings.agents.by_id)
+        return list(self._config().settings.agents.by_id)
 
     def workspace(self, name: str = "") -> PluginWorkspace:
-        setup = self._runtime.setup
-        return PluginWorkspace(self._runtime, (setup.personas.get(name) or setup.default).guard)
+        agent = self._config().agents.get(name) or self._config().default_agent
+        return PluginWorkspace(self._config, self._runner, agent.guard)
 
     async def owner_chat(self) -> Address | None:
-        return await owner_chat(self._runtime.store, self._runtime.setup)
+        return await owner_chat(self._store, self._config())
 
     def reaches(self, chat: Address) -> bool:
-        return self._runtime.outbox.reaches(chat)
+        return self._outbox.reaches(chat)
 
     async def within_budget(self, chat: Address | None = None) -> bool:
-        return await self._runtime.ledger.allows_more(fallback_chat=chat)
+        return await self._usage.allows_more(fallback_chat=chat)
 
     async def result(self, id: str) -> Result | None:
-        return await self._runtime.store.result(id)
+        return await self._store.result(id)
 
     async def is_open(self, id: str) -> bool:
-        store = self._runtime.store
-        return await store.message(id) is not None and await store.result(id) is None
+        return await self._store.message(id) is not None and await self._store.result(id) is None
 
     def services(self, kind: type[T]) -> list[T]:
         if kind is Conversations:
-            return [cast(T, ConversationService(self._runtime, self._inbox))]
-        plugins = self._runtime.setup.plugins
-        return [each for plugin in plugins for each in plugin.services if isinstance(each, kind)]
+            return [cast(T, self._conversations)]
+        return self._config().services(kind)
 
     def is_token(self, offered: str) -> bool:
-        return self._runtime.setup.is_token(offered)
+        return self._config().is_token(offered)
 
     async def submit(
         self, message: Message, storing: Mapping[str, JsonValue] | None = None
     ) -> bool:
         values = [(self.storage.space, key, value) for key, value in (storing or {}).items()]
-        return await self._inbox.offer(message, values)
+        return await self._inbox.submit(message, values)
 
     async def stream(self, message: Message) -> AsyncGenerator[Event, None]:
-        with closing((await self._inbox.accept(message)).watch()) as watcher:
-            while not watcher.finished:
-                for event in await watcher.next():
-                    yield event
+        async with aclosing(await self._conversations.send(message)) as events:
+            async for event in events:
+                yield event
 
     async def stop(self, id: str) -> bool:
         return await self._inbox.stop(id)
 
     async def alone(self, name: str, work: Callable[[], Awaitable[T]]) -> T:
-        return await self._runtime.peers.alone(f"{self.storage.space} {name}", work)
+        return await self._peers.alone(f"{self.storage.space} {name}", work)
 
     async def locked(self, name: str, work: Callable[[], Awaitable[T]]) -> T:
         with anyio.move_on_after(_LOCKED_SECONDS):
@@ -161,21 +126,21 @@ class Context:
         raise Refused("unavailable", "the store is busy or out of reach")
 
     def tell_peers(self, news: JsonValue) -> None:
-        self._runtime.peers.publish(self.storage.space, news)
+        self._peers.publish(self.storage.space, news)
 
     def hearing_peers(self, hear: Callable[[Any], object]) -> AbstractContextManager[None]:
-        return self._runtime.peers.subscription(self.storage.space, hear)
+        return self._peers.subscription(self.storage.space, hear)
 
     async def next_message(self, turn: Turn) -> None:
-        await self._inbox.someone_waiting(turn.message.session_key)
+        await self._inbox.wait_for_message(turn.message.session_key)
 
     def preview(self, turn: Turn, text: str) -> None:
-        if active := self._inbox.turn(turn.message.id):
-            active.display.preview_own(well_formed(text))
+        if running := self._runner.running(turn.message.id):
+            running.live.show_handlers_preview(well_formed(text))
 
     async def emit(self, turn: Turn, activity: Activity) -> None:
-        if active := self._inbox.turn(turn.message.id):
-            await active.display.emit(activity.kind, activity.facts, milestone=activity.milestone)
+        if running := self._runner.running(turn.message.id):
+            await running.live.emit(activity.kind, activity.facts, milestone=activity.milestone)
 
     async def say(
         self,
@@ -187,25 +152,29 @@ class Context:
         options: Sequence[str] = (),
         files: Sequence[Path] = (),
     ) -> DeliveryState:
-        active, place = self._inbox.turn(turn.message.id), to or turn.message.address
-        if not active or not text.strip() or (to and not self._runtime.outbox.reaches(to)):
+        running = self._runner.running(turn.message.id)
+        if not running or not text.strip() or (to and not self._outbox.reaches(to)):
             return "failed"
-        offered, paths = tuple(options), tuple(map(str, files))
         reply = Reply(
-            "notice", well_formed(text), place, markdown=markdown, options=offered, files=paths
+            "notice",
+            well_formed(text),
+            to or turn.message.address,
+            markdown=markdown,
+            options=tuple(options),
+            files=tuple(map(str, files)),
         )
-        if active.said_before_crash(reply):
+        if running.replies.said_before_crash(reply):
             return "queued"
         if not to:
-            active.display.end_own_preview()
-        delivery = await active.say(reply)
-        return "delivered" if not delivery else await delivery.receipt() if to else "queued"
+            running.live.end_handlers_preview()
+        if (delivery := await running.replies.say(reply)) is None:
+            return "delivered"  # To an API client, which finds it in the transcript.
+        return await delivery.receipt() if to else "queued"
 
     async def send(
         self, to: Address, text: str, *, markdown: bool = True, wait: bool = True
     ) -> DeliveryState:
-        outbox = self._runtime.outbox
-        if not outbox.reaches(to) or not text.strip():
+        if not self._outbox.reaches(to) or not text.strip():
             return "failed"
-        delivery = await outbox.post(to, text, markdown=markdown)
+        delivery = await self._outbox.post(to, text, markdown=markdown)
         return await delivery.receipt() if wait else "queued"

@@ -3,6 +3,7 @@
 import inspect
 import logging
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -10,24 +11,41 @@ from typing import Any, TypeVar
 import anyio
 import pluggy
 
-from ...core import PluginSettings, hookspecs
-from ..store import StoreUnavailable, retry_while_unavailable
+from ...core import Handler, Message, PluginSettings, Reply, Wording, hookspecs
+from ..base.errors import exits_as_errors
+from ..base.retry import retry_while_unavailable
+from ..store import StoreUnavailable
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 _FAILED = object()
+# What each hook may return besides None. Anything else would be stored or used further on, where
+# it would do harm that is hard to trace back to the plugin.
+_VALID: dict[str, Callable[[Any], bool]] = {
+    "choose_language": lambda result: result in ("en", "zh"),
+    "claim_message": callable,
+    "format_status": lambda result: isinstance(result, Wording) and isinstance(result.text, str),
+    "filter_preview": lambda result: callable(getattr(result, "feed", None)),
+    "review_reply": lambda result: isinstance(result, Reply) and _is_storable(result),
+}
+
+
+def _is_storable(reply: Reply) -> bool:
+    texts = (reply.text, reply.suppressed or "", *reply.options)
+    return all(isinstance(each, str) for each in texts) and isinstance(reply.markdown, bool)
 
 
 async def invoke(function: Callable[..., Awaitable[T] | T], /, *args: Any, **kwargs: Any) -> T:
     """Call a plugin's function. A sync one gets a thread, since it may block."""
-    if inspect.iscoroutinefunction(function):
-        answer: T = await function(*args, **kwargs)
-        return answer
-    call = partial(function, *args, **kwargs)
-    result = await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
-    return await result if inspect.isawaitable(result) else result
+    with exits_as_errors():
+        if inspect.iscoroutinefunction(function):
+            answer: T = await function(*args, **kwargs)
+            return answer
+        call = partial(function, *args, **kwargs)
+        result = await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
+        return await result if inspect.isawaitable(result) else result
 
 
 @dataclass(frozen=True)
@@ -68,7 +86,7 @@ class Hooks:
         self._by_channel: dict[str, Hooks] = {}
 
     def on(self, channel: str) -> "Hooks":
-        """Only the plugins that cover a channel."""
+        """Return only the plugins that cover a channel."""
         if channel not in self._by_channel:
             covering = [each for each in self._implementers if each.settings.covers(channel)]
             self._by_channel[channel] = Hooks(covering, self._seconds)
@@ -80,52 +98,66 @@ class Hooks:
         return self._found[hook]
 
     async def collect(self, hook: str, **offered: object) -> list[Any]:
-        """Every opinion. A plugin that fails or overruns has none."""
-        results = [await self._call(impl, offered) for impl in self.implementations(hook)]
+        """Return every plugin's result. One that fails, overruns or returns nonsense has none."""
+        results = [await self._call(hook, impl, offered) for impl in self.implementations(hook)]
         return [result for result in results if result is not None and result is not _FAILED]
 
+    async def notify(self, hook: str, **offered: object) -> None:
+        """Call a hook that returns nothing, in a task of its own. This never raises."""
+        with suppress(StoreUnavailable):
+            await self.collect(hook, **offered)
+
     async def first(self, hook: str, **offered: object) -> Any:
-        """The first opinion, or None."""
+        """Return the first plugin's result that there is, or None."""
         for impl in self.implementations(hook):
-            if (result := await self._call(impl, offered)) is not None and result is not _FAILED:
+            if (
+                result := await self._call(hook, impl, offered)
+            ) is not None and result is not _FAILED:
                 return result
         return None
 
+    async def claim(self, message: Message) -> Handler | None:
+        """Return the handler of the first plugin that answers a message in the agent's place."""
+        handler: Handler | None = await self.on(message.address.channel).first(
+            "claim_message", message=message
+        )
+        return handler
+
     async def permit(self, hook: str, **offered: object) -> bool:
-        """Whether nobody objects. Access is at stake, so a failure counts as an objection.
+        """Return whether nobody objects. Access is at stake, so a failure is an objection.
 
         Raises StoreUnavailable, which is no verdict.
         """
         for impl in self.implementations(hook):
-            if await self._try(impl, offered) not in (None, True):
+            if await self._try(hook, impl, offered) not in (None, True):
                 return False
         return True
 
     async def revise(self, hook: str, name: str, value: T, **offered: object) -> T:
         """Pass a value from plugin to plugin; each may return another of the same type."""
         for impl in self.implementations(hook):
-            result = await self._call(impl, {**offered, name: value})
-            if isinstance(result, type(value)):
+            result = await self._call(hook, impl, {**offered, name: value})
+            if result is not None and result is not _FAILED:
                 value = result
-            elif result is not None and result is not _FAILED:
-                log.error("plugin %s: %s returned a %s", impl.plugin_name, hook, type(result))
         return value
 
-    async def _call(self, impl: pluggy.HookImpl, offered: Mapping[str, object]) -> object:
+    async def _call(self, hook: str, impl: pluggy.HookImpl, offered: Mapping[str, object]) -> Any:
         # Skipping a hook for want of the store would, say, hand a task's answer to the agent.
-        return await retry_while_unavailable(self._try, impl, offered)
+        return await retry_while_unavailable(self._try, hook, impl, offered)
 
-    async def _try(self, impl: pluggy.HookImpl, offered: Mapping[str, object]) -> object:
+    async def _try(self, hook: str, impl: pluggy.HookImpl, offered: Mapping[str, object]) -> object:
         wanted = {
             name: offered[name] for name in impl.argnames + impl.kwargnames if name in offered
         }
-        hook = impl.function.__name__
         try:
             with anyio.move_on_after(self._seconds):
-                return await invoke(impl.function, **wanted)
+                result = await invoke(impl.function, **wanted)
+                if result is not None and hook in _VALID and not _VALID[hook](result):
+                    raise TypeError(f"{hook} may not return {result!r:.100}")
+                return result
             log.error("plugin %s: %s took over %g s", impl.plugin_name, hook, self._seconds)
         except StoreUnavailable:
             raise
-        except (Exception, SystemExit):
+        except Exception:
             log.exception("plugin %s: %s failed", impl.plugin_name, hook)
         return _FAILED

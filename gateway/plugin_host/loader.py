@@ -34,13 +34,15 @@ class LoadedPlugin:
 
 
 class PluginHost:
+    """Creates plugins and runs their background work. A plugin is kept while its settings are."""
+
     def __init__(self, tasks: TaskGroup, context_for: Callable[[str], PluginContext]) -> None:
         self._tasks = tasks
         self._context_for = context_for
         self._running: dict[LoadedPlugin, list[StoppableTask]] = {}
 
     async def prepare(self, config: Config) -> list[LoadedPlugin]:
-        """The plugins for a config. Nothing that is running changes until ``activate``."""
+        """Return a config's plugins. Nothing that is running changes until ``activate``."""
         running = {plugin.implementer.id: plugin for plugin in self._running}
         plugins = []
         for id, settings in config.enabled.items():
@@ -49,9 +51,10 @@ class PluginHost:
         return plugins
 
     async def activate(self, plugins: list[LoadedPlugin]) -> None:
+        """Start the background work of these plugins, and stop that of all others."""
         for old in self._running.keys() - set(plugins):
-            for job in self._running.pop(old):
-                await job.stop()
+            for task in self._running.pop(old):
+                await task.stop()
             log.info("plugin %s stopped", old.implementer.id)
         for new in plugins:
             if new not in self._running:
@@ -69,7 +72,7 @@ class PluginHost:
                 created = await invoke(plugin.create, self._context_for(id), settings)
             implementer = Implementer(id, created, settings)
             check_hooks(implementer)
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             log.debug("plugin %s failed to start", id, exc_info=True)
             cause = str(error) or type(error).__name__
             raise config.error(plugin.key, f"the plugin cannot start: {cause}") from error

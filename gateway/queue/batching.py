@@ -1,4 +1,4 @@
-"""Finding the messages at the front of a line that make one turn."""
+"""Finding the messages at the front of a queue that make one turn, such as an album's pictures."""
 
 import time
 
@@ -7,38 +7,43 @@ import anyio
 from ...core.conversation import Progress
 from ...core.merging import PAUSE_SECONDS, belongs_with
 from ..config.snapshot import ConfigSnapshot
-from ..turns.commands import find_claim, find_command
-from ..turns.lane import Lane
-from ..turns.turn import ActiveTurn
+from .open_turns import ConversationQueue, OpenTurn
 
 
-async def gather(lane: Lane, setup: ConfigSnapshot) -> list[ActiveTurn]:
-    """Waits only if the platform hinted that more is coming, never for a lone message."""
-    first = lane.waiting[0].message
+async def next_batch(queue: ConversationQueue, config: ConfigSnapshot) -> list[OpenTurn]:
+    """Return the first waiting turn, and those behind it that belong with it.
+
+    This waits only if the platform hinted that more is coming, never for a lone message.
+    """
+    first = queue.waiting[0].message
+    may_have_company = first.platform_id and (first.partial or len(queue.waiting) > 1)
     # A plugin that has taken over the chat expects one input at a time.
-    if not (first.partial or len(lane.waiting) > 1) or await find_claim(setup, first):
-        return [lane.waiting[0]]
+    if not may_have_company or await config.hooks.claim(first):
+        return [queue.waiting[0]]
     while True:
-        turns = _front(lane, setup, collect=setup.settings.queue.mode == "collect")
+        turns = _front(queue, config)
         last = turns[-1].message
         left = min(last.received_at + PAUSE_SECONDS - time.time(), PAUSE_SECONDS)
-        if not last.partial or left <= 0 or len(turns) < len(lane.waiting):
+        if not last.partial or left <= 0 or len(turns) < len(queue.waiting):
             return turns
         with anyio.move_on_after(left):
-            await lane.grew.wait()
+            await queue.grew.wait()
 
 
-def _front(lane: Lane, setup: ConfigSnapshot, *, collect: bool) -> list[ActiveTurn]:
-    waiting = iter(lane.waiting)
+def _front(queue: ConversationQueue, config: ConfigSnapshot) -> list[OpenTurn]:
+    collect = config.settings.queue.mode == "collect"
+    waiting = iter(queue.waiting)
     turns = [next(waiting)]
     for turn in waiting:
         together = belongs_with(turns[-1].message, turn.message, collect=collect)
-        if not (together and _is_fresh_talk(turn, setup) and _is_fresh_talk(turns[-1], setup)):
+        if not (together and is_fresh_talk(turn, config) and is_fresh_talk(turns[-1], config)):
             break
         turns.append(turn)
     return turns
 
 
-def _is_fresh_talk(turn: ActiveTurn, setup: ConfigSnapshot) -> bool:
-    untouched = turn.progress == Progress() and not turn.view.replies and not turn.stopping
-    return untouched and not find_command(setup, turn.message.text)
+def is_fresh_talk(turn: OpenTurn, config: ConfigSnapshot) -> bool:
+    """Return whether a turn is plain words for the agent, and nothing has happened to it yet."""
+    pending = turn.pending
+    untouched = pending.progress == Progress() and not pending.replies and not turn.control.ending
+    return untouched and not pending.change and not config.find_command(turn.message.text)

@@ -1,16 +1,7 @@
 """Durable state. Everything else depends on the ``Store`` protocol, not on an engine."""
 
 from ..base.errors import StoreUnavailable
-from ..base.retry import report_outage, retry_while_unavailable
-from .protocol import (
-    OUTBOX_FILES,
-    Charge,
-    Commit,
-    OutboxItem,
-    Pending,
-    Store,
-    Values,
-)
+from .protocol import OUTBOX_FILES, Charge, Commit, OutboxItem, Pending, Store, Values
 
 __all__ = [
     "OUTBOX_FILES",
@@ -21,6 +12,4 @@ __all__ = [
     "Store",
     "StoreUnavailable",
     "Values",
-    "report_outage",
-    "retry_while_unavailable",
 ]

@@ -3,6 +3,7 @@
 import sqlite3
 
 from ..base.errors import GatewayError
+from .upgrades import to_format_2
 
 STEPS = (
     """
@@ -68,11 +69,43 @@ STEPS = (
         PRIMARY KEY (space, key)
     );
     """,
+    """
+    ALTER TABLE messages ADD COLUMN change TEXT;
+    ALTER TABLE messages ADD COLUMN time REAL NOT NULL DEFAULT 0;
+    UPDATE messages SET time = coalesce(
+        (SELECT min(t.time) FROM transcript t
+            WHERE t.session_key = messages.session_key AND t.position = messages.seq),
+        CASE WHEN json_valid(body) THEN json_extract(body, '$.received_at') END,
+        0
+    );
+    CREATE INDEX messages_by_time ON messages (time);
+
+    CREATE TABLE sessions (
+        id TEXT PRIMARY KEY,
+        conversation TEXT NOT NULL,
+        file TEXT NOT NULL,
+        title TEXT NOT NULL DEFAULT '',
+        project TEXT NOT NULL DEFAULT '',
+        parent TEXT,
+        created REAL NOT NULL DEFAULT 0,
+        is_current INTEGER NOT NULL
+    ) WITHOUT ROWID;
+    CREATE INDEX sessions_by_conversation ON sessions (conversation, is_current);
+
+    CREATE TABLE summaries (
+        key TEXT PRIMARY KEY,
+        messages INTEGER NOT NULL,
+        last_active REAL NOT NULL
+    ) WITHOUT ROWID;
+    CREATE INDEX summaries_by_time ON summaries (last_active);
+    INSERT INTO summaries SELECT session_key, count(CASE WHEN role = 'user' THEN 1 END), max(time)
+        FROM transcript GROUP BY session_key;
+    """,
 )
 
 
 def migrate(db: sqlite3.Connection) -> None:
-    """Bring a database up to date, one whole step at a time."""
+    """Bring a database up to date, one whole step at a time. Raises GatewayError if it is newer."""
     (version,) = db.execute("PRAGMA user_version").fetchone()
     if version > len(STEPS):
         raise GatewayError(
@@ -80,4 +113,8 @@ def migrate(db: sqlite3.Connection) -> None:
             "upgrade pi-gateway"
         )
     for number, step in enumerate(STEPS[version:], start=version + 1):
-        db.executescript(f"BEGIN; {step} PRAGMA user_version = {number}; COMMIT;")
+        with db:
+            db.executescript(f"BEGIN IMMEDIATE; {step}")
+            if number == 2:
+                to_format_2(db)
+            db.execute(f"PRAGMA user_version = {number}")

@@ -8,19 +8,22 @@ from typing import Literal, Protocol
 
 from pydantic import JsonValue
 
+from ...core.changes import Change
 from ...core.channel import Button
-from ...core.conversation import Conversation, Progress
+from ...core.conversation import Conversation, Progress, Session
 from ...core.conversation_service import TranscriptEntry
 from ...core.messages import Address, Message, Reply, Result, Usage
 
 OUTBOX_FILES = "outbox"
+REPAIRED = "repaired"
+"""The space that says, by key, when a damaged conversation was reset. ``doctor`` reads it."""
 
 DeliveryPermission = Literal["go", "wait", "gone"]
 
 
 @dataclass(frozen=True, slots=True)
 class OutboxItem:
-    """Something in the outbox."""
+    """A text or a file that is waiting to be delivered. Its field names are stored."""
 
     to: Address
     text: str
@@ -38,21 +41,22 @@ class OutboxItem:
 
 @dataclass(frozen=True, slots=True)
 class Overview:
-    """A transcript in brief."""
+    """How many messages a transcript holds, and when it last grew."""
 
     key: str
     messages: int
-    """How many were received."""
     last_active: float
 
 
 @dataclass(frozen=True, slots=True)
 class Pending:
-    """A message without an outcome, as found at start-up."""
+    """A stored message that has no outcome yet, with all that its turn has stored so far."""
 
     message: Message
-    progress: Progress
-    replies: tuple[Reply, ...]
+    progress: Progress = field(default_factory=Progress)
+    replies: tuple[Reply, ...] = ()
+    change: Change | None = None
+    """If set, the turn makes this change, and the message's text is only a label."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +71,7 @@ class Charge:
 
 
 Values = Sequence[tuple[str, str, JsonValue]]
-"""Each a space, a key and what to put there."""
+"""Values to store, each with its space and key."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -83,42 +87,67 @@ class Commit:
     charges: Sequence[Charge] = ()
     values: Values = ()
     conversation: Conversation | None = None
+    sessions: Sequence[Session] = ()
+    """New sessions of the conversation. The last becomes its current one."""
     result: Result | None = None
     id: bytes = field(default_factory=lambda: os.urandom(16))
     """Makes it safe to repeat, since a lost connection leaves it unknown whether it happened."""
 
 
 class Store(Protocol):
-    """Every method raises StoreUnavailable rather than wait for a broken database."""
+    """The gateway's durable state. A write is on disk when its method returns.
 
-    async def accept(self, message: Message, values: Values = ()) -> bool:
-        """Add to the inbox and the transcript. False if the id is already known."""
+    Every method raises StoreUnavailable rather than wait for a broken database, and its subclass
+    StoreDamaged for a row or page that cannot be read.
+    """
+
+    async def accept(
+        self, message: Message, values: Values = (), change: Change | None = None
+    ) -> bool:
+        """Add a message to the inbox and the transcript. Return False if its id is known."""
 
     async def accept_ahead(
-        self, message: Message, values: Values, begin: Callable[[], None]
+        self,
+        message: Message,
+        values: Values,
+        begin: Callable[[], None],
+        change: Change | None = None,
     ) -> bool:
-        """The same, but for a new message ``begin`` is called while the disk is still syncing."""
+        """Do as ``accept``, and for a new message call ``begin`` while the disk is syncing."""
 
     async def merge(self, message: Message, others: Sequence[str]) -> None:
         """Replace a waiting message with one that stands for the others too, outcome included."""
 
-    async def commit(self, commit: Commit) -> None: ...
+    async def commit(self, commit: Commit) -> None:
+        """Write a commit. Raises TurnAbandoned if another daemon has taken its turn over."""
+
+    async def check_hold(self, message: Message) -> None:
+        """Raise TurnAbandoned if another daemon has taken a message's turn over."""
+
+    async def share_token(self) -> None:
+        """Make the generated token the same on every daemon that shares the store."""
 
     async def pending(self) -> list[Pending]:
-        """Oldest first."""
+        """Return the messages without an outcome, oldest first. A damaged one is marked failed."""
 
     async def message(self, id: str) -> Message | None: ...
 
     async def result(self, id: str) -> Result | None: ...
 
     async def conversation(self, key: str) -> Conversation:
-        """A key that was never used gives a blank conversation."""
+        """Return a conversation, or a blank one for a key that was never used."""
+
+    async def session(self, key: str) -> Session | None:
+        """Return a conversation's current session, or None before its first is stored."""
+
+    async def drop_earlier_sessions(self, key: str) -> list[Session]:
+        """Delete all of a conversation's sessions but the current one, and return them."""
 
     async def transcript(self, key: str, last: int) -> list[TranscriptEntry]:
-        """Each message followed by its replies, oldest first."""
+        """Return the end of a transcript, oldest first, each message followed by its replies."""
 
     async def overviews(self, last: int, key: str = "") -> list[Overview]:
-        """Of every transcript, the latest first, or only of the one with that key."""
+        """Return the overviews of the latest transcripts, or only of the one with that key."""
 
     async def erase(self, key: str, through: str) -> None:
         """Remove a transcript's entries, up to and including those of the message with that id."""
@@ -128,42 +157,45 @@ class Store(Protocol):
     async def spending(
         self, by: Literal["day", "agent", "session_key"], since: str
     ) -> dict[str, Usage]:
-        """From a day on."""
+        """Return what was spent from a day on, summed by one column."""
 
     async def undelivered(self) -> list[OutboxItem]:
-        """Oldest first, without those that were given up on."""
+        """Return the items that this daemon still has to deliver, oldest first."""
 
     async def undeliverable(self) -> list[tuple[OutboxItem, str]]:
-        """Oldest first, each with its error."""
+        """Return the items that were given up on, oldest first, each with its error."""
 
     async def delivery_permission(self, item: OutboxItem) -> DeliveryPermission:
-        """Whether another node has an earlier item for the chat, or has taken this one over."""
+        """Return ``wait`` behind another daemon's item for the chat, ``gone`` if it took this."""
 
     async def save_progress(self, item: OutboxItem) -> None:
-        """Record how much of a item has been sent, and that it is on its way."""
+        """Record how much of an item has been sent, and that it is on its way."""
 
     async def settle(self, item: OutboxItem, error: str | None) -> None:
-        """Record that a item arrived, or why it never will."""
+        """Record that an item arrived, or why it never will."""
 
     async def prune_histories(self, before: float) -> None:
         """Delete the histories unused since then, where the store holds them."""
 
     async def prune(self, inbox_before: float, transcripts_before: float) -> int:
-        """Delete a batch of finished messages and of transcript lines from before those times.
+        """Delete a batch of finished messages and of transcript entries from before those times.
 
-        Returns how many, so 0 at the end. A line outlasts its message, which it dates.
+        Return how many, which is 0 once none are left. An entry is kept as long as its message.
         """
 
-    async def get(self, space: str, key: str) -> JsonValue: ...
+    async def get(self, space: str, key: str) -> JsonValue:
+        """Return a stored value, or None."""
 
-    async def put(self, space: str, key: str, value: JsonValue) -> None: ...
+    async def put(self, space: str, key: str, value: JsonValue) -> None:
+        """Store a value. None removes the key."""
 
     async def put_if_absent(self, space: str, key: str, value: JsonValue) -> bool:
         """Store a value unless the key has one. Return whether this call stored it."""
 
     async def scan(
         self, space: str, prefix: str = "", last: int = -1, before: str = ""
-    ) -> dict[str, JsonValue]: ...
+    ) -> dict[str, JsonValue]:
+        """Return the values whose keys have a prefix, in order: all, or the last few before one."""
 
     async def get_bytes(self, space: str, key: str) -> bytes | None: ...
 

@@ -1,22 +1,21 @@
-"""The store in SQL that both engines speak, on one connection in a thread of its own."""
+"""The store, in the SQL that both engines speak."""
 
-import asyncio
 import json
+import logging
 import time
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from dataclasses import replace
-from functools import wraps
-from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, replace
+from typing import Any, Literal
 
-import anyio
 from pydantic import JsonValue
 
-from ...core.conversation import Conversation, Progress
+from ...core.changes import Change
+from ...core.conversation import Conversation, Progress, Session
 from ...core.conversation_service import TranscriptEntry
 from ...core.messages import API, Address, Message, Reply, Result, Usage
+from ..base.errors import StoreDamaged
+from .database import Database, transaction
 from .protocol import (
     OUTBOX_FILES,
     Charge,
@@ -27,54 +26,44 @@ from .protocol import (
     Pending,
     Values,
 )
-from .records import dump, load
+from .records import dump, load, load_conversation, load_value
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
-S = TypeVar("S", bound="SqlStore")
+log = logging.getLogger(__name__)
 
 UNFINISHED = "result IS NULL AND merged_into IS NULL"
 
+_SESSION_COLUMNS = "id, conversation, file, title, project, parent, created"
+_UNKNOWN_CHAT = Address("unknown", "unknown")
 _ALL = 2**62
+_PRUNED_AT_ONCE = 2000
 
 
-class Database(Protocol):
-    def execute(self, query: str, parameters: Sequence[Any] = (), /) -> Any:
-        """With ``?`` for each parameter. Returns a cursor."""
+class SqlStore:
+    """The ``Store`` that SQLite's and PostgreSQL's are built on.
 
+    Every write, and every read that a turn makes, is one transaction on ``db``. Listings use the
+    read-only ``reader``, so that a long one holds up no message. Each transcript has a row in
+    ``summaries``, which is changed in the same transaction as the transcript itself.
+    """
 
-def transaction(
-    method: Callable[Concatenate[S, P], T],
-) -> Callable[Concatenate[S, P], Coroutine[Any, Any, T]]:
-    """Run a method as one transaction, off the event loop, after those called before it."""
-
-    @wraps(method)
-    async def call(self: S, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        def run() -> T:
-            with self._transaction():
-                return method(self, *args, **kwargs)
-
-        # anyio's shared threads would do, at twice the cost for every turn. The shield makes sure
-        # that the caller always learns of a write that happened.
-        with anyio.CancelScope(shield=True):
-            result = await asyncio.get_running_loop().run_in_executor(self._thread, run)
-        return result  # noqa: RET504 - mypy takes a cancel scope to swallow the return
-
-    return call
-
-
-class SqlStore(ABC):
     _LAST_POSITION: str
     """A query for the latest message's number, even if it has been pruned."""
 
-    def __init__(self, db: Database, thread: ThreadPoolExecutor) -> None:
+    def __init__(self, db: Database, reader: Database) -> None:
         self._db = db
-        self._thread = thread
+        self._reader = reader
 
-    @abstractmethod
-    def _transaction(self) -> AbstractContextManager[object]:
-        """Turns the engine's errors into StoreUnavailable."""
+    async def _list(self, query: str, *parameters: object) -> list[Any]:
+        rows: list[Any] = await self._reader.run(
+            lambda: self._reader.execute(query, parameters).fetchall()
+        )
+        return rows
+
+    async def share_token(self) -> None:
+        return
+
+    async def check_hold(self, message: Message) -> None:
+        return
 
     async def delivery_permission(self, item: OutboxItem) -> DeliveryPermission:
         return "go"
@@ -83,30 +72,62 @@ class SqlStore(ABC):
         return
 
     @transaction
-    def accept(self, message: Message, values: Values = ()) -> bool:
-        return self._accept(message, values)
+    def accept(self, message: Message, values: Values = (), change: Change | None = None) -> bool:
+        return self.insert_message(message, values, change)
 
     async def accept_ahead(
-        self, message: Message, values: Values, begin: Callable[[], None]
+        self,
+        message: Message,
+        values: Values,
+        begin: Callable[[], None],
+        change: Change | None = None,
     ) -> bool:
-        if is_new := await self.accept(message, values):
+        if is_new := await self.accept(message, values, change):
             begin()
         return is_new
 
-    def _accept(self, message: Message, values: Values) -> bool:
+    def insert_message(self, message: Message, values: Values, change: Change | None) -> bool:
+        """Do the work of ``accept`` within the caller's transaction. This blocks."""
+        now = time.time()
         added = self._db.execute(
-            "INSERT INTO messages (id, session_key, body) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-            (message.id, message.session_key, dump(message)),
+            "INSERT INTO messages (id, session_key, body, change, time) VALUES (?, ?, ?, ?, ?)"
+            " ON CONFLICT DO NOTHING",
+            (message.id, message.session_key, dump(message), change and dump(change), now),
         )
-        if added.rowcount:
+        if not added.rowcount:
+            return False
+        self._db.execute(
+            "INSERT INTO transcript (session_key, position, role, text, time, message_id)"
+            " SELECT session_key, seq, 'user', ?, time, id FROM messages WHERE id = ?",
+            (message.text, message.id),
+        )
+        self._add_to_summary(message.session_key, 1, now)
+        for value in values:
+            self._put(*value)
+        return True
+
+    def _add_to_summary(self, key: str, messages: int, now: float) -> None:
+        self._db.execute(
+            "INSERT INTO summaries VALUES (?, ?, ?) ON CONFLICT (key) DO UPDATE SET"
+            " messages = summaries.messages + excluded.messages,"
+            " last_active = excluded.last_active",
+            (key, messages, now),
+        )
+
+    def _delete_entries(self, where: str, *parameters: object) -> int:
+        """Delete transcript entries, keep their summaries true, and return how many went."""
+        query = f"SELECT session_key, role FROM transcript WHERE {where}"
+        deleted = Counter(self._db.execute(query, parameters).fetchall())
+        self._db.execute(f"DELETE FROM transcript WHERE {where}", parameters)
+        for key in {key for key, _ in deleted}:
+            row = (deleted[key, "user"], key)
+            self._db.execute("UPDATE summaries SET messages = messages - ? WHERE key = ?", row)
             self._db.execute(
-                "INSERT INTO transcript (session_key, position, role, text, time, message_id)"
-                " SELECT session_key, seq, 'user', ?, ?, id FROM messages WHERE id = ?",
-                (message.text, time.time(), message.id),
+                "DELETE FROM summaries WHERE key = ?"
+                " AND NOT EXISTS (SELECT 1 FROM transcript WHERE session_key = ?)",
+                (key, key),
             )
-            for value in values:
-                self._put(*value)
-        return bool(added.rowcount)
+        return deleted.total()
 
     @transaction
     def merge(self, message: Message, others: Sequence[str]) -> None:
@@ -135,6 +156,8 @@ class SqlStore(ABC):
                 " ON CONFLICT (key) DO UPDATE SET body = excluded.body",
                 row,
             )
+        for session in commit.sessions:
+            self._add_session(session)
         for charge in commit.charges:
             self._spend(charge)
         for value in commit.values:
@@ -146,6 +169,17 @@ class SqlStore(ABC):
             row = (dump(commit.result), commit.result.id)
             self._db.execute("UPDATE messages SET result = ? WHERE id = ?", row)
 
+    def _add_session(self, session: Session) -> None:
+        self._db.execute(
+            "UPDATE sessions SET is_current = 0 WHERE conversation = ? AND is_current = 1",
+            (session.conversation,),
+        )
+        self._db.execute(
+            f"INSERT INTO sessions ({_SESSION_COLUMNS}, is_current) VALUES (?, ?, ?, ?, ?, ?, ?, 1)"
+            " ON CONFLICT (id) DO UPDATE SET is_current = 1",
+            astuple(session),
+        )
+
     def _record(self, reply: Reply, message: Message | None) -> None:
         insert = (
             "INSERT INTO transcript"
@@ -154,13 +188,16 @@ class SqlStore(ABC):
             f" ({self._LAST_POSITION}), 0), ?, ?, ?, ?, ?, ?, ?)"
         )
         role = "system" if reply.kind in ("notice", "question") else "assistant"
-        what, how = (role, reply.text, time.time()), (reply.kind, str(reply.to), reply.suppressed)
+        now = time.time()
+        what, how = (role, reply.text, now), (reply.kind, str(reply.to), reply.suppressed)
         if message:
             self._db.execute(insert, (message.session_key, message.id, *what, message.id, *how))
+            self._add_to_summary(message.session_key, 0, now)
         # An API chat has no inbox other than its transcript.
         elsewhere = not message or message.session_key != reply.to.chat
         if reply.to.channel == API and elsewhere and not reply.suppressed:
             self._db.execute(insert, (reply.to.chat, None, *what, None, *how))
+            self._add_to_summary(reply.to.chat, 0, now)
 
     def _spend(self, charge: Charge) -> None:
         usage, payer = charge.usage, (charge.session_key, charge.day, charge.agent, charge.model)
@@ -174,31 +211,44 @@ class SqlStore(ABC):
 
     @transaction
     def pending(self) -> list[Pending]:
-        return self._pending("true")
+        return self.read_pending("true")
 
-    def _pending(self, where: str, *parameters: object) -> list[Pending]:
+    def read_pending(self, where: str, *parameters: object) -> list[Pending]:
+        """Do the work of ``pending`` for some rows, in the caller's transaction. This blocks."""
         found = []
         query = (
-            f"SELECT seq, body, progress FROM messages WHERE {UNFINISHED} AND {where} ORDER BY seq"
+            "SELECT seq, id, session_key, body, progress, change FROM messages"
+            f" WHERE {UNFINISHED} AND {where} ORDER BY seq"
         )
-        for seq, body, progress in self._db.execute(query, parameters).fetchall():
-            message = load(Message, body)
-            rows = self._db.execute(
-                "SELECT kind, text, address, suppressed FROM transcript WHERE session_key = ?"
-                " AND position = ? AND message_id = ? AND kind IS NOT NULL ORDER BY seq",
-                (message.session_key, seq, message.id),
-            )
-            own = {str(message.address): message.address}
-            replies = tuple(
-                Reply(kind, text, own.get(to) or Address.parse(to), suppressed)
-                for kind, text, to, suppressed in rows
-            )
-            found.append(Pending(message, load(Progress, progress), replies))
+        for seq, id, key, body, progress, change in self._db.execute(query, parameters).fetchall():
+            try:
+                message = load(Message, body)
+                if (message.id, message.session_key) != (id, key):
+                    raise StoreDamaged("a stored Message is damaged: it has another id or key")
+                stage, asked = load(Progress, progress), load(Change, change) if change else None
+                found.append(Pending(message, stage, self._replies_to(message, seq), asked))
+            except (StoreDamaged, ValueError) as error:
+                log.error("the message %r cannot be taken up, so it has failed: %s", id, error)
+                result = dump(Result(id, key, "failed", (), 0.0, str(error)))
+                self._db.execute("UPDATE messages SET result = ? WHERE seq = ?", (result, seq))
         return found
+
+    def _replies_to(self, message: Message, position: int) -> tuple[Reply, ...]:
+        rows = self._db.execute(
+            "SELECT kind, text, address, suppressed FROM transcript WHERE session_key = ?"
+            " AND position = ? AND message_id = ? AND kind IS NOT NULL ORDER BY seq",
+            (message.session_key, position, message.id),
+        )
+        own = {str(message.address): message.address}
+        return tuple(
+            Reply(kind, text, own.get(to) or Address.parse(to), suppressed)
+            for kind, text, to, suppressed in rows
+        )
 
     @transaction
     def message(self, id: str) -> Message | None:
-        return self._one(Message, "SELECT body FROM messages WHERE id = ?", id)
+        row = self._db.execute("SELECT body FROM messages WHERE id = ?", (id,)).fetchone()
+        return load(Message, row[0]) if row else None
 
     @transaction
     def result(self, id: str) -> Result | None:
@@ -209,57 +259,58 @@ class SqlStore(ABC):
 
     @transaction
     def conversation(self, key: str) -> Conversation:
-        return self._conversation(key)
-
-    def _conversation(self, key: str) -> Conversation:
-        found = self._one(Conversation, "SELECT body FROM conversations WHERE key = ?", key)
-        return found or Conversation(key)
-
-    def _one(self, kind: type[T], query: str, key: str) -> T | None:
-        row = self._db.execute(query, (key,)).fetchone()
-        return load(kind, row[0]) if row and row[0] else None
+        row = self._db.execute("SELECT body FROM conversations WHERE key = ?", (key,)).fetchone()
+        return load_conversation(key, row[0]) if row else Conversation(key)
 
     @transaction
-    def transcript(self, key: str, last: int) -> list[TranscriptEntry]:
-        rows = self._db.execute(
+    def session(self, key: str) -> Session | None:
+        return next(iter(self._sessions(key, current=True)), None)
+
+    @transaction
+    def drop_earlier_sessions(self, key: str) -> list[Session]:
+        return self._drop_earlier_sessions(key)
+
+    def _drop_earlier_sessions(self, key: str) -> list[Session]:
+        earlier = self._sessions(key, current=False)
+        self._db.execute("DELETE FROM sessions WHERE conversation = ? AND is_current = 0", (key,))
+        return earlier
+
+    def _sessions(self, key: str, *, current: bool) -> list[Session]:
+        query = f"SELECT {_SESSION_COLUMNS} FROM sessions WHERE conversation = ? AND is_current = ?"
+        return [Session(*row) for row in self._db.execute(query, (key, int(current)))]
+
+    async def transcript(self, key: str, last: int) -> list[TranscriptEntry]:
+        rows = await self._list(
             "SELECT role, text, time, message_id, kind, address, suppressed FROM transcript"
             " WHERE session_key = ? ORDER BY position DESC, seq DESC LIMIT ?",
-            (key, last),
-        ).fetchall()
+            key,
+            last,
+        )
         return [TranscriptEntry(*row) for row in reversed(rows)]
 
-    @transaction
-    def overviews(self, last: int, key: str = "") -> list[Overview]:
-        rows = self._db.execute(
-            "SELECT session_key, count(CASE WHEN role = 'user' THEN 1 END), max(time)"
-            f" FROM transcript {'WHERE session_key = ?' if key else ''}"
-            " GROUP BY session_key ORDER BY max(time) DESC LIMIT ?",
-            (key, last) if key else (last,),
-        )
+    async def overviews(self, last: int, key: str = "") -> list[Overview]:
+        query = "SELECT key, messages, last_active FROM summaries"
+        if key:
+            rows = await self._list(f"{query} WHERE key = ?", key)
+        else:
+            rows = await self._list(f"{query} ORDER BY last_active DESC LIMIT ?", last)
         return [Overview(*row) for row in rows]
 
     @transaction
     def erase(self, key: str, through: str) -> None:
-        self._db.execute(
-            "DELETE FROM transcript WHERE session_key = ?"
-            " AND position <= (SELECT seq FROM messages WHERE id = ?)",
-            (key, through),
-        )
+        where = "session_key = ? AND position <= (SELECT seq FROM messages WHERE id = ?)"
+        self._delete_entries(where, key, through)
 
-    @transaction
-    def usage(self, key: str) -> Usage:
-        rows = self._db.execute(
-            "SELECT input, output, cached, cost FROM usage WHERE session_key = ?", (key,)
-        )
-        return sum((Usage(*row) for row in rows), Usage())
+    async def usage(self, key: str) -> Usage:
+        query = "SELECT input, output, cached, cost FROM usage WHERE session_key = ?"
+        return sum((Usage(*row) for row in await self._list(query, key)), Usage())
 
-    @transaction
-    def spending(self, by: Literal["day", "agent", "session_key"], since: str) -> dict[str, Usage]:
+    async def spending(
+        self, by: Literal["day", "agent", "session_key"], since: str
+    ) -> dict[str, Usage]:
         sums = ", ".join(f"CAST(sum({each}) AS BIGINT)" for each in ("input", "output", "cached"))
-        rows = self._db.execute(
-            f"SELECT {by}, {sums}, sum(cost) FROM usage WHERE day >= ? GROUP BY 1", (since,)
-        )
-        return {name: Usage(*used) for name, *used in rows}
+        query = f"SELECT {by}, {sums}, sum(cost) FROM usage WHERE day >= ? GROUP BY 1"
+        return {name: Usage(*used) for name, *used in await self._list(query, since)}
 
     @transaction
     def undelivered(self) -> list[OutboxItem]:
@@ -270,8 +321,17 @@ class SqlStore(ABC):
         return self._outbox_items("error IS NOT NULL")
 
     def _outbox_items(self, where: str) -> list[tuple[OutboxItem, str]]:
-        rows = self._db.execute(f"SELECT body, sent, error FROM outbox WHERE {where} ORDER BY seq")
-        return [(replace(load(OutboxItem, body), sent=sent), error) for body, sent, error in rows]
+        query = f"SELECT key, body, sent, error FROM outbox WHERE {where} ORDER BY seq"
+        found = []
+        for key, body, sent, error in self._db.execute(query).fetchall():
+            try:
+                found.append((replace(load(OutboxItem, body), key=key, sent=sent), error))
+            except StoreDamaged as damage:
+                # It is listed as undeliverable, where the owner can see it and drop it.
+                self._db.execute("UPDATE outbox SET error = ? WHERE key = ?", (str(damage), key))
+                if error:
+                    found.append((OutboxItem(_UNKNOWN_CHAT, str(body), key), error))
+        return found
 
     @transaction
     def save_progress(self, item: OutboxItem) -> None:
@@ -288,23 +348,23 @@ class SqlStore(ABC):
 
     @transaction
     def prune(self, inbox_before: float, transcripts_before: float) -> int:
-        messages = self._db.execute(
-            "DELETE FROM messages WHERE seq IN (SELECT m.seq FROM transcript t"
-            " JOIN messages m ON m.seq = t.position WHERE t.role = 'user' AND t.time < ?"
-            " AND (m.result IS NOT NULL OR m.merged_into IS NOT NULL) LIMIT 2000)",
+        count: int = self._db.execute(
+            "DELETE FROM messages WHERE seq IN (SELECT seq FROM messages"
+            f" WHERE time < ? AND NOT ({UNFINISHED}) LIMIT {_PRUNED_AT_ONCE})",
             (inbox_before,),
-        )
-        lines = self._db.execute(
-            "DELETE FROM transcript WHERE seq IN (SELECT t.seq FROM transcript t WHERE t.time < ?"
-            " AND NOT EXISTS (SELECT 1 FROM messages m WHERE m.id = t.message_id) LIMIT 2000)",
-            (transcripts_before,),
-        )
-        return int(messages.rowcount + lines.rowcount)
+        ).rowcount
+        if transcripts_before:
+            count += self._delete_entries(
+                "seq IN (SELECT t.seq FROM transcript t WHERE t.time < ?"
+                " AND NOT EXISTS (SELECT 1 FROM messages m WHERE m.id = t.message_id)"
+                f" ORDER BY t.seq LIMIT {_PRUNED_AT_ONCE})",
+                transcripts_before,
+            )
+        return count
 
     @transaction
     def get(self, space: str, key: str) -> JsonValue:
-        value: JsonValue = json.loads(self._get(space, key))
-        return value
+        return load_value(self._get(space, key))
 
     def _get(self, space: str, key: str) -> str:
         row = self._db.execute(
@@ -342,7 +402,7 @@ class SqlStore(ABC):
             " ORDER BY key DESC LIMIT ?",
             (space, prefix, min(before or end, end), _ALL if last < 0 else last),
         ).fetchall()
-        return {key: json.loads(value) for key, value in reversed(rows)}
+        return {key: load_value(value) for key, value in reversed(rows)}
 
     @transaction
     def get_bytes(self, space: str, key: str) -> bytes | None:

@@ -1,1 +1,1 @@
-"""The way of a message, from the inbox to its one outcome."""
+"""Running one turn, from the head of its queue to its one outcome. Start at ``runner``."""

@@ -9,57 +9,63 @@ import anyio
 from ...core import Address, Delta, Message, Refused, Said
 from ...core.agents import colleagues_for
 from ...core.messages import API
-from ...core.wire import Json
+from ..pi.interface import AgentSession, ToolAnswer
 from ..pi.tool_specs import Delegate
+from ..queue.feed import Feed
+from ..queue.inbox import Inbox
 from ..store import StoreUnavailable
-from .feed import Feed
-from .turn import ActiveTurn
+from .state import TurnState
 
 
 class Delegator:
-    """Serves one turn."""
+    """Serves one turn's ``delegate`` calls. A delegated turn never outlasts the call."""
 
-    def __init__(self, turn: ActiveTurn) -> None:
+    def __init__(self, turn: TurnState, session: AgentSession, inbox: Inbox) -> None:
         self._turn = turn
+        self._session = session
+        self._inbox = inbox
         self._places: anyio.Semaphore | None = None
 
-    async def delegate(self, request: Delegate) -> Json:
-        turn, limits = self._turn, self._turn.persona.delegation
-        allowed = colleagues_for(turn.setup.settings, replace(turn.message, role=turn.view.role))
-        if request.agent not in allowed:
-            return {"error": f"the agents that you may ask here: {', '.join(allowed) or 'none'}"}
+    async def delegate(self, request: Delegate) -> ToolAnswer:
+        turn, limits = self._turn, self._turn.agent.delegation
+        asker = replace(turn.message, role=turn.snapshot.role)
+        if request.agent not in (allowed := colleagues_for(turn.config.settings, asker)):
+            listed = ", ".join(allowed) or "none"
+            return ToolAnswer(error=f"the agents that you may ask here: {listed}")
         if len(turn.message.delegated_by) >= limits.max_depth:
-            return {"error": "this task has been handed on as often as it may be; do it yourself"}
+            return ToolAnswer(
+                error="this task has been handed on as often as it may be; do it yourself"
+            )
         seconds = min(request.seconds or limits.timeout_ms / 1000, limits.max_timeout_ms / 1000)
         self._places = self._places or anyio.Semaphore(limits.max_concurrent)
-        async with self._places:
-            message = self._message(request)
-            try:
-                feed = await turn.runtime.inbox.accept(message)
-                with (
-                    turn.pool.parked(turn.worker, for_agent=True),
-                    turn.aside(),
-                    anyio.move_on_after(seconds),
-                ):
-                    await feed.ended()
-            except Refused as refusal:
-                return {"error": str(refusal)}
-            finally:
-                with anyio.CancelScope(shield=True), suppress(StoreUnavailable):
-                    await turn.runtime.inbox.stop(message.id)
+        try:
+            async with self._places:
+                feed = await self._run(self._message(request), seconds)
+        except Refused as refusal:
+            return ToolAnswer(error=str(refusal))
         if result := feed.result:
-            return (
-                {"error": result.error}
-                if result.error
-                else {"text": "\n\n".join(result.messages) or "(it said nothing)"}
-            )
+            return ToolAnswer("\n\n".join(result.messages) or "(it said nothing)", result.error)
         partial = _so_far(feed) if limits.on_timeout == "return-partial" else ""
         late = f"{request.agent} did not finish within {seconds:g} s"
-        return {"text": f"{late}. So far:\n{partial}"} if partial else {"error": late}
+        return ToolAnswer(f"{late}. So far:\n{partial}") if partial else ToolAnswer(error=late)
+
+    async def _run(self, message: Message, seconds: float) -> Feed:
+        try:
+            feed = await self._inbox.accept(message)
+            with (
+                self._session.parked(for_agent=True),
+                self._turn.control.external_wait(),
+                anyio.move_on_after(seconds),
+            ):
+                await feed.ended()
+            return feed
+        finally:
+            with anyio.CancelScope(shield=True), suppress(StoreUnavailable):
+                await self._inbox.stop(message.id)
 
     def _message(self, request: Delegate) -> Message:
         parent = self._turn.message
-        # A conversation of its own, so that two agents can never wait in each other's line.
+        # A conversation of its own, so that two agents can never wait in each other's queue.
         key = f"agent:{request.agent}:delegated:{uuid.uuid4().hex[:12]}"
         return Message(
             address=Address(API, key),

@@ -2,16 +2,16 @@
 
 import logging
 from dataclasses import replace
-from time import monotonic
 
 import anyio
 
 from ...core import Message
-from ..pi import history
-from ..pi.worker import PiRefused, Worker
+from ..pi.errors import AgentError, AgentRefused, BadRequest
+from ..pi.interface import AgentSession
 from . import phrases
-from .run import Conclusion
-from .turn import ActiveTurn
+from .outcome import cause_of
+from .replies import ReplyWriter
+from .state import TurnState
 
 log = logging.getLogger(__name__)
 
@@ -19,65 +19,60 @@ _CONTINUE = "The model was switched after a fault. Carry on from where the work 
 
 
 class Failover:
-    def __init__(self, turn: ActiveTurn, worker: Worker) -> None:
-        settings = turn.persona.agent.model_failover
+    """Takes one turn's session through the fallback models, trying each at most once."""
+
+    def __init__(
+        self,
+        turn: TurnState,
+        replies: ReplyWriter,
+        session: AgentSession,
+        cooldown_until: dict[str, float],
+    ) -> None:
+        """``cooldown_until`` is shared by all turns, and says which models are passed over."""
         self._turn = turn
-        self._worker = worker
-        self._rest_seconds = settings.cooldown_ms / 1000
-        self._untried = [each for each in settings.fallbacks if each != worker.model]
+        self._replies = replies
+        self._session = session
+        self._cooldown_until = cooldown_until
+        self._settings = turn.agent.settings.model_failover
+        self._untried = [each for each in self._settings.fallbacks if each != session.model]
+        self._before_prompt = session.checkpoint() if self._untried else None
 
-    async def first(self, message: Message) -> Message:
-        """Pass over a model that has just failed."""
-        if self._untried and self._is_resting(self._worker.model):
-            await self._move_on(self._turn)
-        return message
+    async def skip_failed_model(self) -> None:
+        """Begin with a fallback if the session's model has failed lately."""
+        if self._is_cooling_down(self._session.model):
+            await self._use_next_model()
 
-    async def after(
-        self, turn: ActiveTurn, conclusion: Conclusion, message: Message
-    ) -> Message | None:
-        """What to put to the next model, if there is cause and one to put it to."""
-        failed = self._worker.model
-        # A 400 is about the request, which the next model would get too.
-        if (
-            not conclusion.error
-            or conclusion.error.startswith("400")
-            or turn.stopping
-            or not self._untried
-        ):
+    async def next_prompt(self, error: AgentError, prompt: Message) -> Message | None:
+        """Switch models after an error, and return what to ask the new one. None: give up."""
+        turn, failed = self._turn, self._session.model
+        if isinstance(error, BadRequest) or turn.control.ending or not self._untried:
             return None
-        turn.runtime.resting[failed] = monotonic() + self._rest_seconds
-        if not await self._move_on(turn):
+        self._cooldown_until[failed] = anyio.current_time() + self._settings.cooldown_ms / 1000
+        if not await self._use_next_model():
             return None
-        cause = turn.setup.redact(conclusion.error)[:200]
+        cause = cause_of(error, turn.config, turn.language)[:200]
         notice = phrases.FAILING_OVER(
-            turn.view.language, failed=failed, cause=cause, next=self._worker.model
+            turn.language, failed=failed, cause=cause, next=self._session.model
         )
         log.warning("%s", notice)
-        if not turn.message.background:
-            await turn.say(turn.reply("notice", notice))
-        if turn.progress.started_tool:
+        if turn.policy.shows_progress:
+            await self._replies.say(turn.reply("notice", notice))
+        if turn.progress.started_tool or self._before_prompt is None:
             return replace(turn.message, text=_CONTINUE, images=(), quote="", overheard=())
-        # The failed prompt is in the history, and would be there twice.
-        await anyio.to_thread.run_sync(
-            history.cut_back, turn.history_path, turn.conversation.history_length
-        )
-        turn.runtime.forget(turn.history_path)
-        await self._worker.open(
-            turn.history_path, replace(turn.conversation, model=self._worker.model)
-        )
-        return message
+        await self._session.rewind(self._before_prompt)  # Or the prompt would be there twice.
+        return prompt
 
-    async def _move_on(self, turn: ActiveTurn) -> bool:
-        self._untried.sort(key=self._is_resting)
+    async def _use_next_model(self) -> bool:
+        self._untried.sort(key=self._is_cooling_down)
         while self._untried:
             model = self._untried.pop(0)
             try:
-                await self._worker.open(turn.history_path, replace(turn.conversation, model=model))
-            except PiRefused as error:
+                await self._session.use_model(model)
+            except AgentRefused as error:
                 log.error("the fallback %s cannot be used: %s", model, error)
             else:
                 return True
         return False
 
-    def _is_resting(self, model: str) -> bool:
-        return self._turn.runtime.resting.get(model, 0) > monotonic()
+    def _is_cooling_down(self, model: str) -> bool:
+        return self._cooldown_until.get(model, 0) > anyio.current_time()

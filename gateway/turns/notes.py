@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...core import Address
-from ..store import Store, Values, retry_while_unavailable
+from ..base.errors import StoreDamaged
+from ..base.retry import retry_while_unavailable
+from ..store import Store, Values
+from .state import TurnState
 
 MAX_NOTES = 10
 MAX_CHARACTERS = 2000
@@ -12,16 +15,26 @@ MAX_CHARACTERS = 2000
 _SPACE = "told"
 
 
-async def waiting(store: Store, chat: Address) -> tuple[str, ...]:
-    found: Any = await retry_while_unavailable(store.get, _SPACE, str(chat))
+async def for_turn(store: Store, turn: TurnState) -> tuple[str, ...]:
+    """Return the notes that the agent is given with a turn's message."""
+    return () if turn.policy.leaves_notes else await _waiting(store, turn.message.address)
+
+
+async def _waiting(store: Store, chat: Address) -> tuple[str, ...]:
+    try:
+        found: Any = await retry_while_unavailable(store.get, _SPACE, str(chat))
+    except StoreDamaged:
+        return ()  # The notes are a courtesy, and must not cost the chat its turns.
     return tuple(found or ())
 
 
 async def adding(store: Store, chat: Address, text: str) -> Values:
-    notes: list[Any] = [*await waiting(store, chat), text[:MAX_CHARACTERS]]
+    """Return the value to store so that a chat has one more note."""
+    notes: list[Any] = [*await _waiting(store, chat), text[:MAX_CHARACTERS]]
     return [(_SPACE, str(chat), notes[-MAX_NOTES:])]
 
 
 async def clearing(store: Store, chat: Address, heard: Sequence[str]) -> Values:
-    notes: list[Any] = [each for each in await waiting(store, chat) if each not in heard]
+    """Return the value to store so that the notes which the agent has heard are gone."""
+    notes: list[Any] = [each for each in await _waiting(store, chat) if each not in heard]
     return [(_SPACE, str(chat), notes or None)]

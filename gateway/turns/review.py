@@ -13,6 +13,7 @@ _PROGRESS_MARKS = ("🚀", "⏳")
 
 
 async def review(hooks: Hooks, turn: Turn, reply: Reply) -> Reply:
+    """Let the plugins change or suppress the model's text, then apply the gateway's own rules."""
     # File lines are set aside, or they would hide the token from being on the last line.
     words, files = take_media(without_reasoning(reply.text))
     revised = await hooks.revise(
@@ -35,17 +36,17 @@ async def review(hooks: Hooks, turn: Turn, reply: Reply) -> Reply:
 
 
 def is_progress(text: str) -> bool:
-    """Whether a message only says that work is under way. In doubt, it may be an alert."""
+    """Return whether a message only says that work is under way. In doubt, it may be an alert."""
     return text.lstrip().startswith(_PROGRESS_MARKS) and "\n" not in text.strip()
 
 
 def held_back(turn: Turn) -> tuple[Reply, ...]:
-    """What background work had to say before it was cut short."""
+    """Return, as one reply, what background work had sent before it was cut short."""
     return _as_one(turn, [text for text in _held(turn) if not is_progress(text)])
 
 
 def _in_background(turn: Turn, reply: Reply) -> Reply:
-    """One message at the end: all that was sent, but for progress notes, then the closing reply."""
+    """Hold replies back, and join all but the progress notes into the closing one."""
     if reply.kind != "closing":
         return reply if reply.suppressed else reply.suppress(HELD)
     held = _held(turn)

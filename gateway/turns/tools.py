@@ -1,6 +1,5 @@
-"""The gateway's side of its pi extension: the gate before every tool, and its own tools."""
+"""The gateway's part in tool calls: the gate before every tool, and the tools that it runs."""
 
-import json
 import logging
 from dataclasses import replace
 
@@ -8,23 +7,24 @@ import anyio
 from pydantic import ValidationError
 
 from ...core import Address, Reply, TaskFailed, ToolCall
-from ...core.messages import well_formed
 from ...core.text import media_lines
-from ...core.wire import Dialog, Json
+from ..base.errors import TurnAbandoned
+from ..base.retry import retry_while_unavailable
 from ..media.outgoing import read_for
 from ..media.workspace import FileProblem
+from ..outbox import Outbox
 from ..pi.guard import FILE_TOOLS
+from ..pi.interface import AgentSession, ToolAnswer, ToolGate, ToolRequest
 from ..pi.tool_specs import DELEGATE, SEND_MEDIA, SEND_MESSAGE, Delegate, SendMedia, SendMessage
 from ..plugin_host.hooks import invoke
-from ..store import retry_while_unavailable
-from .asking import refusal_of
 from .delegation import Delegator
-from .review import HELD, is_progress
-from .turn import ActiveTurn
+from .questions import Asker
+from .replies import ReplyWriter
+from .review import HELD, is_progress, review
+from .state import TurnState
 
 log = logging.getLogger(__name__)
 
-_PREFIX = "gateway:"
 _KEPT = "noted: it is delivered when you finish, so do not repeat it"
 _NOBODY_WATCHES = (
     "not sent: nobody follows this turn's progress; put any news in your closing reply"
@@ -35,94 +35,95 @@ class _ToolError(Exception):
     """Becomes the tool's error result, for the model to read."""
 
 
-def is_ours(dialog: Dialog) -> bool:
-    return dialog.method == "input" and dialog.title.startswith(_PREFIX)
+class ToolCallHandler:
+    """Serves one turn's tool calls, several at a time. Its writes to the store take turns."""
 
-
-class ToolDesk:
-    """Serves one turn's tool calls."""
-
-    def __init__(self, turn: ActiveTurn) -> None:
+    def __init__(
+        self,
+        turn: TurnState,
+        session: AgentSession,
+        replies: ReplyWriter,
+        outbox: Outbox,
+        asker: Asker,
+        delegator: Delegator,
+    ) -> None:
         self._turn = turn
-        self._delegator = Delegator(turn)
+        self._session = session
+        self._replies = replies
+        self._outbox = outbox
+        self._asker = asker
+        self._delegator = delegator
         self._in_order = anyio.Lock()
 
-    async def serve(self, dialog: Dialog) -> str:
-        """The JSON answer that the extension is waiting for."""
+    async def serve(self, request: ToolGate | ToolRequest) -> None:
+        """Give pi the answer that it is waiting for. Any failure becomes the tool's error."""
         try:
-            request = json.loads(dialog.fields["placeholder"])
-            # Lone surrogates hide in the JSON as escapes, and appear only once it is parsed.
-            arguments = json.loads(well_formed(json.dumps(request["input"], ensure_ascii=False)))
-            call = ToolCall(request["name"], arguments)
-            if dialog.title == f"{_PREFIX}gate":
-                answer = await self._gate(call, request["cwd"])
-            elif call.name == SEND_MESSAGE:
-                answer = await self._send(SendMessage.model_validate(call.arguments))
-            elif call.name == DELEGATE:
-                answer = await self._delegator.delegate(Delegate.model_validate(call.arguments))
-            elif call.name == SEND_MEDIA:
-                answer = await self._send_media(SendMedia.model_validate(call.arguments))
+            if isinstance(request, ToolGate):
+                answer = await self._gate(request.call, request.cwd)
             else:
-                answer = await self._run(call)
+                answer = await self._run(request.call)
+        except TurnAbandoned:
+            raise
         except (_ToolError, TaskFailed, ValidationError) as error:
-            answer = {"error": str(error)}
-        except (Exception, SystemExit) as error:
+            answer = ToolAnswer(error=str(error))
+        except Exception as error:
             log.exception("a tool failed")
-            answer = {"error": f"{type(error).__name__}: {error}"}
-        return json.dumps(self._turn.setup.redact.within(answer))
+            answer = ToolAnswer(error=f"{type(error).__name__}: {error}")
+        redact = self._turn.config.redact.within
+        answer = replace(answer, text=redact(answer.text), error=redact(answer.error))
+        await self._session.answer_tool(request, answer)
 
-    async def _gate(self, call: ToolCall, cwd: str) -> Json:
+    async def _gate(self, call: ToolCall, cwd: str) -> ToolAnswer:
         turn = self._turn
-        turn.view = replace(turn.view, last_sent=None)
-        guard = turn.persona.guard
+        turn.note_last_sent(None)
+        guard = turn.agent.guard
         if call.name in FILE_TOOLS and await anyio.to_thread.run_sync(guard.forbids, call, cwd):
             raise _ToolError("That path takes in the gateway's own files, which are off limits.")
-        if not await retry_while_unavailable(
-            turn.hooks.permit, "approve_tool", turn=turn.view, call=call
-        ):
+        permit = turn.hooks.permit
+        if not await retry_while_unavailable(permit, "approve_tool", turn=turn.snapshot, call=call):
             raise _ToolError("The gateway did not allow this call.")
-        needs_yes = turn.setup.settings.agent.approvals.cover(call.name)
-        if needs_yes and (refusal := await refusal_of(turn, call)):
+        needs_yes = turn.config.settings.agent.approvals.cover(call.name)
+        if needs_yes and (refusal := await self._asker.refusal_of(turn, self._session, call)):
             raise _ToolError(refusal)
         async with self._in_order:
-            await turn.advance(replace(turn.progress, started_tool=True, answered=False))
-        return {}
+            await self._replies.forbid_rerun()
+        return ToolAnswer()
 
-    async def _send(self, request: SendMessage) -> Json:
-        turn = self._turn
-        to = self._destination(request.to)
+    async def _run(self, call: ToolCall) -> ToolAnswer:
+        if call.name == SEND_MESSAGE:
+            return await self._send(SendMessage.model_validate(call.arguments))
+        if call.name == SEND_MEDIA:
+            return await self._send_media(SendMedia.model_validate(call.arguments))
+        if call.name == DELEGATE:
+            return await self._delegator.delegate(Delegate.model_validate(call.arguments))
+        tool = self._turn.config.tools[call.name]
+        arguments = tool.arguments.model_validate(call.arguments)
+        return ToolAnswer(str(await invoke(tool.run, self._turn.snapshot, arguments)))
+
+    async def _send(self, request: SendMessage) -> ToolAnswer:
+        turn, to = self._turn, self._destination(request.to)
         async with self._in_order:
-            reply = await turn.review(Reply("sent", request.text, to))
-            delivery = await turn.say(reply)
+            reply = await review(turn.hooks, turn.snapshot, Reply("sent", request.text, to))
+            delivery = await self._replies.say(reply)
         if reply.suppressed == "empty":
             raise _ToolError("failed: the text is empty")
         if reply.suppressed == HELD:
-            turn.view = replace(turn.view, last_sent=reply)
+            turn.note_last_sent(reply)
             dropped = is_progress(reply.text) and not request.final
-            return {"text": _NOBODY_WATCHES if dropped else _KEPT, "final": request.final}
+            return ToolAnswer(_NOBODY_WATCHES if dropped else _KEPT, final=request.final)
         if reply.suppressed:
-            return {"text": f"not sent ({reply.suppressed})", "final": request.final}
+            return ToolAnswer(f"not sent ({reply.suppressed})", final=request.final)
         state = await delivery.receipt() if delivery else "delivered"
         if delivery and state == "failed":
-            failed = reply.suppress("undeliverable")
-            replies = tuple(failed if each is reply else each for each in turn.view.replies)
-            turn.view = replace(turn.view, replies=replies)
+            turn.note_undeliverable(reply)
             raise _ToolError(f"failed: {delivery.error}")
-        turn.view = replace(
-            turn.view,
-            last_sent=next(each for each in reversed(turn.view.replies) if each.kind == "sent"),
-        )
-        return {"text": state, "final": request.final}
+        turn.note_last_sent(next(r for r in reversed(turn.snapshot.replies) if r.kind == "sent"))
+        return ToolAnswer(state, final=request.final)
 
-    async def _send_media(self, request: SendMedia) -> Json:
+    async def _send_media(self, request: SendMedia) -> ToolAnswer:
+        turn, to = self._turn, self._destination(request.to)
         try:
-            await read_for(
-                self._destination(request.to),
-                request.path,
-                self._turn.setup,
-                self._turn.persona.guard,
-                "en",
-            )
+            await read_for(to, request.path, turn.config, turn.agent.guard, "en")
         except FileProblem as problem:
             raise _ToolError(f"failed: {problem}") from None
         text = f"{media_lines.PREFIX}{request.path}\n{request.caption}".strip()
@@ -132,16 +133,11 @@ class ToolDesk:
         here = self._turn.message.address
         if written in ("", str(here)):
             return here
-        allowed = self._turn.setup.settings.agent.send_to
+        allowed = self._turn.config.settings.agent.send_to
         if written not in allowed:
             others = f" or use one of: {', '.join(allowed)}" if allowed else ""
             raise _ToolError(f"failed: that chat is not in agent.sendTo; omit `to`{others}")
         to = Address.parse(written)
-        if not self._turn.runtime.outbox.reaches(to):
+        if not self._outbox.reaches(to):
             raise _ToolError(f"failed: the channel {to.origin} is not enabled")
         return to
-
-    async def _run(self, call: ToolCall) -> Json:
-        tool = self._turn.setup.tools[call.name]
-        arguments = tool.arguments.model_validate(call.arguments)
-        return {"text": str(await invoke(tool.run, self._turn.view, arguments))}

@@ -10,6 +10,8 @@ BOUNDS = (0.1, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 900.0, 3600.0
 
 
 class TurnMetrics:
+    """How many turns ended with each outcome, and how long they took, since the daemon started."""
+
     def __init__(self) -> None:
         self.since = time.time()
         # Every outcome starts at zero, or a rate would miss its first turn.

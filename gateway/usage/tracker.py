@@ -6,11 +6,12 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from ...core import Address, Language, Phrase, Refused, Usage
+from ...core import Address, Language, Message, Phrase, Refused, Usage
 from ..access.owners import owner_chat
+from ..base.retry import retry_while_unavailable
 from ..config.snapshot import ConfigSnapshot
 from ..outbox import Outbox
-from ..store import Charge, Store, retry_while_unavailable
+from ..store import Charge, Store
 
 log = logging.getLogger(__name__)
 
@@ -30,16 +31,18 @@ _ALERTED = "budget"
 
 
 class UsageTracker:
-    def __init__(self, store: Store, outbox: Outbox, setup: Callable[[], ConfigSnapshot]) -> None:
+    """Reads what has been spent from the store, and holds model calls to the day's budget."""
+
+    def __init__(self, store: Store, outbox: Outbox, config: Callable[[], ConfigSnapshot]) -> None:
         self._store = store
         self._outbox = outbox
-        self._setup = setup
+        self._config = config
         self._logged = ""
         self._alerted = ""
 
     def day(self, ago: int = 0) -> str:
-        """In the machine's time zone."""
-        return datetime.fromtimestamp(self._setup().clock.now() - ago * 86_400).date().isoformat()
+        """Return today's date, or an earlier one, in the machine's time zone."""
+        return datetime.fromtimestamp(self._config().clock.now() - ago * 86_400).date().isoformat()
 
     def charge(self, session_key: str, agent: str, model: str, usage: Usage) -> Charge:
         return Charge(session_key, self.day(), agent, model, usage)
@@ -60,7 +63,7 @@ class UsageTracker:
 
         If no owner has a chat, it is told in ``fallback_chat``.
         """
-        budget = self._setup().settings.budget
+        budget = self._config().settings.budget
         if budget.daily_usd is None and budget.daily_tokens is None:
             return True
         used = sum((each.usage for each in unsaved), await self.today())
@@ -69,7 +72,7 @@ class UsageTracker:
         return not self._is_over(used)
 
     async def describe(self) -> dict[str, Any]:
-        budget, since = self._setup().settings.budget, self.day(_DAYS_SHOWN - 1)
+        budget, since = self._config().settings.budget, self.day(_DAYS_SHOWN - 1)
         days = await self._store.spending("day", since)
         today = days.get(self.day(), Usage())
         return {
@@ -81,16 +84,16 @@ class UsageTracker:
         }
 
     def _is_over(self, used: Usage) -> bool:
-        budget = self._setup().settings.budget
+        budget = self._config().settings.budget
         limits = ((used.cost, budget.daily_usd), (used.tokens, budget.daily_tokens))
         return any(limit is not None and spent >= limit for spent, limit in limits)
 
     async def _alert(self, used: Usage, language: Language, fallback_chat: Address | None) -> None:
-        occasion = f"{self.day()} {self._setup().settings.budget}"
+        occasion = f"{self.day()} {self._config().settings.budget}"
         if self._logged != occasion:
             self._logged = occasion
             log.warning("%s", _ALERT("en", used=used))
-        owner = await retry_while_unavailable(owner_chat, self._store, self._setup())
+        owner = await retry_while_unavailable(owner_chat, self._store, self._config())
         if self._alerted == occasion or not (chat := owner or fallback_chat):
             return
         self._alerted = occasion
@@ -100,6 +103,28 @@ class UsageTracker:
             with suppress(Refused):
                 await retry_while_unavailable(self._outbox.post, chat, text, kind="notice")
             await retry_while_unavailable(self._store.put, _ALERTED, "", occasion)
+
+
+class TurnUsage:
+    """What one turn has spent. Its charges wait here for the turn's next write to the store."""
+
+    def __init__(self, tracker: UsageTracker, message: Message) -> None:
+        self._tracker = tracker
+        self._payer = (message.session_key, message.agent)
+        self._unsaved: list[Charge] = []
+        self.total = Usage()
+
+    def add(self, model: str, usage: Usage) -> None:
+        if usage != Usage():
+            self._unsaved.append(self._tracker.charge(*self._payer, model, usage))
+            self.total += usage
+
+    def take_unsaved(self) -> list[Charge]:
+        charges, self._unsaved = self._unsaved, []
+        return charges
+
+    async def within_budget(self, language: Language) -> bool:
+        return await self._tracker.allows_more(self._unsaved, language)
 
 
 def _rows(spent: Mapping[str, Usage]) -> list[dict[str, Any]]:

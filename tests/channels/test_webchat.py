@@ -1,6 +1,5 @@
 import json
 from html.parser import HTMLParser
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import example, given
@@ -17,7 +16,8 @@ from pi_gateway.core import (
     as_html,
 )
 from pi_gateway.gateway.base.peers import Peers
-from pi_gateway.gateway.plugin_api.context import Context, PluginStorage
+from pi_gateway.gateway.plugin_api.context import Context
+from pi_gateway.gateway.plugin_api.storage import PluginStorage
 from pi_gateway.gateway.store.sqlite import open_sqlite
 from pi_gateway.gateway.testing import conformance
 from pi_gateway.plugins.webchat.channel import WebChannel
@@ -39,8 +39,9 @@ async def storage(tmp_path):
 
 
 def started(storage):
-    runtime = SimpleNamespace(store=storage.store, peers=Peers())
-    return WebChannel(Context(runtime, None, "webchat"), ChatSettings())
+    unused = dict.fromkeys(("inbox", "runner", "outbox", "conversations", "completions", "usage"))
+    context = Context(None, storage.store, Peers(), plugin_id="webchat", **unused)
+    return WebChannel(context, ChatSettings())
 
 
 async def texts(channel, chat="here"):

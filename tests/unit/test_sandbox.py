@@ -21,7 +21,7 @@ pytestmark = pytest.mark.skipif(
 
 
 @pytest.fixture
-def persona(tmp_path, monkeypatch):
+def resolved(tmp_path, monkeypatch):
     """An agent whose workspace is the home folder."""
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("PI_CODING_AGENT_DIR", raising=False)
@@ -42,45 +42,45 @@ def write(path, text=""):
     return path
 
 
-def run(persona, script):
-    profile = persona.profile("api")
-    command = [*profile.sandbox.around(None), "/bin/sh", "-c", f"{script}; touch ran"]
-    done = subprocess.run(command, env=dict(profile.environment), capture_output=True, text=True)
-    assert (profile.workspace / "ran").exists(), done.stderr
+def run(resolved, script):
+    launch = resolved.launch("api")
+    command = [*launch.sandbox.around(None), "/bin/sh", "-c", f"{script}; touch ran"]
+    done = subprocess.run(command, env=dict(launch.environment), capture_output=True, text=True)
+    assert (launch.workspace / "ran").exists(), done.stderr
     return done.stdout
 
 
 @pytest.mark.parametrize("has_settings", [True, False])
-def test_nothing_can_be_added_to_pis_settings(persona, tmp_path, has_settings):
+def test_nothing_can_be_added_to_pis_settings(resolved, tmp_path, has_settings):
     if has_settings:
         write(tmp_path / ".pi/agent/settings.json", "{}")
     script = "cat .pi/agent/*; mv .pi old; mkdir -p .pi/agent/extensions; touch .pi/agent/new"
-    assert run(persona(), script) == "{}" * has_settings
+    assert run(resolved(), script) == "{}" * has_settings
     assert [each.name for each in (tmp_path / ".pi/agent").iterdir()] == [
         "settings.json"
     ] * has_settings
 
 
-def test_code_that_pi_loads_can_be_neither_swapped_nor_changed_behind_a_link(persona, tmp_path):
+def test_code_that_pi_loads_can_be_neither_swapped_nor_changed_behind_a_link(resolved, tmp_path):
     named, linked = write(tmp_path / "a/b/own.mjs"), write(tmp_path / "dotfiles/pi/linked.mjs")
     (tmp_path / ".pi/agent").mkdir(parents=True)
     (tmp_path / ".pi/agent/extensions").symlink_to(linked.parent)
     script = f"mv a c; mv dotfiles d; mkdir -p a/b dotfiles/pi; echo x | tee {named} {linked}"
-    run(persona({"extensions": [str(named)]}), script)
+    run(resolved({"extensions": [str(named)]}), script)
     assert named.read_text() == linked.read_text() == ""
 
 
-def test_settings_behind_a_link_in_the_workspace_are_refused(persona, tmp_path):
+def test_settings_behind_a_link_in_the_workspace_are_refused(resolved, tmp_path):
     (tmp_path / ".pi").symlink_to(write(tmp_path / "dotfiles/file").parent)
     with pytest.raises(NoSandbox, match="a link that pi could replace"):
-        persona()
+        resolved()
 
 
 @pytest.mark.parametrize("enabled", [True, False])
-def test_token_file_is_private(persona, tmp_path, enabled):
+def test_token_file_is_private(resolved, tmp_path, enabled):
     file = write(tmp_path / "keys/bot", "1:secret")
     telegram = {"enabled": enabled, "accounts": {"b": {"tokenFile": str(file)}}}
-    agent = persona(channels={"telegram": telegram})
+    agent = resolved(channels={"telegram": telegram})
     assert agent.guard.forbids(ToolCall("read", {"path": str(file)}), "/")
     assert run(agent, f"cat {file}") == ""
 
@@ -98,7 +98,7 @@ def test_token_file_is_private(persona, tmp_path, enabled):
     ],
 )
 def test_only_the_models_key_and_listed_variables_get_in(
-    persona, tmp_path, monkeypatch, agent, kept
+    resolved, tmp_path, monkeypatch, agent, kept
 ):
     names = {
         "OPENAI_API_KEY",
@@ -111,5 +111,5 @@ def test_only_the_models_key_and_listed_variables_get_in(
     for name in names:
         monkeypatch.setenv(name, "made-up")
     write(tmp_path / ".pi/agent/models.json", '{"providers": {"p": {"apiKey": "$OWN"}}}')
-    seen = {line.partition("=")[0] for line in run(persona(agent), "env").splitlines()}
+    seen = {line.partition("=")[0] for line in run(resolved(agent), "env").splitlines()}
     assert seen & names == kept | {"OWN"} and "PATH" in seen

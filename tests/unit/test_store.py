@@ -7,16 +7,18 @@ import time
 from contextlib import closing
 from dataclasses import replace
 
+import anyio
 import pytest
 
 from pi_gateway.core import Address, Message, Reply, Result, Usage
 from pi_gateway.core.config.schema import StoreSettings
-from pi_gateway.core.conversation import Conversation, Progress
+from pi_gateway.core.conversation import Conversation, Progress, Session
+from pi_gateway.gateway.app import open_store
 from pi_gateway.gateway.base.errors import GatewayError
 from pi_gateway.gateway.base.home import Home
+from pi_gateway.gateway.cluster.claims import Claims
 from pi_gateway.gateway.store import OUTBOX_FILES, Charge, Commit, OutboxItem, StoreUnavailable
-from pi_gateway.gateway.store.opening import open_store
-from pi_gateway.gateway.store.sqlite import open_sqlite
+from pi_gateway.gateway.store.sqlite import SqliteStore, open_sqlite
 
 pytestmark = pytest.mark.anyio
 
@@ -39,8 +41,8 @@ def opened(url, tmp_path):
 async def take(store, *messages):
     for message in messages:
         await store.accept(message)
-    if hasattr(store, "claim"):
-        await store.claim(KEY)
+    if not isinstance(store, SqliteStore):
+        await Claims(store).claim(KEY, anyio.CancelScope())
 
 
 async def test_message_survives_reopening_and_is_accepted_once(opened):
@@ -80,7 +82,10 @@ async def test_turn_is_kept_from_its_progress_to_its_outcome_and_pruned(opened):
                 message=MESSAGE, conversation=Conversation(KEY, 2), charges=[charge], result=RESULT
             )
         )
-        assert await store.result("merged") == RESULT and (await store.conversation(KEY)).epoch == 2
+        assert (
+            await store.result("merged") == RESULT
+            and (await store.conversation(KEY)).history_length == 2
+        )
         assert [entry.text for entry in await store.transcript(KEY, 3)] == ["好\0", "hi", "b"]
         assert [(each.key, each.messages) for each in await store.overviews(5)] == [(KEY, 3)]
         assert (
@@ -96,12 +101,13 @@ async def test_turn_is_kept_from_its_progress_to_its_outcome_and_pruned(opened):
 async def test_shared_history_outlasts_its_transcript_and_its_local_copy(postgres, tmp_path):
     (home := Home(tmp_path)).create()
     conversation = Conversation(KEY, history_length=6)
-    path = home.histories / conversation.history_name
+    home.history_copies.mkdir()
+    path = home.history_copies / Session.of(KEY).file
 
     async def after_a_new_claim():
-        await store.release(KEY)
+        await Claims(store).release(KEY, store.holds[KEY])
         path.unlink()
-        await store.claim(KEY)
+        await Claims(store).claim(KEY, anyio.CancelScope())
         return path.exists() and path.read_text().partition("\n")[2]
 
     async with open_store(StoreSettings(url=postgres.url), home) as store:

@@ -24,8 +24,8 @@ from ....core import (
     ToolDone,
     ToolUse,
 )
+from ...queue.feed import Feed, Watcher
 from ...queue.inbox import Inbox
-from ...turns.feed import Feed, Watcher
 from ..bodies import MAX_BODY_BYTES
 from ..errors import error_response
 from ..sse import EventStream, data_line

@@ -31,6 +31,7 @@ class StatusSources:
     """When the daemon started, as ``time.monotonic()``."""
     is_draining: Callable[[], bool]
     default_model: Callable[[], str | None]
+    clashes: Callable[[], list[str]]
     pool: Callable[[], Facts]
     completions: Callable[[], Facts]
     channels: Callable[[Callable[[str], str]], list[dict[str, Any]]]
@@ -92,6 +93,7 @@ class DaemonStatus(TypedDict):
     outbox: Facts
     channels: list[Facts]
     plugins: list[str]
+    clashes: list[str]
     prompt: list[PromptLayer]
     switches: list[Switch]
     hasPage: bool
@@ -145,6 +147,7 @@ class StatusRoutes:
                 *sources.channels(snapshot.redact),
             ],
             "plugins": list(snapshot.config.enabled),
+            "clashes": sources.clashes(),
             "prompt": _layers(snapshot.config),
             "switches": _switches(snapshot.config),
             "hasPage": snapshot.has_page,

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field, replace
 import anyio
 from anyio.abc import TaskGroup
 
-from ...core import Status
+from ....core import Status
+from ....core.messages import well_formed
+from ...base.errors import exits_as_errors
 
 log = logging.getLogger(__name__)
 
@@ -28,13 +30,15 @@ class _Pending:
 
 
 class Statuses:
+    """Shows statuses in their order. One that is being polished holds up the rest."""
+
     def __init__(self, tasks: TaskGroup, show: Callable[[Status], None]) -> None:
         self._tasks = tasks
         self._show = show
         self._pending: deque[_Pending] = deque()
 
     def append(self, status: Status, polish: Polish | None) -> None:
-        """For a stream, which gets each status once, so the polish is waited for."""
+        """Queue a status for a stream. That gets each status once, so the polish is waited for."""
         if len(self._pending) >= MAX_PENDING:
             self.flush()
         self._pending.append(pending := _Pending(status, ready=polish is None))
@@ -43,7 +47,7 @@ class Statuses:
         self._release()
 
     def overwrite(self, status: Status, polish: Polish | None, visible_at: float) -> None:
-        """For a chat, which shows only the latest: plain at once, then edited."""
+        """Show a status in a chat, which has only the latest: plain at once, then polished."""
         self.flush()
         self._show(status)
         if polish:
@@ -51,7 +55,7 @@ class Statuses:
             self._tasks.start_soon(self._polish, pending, polish, visible_at)
 
     def flush(self) -> None:
-        """The answer is next: whatever is pending goes out as it is."""
+        """Show whatever is pending as it is, without waiting for its polish."""
         for pending in self._pending:
             pending.ready = True
             pending.scope.cancel()
@@ -66,9 +70,12 @@ class Statuses:
         with pending.scope:
             await anyio.sleep_until(not_before)
             try:
-                with anyio.move_on_after(_LONGEST_POLISH_SECONDS):
+                with exits_as_errors(), anyio.move_on_after(_LONGEST_POLISH_SECONDS):
                     if (text := await polish()) and not pending.ready:
-                        pending.status, pending.shown = replace(pending.status, text=text), False
+                        pending.status, pending.shown = (
+                            replace(pending.status, text=well_formed(text)),
+                            False,
+                        )
             except Exception:
                 log.exception("polishing a status failed")
         pending.ready = True

@@ -12,19 +12,14 @@ import anyio
 
 from ...core import Prompt, wire
 from ..base.errors import explain
-from ..pi.launch import LaunchSpec
-from ..pi.process import run_pi
-from ..pi.worker import PiRefused, Worker, WorkerLost
+from .errors import AgentLost, AgentRefused, CallFailed
+from .launch import LaunchSpec
+from .process import run_pi
+from .worker import Worker
 
 log = logging.getLogger(__name__)
 
 _PREFIX = "gateway:"
-
-
-class CallFailed(Exception):
-    def __init__(self, detail: str, *, lasting: bool = False) -> None:
-        super().__init__(detail)
-        self.lasting = lasting
 
 
 @dataclass
@@ -39,11 +34,17 @@ class _Call:
         self.ended.set()
 
 
-class Host:
-    def __init__(self, profile: LaunchSpec, idle_seconds: float) -> None:
-        self.profile = profile
-        self.gone = False
-        self.worker: Worker | None = None
+class Completer:
+    """One pi process that makes many plain model calls side by side.
+
+    It ends when it has had no call for ``idle_seconds``, and is never started again. When it ends
+    for any reason, every call in flight fails.
+    """
+
+    def __init__(self, launch: LaunchSpec, idle_seconds: float) -> None:
+        self._launch = launch
+        self._gone = False
+        self._worker: Worker | None = None
         self._idle_seconds = idle_seconds
         self._ready = anyio.Event()
         self._life = anyio.CancelScope()
@@ -51,42 +52,51 @@ class Host:
         self._ids = count(1)
         self._cause = "pi has ended"
 
+    @property
+    def pid(self) -> int | None:
+        return self._worker.pid if self._worker and not self._gone else None
+
+    def serves(self, launch: LaunchSpec) -> bool:
+        """Return whether it still takes calls, and was started with this spec."""
+        return not self._gone and self._launch == launch
+
     def retire(self) -> None:
         """End as soon as the calls in flight have."""
         self._idle_seconds = 0
-        self._mind_the_time()
+        self._reset_idle_timer()
 
-    async def live(self) -> None:
+    async def run(self) -> None:
+        """Start pi, and pass its answers on until it ends."""
         try:
-            async with run_pi(self.profile) as process:
+            async with run_pi(self._launch) as process:
                 with self._life:
-                    await (worker := Worker(process, self.profile)).wait_ready()
+                    await (worker := Worker(process, self._launch)).wait_ready()
                     log.info("completions run in pi %d", worker.pid)
-                    self.worker = worker
+                    self._worker = worker
                     self._ready.set()
                     await self._read(worker)
                 self._close()  # Before pi is taken down, so that new calls go to another.
-        except (WorkerLost, PiRefused, OSError) as error:
+        except (AgentLost, AgentRefused, OSError) as error:
             self._cause = explain(error)
             log.error("completions: %s", self._cause)
         finally:
             self._close()
 
     def _close(self) -> None:
-        self.gone = True
+        self._gone = True
         self._ready.set()
         for call in self._calls.values():
             call.end(call.outcome or CallFailed(self._cause))
 
-    def _mind_the_time(self) -> None:
+    def _reset_idle_timer(self) -> None:
         self._life.deadline = math.inf if self._calls else anyio.current_time() + self._idle_seconds
 
-    async def ask(
+    async def complete(
         self, prompt: Prompt, on_text: Callable[[str], None] | None
     ) -> wire.AssistantMessage:
-        """One try. Raises CallFailed."""
+        """Make one model call. Raises CallFailed."""
         self._calls[id := next(self._ids)] = call = _Call(on_text)
-        self._mind_the_time()
+        self._reset_idle_timer()
         try:
             await self._ready.wait()
             texts = {"system": prompt.system, "text": prompt.text, "model": prompt.model}
@@ -97,19 +107,21 @@ class Host:
                 with suppress(CallFailed):
                     await self._command(id=id, cancel=True)
             del self._calls[id]
-            self._mind_the_time()
+            self._reset_idle_timer()
         if isinstance(call.outcome, wire.AssistantMessage):
             return call.outcome
         raise call.outcome or CallFailed(self._cause)
 
     async def _command(self, **request: object) -> None:
-        if self.gone or not self.worker:
+        if self._gone or not self._worker:
             raise CallFailed(self._cause)
         try:
             # Half a line would garble the next caller's. The worker limits the wait itself.
             with anyio.CancelScope(shield=True):
-                await self.worker.send("prompt", message=f"/gateway-complete {json.dumps(request)}")
-        except WorkerLost as error:
+                await self._worker.send(
+                    "prompt", message=f"/gateway-complete {json.dumps(request)}"
+                )
+        except AgentLost as error:
             self._life.cancel()
             raise CallFailed(str(error)) from None
 
@@ -119,9 +131,9 @@ class Host:
                 case None:
                     await worker.listen()
                 case wire.Dialog() as dialog:
-                    await worker.answer(dialog)
+                    await worker.answer(dialog.id)
                 case wire.Response(error=str(error)):
-                    raise PiRefused(error)
+                    raise AgentRefused(error)
                 case wire.Notice(text) if text.startswith(_PREFIX):
                     with suppress(ValueError):
                         self._take(json.loads(text.removeprefix(_PREFIX)))

@@ -1,6 +1,5 @@
 """A turn's live events. Watchers keep their own place, so a slow one holds nobody up."""
 
-from collections.abc import Callable
 from itertools import groupby
 
 from ...core.events import Asked, Delta, Event, Said
@@ -11,12 +10,18 @@ MAX_EVENTS = 200_000
 
 
 class Feed:
+    """All that a turn has shown so far, from its first event to its Result.
+
+    Events are only ever added. Past ``MAX_EVENTS``, previews and statuses are dropped.
+    Messages, questions and the result never are.
+    """
+
     def __init__(self) -> None:
         self.running = False
         self.result: Result | None = None
         self.question: Asked | None = None
+        """The question that the turn is waiting on, if any."""
         self.watchers = 0
-        self.on_watch: Callable[[], object] = lambda: None
         self.closed = False
         self.events: list[Event] = []
         self.grew = Signal()
@@ -24,7 +29,7 @@ class Feed:
 
     @classmethod
     def replay(cls, result: Result) -> "Feed":
-        """The feed of a turn that ended earlier."""
+        """Return the feed of a turn that ended earlier."""
         feed = cls()
         for text in result.messages:
             feed.publish(Said(text))
@@ -48,6 +53,7 @@ class Feed:
         self._closing.notify()
 
     async def ended(self) -> Result | None:
+        """Wait for the turn's result. Return None if the gateway shuts down first."""
         if not self.closed:
             await self._closing.wait()
         return self.result
@@ -63,7 +69,6 @@ class Watcher:
         self._feed = feed
         self._seen = 0
         feed.watchers += 1
-        feed.on_watch()
 
     def close(self) -> None:
         self._feed.watchers -= 1
@@ -73,7 +78,7 @@ class Watcher:
         return self._feed.closed and self._seen == len(self._feed.events)
 
     async def next(self) -> list[Event]:
-        """The unseen events, with deltas joined as far as they have piled up."""
+        """Wait for unseen events and return them, joining the deltas that have piled up."""
         feed = self._feed
         if self._seen == len(feed.events) and not feed.closed:
             await feed.grew.wait()

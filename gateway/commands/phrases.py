@@ -15,17 +15,6 @@ HELP_THINK = Phrase("show or set how hard the model thinks", "查看或设置模
 HELP_COMPACT = Phrase("summarise the history to make room", "压缩历史记录以腾出空间")
 HELP_USAGE = Phrase("tokens and cost of this conversation", "这个对话的 token 用量和费用")
 
-OWNERS_ONLY = Phrase(
-    "Only an owner can do that. Owners are listed under `owners` in the config.",
-    "只有所有者可以这样做。所有者列在配置文件的 `owners` 中。",
-)
-NEW = Phrase("🆕 New conversation.", "🆕 已开始新对话。")
-NOTHING_RUNNING = Phrase("Nothing is running.", "当前没有任务在运行。")
-STOPPING = Phrase("Stopping.", "正在停止。")
-STOPPED_WITH_WAITING = Phrase(
-    "Stopping. Still waiting: {count}. `/stop all` drops those too.",
-    "正在停止。还有 {count} 条消息在排队，`/stop all` 可以一并取消。",
-)
 NOTHING_TO_RETRY = Phrase("There is nothing to retry.", "没有需要重试的任务。")
 WORKING = Phrase("working", "处理中")
 IDLE = Phrase("idle", "空闲")
@@ -34,25 +23,6 @@ STATUS = Phrase(
     "- Up for {hours} h {minutes} min",
     "- 这个对话：{state}，{waiting} 条排队\n- 模型：`{model}`\n- 提示词层：{layers}\n"
     "- 已运行 {hours} 小时 {minutes} 分钟",
-)
-MODELS = Phrase(
-    "This chat uses `{model}`. Choose with `/model NAME`, or `/model default`:\n{names}",
-    "这个对话使用 `{model}`。用 `/model 名称` 或 `/model default` 切换：\n{names}",
-)
-MODEL_SET = Phrase("This chat now uses `{model}`.", "这个对话现在使用 `{model}`。")
-WHICH_MODEL = Phrase(
-    "That does not name exactly one model, so nothing changed. Try: {names}",
-    "没有唯一对应的模型，未作更改。可选：{names}",
-)
-THINKING_LEVELS = Phrase(
-    "Thinking is `{level}`. This model offers: {levels}. Set it with `/think LEVEL`.",
-    "当前思考强度为 `{level}`。这个模型支持：{levels}。用 `/think 级别` 设置。",
-)
-THINKING_SET = Phrase("Thinking is now `{level}`.", "思考强度已设为 `{level}`。")
-NOTHING_TO_COMPACT = Phrase("The history is too short to compact.", "历史记录还很短，无需压缩。")
-COMPACTED = Phrase(
-    "Compacted from {before:,} tokens to about {after:,}.",
-    "已从 {before:,} 个 token 压缩到约 {after:,} 个。",
 )
 USAGE = Phrase(
     "This conversation: {used.input:,} tokens in, {used.cached:,} from cache, "

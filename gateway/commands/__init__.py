@@ -1,0 +1,1 @@
+"""The chat commands that the gateway itself provides."""

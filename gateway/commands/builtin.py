@@ -1,0 +1,150 @@
+"""The chat commands that every channel has. They are of the same type as plugins' commands."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from time import monotonic
+
+from ...core import ChatCommand, ConversationError, Phrase, ToAgent, Turn, Usage
+from ...core.changes import Change
+from ...core.config.schema import GatewayConfig
+from ...core.conversation import Retry
+from ..access.owners import OWNERS_ONLY
+from ..conversations.changes import TurnContext, list_models
+from ..conversations.service import ConversationService
+from ..queue.inbox import Inbox
+from ..store import Store
+from ..usage.tracker import UsageTracker
+from . import phrases
+
+_CONTINUE = (
+    "Your work on this request of mine was cut short. Check what is already done before you repeat "
+    "any step, then finish it."
+)
+
+_Run = Callable[[TurnContext, str], Awaitable[str | ToAgent]]
+
+
+class BuiltInCommands:
+    """Each command is a method that takes the running turn and the text after its name."""
+
+    def __init__(
+        self, store: Store, inbox: Inbox, conversations: ConversationService, usage: UsageTracker
+    ) -> None:
+        self._store = store
+        self._inbox = inbox
+        self._conversations = conversations
+        self._tracker = usage
+        self._started = monotonic()
+
+    def offered(self, settings: GatewayConfig) -> list[ChatCommand]:
+        """Return the commands that a config has, in the order that /help lists them."""
+        commands = [
+            self._command("help", phrases.HELP_HELP, self._help, immediate=True),
+            self._command("new", phrases.HELP_NEW, self._new),
+            self._command("stop", phrases.HELP_STOP, self._stop, immediate=True),
+            self._command("retry", phrases.HELP_RETRY, self._retry),
+            self._command("status", phrases.HELP_STATUS, self._status, immediate=True),
+            self._command("model", phrases.HELP_MODEL, self._model),
+            self._command("think", phrases.HELP_THINK, self._think),
+            self._command("compact", phrases.HELP_COMPACT, self._compact),
+            self._command("usage", phrases.HELP_USAGE, self._usage, immediate=True),
+        ]
+        if settings.roles.names:
+            commands.append(self._command("role", phrases.HELP_ROLE, self._role))
+        return commands
+
+    def _command(
+        self, name: str, help: Phrase, method: _Run, *, immediate: bool = False
+    ) -> ChatCommand:
+        async def run(snapshot: Turn, argument: str) -> str | ToAgent:
+            turn = self._conversations.calling_turn
+            assert turn, "a command runs within its turn"
+            return await method(turn, argument)
+
+        return ChatCommand(name=name, help=help, run=run, immediate=immediate)
+
+    async def _change(self, turn: TurnContext, change: Change) -> str:
+        try:
+            return await self._conversations.change(turn.message.session_key, change)
+        except ConversationError as declined:
+            return str(declined)  # It lists the choices, which in a chat is a proper answer.
+
+    async def _help(self, turn: TurnContext, argument: str) -> str:
+        return "\n".join(
+            f"- /{name}: {each.help(turn.language) if isinstance(each.help, Phrase) else each.help}"
+            for name, each in turn.config.commands.items()
+            if turn.message.owner or not each.owner_only
+        )
+
+    async def _new(self, turn: TurnContext, argument: str) -> str:
+        return await self._change(turn, Change("reset"))
+
+    async def _stop(self, turn: TurnContext, argument: str) -> str:
+        return await self._change(turn, Change("stop-all" if argument.lower() == "all" else "stop"))
+
+    async def _model(self, turn: TurnContext, argument: str) -> str:
+        if not argument:
+            return await list_models(turn)
+        if not turn.message.owner:
+            return OWNERS_ONLY(turn.language)
+        return await self._change(turn, Change("model", argument))
+
+    async def _think(self, turn: TurnContext, argument: str) -> str:
+        if argument and not turn.message.owner:
+            return OWNERS_ONLY(turn.language)
+        return await self._change(turn, Change("thinking", argument))
+
+    async def _compact(self, turn: TurnContext, argument: str) -> str:
+        return await self._change(turn, Change("compact", argument))
+
+    async def _retry(self, turn: TurnContext, argument: str) -> str | Retry:
+        unfinished = turn.conversation.state.unfinished
+        original = unfinished and await self._store.message(unfinished.message_id)
+        if not unfinished or not original:
+            return phrases.NOTHING_TO_RETRY(turn.language)
+        if not (unfinished.started_tool or unfinished.overtaken):
+            await turn.conversation.rewind_unfinished_turn(unfinished)
+            return Retry(original.text, request=original, continues=False)
+        request = replace(original, text=_CONTINUE, quote=original.text, overheard=())
+        if unfinished.started_tool:  # Then the agent has seen the files already.
+            request = replace(request, images=(), attachments=())
+        return Retry(request.text, request=request, continues=True)
+
+    async def _status(self, turn: TurnContext, argument: str) -> str:
+        entries = await self._inbox.entries(turn.message.session_key)
+        waiting = [each for each in entries if not each.running]
+        state = phrases.WORKING if len(waiting) < len(entries) else phrases.IDLE
+        model = turn.conversation.state.model or self._conversations.usual_model(turn.agent)
+        hours, minutes = divmod(int(monotonic() - self._started) // 60, 60)
+        return phrases.STATUS(
+            turn.language,
+            state=state(turn.language),
+            waiting=len(waiting),
+            model=model or "-",
+            layers=", ".join(turn.agent.launch(turn.message.address.channel).layers),
+            hours=hours,
+            minutes=minutes,
+        )
+
+    async def _usage(self, turn: TurnContext, argument: str) -> str:
+        language, message = turn.language, turn.message
+        lines = [phrases.USAGE(language, used=await self._store.usage(message.session_key))]
+        if message.owner:
+            today = await self._store.spending("agent", self._tracker.day())
+            lines.append(phrases.USAGE_TODAY(language, used=sum(today.values(), Usage())))
+            if turn.config.settings.agents.entries:
+                by_agent = {message.agent: Usage()} | today
+                lines += [phrases.USAGE_OF(language, name=n, used=u) for n, u in by_agent.items()]
+        return "\n".join(lines)
+
+    async def _role(self, turn: TurnContext, argument: str) -> str:
+        settings, message = turn.config.settings, turn.message
+        choices, wanted = [*settings.roles.names, "default"], argument.removeprefix("set ").strip()
+        if wanted not in choices:
+            entry = settings.agents.by_id.get(message.agent)
+            role = turn.conversation.state.role or message.role or (entry and entry.role)
+            return phrases.ROLES(turn.language, role=role or "default", roles=", ".join(choices))
+        if not message.owner:
+            return OWNERS_ONLY(turn.language)
+        turn.conversation.set_role(None if wanted == "default" else wanted)
+        return phrases.ROLE_SET(turn.language, role=wanted)

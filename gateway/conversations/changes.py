@@ -1,0 +1,137 @@
+"""Making changes to a conversation, within the turn that holds it.
+
+Each function returns a sentence for the person. One that cannot make its change as asked raises
+ConversationError with the cause ``invalid``, and one that asks pi may raise AgentError.
+"""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from ...core import ConversationError, Language, Message
+from ...core.changes import Change
+from ...core.endings import Ending
+from ...core.messages import API
+from ..config.snapshot import ConfigSnapshot
+from ..pi.agents import ResolvedAgent
+from ..pi.errors import NothingToCompact
+from ..pi.interface import AgentSession
+from ..queue.inbox import Inbox
+from ..usage.tracker import TurnUsage
+from . import phrases
+from .held import HeldConversation
+
+_MODELS_LISTED = 30
+
+
+@dataclass(frozen=True, slots=True)
+class TurnContext:
+    """What a running turn began with. It stays the same until the turn ends."""
+
+    message: Message
+    language: Language
+    config: ConfigSnapshot
+    agent: ResolvedAgent
+    conversation: HeldConversation
+    usage: TurnUsage
+
+
+async def apply(change: Change, turn: TurnContext, inbox: Inbox) -> str:
+    match change.kind:
+        case "stop" | "stop-all":
+            return await _stop(turn, inbox, drop_waiting=change.kind == "stop-all")
+        case "reset":
+            turn.conversation.start_session()
+            return phrases.NEW(turn.language)
+        case "model":
+            return await _set_model(turn, change.value.strip().lower())
+        case "thinking":
+            return await _set_thinking(turn, change.value.strip().lower())
+        case "compact":
+            return await _compact(turn, change.value)
+
+
+async def list_models(turn: TurnContext) -> str:
+    names, default = await _models(turn)
+    lines = [f"- `{name}`" for name in names[:_MODELS_LISTED]]
+    if len(names) > _MODELS_LISTED:
+        lines.append("- …")
+    chosen = turn.conversation.state.model or default
+    return phrases.MODELS(turn.language, model=chosen, names="\n".join(lines))
+
+
+async def _stop(turn: TurnContext, inbox: Inbox, *, drop_waiting: bool) -> str:
+    here, entries = turn.message.address, await inbox.entries(turn.message.session_key)
+    waiting = [each for each in entries if not each.running and not each.stopping]
+    if drop_waiting:
+        for each in waiting:
+            await inbox.stop(each.message.id, Ending("dropped"))
+    # The first in the queue counts as running, even in the moment before it is picked up.
+    # With an empty queue, the chat may still have a turn with another agent.
+    candidates = [each.message for each in entries] or [
+        message for message in await inbox.running() if message.address == here
+    ]
+    if not candidates:
+        return phrases.NOTHING_RUNNING(turn.language)
+    target = candidates[0]
+    await inbox.stop(target.id)
+    left = [] if drop_waiting else [each for each in waiting if each.message is not target]
+    if left:
+        return phrases.STOPPED_WITH_WAITING(turn.language, count=len(left))
+    if here == target.address and here.channel != API:
+        return ""  # In a chat, the stopped turn's own notice is answer enough.
+    return phrases.STOPPING(turn.language)
+
+
+async def _set_model(turn: TurnContext, wanted: str) -> str:
+    names, default = await _models(turn)
+    if wanted == "default":
+        turn.conversation.set_model(None)
+        return phrases.MODEL_SET(turn.language, model=default)
+    exact = [name for name in names if wanted in (name.lower(), name.lower().partition("/")[2])]
+    matches = exact or [name for name in names if wanted in name.lower()]
+    if len(matches) != 1 or not wanted:
+        near = matches or get_close_matches(wanted[:200], names, n=5, cutoff=0.4) or names
+        listed = ", ".join(f"`{name}`" for name in near[:_MODELS_LISTED])
+        raise ConversationError("invalid", phrases.WHICH_MODEL(turn.language, names=listed))
+    turn.conversation.set_model(matches[0])
+    return phrases.MODEL_SET(turn.language, model=matches[0])
+
+
+async def _models(turn: TurnContext) -> tuple[list[str], str]:
+    # Opened without the conversation's own choice, which may no longer be available.
+    async with _session(turn, default_model=True) as session:
+        return await session.models(), session.default_model
+
+
+async def _set_thinking(turn: TurnContext, level: str) -> str:
+    async with _session(turn) as session:
+        current, levels = await session.thinking_levels()
+    if level not in (*levels, "default"):
+        offer = phrases.THINKING_LEVELS(turn.language, level=current, levels=", ".join(levels))
+        raise ConversationError("invalid", offer)
+    turn.conversation.set_thinking(None if level == "default" else level)
+    return phrases.THINKING_SET(turn.language, level=level)
+
+
+async def _compact(turn: TurnContext, instructions: str) -> str:
+    async with _session(turn) as session:
+        try:
+            done = await session.compact(instructions)
+        except NothingToCompact:
+            return phrases.NOTHING_TO_COMPACT(turn.language)
+        turn.usage.add(session.model, done.usage)
+    turn.conversation.forget_unfinished_turn()
+    return phrases.COMPACTED(turn.language, before=done.before, after=done.after)
+
+
+@asynccontextmanager
+async def _session(
+    turn: TurnContext, *, default_model: bool = False
+) -> AsyncIterator[AgentSession]:
+    conversation, channel = turn.conversation, turn.message.address.channel
+    try:
+        yield await conversation.open(turn.config, turn.agent, channel, default_model=default_model)
+    finally:
+        await conversation.close()

@@ -1,0 +1,173 @@
+"""A conversation in the hands of the turn that is running in it."""
+
+import secrets
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from ...core import Language, Message
+from ...core.conversation import Conversation, Session, Unfinished, left_to_retry
+from ..base.retry import retry_while_unavailable
+from ..config.snapshot import ConfigSnapshot
+from ..pi.agents import ResolvedAgent
+from ..pi.interface import AgentHost, AgentSession, Checkpoint, SessionSpec
+from ..store import Commit, Store
+from .history import HistoryFile
+
+
+class HeldConversation:
+    """A conversation's settings, its current session, and that session in pi while it is open.
+
+    Only the turn at the head of the queue holds it ``exclusively``. An immediate turn holds a copy
+    to read, which is never saved. Changes stay in memory until they are stored with the turn's
+    outcome. A rewind is the exception, since it has changed the history's file already.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        host: AgentHost,
+        histories: Path,
+        state: Conversation,
+        session: Session | None,
+        *,
+        exclusively: bool,
+    ) -> None:
+        self._store = store
+        self._host = host
+        self._histories = histories
+        self._state = state
+        self._exclusively = exclusively
+        self._agent_session: AgentSession | None = None
+        self._unsaved_sessions = [] if session else [Session.of(state.key, created=time.time())]
+        self._history = HistoryFile(histories / (session or self._unsaved_sessions[0]).file)
+
+    @property
+    def state(self) -> Conversation:
+        return self._state
+
+    @property
+    def exclusively(self) -> bool:
+        return self._exclusively
+
+    @property
+    def history_path(self) -> Path:
+        return self._history.path
+
+    # The session in pi
+
+    @property
+    def agent_session(self) -> AgentSession | None:
+        """The session while it is open in pi."""
+        return self._agent_session
+
+    async def open(
+        self,
+        config: ConfigSnapshot,
+        agent: ResolvedAgent,
+        channel: str,
+        *,
+        background: bool = False,
+        default_model: bool = False,
+    ) -> AgentSession:
+        """Open the current session in pi, waiting for a place if need be. Raises AgentError."""
+        limits = config.settings.agent
+        spec = SessionSpec(
+            launch=agent.launch(channel),
+            history=self._history,
+            model=None if default_model else self._state.model,
+            thinking=self._state.thinking,
+            background=background,
+            quiet_seconds=limits.timeout_ms / 1000,
+            tool_seconds=limits.tool_timeout_ms / 1000,
+        )
+        await self.close()
+        self._agent_session = await self._host.open(spec)
+        return self._agent_session
+
+    async def close(self) -> None:
+        """Close the session in pi, if it is open. After this, pi adds nothing to the history."""
+        session, self._agent_session = self._agent_session, None
+        if session:
+            await session.close()
+
+    # Settings
+
+    def set_language(self, language: Language) -> None:
+        if language != self._state.language:
+            self._state = replace(self._state, language=language)
+
+    def set_model(self, model: str | None) -> None:
+        self._state = replace(self._state, model=model)
+
+    def set_thinking(self, level: str | None) -> None:
+        self._state = replace(self._state, thinking=level)
+
+    def set_role(self, role: str | None) -> None:
+        self._state = replace(self._state, role=role)
+
+    # The history
+
+    def start_session(self) -> None:
+        """Make a new, empty session the current one."""
+        session = Session.of(self._state.key, secrets.token_hex(6), time.time())
+        self._unsaved_sessions.append(session)
+        self._history = HistoryFile(self._histories / session.file)
+        self._state = replace(self._state, history_length=0, unfinished=None)
+
+    async def rewind_crashed_turn(self) -> None:
+        """Remove what a turn without an outcome left in the history, so that it can run again."""
+        if self._exclusively:
+            await self._history.rewind(Checkpoint(self._state.history_length))
+
+    async def rewind_unfinished_turn(self, unfinished: Unfinished) -> None:
+        """Remove the turn that /retry is about to repeat, or it would be in the history twice."""
+        await self._rewind(Checkpoint(unfinished.history_length))
+
+    async def count_turn(self, most: int) -> None:
+        """Count a turn in a history that starts afresh after so many."""
+        if self._state.turns >= most:
+            self._state = replace(self._state, turns=0)
+            await self._rewind(Checkpoint(0))
+        self._state = replace(self._state, turns=self._state.turns + 1)
+
+    async def _rewind(self, checkpoint: Checkpoint) -> None:
+        await self._history.rewind(checkpoint)
+        await self.save()  # A crash must not bring back the old length.
+
+    # What /retry takes up
+
+    def note_turn(
+        self, request: Message, *, sent_at: float, began: bool, started_tool: bool, cut_short: bool
+    ) -> None:
+        """Record how the agent's work on a person's request ended."""
+        this = Unfinished(request.id, self._state.history_length, started_tool, time.time())
+        unfinished = left_to_retry(
+            self._state.unfinished, this, cut_short=cut_short, began=began, sent_at=sent_at
+        )
+        self._state = replace(self._state, unfinished=unfinished)
+
+    def note_other_turn(self) -> None:
+        """Record that the history has grown by a turn that /retry must not cut away."""
+        if unfinished := self._state.unfinished:
+            self._state = replace(self._state, unfinished=replace(unfinished, overtaken=True))
+
+    def forget_unfinished_turn(self) -> None:
+        self._state = replace(self._state, unfinished=None)
+
+    # Saving
+
+    def between_turns(self) -> tuple[Conversation | None, list[Session]]:
+        """Return the state and the new sessions to store with a turn's outcome."""
+        if not self._exclusively:
+            return None, []
+        self._state = replace(self._state, history_length=self._history.checkpoint())
+        sessions, self._unsaved_sessions = self._unsaved_sessions, []
+        return self._state, sessions
+
+    async def save(self) -> None:
+        """Store the conversation now, with its history as it stands."""
+        state, sessions = self.between_turns()
+        await retry_while_unavailable(
+            self._store.commit, Commit(conversation=state, sessions=sessions)
+        )

@@ -1,0 +1,85 @@
+"""What can go wrong with the agent. Only this module reads pi's and the providers' English."""
+
+import re
+
+from ...core.wire import AssistantMessage
+
+_LASTING = re.compile(r"^4(?!08|09|29)\d\d\b|API key|not configured", re.IGNORECASE)
+
+
+class AgentError(Exception):
+    """The agent could not do what it was asked. The text is pi's or the provider's own."""
+
+
+class AgentLost(AgentError):
+    """pi died, never started or stopped answering. The session can only be closed."""
+
+
+class AgentSilent(AgentLost):
+    """Nothing was heard from pi for too long."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"nothing happened for {seconds:g} s")
+        self.seconds = seconds
+
+
+class AgentRefused(AgentError):
+    """pi turned a request down, and is otherwise fine."""
+
+
+class AgentBusy(AgentRefused):
+    """pi is in a run that we did not ask for, which one of the user's extensions has started."""
+
+
+class NoCredentials(AgentRefused):
+    """pi has no login or key for the model."""
+
+
+class HistoryUnreadable(AgentRefused):
+    """pi would not load the session's history."""
+
+
+class NothingToCompact(AgentRefused):
+    """The history is too short to summarise, or has just been summarised."""
+
+
+class ModelFailed(AgentError):
+    """The model gave no answer, even after pi's own retries."""
+
+
+class BadRequest(ModelFailed):
+    """The provider refused the request itself, so another model would refuse it too."""
+
+
+class EmptyReply(ModelFailed):
+    """The model ended without having said anything."""
+
+
+class CallFailed(AgentError):
+    """One try at a plain completion failed. If it is ``lasting``, another try cannot help."""
+
+    def __init__(self, detail: str, *, lasting: bool = False) -> None:
+        super().__init__(detail)
+        self.lasting = lasting
+
+
+def refusal(text: str) -> AgentRefused:
+    """Return the typed form of the error in pi's response to a command."""
+    if text.startswith("No API key"):
+        return NoCredentials(text)
+    if text.startswith(("Nothing to compact", "Already compacted")):
+        return NothingToCompact(text)
+    return AgentBusy(text) if "already processing" in text else AgentRefused(text)
+
+
+def model_error(message: AssistantMessage) -> AgentError:
+    """Return the typed form of the error that a model call ended with."""
+    text = message.error or "the model's provider reported an error"
+    if text.startswith("No API key"):
+        return NoCredentials(text)
+    return BadRequest(text) if text.startswith("400") else ModelFailed(text)
+
+
+def is_lasting(error: str) -> bool:
+    """Return whether a provider's error would come again if the call were repeated."""
+    return bool(_LASTING.search(error))

@@ -1,0 +1,225 @@
+"""What the rest of the gateway knows of pi: a host that opens sessions, and a session's events.
+
+``host.ProcessHost`` and ``session.ProcessSession`` implement this with a pi process for each open
+session. Every method that talks to pi may raise an ``errors.AgentError``.
+"""
+
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, NewType, Protocol
+
+from ...core import Image, Prompt, ToolCall, Usage, wire
+from ...core.config.schema import PoolSettings
+from ...core.run_state import RunEnded
+from .launch import LaunchSpec
+
+Checkpoint = NewType("Checkpoint", int)
+"""A place in a history. Only ``conversations.history`` knows what the number means."""
+
+
+class FileVersion(NamedTuple):
+    """Tells whether a file has been changed or replaced since it was last seen."""
+
+    inode: int
+    size: int
+    modified_ns: int
+
+
+class History(Protocol):
+    """The file in which pi keeps a session. ``conversations.history`` implements this."""
+
+    @property
+    def path(self) -> Path: ...
+
+    def version(self) -> FileVersion | None:
+        """Return None if there is no file yet."""
+
+    def checkpoint(self) -> Checkpoint:
+        """Return the history's present end."""
+
+    async def prepare(self, workspace: Path) -> None:
+        """Make the file ready for pi to load, with ``workspace`` as its working folder."""
+
+    async def rewind(self, checkpoint: Checkpoint) -> None:
+        """Remove all that was added after a checkpoint."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SessionSpec:
+    """Everything that a session is opened with."""
+
+    launch: LaunchSpec
+    history: History
+    model: str | None = None
+    """None is the launch's default, here and for ``thinking``."""
+    thinking: str | None = None
+    background: bool = False
+    """Nobody waits for it, so it may not take a place that a person's turn could need."""
+    quiet_seconds: float
+    """How long the model may be silent before the session counts as lost."""
+    tool_seconds: float
+    """The same while a tool runs or the history is compacted."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolGate:
+    """pi holds a tool call, its own or the gateway's, until ``answer_tool`` lets it go ahead."""
+
+    id: str
+    call: ToolCall
+    cwd: str
+
+
+@dataclass(frozen=True, slots=True)
+class ToolRequest:
+    """The model has called one of the gateway's tools, and pi waits for ``answer_tool``."""
+
+    id: str
+    call: ToolCall
+
+
+@dataclass(frozen=True, slots=True)
+class ToolAnswer:
+    """A tool's result for the model. With an ``error``, the call fails or is blocked."""
+
+    text: str = ""
+    error: str | None = None
+    final: bool = False
+    """The run ends here, with no further model call."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ExtensionDialog:
+    """One of the user's pi extensions asks a question, and waits for ``answer_dialog``."""
+
+    id: str
+    text: str
+    """Markdown."""
+    yes_or_no: bool = False
+    options: tuple[str, ...] = ()
+    """Empty when any text will do, or when the answer is yes or no."""
+    seconds: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Compacted:
+    """The history's size in tokens before and after compacting, and what the summary cost."""
+
+    before: int
+    after: int
+    usage: Usage
+
+
+AgentOutput = (
+    wire.ModelCall
+    | wire.TextDelta
+    | wire.AssistantMessage
+    | wire.ToolStart
+    | wire.ToolEnd
+    | wire.Retry
+    | wire.CompactionStart
+    | wire.CompactionEnd
+)
+AgentRequest = ToolGate | ToolRequest | ExtensionDialog
+SessionEvent = AgentOutput | AgentRequest | RunEnded
+
+
+class AgentSession(Protocol):
+    """One history, loaded in pi. It belongs to whoever opened it, until they close it.
+
+    One task prompts and reads the events. ``steer``, ``abort`` and the two ``answer`` methods may
+    be called from any task meanwhile.
+    """
+
+    @property
+    def model(self) -> str:
+        """The model in use, as ``provider/id``."""
+
+    @property
+    def default_model(self) -> str:
+        """The model of a session that names none."""
+
+    async def prompt(self, text: str, images: Sequence[Image]) -> None:
+        """Start a run. Read ``events`` to its end before asking anything else of the session."""
+
+    def events(self) -> AsyncGenerator[SessionEvent, None]:
+        """Yield what happens for the current message. The last event is RunEnded.
+
+        If that says ``steered``, the run goes on: call this again for the steering message.
+        """
+
+    def steer(self, text: str, images: Sequence[Image]) -> bool:
+        """Offer a message to the running agent. Return False if it cannot take one now.
+
+        If the run ends without having been steered, the message has left no trace.
+        """
+
+    def abort(self) -> None:
+        """End the run. Its events go on up to RunEnded, or AgentLost if pi does not comply."""
+
+    async def answer_tool(self, request: ToolGate | ToolRequest, answer: ToolAnswer) -> None: ...
+
+    async def answer_dialog(self, dialog: ExtensionDialog, answer: str | bool | None) -> None:
+        """Give one of the options, any text, or yes or no. None cancels the dialog."""
+
+    def parked(self, *, for_agent: bool = False) -> AbstractContextManager[None]:
+        """Free the session's place for another turn while it waits for a person or an agent."""
+
+    async def models(self) -> list[str]:
+        """Return the models that pi has credentials for, as ``provider/id``."""
+
+    async def use_model(self, name: str) -> None:
+        """Switch to another model until the session is closed."""
+
+    async def thinking_levels(self) -> tuple[str, list[str]]:
+        """Return the thinking level in use, and the levels that the model offers."""
+
+    async def compact(self, instructions: str) -> Compacted:
+        """Have the model summarise the history. Raises NothingToCompact."""
+
+    def checkpoint(self) -> Checkpoint:
+        """Return the history's present end."""
+
+    async def rewind(self, checkpoint: Checkpoint) -> None:
+        """Make the agent forget all that came after a checkpoint."""
+
+    async def close(self) -> None:
+        """Give the session up, even in mid-run. Once this returns, pi adds nothing more to it."""
+
+
+class AgentHost(Protocol):
+    """Runs pi for the whole gateway: the agent's sessions, and plugins' plain model calls."""
+
+    @property
+    def default_model(self) -> str | None:
+        """The model that pi last chose when it was told none. None until a pi has started."""
+
+    @property
+    def completions_pid(self) -> int | None:
+        """The process that runs completions, if there is one."""
+
+    def configure(self, settings: PoolSettings, launches: Sequence[LaunchSpec]) -> None:
+        """Apply a config. The first launch is kept warm, and no unlisted one is kept at all."""
+
+    async def open(self, spec: SessionSpec) -> AgentSession:
+        """Wait for a place, however long that takes, and load the history as it is on disk."""
+
+    async def models(self, launch: LaunchSpec) -> list[wire.Json]:
+        """Return pi's records of the models that it has credentials for."""
+
+    async def try_launch(self, launch: LaunchSpec) -> tuple[str, list[wire.Json]]:
+        """Start a throwaway pi, and return its default model and the result of ``models``."""
+
+    async def complete(
+        self,
+        launch: LaunchSpec,
+        prompt: Prompt,
+        on_text: Callable[[str], None] | None,
+        idle_seconds: float,
+    ) -> wire.AssistantMessage:
+        """Make one plain model call. Raises CallFailed."""
+
+    def describe(self) -> dict[str, Any]:
+        """Return ``workers``, ``max`` and ``waiting``, for the status."""

@@ -1,0 +1,261 @@
+"""Step 4 of a message: give it to pi, and turn what pi writes back into typed events.
+
+The turn's runner calls ``prompt`` and then reads ``events``. Three helpers do the details:
+``Worker`` moves JSON lines to and from the process, ``RunState`` decides which command may be sent
+and when the run is over, and ``Watchdog`` tells a hung pi from honest long work.
+"""
+
+import json
+import logging
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+
+import anyio
+
+from ...core import Image, ToolCall, fenced, wire
+from ...core.messages import well_formed
+from ...core.run_state import RunEnded, RunState
+from .errors import AgentBusy, AgentRefused, AgentSilent, HistoryUnreadable, refusal
+from .interface import (
+    AgentOutput,
+    AgentRequest,
+    Checkpoint,
+    Compacted,
+    ExtensionDialog,
+    SessionEvent,
+    SessionSpec,
+    ToolAnswer,
+    ToolGate,
+    ToolRequest,
+)
+from .pool import Pool
+from .watchdog import Watchdog
+from .worker import Worker
+
+log = logging.getLogger(__name__)
+
+# Our extension carries tool calls as input dialogs with these titles. See extension.mjs.
+_GATE, _RUN = "gateway:gate", "gateway:run"
+_SHORTEST_LOAD_SECONDS = 10
+
+
+class ProcessSession:
+    """An ``AgentSession`` that has one of the pool's pi processes to itself.
+
+    The worker goes back to the pool only if it is known to be idle. After a request that was cut
+    off, or in the middle of a run, closing the session ends the process instead.
+    """
+
+    def __init__(self, pool: Pool, worker: Worker, spec: SessionSpec) -> None:
+        self._pool = pool
+        self._worker = worker
+        self._spec = spec
+        self._is_idle = True
+        self._run: RunState | None = None
+        self._watchdog = Watchdog(worker, spec.quiet_seconds, spec.tool_seconds)
+        self._listening = anyio.CancelScope()
+        self._dialogs: dict[str, wire.Dialog] = {}
+        """The extensions' dialogs that are waiting for an answer."""
+
+    @property
+    def model(self) -> str:
+        return self._worker.model
+
+    @property
+    def default_model(self) -> str:
+        return self._worker.default_model
+
+    async def prompt(self, text: str, images: Sequence[Image]) -> None:
+        self._is_idle = False
+        self._run = RunState(self._worker.ids, text, images)
+        self._watchdog.reset()
+        if command := self._run.next_command():
+            await self._worker.write(command)
+
+    async def events(self) -> AsyncGenerator[SessionEvent, None]:
+        run, worker = self._run, self._worker
+        assert run, "events follow a prompt"
+        while not (ended := run.ended):
+            if event := worker.poll():
+                self._watchdog.saw(event)
+                meaning = run.receive(event)
+                if isinstance(meaning, AgentOutput):
+                    yield meaning
+                elif isinstance(meaning, RunEnded):
+                    ended = meaning
+                    break
+                elif isinstance(meaning, wire.Dialog):
+                    if request := self._request_in(meaning, run):
+                        yield request
+                    else:
+                        await worker.answer(meaning.id)
+            elif command := run.next_command():
+                await worker.write(command)
+            else:
+                await self._listen()
+        await self._end_message(run, ended)
+        yield ended
+
+    async def _listen(self) -> None:
+        """Wait until pi writes, or until ``steer`` or ``abort`` has a command to send."""
+        with anyio.CancelScope(deadline=self._watchdog.deadline) as self._listening:
+            await self._worker.listen()
+        await self._watchdog.check()
+
+    async def _end_message(self, run: RunState, ended: RunEnded) -> None:
+        while self._dialogs:  # The turn that would have asked the person is over.
+            id, _ = self._dialogs.popitem()
+            self._watchdog.work_ended(id)
+            await self._worker.answer(id)
+        if ended.steered:
+            return
+        self._run = None
+        with self._asking():
+            if run.refusal is not None:
+                raise refusal(run.refusal)
+            if run.has_leftover:
+                await self._worker.request("clear_queue")
+
+    def steer(self, text: str, images: Sequence[Image]) -> bool:
+        if not (self._run and self._run.steer(text, images)):
+            return False
+        self._listening.cancel()
+        return True
+
+    def abort(self) -> None:
+        if self._run:
+            self._run.abort()
+            self._watchdog.expect_stop()
+            self._listening.cancel()
+
+    def _request_in(self, dialog: wire.Dialog, run: RunState) -> AgentRequest | None:
+        """Return what a dialog asks for, or None if it should be cancelled."""
+        if dialog.method != "input" or dialog.title not in (_GATE, _RUN):
+            self._dialogs[dialog.id] = dialog
+            self._watchdog.work_began(dialog.id)
+            return _extension_dialog(dialog)
+        return _tool_request(dialog) if run.accepted else None
+
+    async def answer_tool(self, request: ToolGate | ToolRequest, answer: ToolAnswer) -> None:
+        fields = {"text": answer.text, "error": answer.error, "final": answer.final}
+        await self._worker.answer(request.id, value=json.dumps(fields))
+
+    async def answer_dialog(self, dialog: ExtensionDialog, answer: str | bool | None) -> None:
+        if (asked := self._dialogs.pop(dialog.id, None)) is None:
+            return
+        self._watchdog.work_ended(dialog.id)
+        if answer is None:
+            await self._worker.answer(dialog.id)
+        elif isinstance(answer, bool):
+            await self._worker.answer(dialog.id, confirmed=answer)
+        else:
+            await self._worker.answer(dialog.id, value=_options(asked).get(answer, answer))
+
+    def parked(self, *, for_agent: bool = False) -> AbstractContextManager[None]:
+        return self._pool.parked(self._worker, for_agent=for_agent)
+
+    async def load(self, model: str | None) -> None:
+        """Have pi read the history unless it is up to date, and set the model and thinking level.
+
+        The file's version shows whether anything else has changed it, be it another worker, a
+        rewind or another daemon, so nobody has to announce such a change.
+        """
+        worker, history = self._worker, self._spec.history
+        is_current = (worker.history, worker.history_version) == (history.path, history.version())
+        if is_current and worker.uses(model, self._spec.thinking):
+            return
+        seconds = max(self._spec.quiet_seconds, _SHORTEST_LOAD_SECONDS)
+        with self._asking():
+            with anyio.move_on_after(seconds) as limit:
+                if not is_current:
+                    await history.prepare(worker.launch.workspace)
+                    try:
+                        await worker.switch_to(history.path)
+                    except AgentRefused as error:
+                        raise HistoryUnreadable(str(error)) from None
+                await worker.choose(model, self._spec.thinking)
+            if limit.cancelled_caught:
+                raise AgentSilent(seconds)
+
+    async def models(self) -> list[str]:
+        with self._asking():
+            return [f"{each['provider']}/{each['id']}" for each in await self._worker.models()]
+
+    async def use_model(self, name: str) -> None:
+        with self._asking():
+            await self._worker.choose(name, self._spec.thinking)
+
+    async def thinking_levels(self) -> tuple[str, list[str]]:
+        with self._asking():
+            offered = await self._worker.request("get_available_thinking_levels")
+            state = await self._worker.request("get_state")
+        return state["thinkingLevel"], offered["levels"]
+
+    async def compact(self, instructions: str) -> Compacted:
+        with self._asking():
+            done = await self._worker.request(
+                "compact", within=self._spec.tool_seconds, customInstructions=instructions
+            )
+        after = done.get("estimatedTokensAfter", 0)
+        return Compacted(done["tokensBefore"], after, wire.usage_of(done))
+
+    def checkpoint(self) -> Checkpoint:
+        return self._spec.history.checkpoint()
+
+    async def rewind(self, checkpoint: Checkpoint) -> None:
+        self._worker.history = None
+        await self._spec.history.rewind(checkpoint)
+        await self.load(self.model)
+
+    async def close(self) -> None:
+        if self._is_idle:
+            self._worker.history_version = self._spec.history.version()
+            self._pool.release(self._worker)
+        else:
+            await self._pool.discard(self._worker)
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        """Wrap requests to pi. It is known to be idle afterwards only if it has responded."""
+        self._is_idle = False
+        try:
+            yield
+        except AgentRefused as error:
+            self._is_idle = not isinstance(error, AgentBusy)
+            raise
+        self._is_idle = True
+
+
+def _tool_request(dialog: wire.Dialog) -> ToolGate | ToolRequest | None:
+    try:
+        request = json.loads(dialog.fields["placeholder"])
+        # Lone surrogates hide in the JSON as escapes, and appear only once it is parsed.
+        arguments = json.loads(well_formed(json.dumps(request["input"], ensure_ascii=False)))
+        call = ToolCall(request["name"], arguments)
+        if dialog.title == _GATE:
+            return ToolGate(dialog.id, call, request["cwd"])
+        return ToolRequest(dialog.id, call)
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        log.error("a tool call could not be read, and is blocked: %r", error)
+        return None
+
+
+def _extension_dialog(dialog: wire.Dialog) -> ExtensionDialog:
+    fields = dialog.fields
+    prefill, timeout = fields.get("prefill"), fields.get("timeout")
+    parts = [dialog.title, fields.get("message"), fields.get("placeholder")]
+    if prefill:
+        parts.append(fenced(str(prefill)))
+    return ExtensionDialog(
+        id=dialog.id,
+        text=well_formed("\n".join(str(part) for part in parts if part)) or "?",
+        yes_or_no=dialog.method == "confirm",
+        options=tuple(_options(dialog)),
+        seconds=timeout / 1000 if isinstance(timeout, int | float) else None,
+    )
+
+
+def _options(dialog: wire.Dialog) -> dict[str, object]:
+    """Map each option's label to the value that the extension gave for it."""
+    given = dialog.fields.get("options")
+    return {well_formed(str(each)): each for each in given} if isinstance(given, list) else {}

@@ -1,0 +1,84 @@
+"""Telling a hung pi from honest long work."""
+
+import math
+
+import anyio
+
+from ...core import wire
+from .errors import AgentLost, AgentSilent
+from .worker import Worker
+
+_STOP_SECONDS = 3
+_COMPACTION = "compaction"
+
+
+class Watchdog:
+    """Decides when a run has been quiet for too long.
+
+    A model that is quiet for ``quiet_seconds`` has hung. A tool, a dialog or a compaction may be
+    quiet for ``tool_seconds``, as long as pi answers a probe every ``quiet_seconds``.
+    """
+
+    def __init__(self, worker: Worker, quiet_seconds: float, tool_seconds: float) -> None:
+        self._worker = worker
+        self._quiet_seconds = quiet_seconds
+        self._tool_seconds = max(tool_seconds, quiet_seconds)
+        self.reset()
+
+    def reset(self) -> None:
+        """Start watching a new run."""
+        self._working: set[str] = set()
+        self._active_at = anyio.current_time()
+        self._is_probing = False
+        self._probed_at = 0.0
+        self._heard = self._worker.last_heard
+        self._stop_by = math.inf
+
+    @property
+    def deadline(self) -> float:
+        """When to call ``check`` if nothing is heard before."""
+        quiet_since = max(self._active_at, self._probed_at)
+        return min(quiet_since + self._quiet_seconds, self._stop_by)
+
+    def expect_stop(self) -> None:
+        """Give the run three more seconds to end."""
+        self._stop_by = min(self._stop_by, anyio.current_time() + _STOP_SECONDS)
+
+    def work_began(self, id: str) -> None:
+        """Let pi be quiet, as it may be while a tool runs, until ``work_ended``."""
+        self._working.add(id)
+
+    def work_ended(self, id: str) -> None:
+        self._working.discard(id)
+        self._active_at = max(self._active_at, anyio.current_time())
+
+    def saw(self, event: wire.PiEvent) -> None:
+        match event:
+            case wire.ToolStart(call_id):
+                self.work_began(call_id)
+            case wire.ToolEnd(call_id):
+                self.work_ended(call_id)
+            case wire.CompactionStart():
+                self.work_began(_COMPACTION)
+            case wire.CompactionEnd():
+                self.work_ended(_COMPACTION)
+            case wire.Retry(seconds=seconds):
+                self._active_at = anyio.current_time() + seconds
+
+    async def check(self) -> None:
+        """Call after every wait for pi. Raises AgentLost when it is time to give up."""
+        now = anyio.current_time()
+        if now >= self._stop_by:
+            raise AgentLost("pi did not stop when asked to")
+        if self._worker.last_heard != self._heard:
+            self._heard = self._worker.last_heard
+            # The answer to a probe shows that pi is alive, not that the tool is getting anywhere.
+            if not self._is_probing:
+                self._active_at = max(self._active_at, now)
+            self._is_probing = False
+        elif now >= self.deadline:
+            quiet = now - self._active_at
+            if self._is_probing or not self._working or quiet >= self._tool_seconds:
+                raise AgentSilent(round(quiet, 1))
+            self._is_probing, self._probed_at = True, now
+            await self._worker.send("get_state")

@@ -1,0 +1,123 @@
+"""The coordinator of a daemon that has its store to itself."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import anyio
+from anyio.abc import TaskGroup
+
+from ...core import Message
+from ...core.endings import Ending
+from ..store import Pending, Store
+from .coordinator import Arrival, ProcessQueue, QueueEntry, RunAtOnce
+from .feed import Feed
+from .open_turns import ConversationQueue, OpenTurn, OpenTurns
+
+
+class LocalCoordinator:
+    """Runs every message here. Each message without an outcome is in ``OpenTurns``.
+
+    Once started, each queue has exactly one task that processes it, and goes when it is empty.
+    """
+
+    def __init__(self, tasks: TaskGroup, store: Store, turns: OpenTurns) -> None:
+        self._tasks = tasks
+        self._store = store
+        self._turns = turns
+        self._process: ProcessQueue | None = None
+        self._run_at_once: RunAtOnce | None = None
+        self._being_stored: list[str] = []
+        """The conversation of each message that is being written. These count toward the limits."""
+
+    async def recover(self, is_immediate: Callable[[Pending], bool]) -> None:
+        for pending in await self._store.pending():
+            self._open(pending, is_immediate(pending), recovered=True)
+
+    def start(self, process: ProcessQueue, run_at_once: RunAtOnce) -> None:
+        self._process, self._run_at_once = process, run_at_once
+        for queue in self._turns.queues.values():
+            self._tasks.start_soon(self._hold, queue, process)
+        for turn in list(self._turns.by_id.values()):
+            if turn.queue is None:
+                run_at_once(turn)
+
+    async def add(self, arrival: Arrival) -> Feed | None:
+        message, change = arrival.pending.message, arrival.pending.change
+        key = message.session_key
+        unfinished = len(self._turns.by_id) + len(self._being_stored)
+        queued = len(list(self._turns.queues.get(key, ()))) + self._being_stored.count(key)
+        if refusal := arrival.refusal(unfinished, queued):
+            if await self._store.message(message.id):
+                return None
+            raise refusal
+        feed: Feed | None = None
+
+        def open_turn() -> None:
+            nonlocal feed
+            counted.close()
+            feed = self._open(arrival.pending, arrival.immediate).feed
+
+        # Once it is on disk it must be in a queue too, even if the sender has hung up.
+        with ExitStack() as counted, anyio.CancelScope(shield=True):
+            self._being_stored.append(key)
+            counted.callback(self._being_stored.remove, key)
+            if not arrival.watched:
+                await self._store.accept_ahead(message, arrival.values, open_turn, change)
+            elif await self._store.accept(message, arrival.values, change):
+                open_turn()
+        return feed
+
+    def _open(self, pending: Pending, immediate: bool, *, recovered: bool = False) -> OpenTurn:
+        if immediate:
+            turn = self._turns.add(pending, None, recovered=recovered)
+            if self._run_at_once:
+                self._run_at_once(turn)
+            return turn
+        key = pending.message.session_key
+        if (queue := self._turns.queues.get(key)) is None:
+            queue = self._turns.queues[key] = ConversationQueue(key)
+            if self._process:
+                self._tasks.start_soon(self._hold, queue, self._process)
+        return self._turns.add(pending, queue, recovered=recovered)
+
+    async def _hold(self, queue: ConversationQueue, process: ProcessQueue) -> None:
+        await process(queue)
+        if not (queue.waiting or queue.running):  # Otherwise the daemon is shutting down.
+            del self._turns.queues[queue.key]
+
+    def turn_ended(self, turn: OpenTurn) -> None:
+        return
+
+    async def follow(self, id: str) -> Feed | None:
+        result = None if id in self._turns.by_id else await self._store.result(id)
+        if turn := self._turns.by_id.get(id):  # It may have been stored while we were asking.
+            return turn.feed
+        return Feed.replay(result) if result else None
+
+    async def request_stop(self, id: str, ending: Ending) -> bool:
+        return False
+
+    async def entries(self, key: str) -> list[QueueEntry]:
+        if (queue := self._turns.queues.get(key)) is None:
+            return []
+        return [
+            QueueEntry(turn.message, turn is queue.running, turn.control.ending is not None)
+            for turn in queue
+        ]
+
+    async def running(self) -> list[Message]:
+        return [queue.running.message for queue in self._turns.queues.values() if queue.running]
+
+    async def counts(self) -> tuple[int, int]:
+        running = sum(turn.feed.running for turn in self._turns.by_id.values())
+        return running, len(self._turns.by_id) - running
+
+    def stop_taking_work(self) -> None:
+        return
+
+    async def drain(self) -> None:
+        return
+
+    async def close(self) -> None:
+        for turn in self._turns.by_id.values():
+            turn.feed.close()

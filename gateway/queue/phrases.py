@@ -1,0 +1,16 @@
+"""What the gateway says when it does not accept a message."""
+
+from ...core import Phrase
+
+CHAT_FULL = Phrase(
+    "Not accepted: {count} messages are already waiting here. Send it again later, or /stop all.",
+    "未接收：这个对话已有 {count} 条消息在排队。请稍后重发，或发送 /stop all。",
+)
+GATEWAY_FULL = Phrase(
+    "Not accepted: the gateway's queue is full. Send it again later.",
+    "未接收：网关的队列已满，请稍后重发。",
+)
+SHUTTING_DOWN = Phrase("Not accepted: the gateway is shutting down.", "未接收：网关正在关闭。")
+CANNOT_STORE = Phrase(
+    "Not accepted: the message cannot be stored ({cause}).", "未接收：无法保存消息（{cause}）。"
+)

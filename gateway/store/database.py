@@ -1,0 +1,82 @@
+"""A database connection with a thread of its own, so that no query runs on the event loop."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import partial, wraps
+from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar
+
+import anyio
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Executes(Protocol):
+    """Anything that runs SQL."""
+
+    def execute(self, query: str, parameters: Sequence[Any] = (), /) -> Any:
+        """Run a statement that has ``?`` for each parameter, and return a cursor. This blocks."""
+
+
+class Database(ABC):
+    """One connection. Work runs in its thread one piece at a time, in the order it was given."""
+
+    def __init__(self) -> None:
+        # anyio's shared threads would do, at twice the cost for every turn.
+        self._thread = ThreadPoolExecutor(1, "store")
+
+    @abstractmethod
+    def execute(self, query: str, parameters: Sequence[Any] = (), /) -> Any:
+        """Run a statement that has ``?`` for each parameter, and return a cursor. This blocks."""
+
+    @abstractmethod
+    def transaction(self) -> AbstractContextManager[object]:
+        """Make the block one transaction, and turn the engine's errors into StoreUnavailable."""
+
+    @abstractmethod
+    def _close(self) -> None: ...
+
+    def submit(self, work: Callable[[], T]) -> "asyncio.Future[T]":
+        """Queue work for the connection's thread, outside any transaction."""
+        return asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+    async def run(self, work: Callable[[], T]) -> T:
+        """Run work as one transaction. It is shielded, so a caller always learns of its write."""
+
+        def in_transaction() -> T:
+            with self.transaction():
+                return work()
+
+        with anyio.CancelScope(shield=True):
+            result = await self.submit(in_transaction)
+        return result  # noqa: RET504 - mypy takes a cancel scope to swallow the return
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._thread.submit(self._close)
+        self._thread.shutdown()
+
+
+class _HasDatabase(Protocol):
+    @property
+    def _db(self) -> Database: ...
+
+
+S = TypeVar("S", bound=_HasDatabase)
+
+
+def transaction(
+    method: Callable[Concatenate[S, P], T],
+) -> Callable[Concatenate[S, P], Coroutine[Any, Any, T]]:
+    """Make a blocking method async, running it as one transaction on its object's ``_db``."""
+
+    @wraps(method)
+    async def call(self: S, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._db.run(partial(method, self, *args, **kwargs))
+
+    return call

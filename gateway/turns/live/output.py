@@ -1,0 +1,108 @@
+"""Passing a running turn's previews and statuses to its feed and to its chat."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from anyio.abc import TaskGroup
+
+from ....core import Activity, ChannelSettings, Status
+from ....core.endings import Ending
+from ....core.events import Delta, Event, Reset
+from ....core.messages import well_formed
+from ...outbox import Outbox
+from ...outbox.drafts import Draft
+from ...outbox.indicators import ChatIndicators
+from ..state import TurnState
+from .statuses import Statuses
+
+
+class LiveOutput:
+    """Shows one turn's progress. It stores nothing, and shows nothing once the turn has ended."""
+
+    def __init__(self, turn: TurnState, tasks: TaskGroup, outbox: Outbox) -> None:
+        self._turn = turn
+        self._statuses = Statuses(tasks, self.show)
+        self._handlers_preview = ""
+        self._channel = turn.config.channels.get(turn.message.address.origin)
+        self._chat: ChatIndicators | None = None
+        if self._channel and turn.queue and turn.message.interactive:
+            self._chat = ChatIndicators(
+                outbox, self._channel, turn.message, recovered=turn.recovered
+            )
+
+    @property
+    def seconds(self) -> float:
+        """How long ago the message was received."""
+        return time.time() - self._turn.message.received_at
+
+    def show(self, event: Event) -> None:
+        turn = self._turn
+        if turn.snapshot.streams and not turn.feed.closed:
+            if isinstance(event, Delta):
+                self._statuses.flush()
+            turn.feed.publish(event)
+            if self._chat:
+                self._chat.show(event, self.quoted())
+
+    def show_handlers_preview(self, text: str) -> None:
+        """Preview what a plugin's handler is writing. It gives the whole text each time."""
+        if not text.startswith(self._handlers_preview):
+            self.show(Reset())
+            self._handlers_preview = ""
+        if more := text[len(self._handlers_preview) :]:
+            self.show(Delta(more))
+        self._handlers_preview = text
+
+    def end_handlers_preview(self) -> None:
+        self._handlers_preview = ""
+
+    async def emit(self, kind: str, facts: Mapping[str, Any], *, milestone: bool = False) -> None:
+        """Show a status. Nothing is even worded unless somebody would see it."""
+        turn = self._turn
+        chat = self._chat if self._chat and self._chat.edits else None
+        if not (turn.snapshot.streams and (chat or turn.feed.watchers)):
+            return
+        activity = Activity(kind, turn.config.redact.within(facts), milestone)
+        wording = await turn.hooks.first("format_status", turn=turn.snapshot, activity=activity)
+        if wording:
+            status = Status(kind, well_formed(wording.text), wording.data)
+            if chat:
+                self._statuses.overwrite(status, wording.polish, chat.status_from)
+            else:
+                self._statuses.append(status, wording.polish)
+
+    async def emit_state(self, state: str) -> None:
+        turn = self._turn
+        facts = {"task_id": turn.message.id, "status": state, "steps": turn.snapshot.steps}
+        await self.emit("task_status", facts | {"ms": round(self.seconds * 1000)})
+
+    async def emit_ending(self, ending: Ending | None) -> None:
+        if self._chat:  # A chat's status is about to be removed.
+            return
+        if ending and ending.cause:
+            await self.emit("reflection", {"failure": ending.cause, "recovery": "/retry"})
+        if self._turn.reached_agent and not self._turn.progress.answered:
+            await self.emit_state(ending.outcome if ending else "completed")
+
+    def flush_statuses(self) -> None:
+        """Show the pending statuses as they are, because a reply is next."""
+        self._statuses.flush()
+
+    def take_preview(self) -> Draft | None:
+        """Return the preview that stands in the chat, for the reply that finishes it."""
+        return self._chat.take_preview() if self._chat else None
+
+    def end(self, *, silent: bool) -> None:
+        """Take the typing sign, the preview and the status out of the chat."""
+        if self._chat:
+            self._chat.end(silent=silent)
+
+    def quoted(self) -> str:
+        """Return the id of the message that the next reply should quote, if any."""
+        message = self._turn.message
+        if not self._channel or not isinstance(self._channel.settings, ChannelSettings):
+            return ""
+        mode = self._channel.settings.reply_to_mode or ("first" if message.group else "off")
+        quotes = mode == "all" or (mode == "first" and not self._turn.snapshot.delivered)
+        return message.platform_id if quotes else ""

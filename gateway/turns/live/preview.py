@@ -1,0 +1,57 @@
+"""The live preview of one assistant message."""
+
+import logging
+
+from ....core import PreviewFilter, Reply
+from ....core.events import Delta, Reset
+from ....core.messages import well_formed
+from ....core.text.media_lines import MediaLineFilter
+from ...base.errors import exits_as_errors
+from ..state import TurnState
+from .output import LiveOutput
+
+log = logging.getLogger(__name__)
+
+
+class Preview:
+    """Passes the model's text through the plugins' filters as it streams.
+
+    When a message is closed, the deltas shown either add up to its reply or are taken back.
+    """
+
+    def __init__(self, turn: TurnState, live: LiveOutput) -> None:
+        self._turn = turn
+        self._live = live
+        self._filters: list[PreviewFilter] | None = None
+        self._shown: list[str] = []
+        self._broken = False
+
+    async def extend(self, text: str) -> None:
+        turn = self._turn
+        if not turn.snapshot.streams or self._broken:
+            return
+        if self._filters is None:
+            added = await turn.hooks.collect("filter_preview", turn=turn.snapshot)
+            self._filters = [MediaLineFilter(), *added]
+        try:
+            with exits_as_errors():
+                for each in self._filters:
+                    text = each.feed(text)
+                text = well_formed(text or "")
+        except Exception:
+            log.exception("a preview filter failed, so this message is not previewed any further")
+            self._broken = True
+            return
+        if text:
+            self._shown.append(text)
+            self._live.show(Delta(text))
+
+    def close(self, reply: Reply | None = None) -> None:
+        """Make the deltas add up to the reply, or take them back. Then start afresh."""
+        shown = "".join(self._shown)
+        final = reply.text if reply and not reply.suppressed else ""
+        if not final.startswith(shown):
+            self._live.show(Reset())
+        elif final != shown:
+            self._live.show(Delta(final[len(shown) :]))
+        self._filters, self._shown, self._broken = None, [], False

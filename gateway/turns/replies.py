@@ -1,0 +1,164 @@
+"""Storing what a turn says, and only then passing it to the outbox and to whoever watches."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...core import Outcome, Reply, Result
+from ...core.conversation import Progress
+from ...core.events import Said
+from ...core.messages import well_formed
+from ..base.errors import exits_as_errors
+from ..base.retry import retry_while_unavailable
+from ..media.outgoing import Packed, pack
+from ..outbox import Delivery, Outbox, buttons
+from ..store import Commit, Store, Values
+from . import notes
+from .live.output import LiveOutput
+from .outcome import TurnOutcome
+from .review import held_back
+from .state import TurnState
+
+log = logging.getLogger(__name__)
+
+
+class ReplyWriter:
+    """Makes all of one turn's writes to the store.
+
+    Nothing leaves before it is on disk. Each write carries the turn's progress and its unsaved
+    charges, and the last one also the outcome and the conversation.
+    """
+
+    def __init__(self, turn: TurnState, live: LiveOutput, store: Store, outbox: Outbox) -> None:
+        self._turn = turn
+        self._live = live
+        self._store = store
+        self._outbox = outbox
+        self._is_uncounted_rerun = turn.recovered
+        self._said_before_crash = [(reply.to, reply.text) for reply in turn.snapshot.replies]
+
+    async def say(self, reply: Reply) -> Delivery | None:
+        """Store and send a reply. Return the delivery of its last item, if it has any."""
+        if reply.kind == "closing":
+            self._turn.note_progress(replace(self._turn.progress, answered=True))
+        deliveries = await self._commit([reply])
+        return deliveries[-1] if deliveries else None
+
+    def said_before_crash(self, reply: Reply) -> bool:
+        """Return True once for each copy of a reply that an earlier run of this turn stored."""
+        if found := (reply.to, reply.text) in self._said_before_crash:
+            self._said_before_crash.remove((reply.to, reply.text))
+        return found
+
+    async def count_rerun(self) -> None:
+        """Count a rerun. Call this before real work, since waiting cannot have caused a crash."""
+        if self._is_uncounted_rerun:
+            self._is_uncounted_rerun = False
+            await self._save(replace(self._turn.progress, reruns=self._turn.progress.reruns + 1))
+
+    async def forbid_rerun(self) -> None:
+        """Record that the turn is about to have effects, so that a crash does not repeat it."""
+        await self._save(replace(self._turn.progress, started_tool=True, answered=False))
+
+    async def _save(self, progress: Progress) -> None:
+        if progress == self._turn.progress:
+            await retry_while_unavailable(self._store.check_hold, self._turn.message)
+        else:
+            self._turn.note_progress(progress)
+            await self._commit([])
+
+    async def finish(self, outcome: TurnOutcome) -> Result:
+        """Store the last replies together with the outcome, in one write."""
+        turn, ending = self._turn, outcome.ending
+        replies = [outcome.reply] if outcome.reply else []
+        if ending:
+            replies += held_back(turn.snapshot)
+        said = replace(turn.snapshot, replies=(*turn.snapshot.replies, *replies)).delivered
+        name: Outcome = "answered" if said else "silent"
+        notices = []
+        if ending:
+            name, can_retry = ending.outcome, turn.request is not None
+            text = turn.policy.notice(ending, turn.language, turn.message.text, can_retry=can_retry)
+            notices.append(turn.config.redact(text))
+        notices.append(_afterword(outcome, name))
+        added = [turn.reply("notice", text) for text in notices if text]
+        await self._live.emit_ending(ending)
+        result = Result(
+            id=turn.message.id,
+            session_key=turn.message.session_key,
+            outcome=name,
+            messages=tuple(reply.text for reply in (*said, *added)),
+            seconds=self._live.seconds,
+            error=turn.config.redact(ending.cause) if ending and ending.cause else None,
+            usage=turn.usage.total,
+            started_tool=turn.progress.started_tool,
+        )
+        await self._commit([*replies, *added], result)
+        return result
+
+    async def _commit(self, replies: list[Reply], result: Result | None = None) -> list[Delivery]:
+        turn = self._turn
+        replies = [reply for reply in replies if reply.suppressed != "empty"]
+        packs = [await self._pack(reply) for reply in replies]
+        values = await self._notes(replies, result)
+        conversation, sessions = turn.conversation.between_turns() if result else (None, [])
+        commit = Commit(
+            message=turn.message,
+            replies=replies,
+            items=[item for each in packs for item in each.items],
+            files={key: data for each in packs for key, data in each.files.items()},
+            progress=turn.progress,
+            charges=turn.usage.take_unsaved(),
+            values=values,
+            conversation=conversation,
+            sessions=sessions,
+            result=result,
+        )
+        await retry_while_unavailable(self._store.commit, commit)
+        turn.note_stored(replies)
+        if result or any(not reply.suppressed for reply in replies):
+            self._live.flush_statuses()
+        return [
+            delivery
+            for reply, packed in zip(replies, packs, strict=True)
+            for delivery in self._send(reply, packed, is_last=result is not None)
+        ]
+
+    async def _pack(self, reply: Reply) -> Packed:
+        turn = self._turn
+        quoted = self._live.quoted() if reply.to == turn.message.address else ""
+        packed = await pack(reply, quoted, turn.config, turn.agent.guard, turn.language)
+        if reply.options and packed.items:
+            offered = await buttons.offer(self._store, turn.config, reply, turn.message.sender)
+            packed.items[0] = replace(packed.items[0], buttons=offered)
+        return packed
+
+    def _send(self, reply: Reply, packed: Packed, *, is_last: bool) -> list[Delivery]:
+        turn = self._turn
+        is_here = reply.to == turn.message.address
+        if is_here and not reply.suppressed:
+            turn.feed.publish(Said(reply.text, reply.options))
+        # The preview in the chat is of the model's text, or of what a plugin's handler will say.
+        is_from_handler = turn.request is None and not is_last
+        was_previewed = is_here and (reply.kind in ("narration", "closing") or is_from_handler)
+        return [
+            self._outbox.dispatch(item, self._live.take_preview() if was_previewed else None)
+            for item in packed.items
+        ]
+
+    async def _notes(self, replies: Sequence[Reply], result: Result | None) -> Values:
+        turn = self._turn
+        if turn.policy.leaves_notes and (said := [each for each in replies if not each.suppressed]):
+            return await notes.adding(self._store, said[0].to, "\n".join(r.text for r in said))
+        if turn.background_notes and result and result.outcome in ("answered", "silent"):
+            return await notes.clearing(self._store, turn.message.address, turn.background_notes)
+        return ()
+
+
+def _afterword(outcome: TurnOutcome, name: Outcome) -> str:
+    try:
+        with exits_as_errors():
+            return well_formed(outcome.afterword(name) or "") if outcome.afterword else ""
+    except Exception:
+        log.exception("a plugin's afterword failed, and is left out")
+        return ""

@@ -1,0 +1,363 @@
+"""Step 3 of a message: run its turn, from the head of its queue to its one outcome.
+
+Read this file from top to bottom. ``_begin`` loads what the turn needs, and ``_handle`` chooses a
+handler: a command, a plugin or the agent. Every handler returns a ``TurnOutcome``, and only
+``_finish`` stores one. The agent is reached through an ``AgentSession`` (``pi/session.py``), and
+whatever the turn says goes through its ``ReplyWriter`` to the store and on to ``outbox/outbox.py``.
+"""
+
+import logging
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import anyio
+import anyio.lowlevel
+from anyio.abc import TaskGroup
+
+from ...core import ConversationError, Message, Reply, Result, ToAgent, Turn
+from ...core.conversation import Retry, after_crash
+from ...core.endings import Ending
+from ...core.language import language_of
+from ...core.messages import well_formed
+from ...core.routing import with_header
+from ...core.run_state import RunEnded
+from ..access.owners import OWNERS_ONLY
+from ..access.senders import access_revoked
+from ..base.errors import StoreUnavailable, TurnAbandoned, exits_as_errors
+from ..base.logs import during_turn
+from ..base.retry import retry_while_unavailable
+from ..base.tasks import side_tasks
+from ..config.snapshot import ConfigSnapshot
+from ..conversations.changes import TurnContext
+from ..conversations.held import HeldConversation
+from ..conversations.service import ConversationService
+from ..media.workspace import FileProblem
+from ..outbox import Outbox
+from ..pi.errors import AgentError, AgentLost
+from ..pi.interface import AgentSession, ExtensionDialog, ToolGate, ToolRequest
+from ..plugin_host.hooks import invoke
+from ..queue.inbox import Inbox
+from ..queue.open_turns import OpenTurn
+from ..store import Store
+from ..usage.metrics import TurnMetrics
+from ..usage.tracker import TurnUsage, UsageTracker
+from . import notes, phrases
+from .agent_output import OutputHandler
+from .delegation import Delegator
+from .failover import Failover
+from .last_resort import store_failure
+from .live.output import LiveOutput
+from .message_modes import NewerMessages
+from .outcome import TurnOutcome
+from .policy import TurnPolicy
+from .preparation import reason_not_to_ask, with_attachments
+from .questions import Asker
+from .replies import ReplyWriter
+from .state import TurnState
+from .tools import ToolCallHandler
+
+log = logging.getLogger(__name__)
+
+# A signal to the whole process tree may reach pi this much sooner than it reaches us.
+_SIGNAL_SECONDS = 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class RunningTurn:
+    """A turn's state, with its two ways of speaking: in passing, and for the record."""
+
+    state: TurnState
+    live: LiveOutput
+    replies: ReplyWriter
+
+
+class TurnRunner:
+    """The only owner of a running turn, and its only exit.
+
+    Each turn that it is given gets exactly one outcome, unless it is abandoned to another daemon or
+    to the next start. No fault in a turn, ours or a plugin's, gets past ``run``.
+    """
+
+    def __init__(
+        self,
+        tasks: TaskGroup,
+        config: Callable[[], ConfigSnapshot],
+        store: Store,
+        inbox: Inbox,
+        conversations: ConversationService,
+        outbox: Outbox,
+        asker: Asker,
+        usage: UsageTracker,
+        metrics: TurnMetrics,
+    ) -> None:
+        self._tasks = tasks
+        self._config = config
+        self._store = store
+        self._inbox = inbox
+        self._conversations = conversations
+        self._outbox = outbox
+        self._asker = asker
+        self._usage = usage
+        self._metrics = metrics
+        self._running: dict[str, RunningTurn] = {}
+        self._cooldown_until: dict[str, float] = {}
+
+    def running(self, id: str) -> RunningTurn | None:
+        """Return a message's turn while it is running on this daemon."""
+        return self._running.get(id)
+
+    async def run(self, open_turn: OpenTurn, note: str | None = None) -> None:
+        """Run a turn, and then each steering message that takes its run over."""
+        key, exclusively = open_turn.message.session_key, open_turn.queue is not None
+        try:
+            with exits_as_errors():
+                async with self._conversations.hold(key, exclusively=exclusively) as conversation:
+                    while successor := await self._run_turn(open_turn, conversation, note):
+                        open_turn = successor
+        except TurnAbandoned:
+            log.debug(
+                "turn %r is left to another daemon, or to the next start", open_turn.message.id
+            )
+        except Exception as error:  # The fault boundary. Nothing in here calls a plugin.
+            if not open_turn.feed.closed:
+                result = await store_failure(open_turn, error, self._store, self._outbox)
+                self._end(open_turn, result)
+
+    async def _run_turn(
+        self, open_turn: OpenTurn, conversation: HeldConversation, note: str | None
+    ) -> OpenTurn | None:
+        """Take one turn to its outcome. Return the steering message that follows it, if any."""
+        id = open_turn.message.id
+        with during_turn(id):
+            turn = self._running[id] = await self._begin(open_turn, conversation)
+            try:
+                with self._conversations.called_from(turn.state.context):
+                    outcome = await self._outcome_of(turn, open_turn, note)
+                await self._finish(turn, open_turn, outcome)
+            finally:
+                del self._running[id]
+                result = open_turn.feed.result
+                turn.live.end(silent=result is not None and result.outcome == "silent")
+        if (successor := outcome.successor) and successor.queue:
+            successor.queue.start(successor)
+            if ending := open_turn.control.ending:  # The run that it has joined is being aborted.
+                successor.control.stop(ending)
+        return successor
+
+    async def _begin(self, open_turn: OpenTurn, conversation: HeldConversation) -> RunningTurn:
+        """Take the config as it is now, and settle the turn's language, agent and streaming."""
+        message, config = open_turn.message, self._config()
+        open_turn.feed.running = True
+        hooks = config.hooks.on(message.address.channel)
+        chosen = message.language or await hooks.first("choose_language", message=message)
+        language = chosen or language_of(message.text, conversation.state.language)
+        conversation.set_language(language)
+        role = conversation.state.role or message.role
+        agent = config.agent(message.agent, role) or config.default_agent
+        said = open_turn.pending.replies
+        snapshot = Turn(message, language, said, workspace=agent.name, role=role)
+        opinions = await hooks.collect("allow_streaming", turn=snapshot)
+        if TurnPolicy.of(message).shows_progress and False not in opinions:
+            snapshot = replace(snapshot, streams=True)
+        usage = TurnUsage(self._usage, message)
+        context = TurnContext(message, language, config, agent, conversation, usage)
+        state = TurnState(open_turn, context, snapshot)
+        live = LiveOutput(state, self._tasks, self._outbox)
+        replies = ReplyWriter(state, live, self._store, self._outbox)
+        return RunningTurn(state, live, replies)
+
+    async def _outcome_of(
+        self, turn: RunningTurn, open_turn: OpenTurn, note: str | None
+    ) -> TurnOutcome:
+        """Run the turn's handlers, and put whatever goes wrong in them into words."""
+        state, afterword = turn.state, None
+        try:
+            outcome = await self._handle(turn, open_turn, note)
+            if isinstance(outcome, ToAgent):
+                afterword = outcome.afterword
+                outcome = await self._ask_agent(turn, outcome)
+        except TurnAbandoned:
+            raise
+        except AgentLost as error:
+            outcome = await self._after_losing_pi(state, error)
+        except (AgentError, ConversationError, FileProblem, StoreUnavailable) as error:
+            outcome = TurnOutcome(ending=state.control.ending or state.failure(error))
+        except Exception:
+            log.exception("turn %r failed", state.message.id)
+            outcome = TurnOutcome(ending=state.failure(phrases.INTERNAL_ERROR(state.language)))
+        return replace(outcome, afterword=afterword) if afterword else outcome
+
+    async def _handle(
+        self, turn: RunningTurn, open_turn: OpenTurn, note: str | None
+    ) -> TurnOutcome | ToAgent:
+        """Choose who answers the message. ToAgent means that the agent does."""
+        state, message = turn.state, turn.state.message
+        if session := state.conversation.agent_session:  # The message has steered a running agent.
+            state.note_request(message)
+            state.note_prompted()
+            await turn.replies.forbid_rerun()  # Its text is in the history already.
+            return await self._run_agent(turn, session, None)
+        if state.recovered:
+            if (verdict := after_crash(state.progress)) != "run":
+                state.note_request(message)
+                return TurnOutcome(ending=Ending("restarted") if verdict == "interrupted" else None)
+            await state.conversation.rewind_crashed_turn()
+        if note is not None:
+            return state.answer(note)
+        if await retry_while_unavailable(access_revoked, self._store, state.config, message):
+            return TurnOutcome(ending=Ending("denied"))
+        if change := open_turn.pending.change:
+            try:
+                return await self._call(
+                    turn, self._conversations.change, message.session_key, change
+                )
+            except ConversationError as declined:
+                return TurnOutcome(ending=Ending("declined", str(declined)))
+        if found := state.config.find_command(message.text):
+            command, argument = found
+            if command.owner_only and not message.owner:
+                return state.answer(OWNERS_ONLY(state.language))
+            return await self._call(turn, command.run, state.snapshot, argument)
+        if state.policy.claimable and (handler := await state.config.hooks.claim(message)):
+            return await self._call(turn, handler, state.snapshot)
+        return ToAgent(message.text)
+
+    async def _call(
+        self, turn: RunningTurn, handler: Callable[..., Any], *arguments: object
+    ) -> TurnOutcome | ToAgent:
+        """Run a change, a command or a plugin's handler until it returns or is stopped."""
+        state, control = turn.state, turn.state.control
+        if not control.ending:
+            await turn.replies.count_rerun()
+            seconds = state.config.settings.agent.tool_timeout_ms / 1000
+            with anyio.fail_after(seconds), control.until_stopped(), control.external_wait():
+                answer = await invoke(handler, *arguments)
+                if isinstance(answer, ToAgent):
+                    return answer
+                return state.answer(well_formed(str(answer or "")))
+        return TurnOutcome(ending=control.ending)
+
+    async def _ask_agent(self, turn: RunningTurn, asked: ToAgent) -> TurnOutcome:
+        """Fetch the message's files, wait for a place in pi, and run the agent."""
+        state, policy = turn.state, turn.state.policy
+        prompt = replace(state.message, text=asked.text)
+        if isinstance(asked, Retry):
+            prompt = asked.request
+            if asked.continues:
+                await turn.replies.forbid_rerun()
+        state.note_request(prompt)
+        if ending := await reason_not_to_ask(state, self._store):
+            return TurnOutcome(ending=ending)
+        session = None
+        with state.control.until_stopped():
+            if prompt.attachments:
+                prompt = await with_attachments(prompt, state, turn.replies, self._config)
+            if policy.remembered_turns:
+                await state.conversation.count_turn(policy.remembered_turns)
+            channel = state.message.address.channel
+            session = await state.conversation.open(
+                state.config, state.agent, channel, background=policy.low_priority
+            )
+        if session is None or state.control.ending:
+            return TurnOutcome(ending=state.control.ending)
+        await turn.replies.count_rerun()
+        return await self._run_agent(turn, session, prompt)
+
+    async def _run_agent(
+        self, turn: RunningTurn, session: AgentSession, prompt: Message | None
+    ) -> TurnOutcome:
+        """Prompt the agent, and again with a fallback for each model that fails.
+
+        Without a ``prompt``, the agent has the message already and is only followed.
+        """
+        state = turn.state
+        failover = Failover(state, turn.replies, session, self._cooldown_until)
+        if prompt:
+            await failover.skip_failed_model()
+        while True:
+            if prompt:
+                heard = await notes.for_turn(self._store, state)
+                state.note_prompted(heard)
+                await session.prompt(with_header(prompt, heard), prompt.images)
+                await turn.live.emit_state("started")
+            output = OutputHandler(state, turn.live, turn.replies, session.model)
+            newer = NewerMessages(state, session)
+            with state.control.on_stop(session.abort), newer.watched(), output.previewing():
+                ended = await self._read_events(turn, session, output)
+            answer = await output.conclude(ended)
+            successor = newer.steering if ended.steered else None
+            if isinstance(answer, Reply):
+                return TurnOutcome(answer, successor=successor)
+            if answer is None:
+                return TurnOutcome(
+                    ending=state.control.ending or Ending("stopped"), successor=successor
+                )
+            if successor is None:
+                prompt = await failover.next_prompt(answer, prompt or state.message)
+            if successor or prompt is None:
+                return TurnOutcome(ending=state.failure(answer), successor=successor)
+
+    async def _read_events(
+        self, turn: RunningTurn, session: AgentSession, output: OutputHandler
+    ) -> RunEnded:
+        """Pass on what the agent writes, and serve what it asks for, until its run ends."""
+        state = turn.state
+        delegator = Delegator(state, session, self._inbox)
+        tools = ToolCallHandler(state, session, turn.replies, self._outbox, self._asker, delegator)
+        async with side_tasks() as start_soon, aclosing(session.events()) as events:
+            if state.policy.seconds:
+                start_soon(state.stop_when_overdue)
+            async for event in events:
+                match event:
+                    case RunEnded():
+                        return event
+                    case ToolGate() | ToolRequest():
+                        start_soon(partial(tools.serve, event))
+                    case ExtensionDialog():
+                        start_soon(partial(self._asker.relay, state, session, event))
+                    case _:
+                        await output.handle(event)
+        raise AgentLost("the run's events ended too soon")
+
+    async def _after_losing_pi(self, state: TurnState, error: AgentLost) -> TurnOutcome:
+        await anyio.sleep(_SIGNAL_SECONDS)
+        if self._inbox.draining and not state.control.ending:
+            raise TurnAbandoned  # pi went down with us, and the next start takes it from here.
+        if state.progress.answered:
+            return TurnOutcome()
+        ending = state.failure(error)
+        if state.progress.started_tool:
+            ending = Ending("cut-short", ending.cause)
+        return TurnOutcome(ending=state.control.ending or ending)
+
+    async def _finish(self, turn: RunningTurn, open_turn: OpenTurn, outcome: TurnOutcome) -> None:
+        """Store the outcome with the last reply and the conversation, then make it known."""
+        state, conversation = turn.state, turn.state.conversation
+        if not outcome.successor:
+            await conversation.close()  # So that the history is complete, and pi's place is free.
+        began = state.reached_agent or state.progress.started_tool or state.progress.answered
+        if state.request and state.policy.retryable:
+            conversation.note_turn(
+                state.request,
+                sent_at=state.message.received_at,
+                began=began,
+                started_tool=state.progress.started_tool,
+                cut_short=outcome.ending is not None,
+            )
+        elif began:
+            conversation.note_other_turn()
+        result = await turn.replies.finish(outcome)
+        self._end(open_turn, result)
+        if state.hooks.implementations("turn_ended"):
+            notify = partial(state.hooks.notify, turn=state.snapshot, result=result)
+            self._tasks.start_soon(notify, "turn_ended")
+        await anyio.lowlevel.checkpoint()  # The answer goes out before the log line.
+        detail = f": {result.error}" if result.error else ""
+        log.info("turn %r %s in %.2f s%s", result.id, result.outcome, result.seconds, detail)
+
+    def _end(self, open_turn: OpenTurn, result: Result) -> None:
+        self._metrics.add(result)
+        self._inbox.end(open_turn, result)

@@ -1,0 +1,111 @@
+"""What is known of a running turn."""
+
+import time
+from dataclasses import replace
+
+import anyio
+
+from ...core import Message, Reply, Turn
+from ...core.conversation import Progress
+from ...core.endings import Ending
+from ...core.messages import ReplyKind
+from ..conversations.changes import TurnContext
+from ..queue.open_turns import OpenTurn
+from . import phrases
+from .outcome import TurnOutcome, cause_of
+from .policy import TurnPolicy
+
+
+class TurnState:
+    """One running turn: what it began with, and how far it has come.
+
+    The public attributes are fixed when the turn begins, so a reload does not affect it. The rest
+    is private, changes only through the ``note_`` methods, and is read through properties.
+    """
+
+    def __init__(self, open_turn: OpenTurn, context: TurnContext, snapshot: Turn) -> None:
+        self.context = context
+        self.message = message = context.message
+        self.language = context.language
+        self.config = context.config
+        self.agent = context.agent
+        self.conversation = context.conversation
+        self.usage = context.usage
+        self.hooks = context.config.hooks.on(message.address.channel)
+        self.policy = TurnPolicy.of(message)
+        self.feed = open_turn.feed
+        self.control = open_turn.control
+        self.queue = open_turn.queue
+        self.recovered = open_turn.recovered
+        self._snapshot = snapshot
+        self._progress = open_turn.pending.progress
+        self._request: Message | None = None
+        self._notes: tuple[str, ...] = ()
+
+    @property
+    def snapshot(self) -> Turn:
+        """What hooks and plugins see of the turn."""
+        return self._snapshot
+
+    @property
+    def progress(self) -> Progress:
+        """What decides the turn's fate after a crash. ``ReplyWriter`` stores it."""
+        return self._progress
+
+    @property
+    def request(self) -> Message | None:
+        """The message that is meant for the agent, and that /retry would put to it again."""
+        return self._request
+
+    @property
+    def reached_agent(self) -> bool:
+        return self._snapshot.prompted_at > 0
+
+    @property
+    def background_notes(self) -> tuple[str, ...]:
+        """The notes on background work that the agent was given with the message."""
+        return self._notes
+
+    def note_request(self, request: Message) -> None:
+        self._request = request
+
+    def note_prompted(self, background_notes: tuple[str, ...] = ()) -> None:
+        self._notes = background_notes
+        if not self.reached_agent:
+            self._snapshot = replace(self._snapshot, prompted_at=time.time())
+
+    def note_progress(self, progress: Progress) -> None:
+        self._progress = progress
+
+    def note_step(self) -> None:
+        self._snapshot = replace(self._snapshot, steps=self._snapshot.steps + 1)
+
+    def note_last_sent(self, reply: Reply | None) -> None:
+        """Record what send_message has just sent, or None once the agent does something else."""
+        self._snapshot = replace(self._snapshot, last_sent=reply)
+
+    def note_stored(self, replies: list[Reply]) -> None:
+        self._snapshot = replace(self._snapshot, replies=(*self._snapshot.replies, *replies))
+
+    def note_undeliverable(self, reply: Reply) -> None:
+        failed = reply.suppress("undeliverable")
+        replies = tuple(failed if each is reply else each for each in self._snapshot.replies)
+        self._snapshot = replace(self._snapshot, replies=replies)
+
+    def reply(self, kind: ReplyKind, text: str) -> Reply:
+        """Return a reply to the turn's own chat."""
+        return Reply(kind, text, self.message.address)
+
+    def answer(self, text: str) -> TurnOutcome:
+        """Return the outcome of a turn that ends with the gateway's own words, or with none."""
+        return TurnOutcome(self.reply("notice", text) if text else None)
+
+    def failure(self, error: Exception | str) -> Ending:
+        """Return the ending of a turn that has failed of an expected error."""
+        return Ending("failed", cause_of(error, self.config, self.language))
+
+    async def stop_when_overdue(self) -> None:
+        """Stop the turn when the agent has had it for as long as the policy allows."""
+        if seconds := self.policy.seconds:
+            await anyio.sleep(self._snapshot.prompted_at + seconds - time.time())
+            self.control.stop(self.failure(phrases.TOO_LONG(self.language, seconds=seconds)))
