@@ -95,14 +95,11 @@ STEPS = (
     """,
     """
     ALTER TABLE messages ADD COLUMN change TEXT;
-    ALTER TABLE messages ADD COLUMN time DOUBLE PRECISION NOT NULL DEFAULT 0;
-    UPDATE messages SET time = coalesce(
-        (SELECT min(t.time) FROM transcript t
-            WHERE t.session_key = messages.session_key AND t.position = messages.seq),
-        substring(body FROM '"received_at":([0-9]+)[.0-9]*}$')::double precision,
-        0
-    );
-    CREATE INDEX ON messages (time);
+    ALTER TABLE messages ADD COLUMN time DOUBLE PRECISION;
+    UPDATE messages
+        SET time = coalesce(substring(body FROM '"received_at":([0-9]+)[.0-9]*}$')::bigint, 0)
+        WHERE NOT EXISTS (SELECT 1 FROM transcript t
+            WHERE t.session_key = messages.session_key AND t.position = messages.seq);
 
     CREATE TABLE sessions (
         id TEXT PRIMARY KEY,

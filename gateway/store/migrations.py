@@ -71,14 +71,11 @@ STEPS = (
     """,
     """
     ALTER TABLE messages ADD COLUMN change TEXT;
-    ALTER TABLE messages ADD COLUMN time REAL NOT NULL DEFAULT 0;
-    UPDATE messages SET time = coalesce(
-        (SELECT min(t.time) FROM transcript t
-            WHERE t.session_key = messages.session_key AND t.position = messages.seq),
-        CASE WHEN json_valid(body) THEN json_extract(body, '$.received_at') END,
-        0
-    );
-    CREATE INDEX messages_by_time ON messages (time);
+    ALTER TABLE messages ADD COLUMN time REAL;
+    UPDATE messages SET time = CASE WHEN json_valid(body)
+        THEN coalesce(json_extract(body, '$.received_at'), 0) ELSE 0 END
+        WHERE NOT EXISTS (SELECT 1 FROM transcript t
+            WHERE t.session_key = messages.session_key AND t.position = messages.seq);
 
     CREATE TABLE sessions (
         id TEXT PRIMARY KEY,

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, replace
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import JsonValue
@@ -90,16 +91,16 @@ class SqlStore:
         """Do the work of ``accept`` within the caller's transaction. This blocks."""
         now = time.time()
         added = self._db.execute(
-            "INSERT INTO messages (id, session_key, body, change, time) VALUES (?, ?, ?, ?, ?)"
+            "INSERT INTO messages (id, session_key, body, change) VALUES (?, ?, ?, ?)"
             " ON CONFLICT DO NOTHING",
-            (message.id, message.session_key, dump(message), change and dump(change), now),
+            (message.id, message.session_key, dump(message), change and dump(change)),
         )
         if not added.rowcount:
             return False
         self._db.execute(
             "INSERT INTO transcript (session_key, position, role, text, time, message_id)"
-            " SELECT session_key, seq, 'user', ?, time, id FROM messages WHERE id = ?",
-            (message.text, message.id),
+            " SELECT session_key, seq, 'user', ?, ?, id FROM messages WHERE id = ?",
+            (message.text, now, message.id),
         )
         self._add_to_summary(message.session_key, 1, now)
         for value in values:
@@ -298,6 +299,13 @@ class SqlStore:
 
     @transaction
     def erase(self, key: str, through: str) -> None:
+        self._db.execute(  # The messages remain, and ``prune`` will need to know their age.
+            "UPDATE messages SET time = (SELECT min(t.time) FROM transcript t"
+            " WHERE t.session_key = messages.session_key AND t.position = messages.seq)"
+            " WHERE seq IN (SELECT position FROM transcript"
+            " WHERE session_key = ? AND role = 'user')",
+            (key,),
+        )
         where = "session_key = ? AND position <= (SELECT seq FROM messages WHERE id = ?)"
         self._delete_entries(where, key, through)
 
@@ -346,21 +354,30 @@ class SqlStore:
         else:
             self._db.execute("UPDATE outbox SET error = ? WHERE key = ?", (error, item.key))
 
-    @transaction
-    def prune(self, inbox_before: float, transcripts_before: float) -> int:
-        count: int = self._db.execute(
-            "DELETE FROM messages WHERE seq IN (SELECT seq FROM messages"
-            f" WHERE time < ? AND NOT ({UNFINISHED}) LIMIT {_PRUNED_AT_ONCE})",
-            (inbox_before,),
-        ).rowcount
-        if transcripts_before:
-            count += self._delete_entries(
-                "seq IN (SELECT t.seq FROM transcript t WHERE t.time < ?"
-                " AND NOT EXISTS (SELECT 1 FROM messages m WHERE m.id = t.message_id)"
-                f" ORDER BY t.seq LIMIT {_PRUNED_AT_ONCE})",
-                transcripts_before,
-            )
-        return count
+    async def prune(self, inbox_before: float, transcripts_before: float) -> int:
+        # A message is as old as its transcript entry. ``erase`` moves that date to its own row.
+        messages = await self._batch(
+            f"SELECT seq FROM messages m WHERE NOT ({UNFINISHED}) AND coalesce((SELECT min(t.time)"
+            " FROM transcript t WHERE t.session_key = m.session_key AND t.position = m.seq),"
+            " m.time) < ?",
+            inbox_before,
+        )
+        if messages:
+            delete = f"DELETE FROM messages WHERE {_among(messages)}"
+            await self._db.run(partial(self._db.execute, delete))
+        entries = await self._batch(
+            "SELECT seq FROM transcript t WHERE time < ?"
+            " AND NOT EXISTS (SELECT 1 FROM messages m WHERE m.id = t.message_id)",
+            transcripts_before,
+        )
+        if entries:
+            await self._db.run(partial(self._delete_entries, _among(entries)))
+        return len(messages) + len(entries)
+
+    async def _batch(self, query: str, before: float) -> list[int]:
+        """Find rows to prune. The search reads whole tables, so it is left to the reader."""
+        rows = await self._list(f"{query} LIMIT {_PRUNED_AT_ONCE}", before) if before else []
+        return [seq for (seq,) in rows]
 
     @transaction
     def get(self, space: str, key: str) -> JsonValue:
@@ -423,3 +440,7 @@ class SqlStore:
                 " ON CONFLICT (space, key) DO UPDATE SET data = excluded.data",
                 (space, key, data),
             )
+
+
+def _among(numbers: list[int]) -> str:
+    return f"seq IN ({', '.join(map(str, numbers))})"
