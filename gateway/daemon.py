@@ -87,6 +87,14 @@ class Daemon:
         self._notifier = Notifier()
         self._stop_requested = anyio.Event()
         self._drain_scope = anyio.CancelScope()
+        self._app: App | None = None
+        self.started = anyio.Event()
+        """Set once the daemon listens, and its channels and plugins have been started."""
+
+    async def reload(self) -> None:
+        """Apply the config file now if it has changed, without waiting for the watcher."""
+        if self._app:
+            await self._app.reloader.reload()
 
     def request_stop(self) -> None:
         """Begin to shut down. Asking a second time skips the wait for running turns."""
@@ -102,7 +110,7 @@ class Daemon:
             ):
                 tasks.start_soon(self._notifier.feed_watchdog)
                 host = self._make_host(tasks)
-                app = App(tasks, self._file, config, self._home, store, host, demo)
+                app = self._app = App(tasks, self._file, config, self._home, store, host, demo)
                 await app.load(config, pi)
                 try:
                     await app.recover()
@@ -123,6 +131,7 @@ class Daemon:
         gc.freeze()  # What start-up built lives for ever, so no turn need stop to scan it.
         watching = StoppableTask(tasks, self._start_turns_and_watch_config, app)
         self._notifier.send("READY=1")
+        self.started.set()
         await self._stop_requested.wait()
         app.inbox.stop_accepting()
         self._notifier.send("STOPPING=1")

@@ -6,9 +6,25 @@ import pytest
 from hypothesis import settings
 
 from pi_gateway.gateway.testing import Gateway
+from pi_gateway.gateway.testing._in_process import InProcessGateway
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def gateway(request, tmp_path, model):
+    """A daemon that is ready for ``start``: in process and on the fake pi if marked ``fast``."""
+    if request.node.get_closest_marker("fast"):
+        harness = InProcessGateway(tmp_path, model)
+    else:
+        request.getfixturevalue("pi_command")
+        harness = Gateway(tmp_path, model)
+    try:
+        with closing(harness):
+            yield harness
+    finally:
+        print(harness.log)
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from datetime import datetime
 from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
+from typing import TextIO
 
 from ...core.config.schema import GatewayConfig
 
@@ -93,9 +94,9 @@ def _is_stderr(path: Path) -> bool:
 
 
 class _Outputs:
-    def __init__(self) -> None:
+    def __init__(self, console: TextIO | None = None) -> None:
         self.formatter = _Formatter()
-        self.console = logging.StreamHandler()
+        self.console = logging.StreamHandler(console)
         self.console.setFormatter(self.formatter)
         self.file: _LogFile | None = None
         self.verbose = False
@@ -110,6 +111,24 @@ def start_logging(*, verbose: bool = False) -> None:
     # Libraries stay at warnings: their lower levels print URLs, and some URLs hold tokens.
     logging.basicConfig(level=logging.WARNING, handlers=[_outputs.console], force=True)
     logging.getLogger("pi_gateway").setLevel(logging.DEBUG if verbose else logging.INFO)
+
+
+@contextmanager
+def logging_to(console: TextIO) -> Iterator[None]:
+    """Log afresh during the block, for a daemon that does not have the process to itself."""
+    global _outputs
+    root, ours = logging.getLogger(), logging.getLogger("pi_gateway")
+    outputs, handlers, level = _outputs, root.handlers, ours.level
+    _outputs = _Outputs(console)
+    root.handlers = [_outputs.console]
+    ours.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        if _outputs.file:
+            _outputs.file.close()
+        _outputs, root.handlers = outputs, handlers
+        ours.setLevel(level)
 
 
 def configure_logging(settings: GatewayConfig, path: Path, redact: Callable[[str], str]) -> None:

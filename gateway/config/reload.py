@@ -33,11 +33,17 @@ class Reloader:
         self._seen: Source | str = first.document.source
         self._error: str | None = None
         self._needs_restart: list[str] = []
+        self._edits_seen = 0
+        """How many edits have been applied or refused."""
         self._one_at_a_time = anyio.Lock()
 
     def describe(self) -> dict[str, object]:
-        path = str(self._file.path)
-        return {"path": path, "error": self._error, "needsRestart": self._needs_restart}
+        return {
+            "path": str(self._file.path),
+            "error": self._error,
+            "needsRestart": self._needs_restart,
+            "editsSeen": self._edits_seen,
+        }
 
     async def watch(self, stop: anyio.Event) -> None:
         """Watch the folders, not the file: editors save by renaming another file over it."""
@@ -74,6 +80,7 @@ class Reloader:
                 self._error = None
                 log.info("the config was reloaded")
                 self._note_restart(config)
+            self._edits_seen += 1
 
     async def edit(self, key: KeyPath, value: object) -> None:
         """Change the file and apply it. Raises ConfigError or OSError."""

@@ -1,6 +1,7 @@
 """A stand-in for a model: an OpenAI-compatible server on loopback that follows a script."""
 
 import json
+import socket
 import threading
 import uuid
 from collections import deque
@@ -94,18 +95,20 @@ class ScriptedModel:
         self.requests: deque[ModelRequest] = deque(maxlen=_REQUESTS_KEPT)
         self._expected: deque[Step] = deque()
         self._server = _Server(self._next)
+        self._serving = threading.Thread(target=self._server.serve_until_closing, daemon=True)
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
 
     def expect(self, *steps: Step) -> None:
         self._expected.extend(steps)
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=(0.2,), daemon=True).start()
+        self._serving.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._server.closing.set()
-        self._server.shutdown()
+        socket.create_connection(("127.0.0.1", self._server.server_port)).close()  # To wake it.
+        self._serving.join()
         self._server.server_close()
 
     def _next(self, request: ModelRequest) -> Step:
@@ -124,6 +127,10 @@ class _Server(ThreadingHTTPServer):
         self.next_step = next_step
         self.closing = threading.Event()
         super().__init__(("127.0.0.1", 0), _Handler)
+
+    def serve_until_closing(self) -> None:
+        while not self.closing.is_set():
+            self.handle_request()
 
 
 class _Handler(BaseHTTPRequestHandler):

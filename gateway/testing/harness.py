@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -79,11 +80,25 @@ class Gateway:
 
     def configure(self, changes: Mapping[str, Any]) -> None:
         """Merge changes into the config file, and wait for a running daemon to react."""
-        reactions = self.log.count("the config was")
         before, self.config = self.config, _merged(self.config, changes)
-        write_atomically(self.config_path, json.dumps(self.config, indent=2).encode())
-        if self.process and before != self.config:
-            eventually(lambda: self.log.count("the config was") > reactions)
+        with self._reloading() if before != self.config else nullcontext():
+            write_atomically(self.config_path, json.dumps(self.config, indent=2).encode())
+
+    @contextmanager
+    def _reloading(self) -> Iterator[None]:
+        """Wait until a running daemon has applied or refused the edit that the block makes."""
+
+        def edits_seen() -> int:
+            daemon = Home(self.home).running()  # The edit may change the token.
+            assert daemon, f"the daemon exited:\n{self.log}"
+            signed = {"Authorization": f"Bearer {daemon.token}"}
+            status = self.http.get("/api/status", headers=signed)
+            return int(status.json()["config"]["editsSeen"]) if status.is_success else 0
+
+        before = edits_seen() if self.process else 0
+        yield
+        if self.process:
+            eventually(lambda: edits_seen() > before)
 
     def set_time(self, when: str) -> None:
         """Stand the clock of schedules and budgets at an ISO time. Call it before ``start`` too."""
@@ -107,15 +122,19 @@ class Gateway:
 
         def listening() -> bool:
             assert process.poll() is None, f"the daemon exited:\n{self.log}"
-            daemon = Home(self.home).running()
-            if not (daemon and daemon.pid == process.pid and daemon.url):
-                return False
-            self.http.base_url = httpx2.URL(daemon.url)
-            self.http.headers["Authorization"] = f"Bearer {daemon.token}"
-            return True
+            return self._connect(process.pid)
 
         eventually(listening, 60)
         return self
+
+    def _connect(self, pid: int) -> bool:
+        """Point ``http`` at the daemon with this pid. Return False if it is not listening yet."""
+        daemon = Home(self.home).running()
+        if not (daemon and daemon.pid == pid and daemon.url):
+            return False
+        self.http.base_url = httpx2.URL(daemon.url)
+        self.http.headers["Authorization"] = f"Bearer {daemon.token}"
+        return True
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> int | None:
         """Signal the daemon and return its exit code."""

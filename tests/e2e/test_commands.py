@@ -1,8 +1,11 @@
 import json
 
+import pytest
 from support import asked, bash
 
 from pi_gateway.gateway.testing import Say, eventually
+
+pytestmark = pytest.mark.fast
 
 
 def test_stop_jumps_the_queue_and_ends_a_running_command(gateway, model):
@@ -15,7 +18,6 @@ def test_stop_jumps_the_queue_and_ends_a_running_command(gateway, model):
     assert gateway.result(running)["outcome"] == "stopped"
     assert gateway.result(waiting)["reply"] == "echo: next"
     assert gateway.chat("/stop")["reply"] == "Nothing is running."
-    assert gateway.log.count("prompt layers") == 1
 
 
 def test_stop_reaches_turns_that_have_no_worker_yet(gateway, model, release):

@@ -3,9 +3,12 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
+import pytest
 from support import asked, bash, of_type
 
 from pi_gateway.gateway.testing import Say
+
+pytestmark = pytest.mark.fast
 
 PIXEL = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAA"

@@ -46,6 +46,15 @@ def test_pool_grows_for_waiting_turns_and_shrinks_when_idle(gateway, model, rele
     eventually(lambda: len(gateway.status()["pool"]["workers"]) == 1)
 
 
+def test_stopping_a_running_command_keeps_the_worker(gateway, model):
+    model.expect(bash("touch started; sleep 60"))
+    running, waiting = gateway.start().submit("long"), gateway.submit("next")
+    eventually((gateway.workspace / "started").exists)
+    gateway.chat("/stop")
+    assert [gateway.result(id)["outcome"] for id in (running, waiting)] == ["stopped", "answered"]
+    assert gateway.log.count("prompt layers") == 1
+
+
 def test_wrong_key_fails_openly_without_showing_the_key(gateway, model):
     model.expect("earlier answer", Fail(401, "bad key sk-very-secret"))
     gateway.start({"agent": {"localModel": {"apiKey": "sk-very-secret"}}}).chat("one")

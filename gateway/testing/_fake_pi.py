@@ -1,0 +1,430 @@
+"""An ``AgentHost`` that starts no process: pi's agent loop in a few lines, on a scripted model.
+
+One contract suite runs against this and against real pi. Of pi's own tools it has ``bash``,
+``read`` and ``write``. It loads no extension, has no sandbox, does not check a tool's arguments
+against their schema, and compacts only when it is asked to.
+"""
+
+import json
+import os
+import signal
+import subprocess
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import count
+from typing import Any
+
+import anyio
+
+from ...core import Image, Prompt, ToolCall, wire
+from ...core.config.schema import PoolSettings
+from ...core.run_state import RunEnded
+from ..base.tasks import Signal
+from ..demo.scripted_model import ScriptedModel
+from ..pi.errors import (
+    AgentLost,
+    AgentRefused,
+    AgentSilent,
+    CallFailed,
+    HistoryUnreadable,
+    NoCredentials,
+    NothingToCompact,
+)
+from ..pi.host import BACKGROUND_WORKERS
+from ..pi.interface import (
+    AgentSession,
+    Checkpoint,
+    Compacted,
+    ExtensionDialog,
+    SessionEvent,
+    SessionSpec,
+    ToolAnswer,
+    ToolGate,
+    ToolRequest,
+)
+from ..pi.launch import LaunchSpec
+from ._fake_model import ModelStream, Setup, tokens_in
+
+_RETRY_PAUSES = (0.02, 0.04, 0.08)
+_TOKENS_KEPT = 20_000
+_THINKING_LEVELS = ["off", "minimal", "low", "medium", "high"]
+
+
+class FakeHost:
+    """Gives places to sessions in the order that they asked, ``pool.max`` at a time."""
+
+    def __init__(self, script: ScriptedModel) -> None:
+        self.default_model: str | None = None
+        self.completions_pid: int | None = None
+        self._script = script
+        self._most = PoolSettings().max
+        self._open: list[FakeSession] = []
+        self._waiting: list[FakeSession] = []
+        self._changed = Signal()
+
+    def configure(self, settings: PoolSettings, launches: Sequence[LaunchSpec]) -> None:
+        self._most = settings.max
+        if launches and not launches[0].names_model:
+            self.default_model = Setup.of(launches[0]).default_model
+        self._changed.notify()
+
+    async def open(self, spec: SessionSpec) -> AgentSession:
+        session = FakeSession(self._script, spec, self._changed.notify)
+        self._waiting.append(session)
+        try:
+            while not self._has_place_for(session):
+                await self._changed.wait()
+            self._open.append(session)
+        finally:
+            self._waiting.remove(session)
+            self._changed.notify()
+        try:
+            await session.load()
+            if spec.model:
+                await session.use_model(spec.model)
+        except BaseException:
+            await session.close()
+            raise
+        return session
+
+    def _has_place_for(self, session: "FakeSession") -> bool:
+        background = session.spec.background
+        self._open = [each for each in self._open if not each.is_closed]
+        ahead = [*self._open, *self._waiting[: self._waiting.index(session)]]
+        taken = sum(each.spec.background == background and not each.parkings for each in ahead)
+        return taken < (BACKGROUND_WORKERS if background else self._most)
+
+    async def models(self, launch: LaunchSpec) -> list[wire.Json]:
+        return list(Setup.of(launch).models.values())
+
+    async def try_launch(self, launch: LaunchSpec) -> tuple[str, list[wire.Json]]:
+        return Setup.of(launch).default_model, await self.models(launch)
+
+    async def complete(
+        self,
+        launch: LaunchSpec,
+        prompt: Prompt,
+        on_text: Callable[[str], None] | None,
+        idle_seconds: float,
+    ) -> wire.AssistantMessage:
+        try:
+            setup = Setup.of(launch)
+        except AgentLost as error:
+            raise CallFailed(str(error)) from None
+        if not (model := setup.models.get(prompt.model or setup.default_model)):
+            raise CallFailed(f"pi knows no model {prompt.model or 'to use'}", lasting=True)
+        messages = [{"role": "system", "content": prompt.system}, _from_user(prompt.text)]
+        stream = ModelStream(self._script, model, {"messages": messages})
+        while (delta := await stream.next_delta()) is not None:
+            if on_text:
+                on_text(delta)
+        return stream.message()
+
+    def describe(self) -> dict[str, Any]:
+        workers = [
+            {"pid": None, "state": "busy", "layers": each.spec.launch.layers}
+            for each in self._open
+            if not (each.is_closed or each.spec.background)
+        ]
+        waiting = sum(not each.spec.background for each in self._waiting)
+        return {"workers": workers, "max": self._most, "waiting": waiting}
+
+
+class _Aborted(Exception):
+    """Unwinds a run from whatever it was waiting for."""
+
+
+class FakeSession:
+    """A session whose run only moves while its events are read, so it needs no task of its own.
+
+    The history's file holds the messages as the model gets them, one to a line. A line with a
+    ``summary`` replaces all the messages before it.
+    """
+
+    def __init__(
+        self, script: ScriptedModel, spec: SessionSpec, on_place_freed: Callable[[], None]
+    ) -> None:
+        self._setup = Setup.of(spec.launch)
+        self.spec = spec
+        self.model = self.default_model = self._setup.default_model
+        self.parkings = 0
+        self.is_closed = False
+        self._script = script
+        self._on_place_freed = on_place_freed
+        self._messages: list[wire.Json] = []
+        self._run: AsyncGenerator[SessionEvent, None] | None = None
+        self._steering: wire.Json | None = None
+        self._is_aborted = False
+        self._waiting = anyio.CancelScope()
+        self._answers: dict[str, ToolAnswer] = {}
+        self._answered = Signal()
+        self._ids = map(str, count(1))
+
+    # A run
+
+    async def prompt(self, text: str, images: Sequence[Image]) -> None:
+        self._steering, self._is_aborted = None, False
+        sees = "image" in self._setup.models.get(self.model, {}).get("input", ())
+        self._run = self._agent_loop(_from_user(text, images if sees else ()))
+
+    async def events(self) -> AsyncGenerator[SessionEvent, None]:
+        assert self._run, "events follow a prompt"
+        try:
+            async for event in self._run:
+                yield event
+                if isinstance(event, RunEnded):
+                    return
+        except _Aborted:
+            pass
+        self._run = None
+        yield RunEnded(aborted=self._is_aborted)
+
+    def steer(self, text: str, images: Sequence[Image]) -> bool:
+        if not self._run or self._steering or self._is_aborted:
+            return False
+        self._steering = _from_user(text, images)
+        return True
+
+    def abort(self) -> None:
+        self._is_aborted = True
+        self._waiting.cancel()
+
+    async def answer_tool(self, request: ToolGate | ToolRequest, answer: ToolAnswer) -> None:
+        self._answers[request.id] = answer
+        self._answered.notify()
+
+    async def answer_dialog(self, dialog: ExtensionDialog, answer: str | bool | None) -> None:
+        """No extension is loaded, so no dialog is ever open."""
+
+    async def _agent_loop(self, prompt: wire.Json) -> AsyncGenerator[SessionEvent, None]:
+        if self.model not in self._setup.models:
+            raise NoCredentials("No API key found for the selected model.")
+        self._add(prompt)
+        goes_on, is_first, failures = True, True, 0
+        while goes_on or (self._steering and not self._is_aborted):
+            yield wire.ModelCall()
+            if self._steering and not (is_first or self._is_aborted):
+                self._add(self._steering)
+                self._steering = None
+                yield RunEnded(steered=True)
+            is_first = False
+            stream = self._ask(self._setup.system, self._messages, self._setup.tools)
+            try:
+                while (delta := await self._next_delta(stream)) is not None:
+                    yield wire.TextDelta(delta)
+            except _Aborted:
+                yield stream.message(aborted=True)
+                raise
+            message = stream.message()
+            if not message.failed:
+                self._add(_from_model(message.text, stream.calls))
+            yield message
+            failures = failures + 1 if stream.may_retry else 0
+            goes_on = 0 < failures <= len(_RETRY_PAUSES)
+            if goes_on:
+                pause = _RETRY_PAUSES[failures - 1]
+                yield wire.Retry(failures, len(_RETRY_PAUSES), pause, message.error)
+                with self._waiting_up_to(None):
+                    await anyio.sleep(pause)
+            elif stream.calls:
+                results: list[ToolAnswer] = []
+                async for event in self._use_tools(stream.calls, results):
+                    yield event
+                goes_on = not all(each.final for each in results)
+
+    def _ask(self, system: str, messages: list[wire.Json], tools: Sequence[str]) -> ModelStream:
+        body: wire.Json = {"messages": [{"role": "system", "content": system}, *messages]}
+        if tools:
+            body["tools"] = [{"type": "function", "function": {"name": name}} for name in tools]
+        if self._thinking != "off":
+            body["reasoning_effort"] = self._thinking
+        return ModelStream(self._script, self._setup.models[self.model], body)
+
+    async def _next_delta(self, stream: ModelStream) -> str | None:
+        with self._waiting_up_to(self.spec.quiet_seconds):
+            return await stream.next_delta()
+
+    @contextmanager
+    def _waiting_up_to(self, seconds: float | None) -> Iterator[None]:
+        """Wrap a wait that an abort ends. Raises AgentSilent if it takes too long."""
+        with anyio.move_on_after(seconds) as limit, anyio.CancelScope() as self._waiting:
+            if self._is_aborted:
+                raise _Aborted
+            yield
+        if self._is_aborted:
+            raise _Aborted
+        if seconds and limit.cancelled_caught:
+            raise AgentSilent(seconds)
+
+    # Tools
+
+    async def _use_tools(
+        self, calls: list[wire.Json], results: list[ToolAnswer]
+    ) -> AsyncGenerator[SessionEvent, None]:
+        """Pass the calls through the gate one by one, and then let the gateway's run together."""
+        work: list[ToolAnswer | ToolRequest | ToolCall] = []
+        for each in calls:
+            call = ToolCall(each["name"], each["arguments"])
+            yield wire.ToolStart(each["id"], call.name, call.arguments)
+            if call.name not in self._setup.tools:
+                work.append(ToolAnswer(error=f"Tool {call.name} not found"))
+                continue
+            yield (gate := ToolGate(next(self._ids), call, str(self.spec.launch.workspace)))
+            if (verdict := await self._result_of(gate)).error:
+                work.append(verdict)
+            elif call.name in self._setup.gateway_tools:
+                work.append(ToolRequest(next(self._ids), call))
+            else:
+                work.append(call)
+        for request in work:
+            if isinstance(request, ToolRequest):
+                yield request
+        for each, step in zip(calls, work, strict=True):
+            result = step if isinstance(step, ToolAnswer) else await self._result_of(step)
+            results.append(result)
+            text = result.error or result.text
+            self._add({"role": "tool", "tool_call_id": each["id"], "content": text})
+            yield wire.ToolEnd(each["id"], each["name"], bool(result.error))
+
+    async def _result_of(self, step: ToolGate | ToolRequest | ToolCall) -> ToolAnswer:
+        try:
+            with self._waiting_up_to(max(self.spec.tool_seconds, self.spec.quiet_seconds)):
+                if isinstance(step, ToolCall):
+                    return await _run_built_in(step, self.spec.launch)
+                while step.id not in self._answers:
+                    await self._answered.wait()
+                return self._answers.pop(step.id)
+        except _Aborted:
+            return ToolAnswer(error="Operation aborted")
+
+    # Between runs
+
+    @contextmanager
+    def parked(self, *, for_agent: bool = False) -> Iterator[None]:
+        self.parkings += 1
+        self._on_place_freed()
+        try:
+            yield
+        finally:
+            self.parkings -= 1
+
+    async def models(self) -> list[str]:
+        return list(self._setup.models)
+
+    async def use_model(self, name: str) -> None:
+        if name not in self._setup.models:
+            raise AgentRefused(f"Model not found: {name}")
+        self.model = name
+
+    @property
+    def _levels(self) -> list[str]:
+        reasons = self._setup.models.get(self.model, {}).get("reasoning")
+        return _THINKING_LEVELS if reasons else ["off"]
+
+    @property
+    def _thinking(self) -> str:
+        wanted = self.spec.thinking or self._setup.default_thinking
+        return wanted if wanted in self._levels else self._levels[-1]
+
+    async def thinking_levels(self) -> tuple[str, list[str]]:
+        return self._thinking, self._levels
+
+    async def compact(self, instructions: str) -> Compacted:
+        messages = self._messages
+        starts = [index for index, each in enumerate(messages) if each["role"] == "user"]
+        cut = max((at for at in starts if tokens_in(messages[at:]) >= _TOKENS_KEPT), default=0)
+        if not any(each["role"] == "assistant" for each in messages[:cut]):
+            raise NothingToCompact("Nothing to compact (session too small)")
+        self._is_aborted = False
+        request = _from_user(f"{json.dumps(messages[:cut])}\n\n{instructions}")
+        stream = self._ask("Summarise this conversation.", [request], ())
+        with self._waiting_up_to(self.spec.tool_seconds):
+            while await stream.next_delta() is not None:
+                pass
+        if (summary := stream.message()).failed:
+            raise AgentRefused(f"Summarization failed: {summary.error}")
+        self._add({"summary": [_from_user(f"Summary: {summary.text}"), *messages[cut:]]})
+        return Compacted(tokens_in(messages), tokens_in(self._messages), summary.usage)
+
+    def checkpoint(self) -> Checkpoint:
+        return self.spec.history.checkpoint()
+
+    async def rewind(self, checkpoint: Checkpoint) -> None:
+        await self.spec.history.rewind(checkpoint)
+        await self.load()
+
+    async def close(self) -> None:
+        self.is_closed = True
+        self.abort()
+        self._on_place_freed()
+
+    # The history
+
+    async def load(self) -> None:
+        history, self._messages = self.spec.history, []
+        await history.prepare(self.spec.launch.workspace)
+        header, *lines = history.path.read_bytes().splitlines()
+        if not header.startswith(b'{"type": "session"'):
+            raise HistoryUnreadable(f"Session file is not a valid pi session: {history.path}")
+        for line in lines:
+            with suppress(ValueError):  # pi skips a damaged entry too.
+                self._remember(json.loads(line))
+
+    def _add(self, entry: wire.Json) -> None:
+        if not self.is_closed:
+            with self.spec.history.path.open("a") as file:
+                file.write(json.dumps(entry) + "\n")
+            self._remember(entry)
+
+    def _remember(self, entry: wire.Json) -> None:
+        self._messages = entry.get("summary") or [*self._messages, entry]
+
+
+def _from_user(text: str, images: Sequence[Image] = ()) -> wire.Json:
+    urls = [f"data:{each.mime_type};base64,{each.data}" for each in images]
+    shown = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+    return {"role": "user", "content": [{"type": "text", "text": text}, *shown]}
+
+
+def _from_model(text: str, calls: list[wire.Json]) -> wire.Json:
+    return {"role": "assistant", "content": text} | ({"tool_calls": calls} if calls else {})
+
+
+async def _run_built_in(call: ToolCall, launch: LaunchSpec) -> ToolAnswer:
+    if call.name == "bash":
+        return await _run_command(call.arguments["command"], launch)
+    try:
+        path = launch.workspace / call.arguments["path"]
+        if call.name == "read":
+            return ToolAnswer(path.read_text())
+        assert call.name == "write", f"the {call.name} tool needs real pi"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(call.arguments["content"])
+        return ToolAnswer(f"Successfully wrote to {call.arguments['path']}")
+    except OSError as error:
+        return ToolAnswer(error=str(error))
+
+
+async def _run_command(command: str, launch: LaunchSpec) -> ToolAnswer:
+    with anyio.CancelScope(shield=True):  # Or a cancellation could lose hold of the process.
+        process = await anyio.open_process(
+            ["sh", "-c", command],
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.STDOUT,
+            cwd=launch.workspace,
+            env=dict(launch.environment),
+            start_new_session=True,
+        )
+    async with process:
+        assert process.stdout
+        try:
+            output = b"".join([chunk async for chunk in process.stdout])
+            code = await process.wait()
+        except BaseException:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            with anyio.CancelScope(shield=True):
+                await process.wait()
+            raise
+    text = output.decode(errors="replace") or "(no output)"
+    return ToolAnswer(text, f"{text}\n\nCommand exited with code {code}" if code else None)
