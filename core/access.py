@@ -10,7 +10,7 @@ Verdict = Literal["allow", "pair", "deny"]
 
 
 def judge(settings: ChannelSettings, sender: Sender, standing: Standing) -> Verdict:
-    """``pair`` is a denial that comes with a code."""
+    """Return whether a sender is allowed, denied, or denied but given a code to ``pair`` with."""
     if sender.group:
         return "allow" if _may_speak_in_group(settings, sender, standing) else "deny"
     if settings.dm_policy == "disabled":
@@ -21,11 +21,13 @@ def judge(settings: ChannelSettings, sender: Sender, standing: Standing) -> Verd
 
 
 def needs_mention(settings: ChannelSettings, sender: Sender) -> bool:
+    """Return whether a message in the sender's group has to address the bot to be answered."""
     chosen = (rule.require_mention for rule in _rules(settings, sender))
     return next((each for each in chosen if each is not None), settings.require_mention)
 
 
 def is_open_to_anyone(settings: ChannelSettings) -> bool:
+    """Return whether a stranger can reach the agent, in a direct chat or in any group."""
     direct = settings.dm_policy == "open" or (
         settings.dm_policy != "disabled" and ANYONE in settings.allow_from
     )
@@ -59,7 +61,7 @@ def _places(sender: Sender) -> tuple[str, ...]:
 
 
 def _rules(settings: ChannelSettings, sender: Sender) -> list[GroupRule]:
-    """The entries that cover a group, the most specific first."""
+    """Return the entries of ``groups`` that cover the sender's chat, the most specific first."""
     return [settings.groups[id] for id in (*_places(sender), ANYONE) if id in settings.groups]
 
 
@@ -68,6 +70,7 @@ def _lists(allowed: list[str], *ids: str) -> bool:
 
 
 def role_for(settings: ChannelSettings, sender: Sender) -> str:
+    """Return the role set for the sender's topic, else their group, else the channel, or ""."""
     rules = _rules(settings, sender) if sender.group else []
     topics = [
         rule.topics[sender.address.thread] for rule in rules if sender.address.thread in rule.topics

@@ -1,4 +1,4 @@
-"""Statuses: the facts that anyone may emit, and the words that a formatter finds for them."""
+"""Statuses: the activities that a turn reports, and the wording that a plugin gives them."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
@@ -8,20 +8,20 @@ from pydantic import JsonValue
 
 @dataclass(frozen=True, slots=True)
 class Activity:
-    """Something that a turn is doing."""
+    """Something that a turn is doing, as a kind and its facts. ``format_status`` words it."""
 
     kind: str
     facts: Mapping[str, JsonValue] = field(default_factory=dict)
     milestone: bool = False
-    """A step of long work, worth a fuller sentence."""
+    """Whether it is a step of long work, which is worth a fuller sentence."""
 
 
 @dataclass(frozen=True, slots=True)
 class Wording:
-    """How to show an activity."""
+    """The text that shows an activity as a status."""
 
     text: str
     data: Mapping[str, JsonValue] | None = None
-    """For machines. A wording that has it is exact, so chats show it as code."""
+    """The facts, for programs. A wording that has them is exact, so chats show it as code."""
     polish: Callable[[], Awaitable[str | None]] | None = None
-    """Better words, which take a while. It is cancelled once nobody would see them."""
+    """A slow call that returns better text, or None. It is cancelled once nobody would see that."""

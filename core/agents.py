@@ -1,4 +1,4 @@
-"""Which agent a message is for, and what that agent is made of."""
+"""Choosing the agent for a message, and resolving that agent's settings."""
 
 from collections.abc import Container
 from dataclasses import replace
@@ -10,13 +10,14 @@ from .routing import split_command
 
 
 def agent_in_key(session_key: str, agents: Agents) -> str | None:
+    """Return the configured agent that a key of the form ``agent:<id>:...`` names, or None."""
     kind, _, rest = session_key.partition(":")
     id = rest.partition(":")[0]
     return id if kind == "agent" and id in agents.by_id else None
 
 
 def with_agent(message: Message, agents: Agents, commands: Container[str]) -> Message:
-    """The message with its agent chosen, and any ``/<agent>`` taken off its text."""
+    """Return the message with its agent chosen, and any ``/<agent>`` taken off its text."""
     if message.agent or not agents.entries:
         return replace(message, agent=message.agent or agents.default_id)
     bound = bound_agent(message, agents)
@@ -34,14 +35,14 @@ def with_agent(message: Message, agents: Agents, commands: Container[str]) -> Me
 
 
 def bound_agent(message: Message, agents: Agents) -> str | None:
-    """The binding with the highest score wins, and the first of equals."""
+    """Return the agent of the best matching binding, or None. Of equals, the first wins."""
     scored = ((_score(each.match, message), each.agent_id) for each in agents.bindings)
     matching = (each for each in scored if each[0] >= 0)
     return max(matching, key=lambda each: each[0], default=(0, None))[1]
 
 
 def _score(match: Match, message: Message) -> int:
-    """Negative unless every given field matches."""
+    """Return how specifically a binding matches a message, or -1 if any given field differs."""
     to = message.address
     own = to.thread or to.chat if message.group else message.sender or to.chat
     tests = (
@@ -64,7 +65,7 @@ def _is_peer(peer: Peer | None, message: Message, *ids: str) -> bool:
 
 
 def settings_of(config: GatewayConfig, entry: AgentEntry, role: str | None) -> AgentSettings:
-    """``agent``, as one listed agent has it in one role."""
+    """Return the ``agent`` settings with one agent's entry and one role applied to them."""
     base, extra = config.agent, config.roles.capabilities.get(role or "") or RoleCapabilities()
     # Agents keep out of each other's files unless they are given the same folder.
     shared = base.workspace if entry.id == config.agents.default_id else None
@@ -83,6 +84,7 @@ def settings_of(config: GatewayConfig, entry: AgentEntry, role: str | None) -> A
 
 
 def delegation_of(config: GatewayConfig, entry: AgentEntry) -> Delegation:
+    """Return the ``delegation`` settings, overridden by the keys that an agent sets itself."""
     own = entry.delegation
     return config.delegation.model_copy(
         update={k: getattr(own, k) for k in own.model_fields_set} if own else {}
@@ -90,14 +92,17 @@ def delegation_of(config: GatewayConfig, entry: AgentEntry) -> Delegation:
 
 
 def colleagues_of(config: GatewayConfig, entry: AgentEntry) -> list[AgentEntry]:
-    """The agents that one may hand work to."""
+    """Return the other agents that the config lets an agent delegate to."""
     allowed = delegation_of(config, entry).allow_agents
     others = (each for each in config.agents.by_id.values() if each.id != entry.id)
     return [each for each in others if each.id in allowed or "*" in allowed]
 
 
 def colleagues_for(config: GatewayConfig, message: Message) -> list[str]:
-    """Those of them that this message's turn may ask. A guest gains no rights by the detour."""
+    """Return the ids of the agents that this message's turn may delegate to.
+
+    A sender who is no owner must gain no rights by delegating, so they may get fewer or none.
+    """
     entry = config.agents.by_id[message.agent]
     colleagues = colleagues_of(config, entry)
     if message.owner or (message.background and message.background.for_owner):

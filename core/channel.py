@@ -14,15 +14,15 @@ from .messages import Address, Attachment
 
 
 class Undeliverable(Exception):
-    """Trying again cannot help. Any other exception from a channel is retried."""
+    """Raised by a channel when trying again cannot help. Any other exception is retried."""
 
 
 class MarkupRefused(Undeliverable):
-    """The platform did not like the formatting. The text is sent again, plain."""
+    """Raised when the platform rejects a message's formatting. It is sent again as plain text."""
 
 
 class RateLimited(Exception):
-    """The platform asked for a pause. Nothing more goes to that chat until it is over."""
+    """Raised when the platform asks for a pause. Nothing is sent to that chat for ``seconds``."""
 
     def __init__(self, seconds: float) -> None:
         super().__init__(f"rate limited for {seconds:g} s")
@@ -30,12 +30,12 @@ class RateLimited(Exception):
 
 
 class Misconfigured(Exception):
-    """Only the user can mend this, as with a wrong token. The text tells them how."""
+    """Raised for a fault that only the user can fix, such as a wrong token. Its text says how."""
 
 
 @dataclass(frozen=True, slots=True)
 class Button:
-    """``value`` is at most 32 ASCII characters, and comes back in a ``Press``."""
+    """A button on a message. Its ``value``, of up to 32 ASCII characters, comes back in a Press."""
 
     label: str
     value: str
@@ -43,23 +43,24 @@ class Button:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Outgoing:
-    """One platform message, already cut to fit."""
+    """One message for a channel to send, already split to fit its ``limit``."""
 
     to: Address
     text: str
     key: str
-    """32 hex digits, the same on every try, for platforms that deduplicate."""
+    """An idempotency key of 32 hex digits, the same on every try, for platforms that take one."""
     markdown: bool = True
-    """False: show the text exactly as it is."""
+    """Whether the text is Markdown. If not, show it exactly as it is."""
     reply_to: str = ""
+    """The platform's id of the message that this one replies to, if any."""
     buttons: tuple[Button, ...] = ()
     draft: bool = False
-    """A preview or status, which is going to be edited or deleted."""
+    """Whether it is a preview or a status, which is going to be edited or deleted."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class OutgoingFile:
-    """A file within the channel's ``max_file_bytes``."""
+    """A file for a channel to send, no larger than its ``max_file_bytes``."""
 
     to: Address
     key: str
@@ -70,7 +71,7 @@ class OutgoingFile:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Sender:
-    """Who did something, and where."""
+    """The person who wrote a message or pressed a button, and the chat in which they did."""
 
     address: Address
     id: str
@@ -81,7 +82,7 @@ class Sender:
     roles: tuple[str, ...] = ()
     """Ids of the sender's roles on the platform, for bindings."""
     owner: bool = False
-    """The sender has shown the gateway's own token."""
+    """Whether the sender has presented the gateway's own token, which makes them an owner."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -93,16 +94,17 @@ class Incoming:
     """The platform's id, unique within the chat."""
     text: str
     addressed: bool = False
-    """In a group: it mentions the bot, replies to it, or is one of its commands."""
+    """Whether a group message mentions the bot, replies to it, or is one of its commands."""
     quote: str = ""
+    """The text of the message that this one replies to."""
     attachments: tuple[Attachment, ...] = ()
     partial: bool = False
-    """More may follow at once: it is in an album, or so long that it may be a split paste."""
+    """Whether more may follow at once, as in an album or a long paste that the platform split."""
 
 
 @dataclass(frozen=True, slots=True)
 class Press:
-    """Someone pressed a button."""
+    """A press of a button, with that button's ``value``."""
 
     sender: Sender
     value: str
@@ -116,66 +118,89 @@ class Link(Protocol):
         """The chat commands and their descriptions, for the platform's menu."""
 
     def alive(self) -> None:
-        """Call whenever the platform has really answered, as to a poll or a heartbeat."""
+        """Report that the platform has really answered, such as to a poll or a heartbeat.
+
+        Call this more often than every ``Channel.patience`` seconds, or ``run`` is restarted.
+        """
 
     async def admits(self, sender: Sender) -> bool:
-        """Whether a sender may talk there, for a channel that has to answer before it can wait."""
+        """Return whether a sender may talk in their chat.
+
+        ``receive`` checks this itself. It is for a channel that must answer the platform first.
+        """
 
     async def receive(self, incoming: Incoming) -> None:
-        """Acknowledge the message only after this returns. A repeated id is harmless."""
+        """Hand a message to the gateway. A message whose id is already known is ignored.
+
+        Acknowledge it to the platform only after this returns, so that a crash cannot lose it.
+        """
 
     async def press(self, press: Press) -> str:
-        """Returns a short note for whoever pressed, or nothing."""
+        """Hand a button press to the gateway. Return a short note for whoever pressed, or ""."""
 
 
 def utf16_length(text: str) -> int:
-    """The length as JavaScript and most platforms count it."""
+    """Return a text's length in UTF-16 code units, as JavaScript and most platforms count it."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 class Channel(ABC):
-    """One account on one platform. Override what the platform can do; the rest is done without.
+    """One bot account on one chat platform.
 
-    Sending must work whether or not ``run`` is running.
+    Implement ``run`` and ``send``, and override the other methods for whatever else the platform
+    can do. Sending must work whether or not ``run`` is running.
     """
 
     name: str
     settings: ChatSettings
     account: str = ""
+    """The name that tells several accounts on one platform apart. Empty for the default one."""
     identity: str = ""
     """The bot's public id. Message ids are only compared within one identity."""
     limit: int = 4000
     """The longest message, in the unit of ``measure``."""
     max_buttons: int = 0
+    """The most buttons on one message. 0: the platform has none."""
     max_file_bytes: int = 0
+    """The largest file that can be sent. 0: the channel sends no files."""
     typing_seconds: float = 0
-    """How often ``typing`` has to be repeated. 0: once is enough."""
+    """The seconds after which ``typing`` has to be repeated. 0: once is enough."""
     command_prefix: str = "/"
     """What people type in place of the slash, where the platform keeps that for itself."""
     patience: float = 120
-    """Seconds without ``Link.alive`` after which ``run`` is taken for deaf and restarted."""
+    """The liveness timeout, in seconds.
+
+    If ``run`` goes this long without calling ``Link.alive``, the gateway takes the connection for
+    dead, cancels ``run`` and starts it again.
+    """
 
     @abstractmethod
     async def run(self, link: Link) -> None:
-        """Listen until cancelled. Raise or return to be reconnected, with backoff."""
+        """Receive from the platform and pass what arrives to ``link``, until cancelled.
+
+        If this raises or returns, the gateway calls it again, with backoff.
+        """
 
     @abstractmethod
     async def send(self, message: Outgoing) -> str:
         """Post a message and return its id."""
 
     async def check(self) -> bool:
-        """Try the credentials without taking any message, and raise as ``run`` would.
+        """Test the credentials without taking any message, and return True if they work.
 
-        False: the channel has no way to do that.
+        Raise as ``run`` would if they do not. Return False if the channel cannot test them.
         """
         return False
 
     def measure(self, text: str, markdown: bool) -> int:
-        """The size of a text once it is rendered. Runs in a thread."""
+        """Return the size of a text once rendered, to compare with ``limit``. Runs in a thread."""
         return utf16_length(text)
 
     def edit_seconds(self, to: Address) -> float | None:
-        """A safe pause between edits in that chat. None: it cannot edit, so has no previews."""
+        """Return the seconds to leave between edits in a chat.
+
+        None means that the channel cannot edit there, so the chat gets no previews.
+        """
         return None
 
     async def edit(self, id: str, message: Outgoing) -> None:
@@ -191,7 +216,7 @@ class Channel(ABC):
         raise Undeliverable("this channel cannot send files")
 
     def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
-        """The content of an attachment, in chunks. It may be asked for after a restart."""
+        """Yield the content of an attachment in chunks. This may be called after a restart."""
         raise Undeliverable("this channel cannot fetch files")
 
     async def typing(self, to: Address, id: str, on: bool) -> None:

@@ -75,7 +75,7 @@ class ChatBody(Body):
         return self
 
     def to_message(self) -> Message:
-        """Return it as an owner's message on the ``api`` channel."""
+        """Return the body as an owner's message on the ``api`` channel."""
         key = self.session_key or MAIN_SESSION
         chosen: dict[str, Any] = {"id": self.id} if self.id else {}
         return Message(

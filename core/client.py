@@ -6,16 +6,19 @@ from typing import Any, Protocol
 
 
 class Client(Protocol):
-    """Errors end the command with their message."""
+    """A command-line command's connection to the daemon.
+
+    Any error in one of its methods ends the command with the error's message.
+    """
 
     def connected(self, plugin: str) -> AbstractContextManager[None]:
-        """Use the running daemon, or start one for the block. The plugin must be on in it."""
+        """Use the running daemon, or start one for the block. Fails if ``plugin`` is off in it."""
 
     def lines(self, *, prompt: bool = True) -> Iterator[str]:
-        """What is typed at a prompt or piped in, up to the end, without blank lines."""
+        """Yield each line that is typed at a prompt or piped in, skipping blank ones."""
 
     def call(self, method: str, path: str, body: object = None) -> Any:
-        """A request with a JSON or bytes body. Gives parsed JSON, or bytes for anything else."""
+        """Send a request with a JSON or bytes body. Return parsed JSON, or else the raw bytes."""
 
     def events(self, path: str, body: object = None) -> Iterator[dict[str, Any]]:
-        """The objects of an event stream: a POST with a body, and otherwise a GET."""
+        """Yield the objects of an event stream, by POST if there is a body and else by GET."""

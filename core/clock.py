@@ -4,11 +4,14 @@ from abc import ABC, abstractmethod
 
 
 class Clock(ABC):
-    """A plugin that registers one as a service replaces the system's, as a test would."""
+    """The source of time for schedules and budgets.
+
+    A plugin that registers one as a service replaces the system's clock, which is useful in tests.
+    """
 
     @abstractmethod
     def now(self) -> float:
-        """Seconds since 1970, in UTC."""
+        """Return the seconds since 1970, in UTC."""
 
     @abstractmethod
     async def sleep_until(self, when: float) -> None:

@@ -24,14 +24,14 @@ class Prompt:
     system: str
     text: str
     model: str | None = None
-    """``provider/model``. Unset: the agent's."""
+    """The model, as ``provider/model``. Unset: the agent's."""
     seconds: float = 120
-    """For all tries together, waiting included."""
+    """The time limit for all tries together, waiting included."""
     retries: int = 2
-    """After a passing fault, and again after an answer that does not validate."""
+    """How often to retry after a temporary fault, and as often after an invalid answer."""
     max_tokens: int | None = None
     session_key: str = ""
-    """The conversation that pays."""
+    """The conversation that the usage is counted for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,10 @@ class Completion:
 
 
 class CompletionFailed(Exception):
-    """``malformed`` means that the model answered, but never in the shape asked for."""
+    """Raised when a model call gives no usable answer.
+
+    A ``cause`` of ``malformed`` means that the model answered, but never in the shape asked for.
+    """
 
     def __init__(self, cause: Literal["unreachable", "timeout", "malformed"], detail: str) -> None:
         super().__init__(detail)
@@ -52,21 +55,34 @@ class CompletionFailed(Exception):
 
 
 class Completions(Protocol):
-    """Both methods raise CompletionFailed. Cancelling one stops the model."""
+    """The service for plain model calls, which have no tools and no history.
+
+    Both methods raise CompletionFailed. Cancelling a call stops the model.
+    """
 
     async def text(
         self, prompt: Prompt, on_text: Callable[[str], None] | None = None
     ) -> Completion:
-        """``on_text`` gets each piece as it streams. Once it has had one, there is no retry."""
+        """Return the model's answer to a prompt.
+
+        ``on_text`` is called with each piece as it streams. After the first one, there is no retry.
+        """
 
     async def json(
         self, prompt: Prompt, shape: type[M], check: Callable[[M], object] | None = None
     ) -> tuple[M, Completion]:
-        """The model is shown the schema, and any ValueError from it or from ``check``."""
+        """Return the model's answer parsed as ``shape``, and the completion that it came from.
+
+        The model is shown the schema. If its answer does not validate, or ``check`` raises
+        ValueError, it is shown that error and asked again.
+        """
 
 
 def read_json(text: str, shape: type[M]) -> M:
-    """The first object in a model's answer that fits, whatever fences or chatter surround it."""
+    """Return the first JSON object in a model's answer that fits ``shape``.
+
+    Code fences and other text around it are ignored. Raises ValueError if there is none.
+    """
     decoder, fault, after = json.JSONDecoder(strict=False), "", 0
     for _, opening in zip(range(_OPENINGS_TRIED), _OPENING.finditer(text), strict=False):
         if opening.start() < after:

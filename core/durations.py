@@ -13,7 +13,7 @@ _PART = re.compile(r"(\d{1,6}) ?([smhd])", re.ASCII)
 
 
 def seconds_in(duration: str) -> int:
-    """``90s``, ``30m``, ``1h30m`` or ``2d``. Raises ValueError."""
+    """Return the seconds in a duration such as ``90s``, ``1h30m`` or ``2d``. Raises ValueError."""
     text = duration.strip().lower()
     seconds = sum(int(count) * _UNITS[unit] for count, unit in _PART.findall(text))
     if not 0 < seconds <= 3660 * _UNITS["d"] or _PART.sub("", text).strip():

@@ -17,7 +17,7 @@ class Delta:
 
 @dataclass(frozen=True, slots=True)
 class Reset:
-    """The preview will not become a message: discard it."""
+    """Tells a client to discard the preview, which will not become a message."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class Said:
 
 @dataclass(frozen=True, slots=True)
 class Status:
-    """A passing note on progress."""
+    """A temporary note on a turn's progress."""
 
     kind: str
     text: str
@@ -39,7 +39,7 @@ class Status:
 
 @dataclass(frozen=True, slots=True)
 class ToolUse:
-    """The agent reached for a tool."""
+    """The start of a tool call."""
 
     name: str
     label: str
@@ -47,7 +47,7 @@ class ToolUse:
 
 @dataclass(frozen=True, slots=True)
 class ToolDone:
-    """A tool call ended."""
+    """The end of a tool call."""
 
     name: str
     failed: bool
@@ -55,7 +55,7 @@ class ToolDone:
 
 @dataclass(frozen=True, slots=True)
 class Asked:
-    """The turn is waiting for an answer: an option's number, or any text if there are none."""
+    """A question that the turn waits on. Answer with an option's number, or any text if none."""
 
     text: str
     options: tuple[str, ...]

@@ -14,7 +14,7 @@ _SIGNATURES = {
 
 
 def safe_name(name: str) -> str:
-    """One harmless path part, for a shell too, that keeps the words and the extension."""
+    """Return a file name that is safe in a path and in a shell, keeping its words and extension."""
     last = re.split(r"[/\\]", unicodedata.normalize("NFC", name))[-1]
     stem, dot, suffix = _UNSAFE.sub("_", last).strip(".").rpartition(".")
     if not dot or len(suffix) > 16:
@@ -24,6 +24,6 @@ def safe_name(name: str) -> str:
 
 
 def image_type(data: bytes) -> str | None:
-    """The type of a picture that models accept. The content decides, since names lie."""
+    """Return the MIME type of a PNG, JPEG, GIF or WebP picture, going by its content, or None."""
     found = (kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL))
     return next(found, None)

@@ -1,4 +1,7 @@
-"""Every hook a plugin can implement. Each may be sync or async, and name fewer arguments."""
+"""The hooks that a plugin can implement.
+
+An implementation may be sync or async, and may leave out the arguments that it does not need.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -19,52 +22,61 @@ _hookspec = pluggy.HookspecMarker(PROJECT)
 
 @_hookspec
 def register_channels() -> Iterable[Channel] | None:
-    """Chat platforms to listen and answer on."""
+    """Return the channels that the gateway should listen and answer on."""
 
 
 @_hookspec
 def register_commands() -> Iterable[ChatCommand] | None:
-    """Commands for every chat."""
+    """Return the slash commands that the plugin adds to every chat."""
 
 
 @_hookspec
 def register_tools() -> Iterable[AgentTool[Any]] | None:
-    """Tools for the agent."""
+    """Return the tools that the plugin offers to the agent."""
 
 
 @_hookspec
 def register_routes() -> Iterable[Route] | None:
-    """Routes on the gateway's HTTP port."""
+    """Return the routes that the plugin serves on the gateway's HTTP port."""
 
 
 @_hookspec
 def register_services() -> Iterable[object] | None:
-    """Objects for other plugins to look up by their type, such as a TaskType."""
+    """Return objects, such as a TaskType, that ``PluginContext.services`` finds by their type."""
 
 
 @_hookspec
 def run_in_background() -> None:
-    """Runs while the plugin is on and is cancelled when it stops. Must be async."""
+    """Do long-running work until the plugin stops, which cancels it. It must be async.
+
+    If it raises, it is started again, with backoff.
+    """
 
 
 @_hookspec
 def admit_message(message: Message) -> bool | None:
-    """Return False to refuse a message before it is stored. A failure refuses too."""
+    """Return False to refuse a message before it is stored. A hook that fails refuses it too."""
 
 
 @_hookspec
 def claim_message(message: Message) -> Handler | None:
-    """Return a handler to answer in the agent's place. Only decide here: it may be asked twice."""
+    """Return a handler that answers a message in the agent's place, or None to leave it.
+
+    This may be called twice for one message, so do the work in the handler and not here.
+    """
 
 
 @_hookspec
 def choose_language(message: Message) -> Language | None:
-    """The language of the gateway's own words, if it should not follow the person's."""
+    """Return the language for the gateway's own messages, or None to follow the person's."""
 
 
 @_hookspec
 def format_status(turn: Turn, activity: Activity) -> Wording | None:
-    """Words for a status. The first plugin to have some wins; with none, it is not shown."""
+    """Return the wording of an activity's status, or None to leave it to other plugins.
+
+    The first wording is used. If no plugin has one, the status is not shown.
+    """
 
 
 @_hookspec
@@ -74,19 +86,22 @@ def allow_streaming(turn: Turn) -> bool | None:
 
 @_hookspec
 def filter_preview(turn: Turn) -> PreviewFilter | None:
-    """Return a fresh filter for the message that is starting to stream."""
+    """Return a new filter for the preview of the message that is starting to stream, or None."""
 
 
 @_hookspec
 def approve_tool(turn: Turn, call: ToolCall) -> bool | None:
-    """Return False to block a tool call. A failure blocks too."""
+    """Return False to block a tool call. A hook that fails blocks it too."""
 
 
 @_hookspec
 def review_reply(turn: Turn, reply: Reply) -> Reply | None:
-    """Change or suppress the model's text. Each plugin sees the previous one's result."""
+    """Return a changed or suppressed copy of the model's reply, or None to leave it as it is.
+
+    Each plugin sees the previous one's result.
+    """
 
 
 @_hookspec
 def turn_ended(turn: Turn, result: Result) -> None:
-    """Learn how a turn ended, once that is on disk."""
+    """React to the end of a turn. The result is already stored when this is called."""

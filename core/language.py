@@ -23,7 +23,7 @@ class Phrase:
 
 
 def language_of(text: str, otherwise: Language = "en") -> Language:
-    """Guess the writer's language. Commands and bare "ok"s are no evidence."""
+    """Guess a text's language. Return ``otherwise`` if it gives no clue, as a bare "ok" does."""
     sample = text[:_SAMPLE]
     han, words = len(_HAN.findall(sample)), len(_LATIN_WORD.findall(sample))
     if han and han * 2 >= words:

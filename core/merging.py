@@ -12,7 +12,10 @@ _SAME_BURST_SECONDS = 10
 
 
 def belongs_with(earlier: Message, later: Message, *, collect: bool) -> bool:
-    """One sender's words may never run with another's rights, so those stay apart."""
+    """Return whether two waiting chat messages may be merged into one turn.
+
+    Messages from different senders never are, since one's words would run with the other's rights.
+    """
     chats = bool(earlier.platform_id and later.platform_id)
     same = _origin(earlier) == _origin(later)
     continues = earlier.partial and later.received_at - earlier.received_at < _SAME_BURST_SECONDS
@@ -24,7 +27,7 @@ def _origin(message: Message) -> tuple[object, ...]:
 
 
 def merged(messages: Sequence[Message]) -> Message:
-    """The last message, carrying what all of them said."""
+    """Return the last message, carrying the texts, quotes and files of all of them."""
     return replace(
         messages[-1],
         text="\n".join(each.text for each in messages if each.text),

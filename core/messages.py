@@ -28,7 +28,7 @@ class Address:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Read the written form; raises ValueError when it is not one."""
+        """Parse an address from its written form. Raises ValueError if the text is not one."""
         origin, _, place = text.strip().partition(":")
         channel, _, account = origin.partition("@")
         channel = channel.lower()
@@ -59,31 +59,34 @@ class Attachment:
     """A file that is still with the platform. It is fetched when its turn begins."""
 
     ref: str = field(repr=False)
-    """Whatever the channel needs to download it. It is stored, so it holds no token."""
+    """Whatever the channel needs to download it. This is stored, so it must hold no token."""
     name: str
     size: int = 0
-    """In bytes, or 0 if the platform does not say."""
+    """The size in bytes, or 0 if the platform does not say."""
     voice: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Background:
-    """Marks work that nobody is waiting for. It never streams, and says only its closing reply."""
+    """Marks a message as work that nobody is waiting for, such as a scheduled job.
+
+    Its turn never streams, and delivers only its closing reply.
+    """
 
     label: str
     delivers: bool = True
     reports_failure: bool = True
     for_owner: bool = False
-    """An owner wrote its text, so it may delegate as an owner's turn may."""
+    """Whether an owner wrote its text, so that it may delegate as an owner's turn may."""
     seconds: float | None = None
-    """A limit on the whole turn."""
+    """The time limit for the whole turn."""
     remembered_turns: int | None = None
-    """Its history starts afresh after so many."""
+    """The number of turns after which the conversation's history starts afresh."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Message:
-    """What a person sent. Its address is fixed here and decides where every reply goes."""
+    """A message for the gateway to answer. Its ``address`` decides where the replies go."""
 
     address: Address
     text: str
@@ -93,27 +96,31 @@ class Message:
     group: bool = False
     owner: bool = False
     sender_has_token: bool = False
-    """The sender is an owner by the gateway's token, which no change to ``owners`` takes away."""
+    """Whether the sender is an owner by the gateway's token, whatever ``owners`` lists."""
     images: tuple[Image, ...] = ()
     attachments: tuple[Attachment, ...] = ()
     quote: str = ""
     overheard: tuple[str, ...] = ()
     """What was said in the group since the agent was last addressed."""
     within: tuple[str, ...] = ()
+    """The ids of what contains the chat, innermost first, such as its server."""
     sender_roles: tuple[str, ...] = ()
     agent: str = ""
-    """Unset: the bindings decide."""
+    """The id of the agent that answers. Unset: the bindings decide."""
     role: str = ""
     background: Background | None = None
     delegated_by: tuple[str, ...] = ()
     """The ids of the messages whose turns are waiting for this one, outermost first."""
     platform_id: str = ""
+    """The chat platform's own id for the message, if it came from one."""
     partial: bool = False
+    """Whether more may follow at once, as in an album or a long paste that the platform split."""
     interactive: bool = False
-    """Somebody is there to answer a question."""
+    """Whether somebody is there to answer a question."""
     session_key: str = ""
+    """The key of its conversation. Unset: derived from the address, the sender and the agent."""
     language: Language | None = None
-    """Unset: guessed from the text and the conversation."""
+    """The language of the gateway's own words. Unset: guessed from the text and conversation."""
     response_mode: ResponseMode | None = None
     received_at: float = field(default_factory=time.time)
 
@@ -130,23 +137,24 @@ class Reply:
     text: str
     to: Address
     suppressed: str | None = None
+    """The reason why it is not delivered, or None if it is."""
     markdown: bool = True
     options: tuple[str, ...] = ()
-    """Offered as buttons. Pressing one is like typing it."""
+    """Answers to offer as buttons. Pressing one is like typing it."""
     files: tuple[str, ...] = ()
 
     def with_text(self, text: str) -> Self:
-        """The same reply in other words."""
+        """Return a copy of the reply with another text."""
         return replace(self, text=text)
 
     def suppress(self, reason: str) -> Self:
-        """The same reply, kept in the transcript but not delivered."""
+        """Return a copy of the reply that is kept in the transcript but not delivered."""
         return replace(self, suppressed=reason)
 
 
 @dataclass(frozen=True, slots=True)
 class Turn:
-    """What hooks see of the turn in progress."""
+    """A read-only snapshot of a running turn, as hooks, commands and tools are given it."""
 
     message: Message
     language: Language = "en"
@@ -156,7 +164,7 @@ class Turn:
     workspace: str = ""
     """The name of its workspace, for ``PluginContext.workspace``."""
     role: str = ""
-    """The one chosen with /role, or else the message's."""
+    """The role chosen with /role, or else the message's role."""
     streams: bool = False
     """Whether it shows previews and statuses."""
     steps: int = 0
@@ -166,7 +174,7 @@ class Turn:
 
     @property
     def delivered(self) -> tuple[Reply, ...]:
-        """The replies that went to this turn's own chat. Questions are no replies."""
+        """The replies that went to this turn's own chat, without suppressed ones and questions."""
         here = (r for r in self.replies if r.to == self.message.address)
         return tuple(r for r in here if not r.suppressed and r.kind != "question")
 
@@ -195,7 +203,7 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """How a message ended."""
+    """How a message's turn ended, with the texts that were sent in answer."""
 
     id: str
     session_key: str
@@ -210,7 +218,7 @@ class Result:
 
 
 class Refused(Exception):
-    """A message was not accepted, and its sender should be told why."""
+    """Raised when a message is not accepted. Its text is an explanation for the sender."""
 
     def __init__(self, cause: Literal["denied", "full", "unavailable"], explanation: str) -> None:
         super().__init__(explanation)

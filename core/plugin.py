@@ -22,39 +22,49 @@ Arguments = TypeVar("Arguments", bound=BaseModel)
 
 
 class Storage(Protocol):
-    """A plugin's own durable keys and JSON values."""
+    """A plugin's private, durable store of JSON values and files, shared by all daemons."""
 
     async def get(self, key: str) -> JsonValue:
-        """The value, or None."""
+        """Return the value under a key, or None if there is none."""
 
     async def put(self, key: str, value: JsonValue) -> None:
         """Store a value; None removes the key. It is on disk when this returns."""
 
     async def scan(self, prefix: str, *, last: int = -1, before: str = "") -> dict[str, JsonValue]:
-        """The keys that start with ``prefix``, in order: all, or the ``last`` few before a key."""
+        """Return the keys that start with ``prefix`` and their values, in the order of the keys.
+
+        ``before`` leaves out that key and all later ones. ``last`` keeps only so many from the end.
+        """
 
     async def get_bytes(self, key: str) -> bytes | None:
-        """The content of a file, or None. Files have keys of their own."""
+        """Return a stored file, or None. The keys of files are separate from those of values."""
 
     async def put_bytes(self, key: str, data: bytes | None) -> None:
-        """Store a file; None removes it."""
+        """Store a file under a key, or remove it if ``data`` is None."""
 
 
 class Workspace(Protocol):
-    """The agent's working folder."""
+    """An agent's working folder, as a plugin may use it."""
 
     @property
     def root(self) -> Path:
-        """Where it is."""
+        """The path of the folder."""
 
     def is_private(self, path: Path) -> bool:
-        """Whether a path, anywhere, is one of the gateway's own files. This blocks."""
+        """Return whether any path is one of the gateway's own files. This does blocking I/O."""
 
     async def save(self, relative: str, data: bytes) -> Path:
-        """Write a file. Raises OSError, also if a symlink would lead it outside."""
+        """Write a file in the workspace and return its full path.
+
+        Raises OSError if that fails, or if the path or a symlink on it leads out of the workspace.
+        """
 
     async def receive(self, turn: Turn) -> tuple[str, list[Path]]:
-        """A message's text, voice notes included, and its files. The person is told of failures."""
+        """Download a turn's attachments into the workspace, and return its text and their paths.
+
+        Voice notes are transcribed and added to the text. An attachment that fails is left out, and
+        the person is told why.
+        """
 
 
 class PluginContext(Protocol):
@@ -62,79 +72,103 @@ class PluginContext(Protocol):
 
     @property
     def storage(self) -> Storage:
-        """This plugin's storage."""
+        """This plugin's own durable store."""
 
     @property
     def completions(self) -> Completions:
-        """Plain model calls."""
+        """The service for plain model calls, which have no tools and no history."""
 
     @property
     def clock(self) -> Clock:
-        """For anything that is scheduled."""
+        """The clock to schedule by. A test can replace it."""
 
     @property
     def agents(self) -> Sequence[str]:
         """The agents' ids, the default one first."""
 
     def workspace(self, name: str = "") -> Workspace:
-        """By an agent's id or a turn's ``workspace``. Unset: the default agent's."""
+        """Return the workspace named by an agent's id or by ``Turn.workspace``.
+
+        An empty or unknown name gives the default agent's.
+        """
 
     async def owner_chat(self) -> Address | None:
-        """The direct chat of the first owner who has one with a channel that is on."""
+        """Return the direct chat of the first owner who has one on an enabled channel, or None."""
 
     def reaches(self, chat: Address) -> bool:
-        """Whether the chat's channel is on."""
+        """Return whether a chat's channel is on, so that messages can be sent there."""
 
     async def within_budget(self, chat: Address | None = None) -> bool:
-        """Whether a model may be called. If not, the owner is told once a day, or else ``chat``."""
+        """Return whether today's budget allows another model call.
+
+        If it does not, the owner is told, once a day. If no owner has a chat, ``chat`` is told.
+        """
 
     async def result(self, id: str) -> Result | None:
-        """How a message ended, if it has."""
+        """Return how the message with this id ended, or None if it is unknown or unfinished."""
 
     async def is_open(self, id: str) -> bool:
-        """Whether a message is waiting or running."""
+        """Return whether the message with this id is waiting or running."""
 
     def services(self, kind: type[T]) -> list[T]:
-        """What the plugins that are on have registered of a type."""
+        """Return the objects of a type that enabled plugins gave to ``register_services``.
+
+        ``services(Conversations)`` returns a list of one: the gateway's own conversation service.
+        """
 
     def is_token(self, offered: str) -> bool:
-        """Whether this would be let through the HTTP API's door."""
+        """Return whether ``offered`` is the gateway's bearer token, or authentication is off."""
 
     def stream(self, message: Message) -> AsyncGenerator[Event, None]:
-        """Submit a message and watch its turn up to the Result. Closing this does not stop it."""
+        """Submit a message and yield the events of its turn, ending with its Result.
+
+        Closing the generator does not stop the turn. Raises Refused if the message is not accepted.
+        """
 
     async def stop(self, id: str) -> bool:
-        """Stop a message's turn, waiting or running. False if it is not open."""
+        """Stop the turn of a waiting or running message. Return False if there is no such turn."""
 
     async def alone(self, name: str, work: Callable[[], Awaitable[T]]) -> T:
-        """Run ``work`` on one daemon of the gateway at a time, and again if it is cut off.
+        """Run ``work`` under a lock that one daemon holds at a time, and return its result.
 
-        From the moment it is cut off, neither it nor its tasks can write to ``storage``.
+        Use it for work that a cluster must not do twice, such as a scheduler. The call waits for
+        the lock, whose ``name`` is private to this plugin. If the daemon loses the lock, ``work``
+        is cancelled, and is started again once the lock is regained. From the moment of the loss,
+        neither it nor its tasks can write to ``storage``.
+
+        On SQLite there is only one daemon, so this simply calls ``work``. To keep one daemon's own
+        tasks apart, use ``locked``.
         """
 
     async def locked(self, name: str, work: Callable[[], Awaitable[T]]) -> T:
-        """The same for a short change to ``storage``, which also keeps this daemon's tasks apart.
+        """Run a short change to ``storage`` under a named lock, and return its result.
 
-        Raises Refused if it is not done in 30 seconds.
+        The lock excludes this daemon's other tasks as well as other daemons. As with ``alone``,
+        ``work`` starts again if the lock is lost. Raises Refused if it is not done in 30 seconds.
         """
 
     def tell_peers(self, news: JsonValue) -> None:
-        """Pass news to this plugin on the gateway's other daemons, if any. It may be lost."""
+        """Publish a JSON value to this plugin on the cluster's other daemons, if there are any.
+
+        They receive it through ``hearing_peers``, and this daemon does not. It may be lost, so keep
+        whatever matters in ``storage``.
+        """
 
     def hearing_peers(self, hear: Callable[[Any], object]) -> AbstractContextManager[None]:
-        """Have ``hear`` called with their news, on the event loop, during the block.
+        """Subscribe, during the block, to what this plugin gives ``tell_peers`` on other daemons.
 
-        It gets None after a lost connection, when some may have been missed.
+        ``hear`` is called with each value on the event loop, so it must not block. It is called
+        with None after a lost connection, when values may have been missed.
         """
 
     async def next_message(self, turn: Turn) -> None:
-        """Return once another message is waiting behind this turn."""
+        """Wait until another message is queued in this turn's conversation."""
 
     def preview(self, turn: Turn, text: str) -> None:
-        """Show the text so far of what a handler is going to ``say`` next."""
+        """Show a live preview of a handler's next ``say``. ``text`` is all of it so far."""
 
     async def emit(self, turn: Turn, activity: Activity) -> None:
-        """Show a status in a turn that is still open."""
+        """Show an activity as a status of a turn. This does nothing once the turn has ended."""
 
     async def say(
         self,
@@ -146,28 +180,40 @@ class PluginContext(Protocol):
         options: Sequence[str] = (),
         files: Sequence[Path] = (),
     ) -> DeliveryState:
-        """Deliver text as part of a turn, past the reply hooks, and only once if it runs again.
+        """Deliver text as part of a running turn, by default to the turn's own chat.
 
-        ``files`` must be in the workspace. Only with ``to`` does this wait for the delivery.
+        The text does not go through ``review_reply``, and is not sent twice if the turn runs again
+        after a crash. ``options`` are offered as buttons, and ``files`` must be in the workspace.
+
+        Returns the state of the delivery, which it waits for only if ``to`` is given. That is
+        ``failed`` if the turn has ended, the text is blank or the channel of ``to`` is off.
         """
 
     async def submit(
         self, message: Message, storing: Mapping[str, JsonValue] | None = None
     ) -> bool:
-        """Put a message in the inbox, and values in ``storage``, in one write. Raises Refused.
+        """Store and queue a message. Return False, writing nothing, if its id is already known.
 
-        If the id is known, nothing is written and the answer is False.
+        The values in ``storing`` are put in ``storage`` in the same transaction. Raises Refused if
+        the message is not accepted.
         """
 
     async def send(
         self, to: Address, text: str, *, markdown: bool = True, wait: bool = True
     ) -> DeliveryState:
-        """Deliver text through the outbox, by default waiting ten seconds to see it arrive."""
+        """Deliver text to a chat outside any turn, and return the state of the delivery.
+
+        With ``wait``, this waits up to ten seconds for it to arrive. ``queued`` means that the text
+        is stored and the gateway keeps trying.
+        """
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plugin(Generic[S]):
-    """The light description that the gateway finds. Import any SDK inside ``create``."""
+    """A plugin's declaration: its id, its settings and how to create it.
+
+    The gateway imports this even when the plugin is off, so import any SDK inside ``create``.
+    """
 
     id: str
     create: Callable[[PluginContext, S], object]
@@ -176,15 +222,18 @@ class Plugin(Generic[S]):
     config_key: str = ""
     """Where the settings sit in the file, if not at ``plugins.config.<id>``."""
     needs_config: bool = False
-    """Stay off until the file has a block for this plugin."""
+    """Whether the plugin stays off until the config has a block for it."""
     extra: str = ""
     """What has to be installed for it to be on, such as ``my-package[sdk]``."""
     switch: Phrase | None = None
     """A description, which gives the plugin an on-off switch on the status page."""
     ignored_keys: Mapping[str, str] = field(default_factory=dict)
-    """Keys that only draw a warning, each with advice."""
+    """Config keys that have no effect, each with the advice that its warning gives."""
     refused_keys: Mapping[str, str] = field(default_factory=dict)
-    """Restrictions that it cannot enforce, each with advice. An error if it restricts."""
+    """Config keys for restrictions that the plugin cannot enforce, each with advice.
+
+    Such a key is an error if its value restricts anything, and otherwise a warning.
+    """
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -196,26 +245,30 @@ class Plugin(Generic[S]):
 
 @dataclass(frozen=True, slots=True)
 class ToAgent:
-    """A handler's way of passing its turn on to the agent."""
+    """A result by which a handler or a command passes its turn to the agent, with this text."""
 
     text: str
     afterword: Callable[[Outcome], str] | None = None
-    """Words for the gateway to add when the agent is done."""
+    """Takes the agent's outcome, and returns text for the gateway to send after it."""
 
 
 Handler = Callable[[Turn], Awaitable[str | ToAgent | None]]
+"""Answers a claimed message. It returns the answer, a ``ToAgent``, or None to add nothing."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ChatCommand:
-    """``/name argument`` in any chat. The text that ``run`` returns is the answer."""
+    """A command that people type as ``/name argument`` in any chat.
+
+    ``run`` takes the turn and the argument. It returns the answer, a ``ToAgent`` or None.
+    """
 
     name: str
     help: str | Phrase
     run: Callable[[Turn, str], Awaitable[str | ToAgent | None] | str | None]
     owner_only: bool = False
     immediate: bool = False
-    """Run at once, instead of after the messages that are waiting."""
+    """Whether it runs at once, instead of after the messages that are waiting."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -242,7 +295,7 @@ class Route:
     method: str = "GET"
     """An HTTP method, or ``WEBSOCKET``, whose handler takes a Starlette WebSocket."""
     public: bool = False
-    """Serve it to anyone. Under /api/, the token is needed all the same."""
+    """Whether it is served without the token. Under /api/, the token is needed all the same."""
     check_access: Callable[[Any], Awaitable[None]] | None = None
     """Checks a request's credentials in place of the token, and raises HTTPException to refuse.
 
@@ -259,21 +312,24 @@ class Route:
     max_body_bytes: int = 2**20
     """A longer body is answered with 413, so the handler can simply read all of it."""
     summary: str = ""
-    """For the OpenAPI document. Unset: the first line of the handler's docstring."""
+    """Its summary in the OpenAPI document. Unset: the first line of the handler's docstring."""
     in_openapi: bool = True
     """Whether the OpenAPI document lists it."""
 
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
-    """A call that the agent is about to make."""
+    """A tool call that the agent is about to make."""
 
     name: str
     arguments: Mapping[str, Any]
 
 
 class PreviewFilter(Protocol):
-    """Follows one message as it streams. Runs on the event loop, so it must be quick."""
+    """Decides what a preview shows of one streaming message.
+
+    It runs on the event loop, so it must be quick.
+    """
 
     def feed(self, text: str) -> str:
-        """Take more text and return whatever may be shown now."""
+        """Take the next piece of the message, and return the text to add to the preview now."""

@@ -13,7 +13,10 @@ _REFUSING = {"no", "n", "deny", "否", "不", "不要", "拒绝", "取消"}
 
 
 def chosen_option(text: str, options: Sequence[str]) -> str | None:
-    """The option that a text names by its number or its label, if it says nothing else."""
+    """Return the option whose number or label is the whole of a text, or None.
+
+    For a yes-or-no question, words such as "allow" and "deny" count too.
+    """
     typed = _folded(text)
     for option in options:
         if typed == _folded(option):

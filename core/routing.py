@@ -16,7 +16,7 @@ _HEADER_SYNTAX = re.compile(r"[\s\[\]|\x00-\x1f]+")
 
 
 def session_key(message: Message, scope: DmScope) -> str:
-    """The key of the conversation that a message continues."""
+    """Return the key of the conversation that a message continues."""
     if message.session_key:
         return message.session_key
     to, agent = message.address, message.agent or "main"
@@ -34,16 +34,18 @@ def session_key(message: Message, scope: DmScope) -> str:
 
 
 def split_command(text: str) -> tuple[str, str] | None:
-    """The name and argument of ``/name argument``, if the text has that shape."""
+    """Return the name and argument of ``/name argument``, or None for any other text."""
     # Chinese keyboards put an ideographic space after the name.
     match = _COMMAND.fullmatch(text.strip().replace("\u3000", " ", 1))
     return (match[1].lower(), match[2] or "") if match else None
 
 
 def with_header(message: Message, told: Sequence[str] = ()) -> str:
-    """Prefix what changes per message, so that the system prompt never has to.
+    """Return a message's text for the model, under a header with its chat, sender and time.
 
-    The header also keeps pi from reading a leading slash as one of its own commands.
+    These change with every message, so they stay out of the system prompt. The header also keeps pi
+    from reading a leading slash as one of its own commands. ``told`` is what scheduled work has
+    sent to the chat.
     """
     when = datetime.fromtimestamp(message.received_at).astimezone()
     # A display name is the sender's own text: it may not close the header or add a field.
@@ -64,5 +66,5 @@ def with_header(message: Message, told: Sequence[str] = ()) -> str:
 
 
 def _quoted(title: str, text: str) -> list[str]:
-    """Every line is marked, so that other people's words cannot pass for the sender's."""
+    """Quote every line under a title, so that other people's words cannot pass for the sender's."""
     return [title, *(f"> {line}" for line in text.splitlines()), ""] if text else []

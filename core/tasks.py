@@ -10,20 +10,24 @@ from .plugin import Arguments, ToAgent
 
 
 class TaskFailed(Exception):
-    """Says why, in the person's language."""
+    """Raised when a task cannot be done. Its text says why, in the person's language."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TaskType(Generic[Arguments]):
-    """A model picks the type and fills in the arguments; what it made up is confirmed first."""
+    """A kind of task that task mode can carry out.
+
+    A model picks the type and fills in the arguments. If it made any of them up, the person is
+    asked to confirm before the task runs.
+    """
 
     name: str
     description: str
-    """For the model."""
+    """Tells the model what this kind of task is for."""
     arguments: type[Arguments]
     describe: Callable[[Arguments, Language], str]
-    """What is about to happen, for the person to confirm. May raise TaskFailed."""
+    """Returns what is about to happen, for the person to confirm. May raise TaskFailed."""
     run: Callable[[Turn, Arguments], Awaitable[str | ToAgent]]
-    """Returns what happened. May raise TaskFailed."""
+    """Carries the task out and returns what happened. May raise TaskFailed."""
     named_by: tuple[str, ...] = ()
     """If set, the task is also confirmed unless the person used one of these words."""

@@ -7,7 +7,7 @@ from .messages import well_formed
 
 
 def faults_in(error: ValidationError) -> str:
-    """One line on the first few faults. Unlike the error's own text, it repeats no value."""
+    """Return one line on the first few faults. Unlike the error's own text, it repeats no value."""
     faults = (
         (dotted(each["loc"]), each["msg"].removeprefix("Value error, "))
         for each in error.errors()[:5]

@@ -16,7 +16,7 @@ _DIALOGS = frozenset({"select", "confirm", "input", "editor"})
 
 
 class ProtocolError(Exception):
-    """The stream cannot be followed any further."""
+    """Raised when pi's output cannot be decoded any further."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,7 +137,7 @@ class CompactionEnd:
 
 @dataclass(frozen=True, slots=True)
 class Settled:
-    """The only reliable end of a prompt: retries and compaction can follow ``agent_end``."""
+    """The end of a prompt. ``agent_end`` is not, since retries and compaction can follow it."""
 
     aborted: bool
 
@@ -160,12 +160,15 @@ PiEvent = (
 
 
 def encode(record: Json) -> bytes:
-    """One command, as pi reads it."""
+    """Return a command as the line of JSON that pi reads."""
     return json.dumps(record, separators=(",", ":")).encode() + b"\n"
 
 
 class DeltaJoiner:
-    """Providers cut by UTF-16 unit, so an emoji can straddle two deltas."""
+    """Rejoins a character that straddles two deltas, since providers cut text by UTF-16 unit.
+
+    Between calls it holds at most the first half of one surrogate pair.
+    """
 
     def __init__(self) -> None:
         self._half_character = ""
@@ -178,14 +181,17 @@ class DeltaJoiner:
 
 
 class Decoder:
-    """Splits on LF alone: U+2028 and its kin appear unescaped inside records."""
+    """Turns one pi's output into events, keeping an unfinished line until the rest arrives.
+
+    It splits on LF alone, since U+2028 and other separators appear unescaped inside records.
+    """
 
     def __init__(self) -> None:
         self._partial = bytearray()
         self._deltas = DeltaJoiner()
 
     def feed(self, data: bytes) -> list[PiEvent]:
-        """The events that these bytes complete."""
+        """Return the events that these bytes complete. Raises ProtocolError for a huge line."""
         *lines, rest = data.split(b"\n")
         if lines and self._partial:
             lines[0] = bytes(self._partial) + lines[0]
@@ -244,7 +250,7 @@ class Decoder:
 
 
 def usage_of(record: Json) -> Usage:
-    """The usage that pi attached to a message or a compaction."""
+    """Return the usage that pi attached to a message or a compaction."""
     usage = record.get("usage") or {}
     return Usage(
         (usage.get("input") or 0) + (usage.get("cacheWrite") or 0),

@@ -1,4 +1,4 @@
-"""The keys for several agents: who they are, who gets which, and what they may hand on."""
+"""The config keys for several agents: their entries, bindings, roles and delegation."""
 
 from typing import Annotated, Literal, Self
 
@@ -19,6 +19,8 @@ AgentId = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]{0,31}$"), AnyCase]
 
 
 class Tools(Settings):
+    """Which tools an agent is offered."""
+
     allow: list[ToolName] | None = Field(None, description="Only these of pi's tools.")
     deny: list[ToolName] = Field([], description="Never these tools, the gateway's included.")
 
@@ -27,6 +29,8 @@ class Tools(Settings):
 
 
 class Delegation(Settings):
+    """Which agents an agent may hand work to, and the limits on that work."""
+
     allow_agents: list[Annotated[str, AnyCase]] = Field([], description='To whom; "*" is all.')
     max_depth: int = Field(1, ge=0, le=5, description="How often work may be handed on.")
     max_concurrent: int = Field(2, ge=1, le=8, description="For one turn.")
@@ -36,7 +40,7 @@ class Delegation(Settings):
 
 
 class AgentEntry(Settings):
-    """What is unset follows ``agent``. The lists are added to its lists."""
+    """One agent in ``agents.list``. Unset keys follow ``agent``, and lists add to its lists."""
 
     id: AgentId
     description: str = Field("", description="Tells other agents what this one is for.")
@@ -54,11 +58,15 @@ class AgentEntry(Settings):
 
 
 class Peer(Settings):
+    """The person or group chat that a binding matches."""
+
     kind: Annotated[Literal["dm", "direct", "group", "channel"], AnyCase] | None = None
     id: PlatformId
 
 
 class Match(Settings):
+    """The conditions of a binding. A message has to meet every one that is set."""
+
     channel: ChannelName | None = None
     account_id: PlatformId | None = None
     guild_id: PlatformId | None = None
@@ -68,11 +76,15 @@ class Match(Settings):
 
 
 class Binding(Settings):
+    """A rule that routes the messages that it matches to one agent."""
+
     agent_id: AgentId
     match: Match
 
 
 class Agents(Settings):
+    """The agents, and the bindings that route messages to them."""
+
     default: AgentId | None = Field(None, description='Unset: "main", or else the first listed.')
     entries: list[AgentEntry] = Field([], alias="list", max_length=50)
     bindings: list[Binding] = []
@@ -84,6 +96,7 @@ class Agents(Settings):
 
     @property
     def by_id(self) -> dict[str, AgentEntry]:
+        """Every agent by id, the default one first. That one exists even if it is not listed."""
         listed = {each.id: each for each in self.entries}
         if self.default_id in listed:
             return {self.default_id: listed[self.default_id]} | listed
@@ -97,12 +110,16 @@ class Agents(Settings):
 
 
 class RoleCapabilities(Settings):
+    """The skills, extensions and prompt templates that a role adds to an agent's own."""
+
     skills: list[ConfigPath] = []
     extensions: list[ConfigPath] = []
     prompt_templates: list[ConfigPath] = []
 
 
 class Roles(Settings):
+    """The workspace and the capabilities of each role, by the role's name."""
+
     workspace_dirs: dict[str, ConfigPath] = {}
     capabilities: dict[str, RoleCapabilities] = {}
     merge_mode: Literal["append"] = "append"

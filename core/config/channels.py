@@ -12,7 +12,7 @@ ANYONE = "*"
 
 
 def _streaming(value: Any) -> Any:
-    """The TypeScript gateway's other modes all meant that previews are on."""
+    """Read a stream mode. The TypeScript gateway's other modes all meant that previews are on."""
     mode = value.lower() if isinstance(value, str) else value
     return "partial" if mode in ("block", "cardkit", "patch") else mode
 
@@ -21,7 +21,10 @@ GroupPolicy = Annotated[Literal["allowlist", "open", "disabled"], AnyCase]
 
 
 class ChatSettings(PluginSettings):
-    """For a channel whose every sender holds the gateway's token."""
+    """The settings of any chat channel.
+
+    Used on its own, it admits only senders who hold the gateway's token.
+    """
 
     message_mode: Annotated[MessageMode, AnyCase] | None = None
     stream_mode: Annotated[Literal["partial", "off"], BeforeValidator(_streaming)] = "partial"
@@ -30,6 +33,8 @@ class ChatSettings(PluginSettings):
 
 
 class TopicRule(Settings):
+    """The settings of one topic or thread in a group."""
+
     role: str | None = None
 
 
@@ -45,7 +50,7 @@ class GroupRule(Settings):
 
 
 class ChannelSettings(ChatSettings):
-    """For a platform that strangers can reach."""
+    """The settings of a channel that strangers can reach, including who may talk to the agent."""
 
     dm_policy: Annotated[Literal["pairing", "allowlist", "open", "disabled"], AnyCase] = "pairing"
     allow_from: list[PlatformId] = Field([], description="Senders who need no pairing.")
@@ -62,5 +67,5 @@ class ChannelSettings(ChatSettings):
     text_chunk_limit: int | None = Field(None, ge=200, description="Split sooner than needed.")
 
     def per_account(self) -> Mapping[str, Self]:
-        """The settings of each account. Override it for a block that holds several."""
+        """Return each account's settings by name. Override it for a block that holds several."""
         return {"": self}

@@ -32,7 +32,11 @@ _EXPECTED = {
 
 
 class Document:
-    """Messages name keys and never repeat values, since any value may be a secret."""
+    """A parsed config file with its variables expanded, and the problems found in it so far.
+
+    ``data`` changes as keys are taken or moved, but a problem always points to where the key is
+    written. Messages name keys and never repeat values, since any value may be a secret.
+    """
 
     def __init__(self, source: Source, environ: Mapping[str, str]) -> None:
         self.source = source
@@ -46,6 +50,7 @@ class Document:
         self.data: dict[str, Any] = self._expand(self._root.value, ())
 
     def locate(self, path: KeyPath, message: str, *, at_key: bool = False) -> Problem:
+        """Return a problem placed at a key's value, or at the nearest key that is in the file."""
         for new, old in self._written_at.items():
             path = _rebased(path, new, old)
         node, missing = nearest(self._root, path)
@@ -61,6 +66,7 @@ class Document:
             self.warnings.append(self.locate(path, message, at_key=True))
 
     def unknown(self, path: KeyPath, known: Iterable[str]) -> None:
+        """Record an error for an unknown key, suggesting the closest of the ``known`` ones."""
         if len(self.errors) < MAX_PROBLEMS:
             self.error(path, "unknown key" + did_you_mean(str(path[-1]), known), at_key=True)
 
@@ -74,7 +80,7 @@ class Document:
         return value
 
     def take(self, path: KeyPath, default: Any = None) -> Any:
-        """Remove a value, so that it is not seen as unknown by whoever validates its parent."""
+        """Remove and return a value, so that validating its parent does not find it unknown."""
         parent = self.get(path[:-1])
         return parent.pop(path[-1], default) if isinstance(parent, dict) else default
 
@@ -89,7 +95,7 @@ class Document:
         self._unset = {_rebased(path, old, new): name for path, name in self._unset.items()}
 
     def find(self, pattern: KeyPath) -> list[KeyPath]:
-        """The keys that match. ``*`` stands for any one key."""
+        """Return the paths that match a pattern, in which ``*`` stands for any one key."""
         return list(_matches(self.data, pattern))
 
     def ignore(self, pattern: KeyPath, advice: str) -> None:
@@ -101,7 +107,7 @@ class Document:
     def validate(
         self, model: type[Model], data: Any, at: KeyPath, siblings: Iterable[str] = ()
     ) -> Model | None:
-        """Typed settings for the block at ``at``, or None with its problems recorded."""
+        """Return typed settings for the block at ``at``, or record its problems and return None."""
         unset = [path for path in self._unset if path[: len(at)] == at and _has(data, path, at)]
         for path in unset:
             self.error(path, f"the environment variable {self._unset[path]} is not set")
@@ -124,7 +130,7 @@ class Document:
             return None, [_as_written(fault, data) for fault in error.errors()]
 
     def _retype_variables(self, data: Any, at: KeyPath, faults: list[ErrorDetails]) -> bool:
-        """A variable is always text, so let it stand for a number or a switch where one is due."""
+        """Parse a variable's text where a number or a boolean is due. Return whether any was."""
         retyped = False
         for fault in faults:
             if at + fault["loc"] in self._from_variables and fault["type"].endswith("_type"):
@@ -170,7 +176,7 @@ def _has(data: Any, path: KeyPath, at: KeyPath) -> bool:
 
 
 def _as_written(fault: ErrorDetails, data: Any) -> ErrorDetails:
-    """Without the steps that are only pydantic's, such as the name of a union's branch."""
+    """Return a fault without the path steps that pydantic adds, such as a union's branch."""
     path: list[str | int] = []
     for part in fault["loc"]:
         if not isinstance(data, str) and _has(data, (part,), ()):
@@ -193,7 +199,7 @@ def _matches(data: Any, pattern: KeyPath) -> Iterator[KeyPath]:
 
 
 def _keys_at(kind: Any, path: KeyPath) -> list[str]:
-    """The keys that the model at ``path`` accepts."""
+    """Return the keys that the model at ``path`` accepts."""
     if get_origin(kind) in (list, dict):
         return _keys_at(get_args(kind)[-1], path[1:])
     if get_origin(kind) is not None:

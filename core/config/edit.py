@@ -12,7 +12,7 @@ _PART = re.compile(r"""\.?(?:\[(\d+)\]|\[?"([^"]*)"\]?|\[?'([^']*)'\]?|([^.\[\]]
 
 
 def parse_key(key: str) -> KeyPath:
-    """Read ``agent.pool.max``, ``owners[0]`` or ``plugins.config["concise-mode"].enabled``."""
+    """Parse a key such as ``agent.pool.max``, ``owners[0]`` or ``a["b-c"]``. Raises ConfigError."""
     parts = list(_PART.finditer(key))
     if not parts or "".join(part[0] for part in parts) != key:
         raise ConfigError(f'"{key}" is not a key; write it like agent.pool.max')
@@ -20,7 +20,10 @@ def parse_key(key: str) -> KeyPath:
 
 
 def with_value(source: Source, path: KeyPath, value: Any) -> Source:
-    """The file with ``path`` set to ``value``, creating the objects that lead to it."""
+    """Return the file with ``path`` set to ``value``, creating the objects that lead to it.
+
+    Raises ConfigError if the path leads through anything but an object.
+    """
     root = parse(source)
     if root.start == root.end:
         newline = _newline(source.text)

@@ -37,11 +37,11 @@ class PluginSettings(Settings):
     enabled: bool = True
 
     def covers(self, channel: str) -> bool:
-        """Whether the plugin's turn hooks and prompt segment apply to a channel."""
+        """Return whether the plugin's turn hooks and prompt segment apply to a channel."""
         return True
 
     def private_files(self) -> list[Path]:
-        """Files that hold secrets. They are kept from the agent as the config is."""
+        """Return the plugin's files of secrets, which are kept from the agent as the config is."""
         return []
 
 
@@ -90,14 +90,19 @@ def _sendable(secret: SecretStr) -> SecretStr:
 
 
 AnyCase = BeforeValidator(_lowered)
+"""An annotation that lower-cases a text before it is validated."""
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
 """A path that may start with ``~``; a relative one starts at the config file's folder."""
 WebUrl = Annotated[str, AfterValidator(_web_url)]
+"""An http or https URL, with any trailing slash removed."""
 HeaderSecret = Annotated[SecretStr, AfterValidator(_sendable)]
+"""A secret that fits in an HTTP header: printable ASCII with no space at either end."""
 ChannelName = Annotated[str, AnyCase]
 Target = Annotated[str, AfterValidator(lambda text: str(Address.parse(text)))]
+"""An address in its written form, such as ``telegram:123456``."""
 Milliseconds = Annotated[int, Field(gt=0, le=10**10)]
 ModelName = Annotated[str, AfterValidator(_model_name)]
+"""A model's name, as ``provider/model``."""
 ToolName = Annotated[str, AfterValidator(_tool_name)]
 PlatformId = Annotated[str, BeforeValidator(_as_id, json_schema_input_type=str | int)]
 """An id, which people write with or without quotes."""

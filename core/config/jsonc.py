@@ -57,6 +57,7 @@ class Source:
 
     @classmethod
     def decode(cls, name: str, data: bytes) -> "Source":
+        """Decode a file in UTF-8, 16 or 32. Raises ConfigError if it is too large or not text."""
         if len(data) > MAX_BYTES:
             raise ConfigError(Problem(name, 1, 1, f"the file is over {MAX_BYTES >> 20} MB"))
         marked = (pair for pair in _BOMS if data.startswith(pair[0]))
@@ -77,12 +78,15 @@ class Source:
 
 
 def parse(source: Source) -> Node:
-    """The file's top object. A file with only comments counts as an empty one."""
+    """Return the file's top object, which is empty if the file has only comments.
+
+    Raises ConfigError at the first syntax error.
+    """
     return _Scanner(source).document()
 
 
 def nearest(root: Node, path: KeyPath) -> tuple[Node, KeyPath]:
-    """The deepest node on a path, and the part of the path that lies beyond it."""
+    """Return the deepest node on a path, and the part of the path that lies beyond it."""
     node = root
     for depth, part in enumerate(path):
         if part not in node.children:
@@ -92,7 +96,7 @@ def nearest(root: Node, path: KeyPath) -> tuple[Node, KeyPath]:
 
 
 def skip_blank(text: str, offset: int) -> int:
-    """The offset of the next character that is neither space nor comment."""
+    """Return the offset of the next character that is neither space nor comment."""
     match = _BLANK.match(text, offset)
     return match.end() if match else offset
 

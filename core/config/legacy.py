@@ -57,7 +57,7 @@ _CHANGED = {
 
 
 def adapt(document: Document, plugins: Mapping[str, Plugin[Any]]) -> None:
-    """Leave the document in this gateway's form, with a word about all that was changed."""
+    """Rewrite the TypeScript gateway's keys in place, with a warning or an error for each."""
     _move_telegram(document)
     for path, advice in _found(document, plugins, _REFUSED, "refused_keys"):
         if document.get(path) in _RESTRICT_NOTHING:
@@ -120,7 +120,7 @@ def _warn_of_changed_meanings(document: Document) -> None:
 
 
 def _drop_what_was_passed_over(document: Document, plugins: Mapping[str, Plugin[Any]]) -> None:
-    """The TypeScript gateway started without these, and here they would be errors."""
+    """Drop the keys that the TypeScript gateway ignored and that would be errors here."""
     auth = ("gateway", "auth")
     if document.get((*auth, "mode")) == "password":
         document.ignore((*auth, "token"), "the password is the secret; remove it")

@@ -30,14 +30,17 @@ class Config:
     """The settings of each plugin that is switched on."""
     document: Document
     private_files: Sequence[Path] = ()
-    """Named by plugins, on or off."""
+    """The files of secrets that plugins name, whether those plugins are on or off."""
 
     @property
     def warnings(self) -> list[Problem]:
         return sorted(self.document.warnings)
 
     def capabilities(self, channel: str) -> frozenset[str]:
-        """The ids of the plugins that apply to a channel, and what the channels bring."""
+        """Return the ids of the plugins that apply to a channel.
+
+        ``media`` is added if any chat channel is on, and ``channel`` if strangers can reach one.
+        """
         ids = {id for id, settings in self.enabled.items() if settings.covers(channel)}
         # These two do not depend on the channel, so that all channels can share their workers.
         for id, kind in (("media", ChatSettings), ("channel", ChannelSettings)):
@@ -48,19 +51,19 @@ class Config:
     def layers(
         self, channel: str, entry: AgentEntry | None = None, role: str | None = None
     ) -> list[Layer]:
-        """The prompt of one agent, by default the default one, on one channel."""
+        """Return the layers of an agent's system prompt on a channel. Unset: the default agent."""
         entry = entry or next(iter(self.settings.agents.by_id.values()))
         delegates = ["delegation"] if colleagues_of(self.settings, entry) else []
         agent = settings_of(self.settings, entry, role)
         return layers_for(agent, channel, {*self.capabilities(channel), *delegates})
 
     def error(self, key: KeyPath, message: str) -> ConfigError:
-        """Blame a key for something that only showed when it was put to use."""
+        """Return an error that points at a key, for a fault that only showed when it was used."""
         return ConfigError(self.document.locate(key, message))
 
 
 def load(document: Document, find_plugins: FindPlugins) -> Config:
-    """Raises ConfigError with everything that is wrong, not only the first thing."""
+    """Validate a document and return its config. Raises ConfigError with all of its errors."""
     document.take(("$schema",))
     plugins = _discover(document, find_plugins)
     legacy.adapt(document, plugins)

@@ -12,6 +12,8 @@ InboxDays = Annotated[int, Field(ge=2, le=36_500)]
 
 
 class Logging(Settings):
+    """The format of the log, and the rotation of its file."""
+
     file: bool = Field(False, description="Also write logs/gateway.log in the state folder.")
     level: Annotated[Literal["debug", "info", "warn", "error"], AnyCase] | None = Field(
         None, description="The file's level. Unset: gateway.logLevel."
@@ -23,11 +25,13 @@ class Logging(Settings):
 
 
 class Metrics(Settings):
+    """The settings of the Prometheus endpoint."""
+
     enabled: bool = Field(True, description="Serve /metrics, behind the token.")
 
 
 class Retention(Settings):
-    """null keeps a thing for ever."""
+    """How many days each kind of data is kept. null keeps it for ever."""
 
     upload_days: Days | None = Field(30, description="Files that people sent.")
     inbox_days: InboxDays | None = Field(30, description="Finished messages and their results.")

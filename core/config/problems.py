@@ -9,7 +9,7 @@ KeyPath = tuple[str | int, ...]
 
 @dataclass(frozen=True, slots=True, order=True)
 class Problem:
-    """Prints as ``file:line:column: message``, which editors can jump to."""
+    """An error or a warning at one place in a file. It prints as ``file:line:column: message``."""
 
     file: str
     line: int
@@ -34,13 +34,13 @@ class ConfigError(Exception):
 
 
 def dotted(path: KeyPath) -> str:
-    """A key path as people write it."""
+    """Return a key path as people write it, such as ``agents.list[0].id``."""
     parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
     return "".join(parts).removeprefix(".")
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A hint to append to a message, or nothing when no known word is close."""
+    """Return a suggestion to append to a message, or "" if no known word is close."""
     by_folded = {_fold(name): name for name in known}
     close = get_close_matches(_fold(word), by_folded, n=1, cutoff=0.65)
     return f'; did you mean "{by_folded[close[0]]}"?' if close else ""

@@ -1,4 +1,4 @@
-"""Checks that span several keys: names that must exist, and doors that are left open."""
+"""Checks that span several keys: names that must exist, and channels that are unsafely open."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -17,6 +17,7 @@ from .schema import GatewayConfig
 def check_references(
     document: Document, settings: GatewayConfig, plugins: Mapping[str, Plugin[Any]]
 ) -> None:
+    """Record a problem for each name of a plugin, tool, agent or prompt layer that is wrong."""
     for index, id in enumerate(settings.plugins.disabled):
         path = ("plugins", "disabled", index)
         if id in legacy.PLUGIN_IDS - plugins.keys():
@@ -46,6 +47,7 @@ def check_references(
 def warn_of_open_door(
     document: Document, settings: GatewayConfig, plugin: PluginSettings, key: KeyPath
 ) -> None:
+    """Warn if a channel admits anyone while an agent can run bash without approval."""
     agent = settings.agent
     accounts = plugin.per_account().values() if isinstance(plugin, ChannelSettings) else ()
     tools = (each.tools or agent.tools for each in settings.agents.by_id.values())
@@ -93,11 +95,13 @@ def _agents_named(settings: GatewayConfig) -> Iterator[tuple[KeyPath, str]]:
 def warn_of_roles(
     document: Document, settings: GatewayConfig, roles: Iterable[str | None], key: KeyPath
 ) -> None:
+    """Warn of each of these roles that is not described under ``roles``."""
     for role in {each for each in roles if each} - set(settings.roles.names):
         document.warn(key, f'the role "{role}" has no effect until it is described under roles')
 
 
 def roles_in(plugin: PluginSettings) -> Iterator[str | None]:
+    """Yield the role of every account, group and topic in a channel's settings."""
     for account in plugin.per_account().values() if isinstance(plugin, ChannelSettings) else ():
         yield account.role
         for rule in account.groups.values():

@@ -36,6 +36,8 @@ Bind = Annotated[str, AfterValidator(_address_to_bind)]
 
 
 class Auth(Settings):
+    """How clients of the gateway's port authenticate."""
+
     mode: Annotated[Literal["token", "password", "off"], AnyCase] = "token"
     token: HeaderSecret | None = Field(None, description="Unset: one is generated and kept.")
     password: HeaderSecret | None = Field(None, description='The secret in mode "password".')
@@ -51,6 +53,8 @@ class Auth(Settings):
 
 
 class ListenerSettings(Settings):
+    """The daemon's HTTP port and who may use it, its log level, and its shutdown."""
+
     port: int = Field(52134, ge=0, le=65535, description="0 picks a free port.")
     bind: Bind = Field("127.0.0.1", description="loopback, lan or an IP address.")
     allowed_hosts: list[Annotated[str, AnyCase]] = Field(
@@ -75,11 +79,15 @@ class LocalModel(Settings):
 
 
 class RuntimeSettings(Settings):
+    """The folders that pi uses in place of its defaults."""
+
     agent_dir: ConfigPath | None = Field(None, description="pi's settings folder.")
     package_dir: ConfigPath | None = None
 
 
 class Approvals(Settings):
+    """The tools whose calls an owner has to approve, and how long a question waits."""
+
     tools: list[Annotated[str, AnyCase]] = Field(
         [], description='Need an owner\'s yes; "*" is all.'
     )
@@ -91,12 +99,16 @@ class Approvals(Settings):
 
 
 class FailoverSettings(Settings):
+    """The models to try, in order, when the agent's model fails."""
+
     primary: ModelName | None = Field(None, description="The same as agent.model.")
     fallbacks: list[ModelName] = []
     cooldown_ms: Milliseconds = Field(60_000, description="How long a model that failed rests.")
 
 
 class Sandbox(Settings):
+    """Whether pi runs in a sandbox, and what it can reach from there."""
+
     mode: Annotated[Literal["off", "all", "non-main"], AnyCase] = "off"
     readable: list[ConfigPath] = Field([], description="More to see than the system's programs.")
     writable: list[ConfigPath] = Field([], description="More to change than the workspace.")
@@ -112,6 +124,8 @@ class Sandbox(Settings):
 
 
 class PoolSettings(Settings):
+    """How many pi processes run, and how long an idle one is kept."""
+
     min: int = Field(1, ge=0, le=256, description="Workers kept warm.")
     max: int = Field(4, ge=1, le=256, description="Turns that can run at once.")
     idle_timeout_ms: Milliseconds = Field(300_000, description="When a spare worker is ended.")
@@ -132,6 +146,8 @@ class Segment(Settings):
 
 
 class AgentSettings(Settings):
+    """How pi is run: its model, prompt, tools and limits. Every agent starts from these."""
+
     pi_cli_path: str | None = Field(None, description="The pi to run, by path or command name.")
     model: ModelName | None = Field(None, description="provider/model. Unset: pi's own default.")
     local_model: LocalModel | None = None
@@ -160,6 +176,8 @@ class AgentSettings(Settings):
 
 
 class CompletionLimits(Settings):
+    """The limits on plugins' plain model calls."""
+
     max_concurrent: int = Field(32, ge=1, le=1000, description="Plugins' model calls at once.")
     idle_timeout_ms: Milliseconds = Field(300_000, description="When their pi is ended.")
 
@@ -171,17 +189,23 @@ def _postgres_url(url: SecretStr) -> SecretStr:
 
 
 class StoreSettings(Settings):
+    """The database that holds the gateway's state. Without a URL it is SQLite."""
+
     url: Annotated[SecretStr, AfterValidator(_postgres_url)] | None = Field(
         None, description="PostgreSQL, which makes the daemons that share it one gateway."
     )
 
 
 class Budget(Settings):
+    """The daily limits on model usage. An unset one does not apply."""
+
     daily_usd: float | None = Field(None, ge=0)
     daily_tokens: int | None = Field(None, ge=0)
 
 
 class Session(Settings):
+    """How direct chats are divided into conversations."""
+
     dm_scope: Annotated[DmScope, AnyCase] = "per-channel-peer"
 
 
@@ -203,23 +227,29 @@ class AudioSettings(Settings):
 
 
 class Media(Settings):
+    """How attachments are handled on channels that have no settings of their own for it."""
+
     audio: AudioSettings | None = Field(None, description="Transcribes voice notes.")
 
 
 class QueueSettings(Settings):
+    """Whether waiting messages are merged into one turn, and how many may wait."""
+
     mode: Annotated[Literal["collect", "individual"], AnyCase] = "collect"
     max_per_session: int = Field(50, ge=1, description="Messages waiting in one conversation.")
     global_max_pending: int = Field(1000, ge=1, description="Unfinished messages in all.")
 
 
 class Plugins(Settings):
+    """Where plugins are found, which are off, and how long their hooks may take."""
+
     dirs: list[ConfigPath] = Field([], description="Folders that hold your own plugins.")
     disabled: list[str] = []
     hook_timeout_ms: Milliseconds = Field(5000, description="When a slow hook is skipped.")
 
 
 class GatewayConfig(Settings):
-    """pi-gateway.jsonc"""
+    """The settings in pi-gateway.jsonc."""
 
     gateway: ListenerSettings = Field(default_factory=ListenerSettings)
     agent: AgentSettings = Field(default_factory=AgentSettings)

@@ -1,4 +1,4 @@
-"""A config as others may see it: without its secrets, or as a JSON Schema."""
+"""Finding a config's secrets, and masking them in text and in the config itself."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -27,7 +27,7 @@ _PLACEHOLDERS = frozenset({"ollama", "lm-studio", "not-needed", "no-key"})
 
 
 class Redactor:
-    """Blots known secrets out of text that is bound for a log or a person."""
+    """Masks a fixed set of secrets in text that is bound for a log or a person."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         long_enough = {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET}
@@ -39,7 +39,7 @@ class Redactor:
         return text
 
     def within(self, value: Any) -> Any:
-        """The same for every text in a JSON value, before escapes could disguise a secret."""
+        """Return a JSON value with every string masked, before escapes can disguise a secret."""
         if isinstance(value, Mapping):
             return {self.within(key): self.within(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
@@ -48,17 +48,17 @@ class Redactor:
 
 
 def secrets_in(config: Config) -> set[str]:
-    """Every secret value in the config, whether it was written out or came from a variable."""
+    """Return every secret in the config, whether it was written out or came from a variable."""
     return {secret for model in _models(config) for secret in _secrets("", model.model_dump())}
 
 
 def secrets_among(environ: Mapping[str, str]) -> set[str]:
-    """The values of the variables that are named like secrets."""
+    """Return the values of the environment variables that are named like secrets."""
     return {value for name, value in environ.items() if _SECRET_NAME.search(name)}
 
 
 def shown(config: Config) -> dict[str, Any]:
-    """The settings in force, defaults included and secrets masked."""
+    """Return the settings in force, with defaults included and secrets masked."""
     tree = config.settings.model_dump(by_alias=True)
     for id, plugin in config.plugins.items():
         *parents, last = plugin.key
@@ -71,7 +71,7 @@ def shown(config: Config) -> dict[str, Any]:
 
 
 def json_schema(plugins: Iterable[Plugin[Any]]) -> dict[str, Any]:
-    """The whole file's schema, for editors."""
+    """Return the JSON Schema of the whole config file, with these plugins' blocks."""
     plugins = list(plugins)
     models: list[type[BaseModel]] = [GatewayConfig, *(plugin.settings for plugin in plugins)]
     references, definitions = models_json_schema([(model, "validation") for model in models])

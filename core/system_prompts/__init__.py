@@ -27,12 +27,14 @@ LAYER_IDS = (_BASE_ID, *_SEGMENTS)
 
 @dataclass(frozen=True, slots=True)
 class Layer:
+    """One part of the system prompt. ``agent.gatewayPrompts`` turns it on or off by its id."""
+
     id: str
     text: str
 
 
 def layers_for(agent: AgentSettings, channel: str, capabilities: Container[str]) -> list[Layer]:
-    """The layers that a channel's workers start with, in their fixed order."""
+    """Return the layers that a channel's workers start with, in their fixed order."""
     candidates = [
         ("appendSystemPrompt", agent.append_system_prompt, True),
         (_BASE_ID, BASE, True),
@@ -47,5 +49,5 @@ def layers_for(agent: AgentSettings, channel: str, capabilities: Container[str])
 
 
 def render(layers: Sequence[Layer]) -> str:
-    """The exact text that is appended to pi's own prompt."""
+    """Return the exact text that is appended to pi's own prompt."""
     return "\n\n".join(layer.text for layer in layers) + "\n"

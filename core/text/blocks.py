@@ -11,17 +11,20 @@ _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[ \t|:-]+")
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    """``text[start:body]`` is the head, which has to be repeated after a cut."""
+    """The span of a code fence or a table in a text.
+
+    ``text[start:body]`` is its head, which has to be repeated after a cut.
+    """
 
     start: int
     body: int
     end: int
     closer: str
-    """Empty for a table."""
+    """The line that closes a fence. Empty for a table."""
 
 
 def find_blocks(text: str) -> Iterator[Block]:
-    """In order. A fence that is never closed runs to the end."""
+    """Yield a text's fences and tables in order. A fence that is never closed runs to the end."""
     lines = _LINE.finditer(text)
     previous, line = None, next(lines, None)
     while line:

@@ -2,7 +2,10 @@
 
 
 class CodeTracker:
-    """Reads a character at a time. A code span that is never closed ends with its line."""
+    """Tracks whether Markdown that is fed one character at a time is inside code.
+
+    A code span that is never closed ends with its line.
+    """
 
     def __init__(self) -> None:
         self._run = ""
@@ -46,7 +49,7 @@ class CodeTracker:
 
 
 def ends_in_code(text: str) -> bool:
-    """Whether the last character of ``text`` is inside a code span or block."""
+    """Return whether the last character of ``text`` is inside a code span or block."""
     tracker = CodeTracker()
     for character in text:
         tracker.feed(character)

@@ -15,10 +15,10 @@ _WIDEST_TABLE = 60
 
 
 class Dialect:
-    """Renders plain text. A platform overrides the pieces that it has markup for.
+    """A renderer from Markdown to a platform's markup. This base class renders plain text.
 
-    ``text``, ``code``, ``code_block`` and a link's ``url`` are given raw text and must escape it.
-    Every ``inner`` has been rendered already.
+    A platform overrides the pieces that it has markup for. ``text``, ``code``, ``code_block`` and a
+    link's ``url`` are given raw text and must escape it. Every ``inner`` is already rendered.
     """
 
     def text(self, text: str) -> str:
@@ -40,7 +40,7 @@ class Dialect:
         return self.text(text)
 
     def link(self, inner: str, url: str) -> str:
-        """Only web and mail addresses get here."""
+        """Render a link. An override is called only for web and mail addresses."""
         return inner if inner == self.text(url) else inner + self.text(f" ({url})")
 
     def heading(self, inner: str, level: int) -> str:
@@ -50,15 +50,18 @@ class Dialect:
         return "\n".join(f"> {line}" for line in inner.split("\n"))
 
     def marker(self, number: int | None) -> str:
-        """What opens a list item. A bullet has no number."""
+        """Return the text that opens a list item. ``number`` is None for a bullet."""
         return self.text("• " if number is None else f"{number}. ")
 
     def table(self, rows: list[list[str]]) -> str | None:
-        """Takes rendered cells, the heading row first. None: lay it out as text."""
+        """Render a table from rendered cells, headings first, or return None to have it as text."""
         return None
 
     def render(self, markdown: str) -> str:
-        """Accepts unfinished Markdown too, as a preview has it. Takes time, so use a thread."""
+        """Return Markdown in this dialect, even if it is unfinished, as in a preview.
+
+        This can be slow, so call it in a thread.
+        """
         try:
             tree = markdown_tree(markdown)
             return (self._blocks(tree, frozenset()) if tree else "") or self.text(markdown)
@@ -108,7 +111,7 @@ class Dialect:
         return "\n".join(lines)
 
     def _table(self, node: SyntaxTreeNode, inside: frozenset[str]) -> str:
-        """The platform's own, or columns if they fit a phone, or one paragraph for each row."""
+        """Render a table natively, else as columns if they fit a phone, else a paragraph a row."""
         rows = [row.children for section in node.children for row in section.children]
         if native := self.table([[self._inline(cell, inside) for cell in row] for row in rows]):
             return native
@@ -153,7 +156,7 @@ class Dialect:
 
 
 def markdown_tree(markdown: str) -> SyntaxTreeNode | None:
-    """Markdown as models write it, parsed by markdown-it; ``None`` if it is nested too deeply."""
+    """Parse Markdown as models write it into a markdown-it tree, or None if nested too deeply."""
     from markdown_it.tree import SyntaxTreeNode
 
     from .parser import is_whole, parser
@@ -166,7 +169,7 @@ def markdown_tree(markdown: str) -> SyntaxTreeNode | None:
 
 
 def as_html(markdown: str) -> str:
-    """HTML that is safe to put in a page: no tags of the writer's own, and no script in links."""
+    """Render Markdown as HTML that is safe in a page: no raw tags, and no script in links."""
     from .parser import is_whole, parser
 
     if not is_whole(tokens := parser.parse(markdown)):

@@ -10,7 +10,7 @@ _LINE = re.compile(rf"^[ \t]*{PREFIX}(.*\S)[^\S\n]*(?:\n|\Z)", re.MULTILINE)
 
 
 def take_media(text: str) -> tuple[str, list[str]]:
-    """The text without those lines, and their paths. In a code fence they are only text."""
+    """Return a text without its ``MEDIA:`` lines, and their paths. Those in a code fence stay."""
     if PREFIX not in text:
         return text, []
     kept, paths, position = [], [], 0
@@ -24,11 +24,11 @@ def take_media(text: str) -> tuple[str, list[str]]:
 
 
 class MediaLineFilter:
-    """Keeps those lines out of a preview."""
+    """A preview filter that hides ``MEDIA:`` lines. Use a new one for each message."""
 
     def __init__(self) -> None:
         self._held: str | None = ""
-        """The line so far, as long as it could be one of them."""
+        """The current line while it could still be a ``MEDIA:`` line, and None once it cannot."""
 
     def feed(self, text: str) -> str:
         shown = []

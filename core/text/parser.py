@@ -15,7 +15,7 @@ _MOST_CELLS = 10_000
 
 
 def _emphasis_beside_cjk(state: StateInline, silent: bool) -> bool:
-    """CommonMark wants a space beside punctuation in ``**标题：**正文``, and Chinese has none."""
+    """Parse emphasis as in ``**标题：**正文``, where CommonMark would want a space."""
     start, known = state.pos, len(state.delimiters)
     if not emphasis.tokenize(state, silent):
         return False
@@ -28,7 +28,7 @@ def _emphasis_beside_cjk(state: StateInline, silent: bool) -> bool:
 
 
 def _table_without_loss(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """A table drops surplus cells, as after a ``|`` in code, so such a one stays text."""
+    """Parse a table, unless that would drop surplus cells, as after a ``|`` in code."""
     if not table(state, start, end, True):
         return False
     lines = (state.src[state.bMarks[n] : state.eMarks[n]].strip() for n in range(start, end))
@@ -46,5 +46,5 @@ parser.inline.ruler.at("emphasis", _emphasis_beside_cjk)
 
 
 def is_whole(tokens: Iterable[Token]) -> bool:
-    """Past its nesting limit the parser drops text without a word."""
+    """Return whether the parser stayed within its nesting limit, past which it drops text."""
     return all(token.level < parser.options["maxNesting"] - 1 for token in tokens)

@@ -9,7 +9,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>~|]|&(?=#?\w+;)")
 
 
 def fenced(text: str) -> str:
-    """A code block that shows everything, even characters that would hide or reorder others."""
+    """Return text as a code block, with characters that would hide or reorder others escaped."""
     visible = "".join(
         ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf") and c not in "\n\t" else c
         for c in text
@@ -19,10 +19,10 @@ def fenced(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """For a terminal: a model's text may not move the cursor or retitle the window."""
+    """Remove control characters, so that text cannot move a terminal's cursor or retitle it."""
     return _CONTROL.sub("", text)
 
 
 def escaped(text: str) -> str:
-    """One line of Markdown that reads exactly as ``text`` does."""
+    """Return text as one line of Markdown in which nothing is read as markup."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))

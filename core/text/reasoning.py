@@ -6,6 +6,12 @@ _OPEN, _CLOSE = "<think>", "</think>"
 
 
 class ReasoningFilter:
+    """Removes ``<think>`` blocks from one streaming text, except inside code.
+
+    Text that could be reasoning is held back until that is decided, so call ``finish`` at the end.
+    The output is the same however the text is cut into pieces.
+    """
+
     def __init__(self) -> None:
         self._code = CodeTracker()
         self._held: list[str] = []
@@ -13,11 +19,11 @@ class ReasoningFilter:
         self._seen_text = False
 
     def feed(self, text: str) -> str:
-        """The part of ``text`` that is certainly not reasoning."""
+        """Take the next piece, and return the text that is now known not to be reasoning."""
         return "".join([self._step(character) for character in text])
 
     def finish(self) -> str:
-        """What was held in vain. An unclosed block is reasoning only at the very start."""
+        """Return the text still held back. An unclosed block is dropped only if it came first."""
         return "" if self._thinking and not self._seen_text else "".join(self._held)
 
     def _step(self, character: str) -> str:
@@ -44,6 +50,7 @@ class ReasoningFilter:
 
 
 def without_reasoning(text: str) -> str:
+    """Return a whole text without its ``<think>`` blocks, as ``ReasoningFilter`` would."""
     if _OPEN not in text.lower():
         return text
     stream = ReasoningFilter()

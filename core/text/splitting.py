@@ -23,13 +23,19 @@ _SPAN_REACH = 1300
 
 @dataclass(frozen=True, slots=True)
 class Part:
+    """One message's worth of a long text, ready to send."""
+
     text: str
     end: int
     """Where in the whole text the next part begins."""
 
 
 class Splitter:
-    """``measure`` gives the size of a part as it would be sent, reopened fences included."""
+    """Cuts one text into parts that each fit a limit.
+
+    ``measure`` returns the size of a part as it would be sent, reopened fences included. A part
+    depends only on where it starts, so a delivery can resume from a stored offset.
+    """
 
     def __init__(
         self, text: str, limit: int, measure: Callable[[str], int], *, markdown: bool = True
@@ -44,7 +50,7 @@ class Splitter:
         self._starts = [block.start for block in self._blocks]
 
     def part_at(self, start: int) -> Part:
-        """The part that begins at ``start``, which is 0 or an earlier part's ``end``."""
+        """Return the part that begins at ``start``, which is 0 or an earlier part's ``end``."""
         for dressed in (True, False):
             room = self._limit
             while room:
@@ -60,6 +66,7 @@ class Splitter:
         return self._blocks[index] if index >= 0 and position < self._blocks[index].end else None
 
     def _dressed(self, start: int, end: int) -> str:
+        """Return a slice with the fence or table that it starts in reopened, and a fence closed."""
         text = self._text[start:end]
         if (opened := self._block_around(start)) and start >= opened.body:
             text = self._text[opened.start : opened.body] + text
@@ -96,7 +103,7 @@ class Splitter:
         return position
 
     def _between_characters(self, start: int, position: int) -> int:
-        """What a person sees as one character can be many code points: a flag, a family, an é."""
+        """Move a cut back so that it splits no grapheme, such as a flag or an accented letter."""
         if self._text[position - 1] == "\n":
             return position
         import regex  # Only a long message needs it.

@@ -1,4 +1,4 @@
-"""Reaching whoever is in charge."""
+"""Finding the chat in which an owner can be reached."""
 
 from ...core import Address, Phrase
 from ..config.snapshot import ConfigSnapshot

@@ -1,4 +1,4 @@
-"""Strangers who have asked to be let in, and those who were."""
+"""Pairing: the codes that unknown senders are given, and the senders who were approved."""
 
 import secrets
 import time
@@ -49,7 +49,10 @@ class Pairing:
         return await self._store.get(_PAIRED, f"{sender.address.origin}:{sender.id}") is not None
 
     async def apply(self, sender: Sender, language: Language) -> Applicant | None:
-        """Return a stranger's code, unless they were just told or too many are waiting."""
+        """Record a sender's request to pair, and return it with its code.
+
+        Return None if they were told their code a short while ago, or too many others are waiting.
+        """
         origin, now = sender.address.origin, time.time()
         waiting = [each for each in await self.pending() if each.origin == origin]
         known = next((each for each in waiting if each.id == sender.id), None)
@@ -64,6 +67,7 @@ class Pairing:
         return applicant
 
     async def pending(self) -> list[Applicant]:
+        """Return the applicants whose codes are still valid, and delete the others."""
         valid = []
         for applicant in await self._all(_PENDING):
             if time.time() - applicant.asked_at < CODE_SECONDS:
@@ -85,7 +89,7 @@ class Pairing:
         await self._store.put(_PENDING, applicant.key, None)
 
     async def note_chat(self, person: str, chat: Address) -> None:
-        """Remember a direct chat, since on most platforms it does not follow from the id."""
+        """Remember a person's direct chat, which most platforms do not derive from their id."""
         if await self.chat_of(person) != chat:
             await self._store.put(_CHATS, person, str(chat))
 

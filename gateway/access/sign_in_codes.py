@@ -10,7 +10,7 @@ USED_CODES = "sign-in"
 
 
 def sign_in_link(url: str, token: str | None) -> str:
-    """Anyone who knows the token can make one, without asking the daemon."""
+    """Return a link that signs a browser in. It is signed with the token, so needs no daemon."""
     if token is None:
         return f"{url}/"
     claim = f"{int(time.time()) + LINK_SECONDS}-{secrets.token_hex(3)}"
@@ -18,6 +18,7 @@ def sign_in_link(url: str, token: str | None) -> str:
 
 
 def is_valid(code: str, token: str) -> bool:
+    """Return whether a code is signed with the token and unexpired. It may have been used."""
     claim, _, signature = code.rpartition("-")
     signed = hmac.compare_digest(signature.encode(), _signature(claim, token).encode())
     return signed and int(claim.partition("-")[0]) > time.time()

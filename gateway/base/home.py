@@ -15,7 +15,7 @@ from .errors import GatewayError
 
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
-    """Readers see the old content or the new, never a part, even after a power cut."""
+    """Write a file so that readers see the old content or all the new, even after a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
@@ -36,7 +36,7 @@ class Instance:
     pid: int
     url: str = ""
     token: str | None = field(default=None, repr=False)
-    """Here so that commands still reach the daemon while the config file is broken."""
+    """The HTTP token, kept here so that commands reach the daemon while the config is broken."""
 
 
 class Home:
@@ -59,6 +59,7 @@ class Home:
         self.token = self.root / "token"
 
     def create(self) -> None:
+        """Create the folders, private to this user. Raises GatewayError."""
         folders = (self.database.parent, self.histories, self.log.parent, self.workspaces)
         try:
             for folder in (self.root, *folders):
@@ -68,7 +69,7 @@ class Home:
             raise GatewayError(f"cannot use {self.root} for state: {error.strerror}") from error
 
     def generated_token(self) -> str:
-        """Made on first use and kept, so that clients survive a restart."""
+        """Return the generated HTTP token, which is made once and kept across restarts."""
         if not self.token.exists() or not self.token.read_text().strip():
             self.create()
             write_atomically(self.token, secrets.token_urlsafe(32).encode() + b"\n")
@@ -76,7 +77,10 @@ class Home:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Be the only daemon here. The kernel frees the lock however the process ends."""
+        """Hold the daemon's lock during the block. Raises GatewayError if another process has it.
+
+        The kernel frees the lock however the process ends.
+        """
         self.create()
         with os.fdopen(os.open(self._lock, os.O_RDWR | os.O_CREAT, 0o600)) as lock:
             # A client that is only looking holds the lock for a moment, so look twice.
@@ -94,11 +98,12 @@ class Home:
                 self._instance.unlink(missing_ok=True)
 
     def announce(self, url: str, token: str | None) -> None:
+        """Record this daemon's address and token, where ``running`` finds them."""
         instance = Instance(os.getpid(), url, token)
         write_atomically(self._instance, json.dumps(asdict(instance)).encode())
 
     def running(self) -> Instance | None:
-        """The daemon that holds the lock. A file left by a dead one is never believed."""
+        """Return the daemon that holds the lock, or None. A file left by a dead one is ignored."""
         try:
             with self._lock.open() as lock:
                 if _locked(lock.fileno(), fcntl.LOCK_SH):

@@ -1,4 +1,4 @@
-"""Logging to the console and to rotating files, with every known secret blotted out on the way."""
+"""Logging to the console and to rotating files, with every known secret masked."""
 
 import json
 import logging
@@ -22,7 +22,7 @@ _STDOUT, _STDERR = 1, 2
 
 @dataclass
 class _Label:
-    """Mutable, so that a task which outlives the turn that started it stops naming that turn."""
+    """The turn that log lines name. It is cleared at the end, for tasks that outlive the turn."""
 
     turn: str | None
 
@@ -68,7 +68,7 @@ class _LogFile(RotatingFileHandler):
     def __init__(self, path: Path) -> None:
         super().__init__(path, delay=True)
         self.is_console = _is_stderr(path)
-        """As when detached, or under launchd. Stray output then has to follow each new file."""
+        """Whether stderr is this file, as when detached. If so, it has to follow each rotation."""
         self._complained = False
 
     def _open(self) -> TextIOWrapper:
@@ -79,7 +79,7 @@ class _LogFile(RotatingFileHandler):
         return os.fdopen(descriptor, "a", encoding="utf-8", errors="backslashreplace")
 
     def handleError(self, record: logging.LogRecord) -> None:
-        """The usual report would repeat the record, secrets and all, for every line."""
+        """Report only the first failure, and without the record, which may hold secrets."""
         if not self._complained:
             self._complained = True
             with suppress(OSError):
@@ -106,7 +106,7 @@ _outputs = _Outputs()
 
 
 def start_logging(*, verbose: bool = False) -> None:
-    """To the console, until there is a config."""
+    """Start logging to the console, until ``configure_logging`` applies a config."""
     _outputs.verbose = verbose
     # Libraries stay at warnings: their lower levels print URLs, and some URLs hold tokens.
     logging.basicConfig(level=logging.WARNING, handlers=[_outputs.console], force=True)
@@ -132,6 +132,7 @@ def logging_to(console: TextIO) -> Iterator[None]:
 
 
 def configure_logging(settings: GatewayConfig, path: Path, redact: Callable[[str], str]) -> None:
+    """Apply a config's log levels, format and file. This is called again after each reload."""
     wanted, usual = settings.logging, settings.gateway.log_level
     _outputs.formatter.redact, _outputs.formatter.as_json = redact, wanted.format == "json"
     console = _outputs.console

@@ -23,7 +23,7 @@ class Peers:
         self._subscribers: defaultdict[str, list[Subscriber]] = defaultdict(list)
 
     def publish(self, topic: str, payload: object) -> None:
-        """Pass JSON to the others. It may be lost, so the store has to know whatever matters."""
+        """Send JSON to the other daemons. It may be lost, so keep what matters in the store."""
 
     def subscribe(self, topic: str, subscriber: Subscriber) -> None:
         """Have a function called with each payload that another daemon publishes on a topic."""

@@ -1,4 +1,4 @@
-"""Outlasting a full disk or a database restart."""
+"""Retrying while the store is unavailable, as with a full disk or a database restart."""
 
 import logging
 import math

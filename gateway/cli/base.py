@@ -34,16 +34,18 @@ config_option = click.option(
 
 
 def pass_config_errors(context: click.Context, parameter: click.Parameter, given: bool) -> None:
-    """For a service manager that would restart the daemon after any code but 0."""
+    """Make a config error exit with 0, for a service manager that restarts on any other code."""
     if given:
         context.meta[_CONFIG_EXIT] = 0
 
 
 def config_file() -> ConfigFile:
+    """Return the config file that --config names, or else the one that lookup finds."""
     return ConfigFile(click.get_current_context().meta.get(_CONFIG), Home())
 
 
 def set_key(file: ConfigFile, key: KeyPath, *candidates: Any) -> None:
+    """Write the first valid candidate to a config key. Raises ConfigError or GatewayError."""
     try:
         file.set(key, *candidates)
     except OSError as error:
@@ -51,7 +53,7 @@ def set_key(file: ConfigFile, key: KeyPath, *candidates: Any) -> None:
 
 
 class Main(click.Group):
-    """Plugins' commands are entry points, loaded only when one is asked for."""
+    """The top command group. It loads plugins' commands on demand, and prints errors plainly."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted({*self.commands, *entry_points(group=_COMMANDS).names})

@@ -22,6 +22,11 @@ NOT_RUNNING = "pi-gateway is not running; `pi-gateway start` starts it"
 
 
 class Client:
+    """Implements ``core.Client`` over HTTP, for the daemon that holds a state folder.
+
+    It looks the daemon up for every request, so it outlasts a restart. Failures raise GatewayError.
+    """
+
     def __init__(self, home: Home) -> None:
         self._home = home
         self._http = httpx2.Client(trust_env=False, timeout=httpx2.Timeout(60, connect=5))

@@ -24,7 +24,11 @@ _YES, _NO = ("y", "yes", "是"), ("n", "no", "否")
 
 
 class _Interview:
-    """At a terminal a wrong answer is asked again. From a pipe, answers would slip out of step."""
+    """Asks questions at a terminal, or reads their answers from a pipe.
+
+    A wrong answer is asked again at a terminal. From a pipe it is an error, since the answers after
+    it would be out of step.
+    """
 
     def __init__(self) -> None:
         self.is_typed = sys.stdin.isatty()

@@ -31,7 +31,7 @@ def _typed() -> Iterator[str]:
 
 
 def _piped() -> Iterator[str]:
-    """One at a time, so that a program can hold a conversation through the pipe."""
+    """Yield piped lines as they arrive, so that a program can converse through the pipe."""
     raw = io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False))
     if not (start := raw.peek(2)):
         return  # A terminal gives the end of input only once.

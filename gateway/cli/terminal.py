@@ -43,6 +43,8 @@ class _Progress:
 
 
 class Terminal:
+    """An interactive chat with one conversation, which runs one turn at a time."""
+
     def __init__(self, client: Client, home: Home, session: str) -> None:
         self._client = client
         self._session = session
@@ -52,6 +54,7 @@ class Terminal:
         self._input: PromptSession[str] = PromptSession(history=FileHistory(typed))
 
     def converse(self) -> None:
+        """Show the last few messages, then read and answer new ones until the person leaves."""
         self._note("/help lists commands. Ctrl-C stops a turn; Ctrl-D or /exit leaves.")
         self._recall()
         while True:

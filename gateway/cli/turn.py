@@ -17,9 +17,10 @@ from .client import Client
 def turn_events(
     client: Client, session: str, text: str, *, id: str | None = None
 ) -> Iterator[dict[str, Any]]:
-    """The turn's events up to ``done``. Ctrl-C stops the turn, and a second one stops waiting.
+    """Send a message and yield its turn's events up to ``done``. Raises GatewayError.
 
-    With an ``id``, the caller offers to answer the turn's questions.
+    Ctrl-C stops the turn, and a second one stops waiting. With an ``id``, the caller offers to
+    answer the turn's questions.
     """
 
     def send_stop() -> None:
@@ -45,7 +46,7 @@ def turn_events(
 
 
 def ask_once(client: Client, session: str, text: str) -> int:
-    """Print the messages plainly, and return the exit code."""
+    """Send one message, print the answers as plain text, and return the exit code."""
     separator, outcome = "", None
     for event in turn_events(client, session, text):
         if event["type"] == "message":

@@ -33,6 +33,10 @@ class ConfigFile:
         self.path = Path(found).expanduser().absolute()
 
     def read(self) -> Source:
+        """Return the file's text. Raises ConfigError.
+
+        A missing file counts as empty, unless the user named it.
+        """
         try:
             with self.path.open("rb") as file:
                 return Source.decode(str(self.path), file.read(jsonc.MAX_BYTES + 1))
@@ -42,6 +46,7 @@ class ConfigFile:
             raise ConfigError(f"{self.path}: cannot be read: {error.strerror}") from None
 
     def load(self, source: Source | None = None) -> Config:
+        """Return the checked config of the file, or of ``source``. Raises ConfigError."""
         document = Document(source or self.read(), os.environ)
         config = load(document, lambda dirs: find_plugins(dirs, self._home.plugins))
         _check_paths(config)
@@ -73,7 +78,7 @@ class ConfigFile:
 
 
 def readings(typed: str) -> list[Any]:
-    """What a value typed in a shell may mean: JSON if it parses, and otherwise the text itself."""
+    """Return what a value typed in a shell may mean: its JSON value, if any, then the text."""
     with suppress(ConfigError):
         parsed = jsonc.parse(Source("", f"{{value: {typed}\n}}")).value
         if list(parsed) == ["value"]:
@@ -97,7 +102,7 @@ def _about(problem: Problem | str, key: KeyPath) -> bool:
 
 
 def _check_paths(config: Config) -> None:
-    """pi would skip some of these without a word, and die of the others at its next start."""
+    """Raise ConfigError for paths that do not exist, which pi would skip silently or fail on."""
     agent, dirs = config.settings.agent, config.settings.plugins.dirs
     listed: dict[KeyPath, list[Path]] = {
         ("agent", "extensions"): agent.extensions,

@@ -38,6 +38,7 @@ class Reloader:
         self._one_at_a_time = anyio.Lock()
 
     def describe(self) -> dict[str, object]:
+        """Return the file's path, why the last edit failed, and the keys that need a restart."""
         return {
             "path": str(self._file.path),
             "error": self._error,
@@ -46,7 +47,10 @@ class Reloader:
         }
 
     async def watch(self, stop: anyio.Event) -> None:
-        """Watch the folders, not the file: editors save by renaming another file over it."""
+        """Reload the file after every change, until ``stop`` is set.
+
+        This watches the file's folder, since editors save by renaming another file over it.
+        """
         paths = {self._file.path, Path(await anyio.Path(self._file.path).resolve())}
         await self.reload()
         async for _ in awatch(
@@ -91,7 +95,7 @@ class Reloader:
             raise ConfigError(self._error)
 
     def _read(self) -> Source | str | None:
-        """The text, or why it cannot be read. A missing or empty file is a save in progress."""
+        """Return the text, or why it is unreadable, or None if it is missing or empty mid-save."""
         try:
             source = self._file.read()
         except ConfigError as error:

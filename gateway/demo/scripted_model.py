@@ -16,7 +16,7 @@ _REQUESTS_KEPT = 1000
 
 @dataclass(frozen=True)
 class Call:
-    """A tool call."""
+    """A scripted step in which the model calls a tool."""
 
     name: str
     arguments: Mapping[str, Any] = field(default_factory=dict)
@@ -24,7 +24,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Say:
-    """A reply. ``text`` may be given as the deltas to stream."""
+    """A scripted step in which the model replies. ``text`` may be given as the deltas to stream."""
 
     text: str | Sequence[str] = ""
     calls: Sequence[Call] = ()
@@ -38,7 +38,7 @@ class Say:
 
 @dataclass(frozen=True)
 class Fail:
-    """An HTTP error."""
+    """A scripted step in which the server answers with an HTTP error."""
 
     status: int
     message: str = "scripted failure"
@@ -49,12 +49,12 @@ Step = str | Call | Say | Fail
 
 @dataclass(frozen=True)
 class ModelRequest:
-    """What pi sent."""
+    """One chat completion request that pi sent to the scripted model."""
 
     body: Mapping[str, Any]
 
     def texts(self, *roles: str) -> list[str]:
-        """The text of each message with one of these roles."""
+        """Return the text of each message with one of these roles."""
         return [_text(each) for each in self.body["messages"] if each["role"] in roles]
 
     @property
@@ -88,7 +88,10 @@ def echo(request: ModelRequest) -> Step:
 
 
 class ScriptedModel:
-    """Plays the steps given to ``expect`` in order, and asks ``script`` when there are none."""
+    """An OpenAI-compatible server on loopback, which serves during its ``with`` block.
+
+    Each request uses up the next step given to ``expect``. When none is left, ``script`` answers.
+    """
 
     def __init__(self, script: Callable[[ModelRequest], Step] = echo) -> None:
         self.script = script

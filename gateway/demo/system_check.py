@@ -27,6 +27,7 @@ _FAILED = Phrase("❌ The system check could not run: {output}", "❌ 无法完�
 
 
 def system_check(request: ModelRequest) -> Step:
+    """Return the demo's next step, chosen by how many tool results the turn has so far."""
     language, results = language_of(request.said[-1]), request.results
     match len(results):
         case 0:
@@ -49,7 +50,7 @@ class Demo(ExitStack):
     def __init__(self, *, was_asked_for: bool) -> None:
         super().__init__()
         self.was_asked_for = was_asked_for
-        """With --demo it is used whatever the config says. Otherwise only if pi has no model."""
+        """Whether --demo was given. Without it, the demo is used only if pi has no model."""
         self._model: LocalModel | None = None
 
     def model(self) -> LocalModel:

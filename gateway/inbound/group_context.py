@@ -15,6 +15,7 @@ _SPACE = "overheard"
 
 
 async def note(store: Store, incoming: Incoming) -> None:
+    """Store a group message that did not address the agent, keeping only the latest few."""
     sender = incoming.sender
     files = [f"[file: {each.name}]" for each in incoming.attachments]
     line = " ".join(" ".join([f"{sender.name or sender.id}:", incoming.text, *files]).split())
@@ -24,6 +25,7 @@ async def note(store: Store, incoming: Incoming) -> None:
 
 
 async def recall(store: Store, group: Address) -> tuple[str, ...]:
+    """Return a group's stored lines that are recent enough to be context, oldest first."""
     recent = time.time() - MAX_AGE_SECONDS
     return tuple(line for _, when, line in await _load(store, group) if when > recent)
 

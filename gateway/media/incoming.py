@@ -36,7 +36,7 @@ _LONGEST_PAUSE = 60
 
 @dataclass
 class Unpacked:
-    """What a message's attachments came to, and a sentence on each that failed."""
+    """A message's downloaded attachments, and a sentence on each one that failed."""
 
     images: list[Image] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)

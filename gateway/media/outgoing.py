@@ -1,4 +1,4 @@
-"""From a reply to its items: the text, and each file that it asks for."""
+"""Turning a reply into outbox items: its text, and each file that it asks for."""
 
 from dataclasses import dataclass, field
 from pathlib import PurePath

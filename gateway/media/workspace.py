@@ -15,7 +15,11 @@ class FileProblem(Exception):
 
 
 def read_to_send(guard: FileGuard, written: str, limit: int, language: Language) -> bytes:
-    """The model chose this path, so it may lead anywhere."""
+    """Return the content of a file that the model asked to send.
+
+    The model chose the path, so it may lead anywhere. Raises FileProblem unless it is a regular
+    file in the workspace that is not private, not empty and at most ``limit`` bytes long.
+    """
     if not limit:
         raise FileProblem(phrases.NO_FILES(language))
     try:
@@ -40,6 +44,7 @@ def read_to_send(guard: FileGuard, written: str, limit: int, language: Language)
 
 
 def save_received(workspace: Path, relative: Path, data: bytes, language: Language) -> None:
+    """Write a file in the workspace. Raises FileProblem on failure or if the path leads outside."""
     try:
         if not (workspace / relative).parent.resolve().is_relative_to(workspace.resolve()):
             raise FileProblem(phrases.OUTSIDE(language))

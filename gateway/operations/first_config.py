@@ -39,6 +39,8 @@ _TEXT = Template("""\
 
 @dataclass
 class Answers:
+    """What the user told `pi-gateway init`. ``server`` is the URL of a local model's server."""
+
     model: str = ""
     server: str = ""
     platform: str = ""
@@ -48,7 +50,7 @@ class Answers:
 
 
 def credential_keys(settings: type[BaseModel]) -> dict[str, bool]:
-    """The keys by which a platform knows a bot, its secrets and ids, and which are secret."""
+    """Return the config keys of a platform's credentials, each with whether it is secret."""
     return {
         info.alias or name: is_secret
         for name, info in settings.model_fields.items()

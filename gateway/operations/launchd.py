@@ -15,6 +15,8 @@ _UNLOAD_SECONDS = 120
 
 
 class Launchd:
+    """The service ``Manager`` for macOS, which installs the gateway as a launchd agent."""
+
     def __init__(self, home: Home) -> None:
         self.path = Path.home() / "Library" / "LaunchAgents" / f"{_LABEL}.plist"
         self.advice = f"Logs: {home.log}"

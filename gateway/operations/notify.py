@@ -10,7 +10,10 @@ log = logging.getLogger(__name__)
 
 
 class Notifier:
-    """Does nothing unless systemd is listening."""
+    """Sends the daemon's state to systemd, and does nothing unless systemd is listening.
+
+    Creating one removes systemd's variables from the environment, so only the first one works.
+    """
 
     def __init__(self) -> None:
         # Taken out of the environment, so that nothing the agent runs can speak for the daemon.
@@ -31,7 +34,7 @@ class Notifier:
             log.warning("systemd was not told %s: %s", state, error)
 
     async def feed_watchdog(self) -> None:
-        """From the event loop, so that a loop which hangs gets the daemon restarted."""
+        """Ping systemd's watchdog for ever, so that a hung event loop gets the daemon restarted."""
         while self._address and self._patience:
             self.send("WATCHDOG=1")
             await anyio.sleep(self._patience / 3)

@@ -10,7 +10,7 @@ from ..base.home import Home
 
 
 def workspaces(settings: GatewayConfig, home: Home) -> dict[str, Path]:
-    """Every workspace, by a name that is fit for a folder."""
+    """Return every agent's and role's workspace, by a name that is safe for a folder."""
     found = {
         id: settings_of(settings, entry, None).workspace or home.workspaces / id
         for id, entry in settings.agents.by_id.items()
@@ -20,7 +20,7 @@ def workspaces(settings: GatewayConfig, home: Home) -> dict[str, Path]:
 
 
 def sqlite_store(home: Home) -> Path:
-    """The store's file, for what only works on SQLite."""
+    """Return the path of the SQLite store. Raises GatewayError if there is none."""
     if not home.database.is_file():
         raise GatewayError(
             f"there is no SQLite store in {home.root}; is PI_GATEWAY_HOME the daemon's?"

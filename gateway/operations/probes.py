@@ -29,7 +29,11 @@ _SIGN_IN = "run `pi-gateway login`, set the provider's key, or mend agent.model 
 def try_out(
     file: ConfigFile, config: Config, pi: tuple[str, ...], *, offline: bool, plugins: bool
 ) -> list[Finding]:
-    """Try pi and the model, if there is a ``pi``, and the ``plugins`` with their channels."""
+    """Start the gateway's parts in a temporary state folder, and return what was found.
+
+    pi and the model are tried unless ``pi`` is empty. The plugins are created, and their channels
+    tried, only if ``plugins`` is true.
+    """
     found: list[Finding] = []
 
     async def main(home: Home) -> None:

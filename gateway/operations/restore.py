@@ -22,7 +22,10 @@ _BAD_ARCHIVE = (OSError, EOFError, ValueError, OverflowError, tarfile.TarError, 
 
 
 def restore(home: Home, archive: Path) -> tuple[Path, list[str]]:
-    """Returns the folder that holds what was replaced, and the names of restored workspaces."""
+    """Replace the state with a backup. Raises GatewayError, and then nothing has changed.
+
+    Returns the folder that holds what was replaced, and the names of the restored workspaces.
+    """
     with home.claimed(), tempfile.TemporaryDirectory(prefix=".restore-", dir=home.root) as folder:
         new = Home(Path(folder).resolve())
         try:

@@ -28,28 +28,35 @@ _COMMAND_SECONDS = 300
 
 @dataclass(frozen=True)
 class Service:
+    """How a service manager runs the daemon: its command, its variables and its time to stop."""
+
     command: tuple[str, ...]
     environment: Mapping[str, str] = field(repr=False)
     stop_seconds: int
 
 
 class Manager(Protocol):
+    """The operating system's service manager. Its methods raise GatewayError or OSError."""
+
     path: Path
     """The file that describes the service."""
     advice: str
-    """What to know after installing."""
+    """The text to show the user after installing."""
 
     def install(self, service: Service) -> None:
-        """Start it now, afresh if it is running, and at every login."""
+        """Install the service, start or restart it now, and have it start at every login."""
 
     def uninstall(self) -> None: ...
 
     def state(self) -> tuple[bool, str]:
-        """Whether it is running, and the manager's own words for that."""
+        """Return whether the service is running, and the manager's own words for its state."""
 
 
 def service_for(config: Config, home: Home, port: int | None, also: Collection[str]) -> Service:
-    """A service gets none of the shell's variables, so it takes along those that it needs."""
+    """Return the service for a config, with a copy of the shell's variables that it needs.
+
+    ``also`` names more variables to copy. Raises GatewayError if one of those is not set.
+    """
     if unset := [name for name in also if name not in os.environ]:
         raise GatewayError(f"the environment variable {unset[0]} is not set")
     source = config.document.source
@@ -68,7 +75,7 @@ def service_for(config: Config, home: Home, port: int | None, also: Collection[s
 
 
 def run(*command: str, check: bool = True) -> str:
-    """The output of one of a manager's commands."""
+    """Run a service manager's command and return its output. Raises GatewayError."""
     try:
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_COMMAND_SECONDS

@@ -39,6 +39,8 @@ WantedBy=default.target
 
 
 class Systemd:
+    """The service ``Manager`` for Linux, which installs the gateway as a systemd user unit."""
+
     advice = (
         "Logs: journalctl --user -u pi-gateway\n"
         "To keep it running while you are logged out: loginctl enable-linger"

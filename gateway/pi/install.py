@@ -38,7 +38,10 @@ def cache_folder() -> Path:
 
 
 def find_pi(named: str | None = None, relative_to: Path = Path()) -> tuple[str, ...]:
-    """The command that runs pi: the one named, else the one on PATH, else a private copy."""
+    """Return the command that runs pi: the one named, else the one on PATH, else a private copy.
+
+    The private copy is installed at its first use, which blocks. Raises GatewayError.
+    """
     if named:
         path = relative_to / Path(named).expanduser() if "/" in named else shutil.which(named)
         if not path or not Path(path).is_file():
@@ -116,7 +119,7 @@ def _npm(node: Path) -> Path | None:
 
 
 def _cached(name: str, title: str, install: Callable[[Path], None]) -> Path:
-    """A folder in the cache, which exists only once its installation is whole."""
+    """Return a folder in the cache, installing it first if needed. It appears only when whole."""
     folder = cache_folder() / name
     if folder.exists():
         return folder

@@ -34,13 +34,13 @@ class LaunchSpec:
     environment: tuple[tuple[str, str], ...] = field(repr=False)
     workspace: Path
     files: Mapping[Path, str] = field(compare=False, repr=False)
-    """Named by their hashes, so the command already stands for their content."""
+    """The files to write before the start. Their names, in ``command``, are content hashes."""
     layers: tuple[str, ...] = field(compare=False)
     sandbox: Wrapper | None = None
     history: Path | None = None
     """The one conversation that a sandboxed worker can see."""
     history_inode: int = 0
-    """A mount keeps showing a file that has been replaced, so a new file needs a new worker."""
+    """The history's inode. A mount keeps showing a replaced file, so that needs a new worker."""
 
     def __hash__(self) -> int:
         return hash(self.command)
@@ -80,6 +80,7 @@ class Launcher:
     def launch(
         self, agent: AgentSettings, layers: Sequence[Layer], tools: Sequence[Mapping[str, Any]]
     ) -> LaunchSpec:
+        """Return the spec of an agent's workers, with these prompt layers and gateway tools."""
         given = [("--append-system-prompt", render(layers), ".md"), _extension(agent, tools)]
         if agent.system_prompt:
             given.append(("--system-prompt", self._text_or_file(agent.system_prompt), ".md"))
@@ -92,7 +93,7 @@ class Launcher:
         return replace(launch, environment=tuple(kept.items()))
 
     def completion_launch(self, agent: AgentSettings) -> LaunchSpec:
-        """Return the spec for completions. A user's extension may be the provider, so they load."""
+        """Return the spec for completions. It loads extensions, since one may be the provider."""
         bare = {"tools": Tools(), "skills": [], "prompt_templates": [], "no_skills": True}
         options = [*_options(agent.model_copy(update=bare), []), "--no-tools", "--no-context-files"]
         given = [_extension(agent, []), ("--extension", _COMPLETER, ".mjs")]

@@ -1,4 +1,4 @@
-"""One pi process, from spawn to certain death."""
+"""Starting one pi process, and making sure that it ends."""
 
 import logging
 import os
@@ -40,6 +40,7 @@ class PiProcess:
         await self._process.wait()
 
     async def cause_of_death(self) -> str:
+        """Wait up to a second for pi to exit, and return how it did, with the end of its stderr."""
         with anyio.move_on_after(1):
             await self._process.wait()
             await self._stderr_closed.wait()

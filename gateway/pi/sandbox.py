@@ -38,10 +38,11 @@ class Wrapper:
 
     before: tuple[str, ...]
     history: tuple[str, ...]
-    """Left out when there is no conversation."""
+    """The arguments that mount the history. They are left out when there is no conversation."""
     after: tuple[str, ...]
 
     def around(self, history: Path | None) -> list[str]:
+        """Return the whole wrapper command, with this history file mounted if there is one."""
         mounted = [part.replace(_HISTORY, str(history)) for part in self.history] if history else []
         return [*self.before, *mounted, *self.after]
 
@@ -57,6 +58,7 @@ def sandbox_for(
     private: list[Path],
     environment: Mapping[str, str],
 ) -> Wrapper:
+    """Return the wrapper that confines an agent's pi and hides ``private``. Raises NoSandbox."""
     assert agent.workspace, "a resolved agent always has one"
     settings, writable = settings_folder(environment), [agent.workspace, *agent.sandbox.writable]
     _secure(settings, writable)
@@ -86,7 +88,7 @@ def sandbox_for(
 
 
 def _secure(settings: Path, writable: list[Path]) -> None:
-    """Make sure that there is a folder to hide, and that pi cannot put another in its place."""
+    """Make sure that pi's settings folder exists to be hidden, and that pi cannot replace it."""
     for folder in (each.resolve() for each in writable):
         if folder == settings.resolve():
             raise NoSandbox(f"{settings} holds pi's settings, and may not be written")
@@ -101,7 +103,7 @@ def _secure(settings: Path, writable: list[Path]) -> None:
 
 
 def _mountable(paths: list[Path], writable: list[Path], private: list[Path]) -> list[Path]:
-    """Nothing can be mounted on a link that shows already, so its target is mounted instead."""
+    """Replace each symlink that is already visible by its target, since a link takes no mount."""
     shown = {*paths, *writable}
 
     def shows(path: Path) -> bool:
@@ -111,7 +113,7 @@ def _mountable(paths: list[Path], writable: list[Path], private: list[Path]) -> 
 
 
 def _within(writable: list[Path], paths: list[Path]) -> list[Path]:
-    """Where those paths, or what they are links to, could be changed through a writable one."""
+    """Return where ``paths``, or their link targets, can be reached through a writable folder."""
     return [
         folder / real.relative_to(folder.resolve())
         for real in (each.resolve() for each in paths if each.exists())
@@ -152,7 +154,7 @@ def _bubblewrap(
 
 
 def _covers(mount: Mount, private: list[Path]) -> Iterator[Step]:
-    """The steps that hide what is private in one mount."""
+    """Yield the steps that hide what is private in one mount."""
     mounted = mount[0]
     exposed = list(_exposed([mount], private))
     for path in exposed:
@@ -169,7 +171,7 @@ def _covers(mount: Mount, private: list[Path]) -> Iterator[Step]:
 
 
 def _pins(steps: list[Step]) -> list[Step]:
-    """A mount point cannot be renamed, so these keep a guarded path from being swapped whole."""
+    """Return steps that make a guarded path's parents mount points, which cannot be renamed."""
     guarded = {path for path, options in steps if options[0] != "--bind"}
     writable = {path for path, _ in steps} - guarded
     folders: set[Path] = set()
@@ -181,7 +183,7 @@ def _pins(steps: list[Step]) -> list[Step]:
 
 
 def _exposed(mounts: Iterable[Mount], private: list[Path]) -> Iterator[Path]:
-    """Where the gateway's own files would show through what is mounted."""
+    """Yield the paths at which private files would be visible through these mounts."""
     for mounted, _ in mounts:
         real = mounted.resolve()
         for path in (each.resolve() for each in private if each.exists()):

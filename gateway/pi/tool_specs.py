@@ -47,6 +47,7 @@ def describe_tools(
     *,
     media: bool,
 ) -> list[dict[str, Any]]:
+    """Return the name, description and JSON Schema of each tool that the gateway gives pi."""
     sending = "Send a message to the person now, without waiting for the end of your turn."
     if send_to:
         sending += f" With `to`, it can go to one of these chats instead: {', '.join(send_to)}."

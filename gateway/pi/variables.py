@@ -1,4 +1,4 @@
-"""The variables that a sandboxed pi gets. No name gives a secret away, so they are listed."""
+"""The allow-list of variables for a sandboxed pi. A secret cannot be recognised by its name."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -40,7 +40,7 @@ _DEFAULT_PROVIDER = re.compile(r'"defaultProvider"\s*:\s*"([^"]+)"')
 
 
 def for_sandbox(agent: AgentSettings, environment: Mapping[str, str]) -> dict[str, str]:
-    """Reads pi's settings."""
+    """Return the part of an environment that a sandboxed pi gets. This reads pi's settings."""
     wrapper = [_FOR_WRAPPERS] if agent.sandbox.command else []
     wanted = re.compile("|".join([_EVERYDAY, *wrapper, *_model_keys(agent, environment)]))
     named = {*agent.sandbox.env, *agent.sandbox.command}

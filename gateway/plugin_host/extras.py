@@ -9,7 +9,7 @@ _NAME = re.compile(r"[\w.-]+")
 
 
 def how_to_install(extra: str) -> str | None:
-    """A command for what ``package[extra]`` still lacks, or None if nothing is missing."""
+    """Return the command that installs what ``package[extra]`` lacks, or None if it is complete."""
     package, _, name = extra.rstrip("]").partition("[")
     try:
         listed = [each.partition(";") for each in metadata.requires(package) or ()]

@@ -108,7 +108,7 @@ class Hooks:
             await self.collect(hook, **offered)
 
     async def first(self, hook: str, **offered: object) -> Any:
-        """Return the first plugin's result that there is, or None."""
+        """Return the first result that is not None, asking the plugins in order, or else None."""
         for impl in self.implementations(hook):
             if (
                 result := await self._call(hook, impl, offered)

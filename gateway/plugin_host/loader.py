@@ -34,7 +34,11 @@ class LoadedPlugin:
 
 
 class PluginHost:
-    """Creates plugins and runs their background work. A plugin is kept while its settings are."""
+    """Creates plugins and runs their background work.
+
+    A plugin object lives for as long as its settings are unchanged. Only the plugins last given to
+    ``activate`` have background work running.
+    """
 
     def __init__(self, tasks: TaskGroup, context_for: Callable[[str], PluginContext]) -> None:
         self._tasks = tasks
