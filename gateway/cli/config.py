@@ -4,7 +4,7 @@ import json
 
 import click
 
-from ...core.config import views
+from ...core.config import json_schema, redaction
 from ...core.config.edit import parse_key
 from ...core.config.problems import dotted
 from ..config.file import readings
@@ -33,7 +33,7 @@ def check() -> None:
 @config_option
 def show() -> None:
     """Print the settings in force, without secrets."""
-    click.echo(json.dumps(views.shown(config_file().load()), indent=2, ensure_ascii=False))
+    click.echo(json.dumps(redaction.shown(config_file().load()), indent=2, ensure_ascii=False))
 
 
 @config.command()
@@ -41,7 +41,7 @@ def show() -> None:
 def schema() -> None:
     """Print a JSON Schema for editors, installed plugins included."""
     plugins = config_file().load().plugins.values()
-    click.echo(json.dumps(views.json_schema(plugins), indent=2, ensure_ascii=False))
+    click.echo(json.dumps(json_schema.json_schema(plugins), indent=2, ensure_ascii=False))
 
 
 @config.command("set", context_settings={"ignore_unknown_options": True})

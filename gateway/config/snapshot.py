@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from ...core import AgentTool, Channel, ChatCommand, Clock, Route
 from ...core.config.loading import Config
+from ...core.config.redaction import Redactor, secrets_among, secrets_in
 from ...core.config.schema import Auth, GatewayConfig, LocalModel
-from ...core.config.views import Redactor, secrets_among, secrets_in
 from ...core.messages import API
 from ...core.routing import split_command
 from ..base.clock import SystemClock

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...core.config.loading import Config
 from ...core.config.problems import ConfigError
-from ...core.config.views import Redactor, secrets_among, secrets_in
+from ...core.config.redaction import Redactor, secrets_among, secrets_in
 from ..base.errors import GatewayError
 from ..base.home import Home
 from ..config.file import ConfigFile

@@ -7,7 +7,7 @@ import pytest
 from platforms.telegram import Telegram
 from support import ROOT
 
-from pi_gateway.core.config import views
+from pi_gateway.core.config import redaction
 from pi_gateway.core.config.problems import ConfigError, dotted
 from pi_gateway.gateway.base.home import Home
 from pi_gateway.gateway.config.file import ConfigFile
@@ -50,13 +50,13 @@ def telegram(**keys):
 
 def test_every_key_is_in_force_or_draws_a_warning_that_says_what_to_do(load, tmp_path):
     config = load(EVERY_KEY)
-    shown, warnings = views.shown(config), warned(config)
+    shown, warnings = redaction.shown(config), warned(config)
     in_force = dict(leaves(shown)) | dict(leaves(shown["channels"]["telegram"], ("telegram",)))
     for path, value in leaves(pyjson5.decode(EVERY_KEY)):
         words = [warnings.get(dotted(path[:depth]), "") for depth in range(2, len(path) + 1)]
         if not any(each.startswith("has no effect") for each in words):
             as_path = str(tmp_path / Path(str(value)).expanduser())
-            forms = (value, RESPELLED.get(value) if value else value, as_path, views.MASK)
+            forms = (value, RESPELLED.get(value) if value else value, as_path, redaction.MASK)
             assert in_force.get(path, "missing") in forms, dotted(path)
     assert [key for key, text in warnings.items() if not ADVICE.search(text)] == [
         "plugins.disabled[0]",

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import ROOT
 
-from pi_gateway.core.config import jsonc, views
+from pi_gateway.core.config import json_schema, jsonc, redaction
 from pi_gateway.core.config.edit import parse_key, with_value
 from pi_gateway.core.config.jsonc import Source
 from pi_gateway.core.config.problems import ConfigError
@@ -138,12 +138,12 @@ def test_shown_config_holds_no_secret(file):
     local = {"baseUrl": "http://me:sesame1@localhost/v1", "model": "m", "apiKey": "sesame2"}
     written = {"gateway": {"auth": {"token": "sesame3"}}, "agent": {"localModel": local}}
     config = load(file, json.dumps(written))
-    assert "sesame" not in json.dumps(views.shown(config))
-    assert views.secrets_in(config) == {"sesame1", "sesame2", "sesame3"}
+    assert "sesame" not in json.dumps(redaction.shown(config))
+    assert redaction.secrets_in(config) == {"sesame1", "sesame2", "sesame3"}
 
 
 def test_schema_covers_plugin_keys(file):
-    schema = views.json_schema(load(file, "{}").plugins.values())
+    schema = json_schema.json_schema(load(file, "{}").plugins.values())
     plugins = schema["$defs"]["Plugins"]["properties"]["config"]["properties"]
     assert plugins["concise-mode"] == {"$ref": "#/$defs/ConciseSettings"}
 

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from pi_gateway.core import ToolCall
-from pi_gateway.core.config.views import secrets_in
+from pi_gateway.core.config.redaction import secrets_in
 from pi_gateway.gateway.base.home import Home
 from pi_gateway.gateway.config.file import ConfigFile
 from pi_gateway.gateway.pi.agents import resolve_agents

@@ -6,12 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, SecretStr
-from pydantic.json_schema import models_json_schema
 
 from ..messages import well_formed
-from ..plugin import Plugin
 from .loading import Config
-from .schema import GatewayConfig
 
 MASK = "********"
 # Anything shorter would blot out ordinary words, and protects nothing anyway.
@@ -68,24 +65,6 @@ def shown(config: Config) -> dict[str, Any]:
         settings = config.enabled.get(id)
         holder[last] = settings.model_dump(by_alias=True) if settings else {"enabled": False}
     return {key: _masked(key, value) for key, value in tree.items()}
-
-
-def json_schema(plugins: Iterable[Plugin[Any]]) -> dict[str, Any]:
-    """Return the JSON Schema of the whole config file, with these plugins' blocks."""
-    plugins = list(plugins)
-    models: list[type[BaseModel]] = [GatewayConfig, *(plugin.settings for plugin in plugins)]
-    references, definitions = models_json_schema([(model, "validation") for model in models])
-    schema: dict[str, Any] = definitions["$defs"].pop(GatewayConfig.__name__)
-    schema["properties"]["$schema"] = {"type": "string"}
-    for plugin in plugins:
-        holder = schema
-        for part in plugin.key[:-1]:
-            blank = {"type": "object", "properties": {}, "additionalProperties": False}
-            holder = holder["properties"].setdefault(part, blank)
-            if "$ref" in holder:
-                holder = definitions["$defs"][holder["$ref"].rpartition("/")[2]]
-        holder["properties"][plugin.key[-1]] = references[plugin.settings, "validation"]
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, **definitions}
 
 
 def _models(config: Config) -> list[BaseModel]:
