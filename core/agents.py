@@ -23,14 +23,15 @@ def with_agent(message: Message, agents: Agents, commands: Container[str]) -> Me
     bound = bound_agent(message, agents)
     usual = agent_in_key(message.session_key, agents) or bound or agents.default_id
     name, rest = split_command(message.text) or ("", "")
-    wanted = (
-        agents.by_id.get(name) if name not in commands and (rest or message.attachments) else None
-    )
+    has_content = rest or message.attachments
+    wanted = agents.by_id.get(name) if has_content and name not in commands else None
     # A binding or a list of tools may be what confines a guest, so only an owner can step out.
     confined = bound or agents.by_id[usual].tools
     if wanted and (message.owner or name == usual or not (confined or wanted.owners_only)):
-        own_key = name != usual and message.session_key and f"agent:{name}:{message.session_key}"
-        return replace(message, agent=name, text=rest, session_key=own_key or message.session_key)
+        key = message.session_key
+        if key and name != usual:
+            key = f"agent:{name}:{key}"
+        return replace(message, agent=name, text=rest, session_key=key)
     return replace(message, agent=usual)
 
 
@@ -44,7 +45,7 @@ def bound_agent(message: Message, agents: Agents) -> str | None:
 def _score(match: Match, message: Message) -> int:
     """Return how specifically a binding matches a message, or -1 if any given field differs."""
     to = message.address
-    own = to.thread or to.chat if message.group else message.sender or to.chat
+    own = (to.thread or to.chat) if message.group else (message.sender or to.chat)
     tests = (
         (match.peer, 8, _is_peer(match.peer, message, own, to.chat)),
         (match.parent_peer, 7, bool(to.thread) and _is_peer(match.parent_peer, message, to.chat)),
@@ -107,7 +108,7 @@ def colleagues_for(config: GatewayConfig, message: Message) -> list[str]:
     colleagues = colleagues_of(config, entry)
     if message.owner or (message.background and message.background.for_owner):
         return [each.id for each in colleagues]
-    # By the agent and not by the sender, since a guest's job matches no binding.
+    # Look for any binding to the agent, since a guest's scheduled job matches none itself.
     bound = any(each.agent_id == entry.id for each in config.agents.bindings)
     confined = bound or entry.tools or message.role or message.delegated_by
     has_own_list = entry.delegation and "allow_agents" in entry.delegation.model_fields_set

@@ -24,7 +24,10 @@ def chosen_option(text: str, options: Sequence[str]) -> str | None:
     if typed.isdecimal() and len(typed) < 5 and 1 <= int(typed) <= len(options):
         return options[int(typed) - 1]
     if tuple(options) in ((YES.en, NO.en), (YES.zh, NO.zh)):
-        return options[0] if typed in _AGREEING else options[1] if typed in _REFUSING else None
+        if typed in _AGREEING:
+            return options[0]
+        if typed in _REFUSING:
+            return options[1]
     return None
 
 

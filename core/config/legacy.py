@@ -70,11 +70,11 @@ def adapt(document: Document, plugins: Mapping[str, Plugin[Any]]) -> None:
         document.take(path)
     for id in PLUGIN_IDS - plugins.keys():
         document.ignore(("plugins", "config", id), "saving the file applies it; remove this")
-    # So far, only keys that this gateway lacks have drawn a word. A file without any is taken
-    # at its word, or people could never be rid of the warnings below.
+    # The warnings so far are about keys that only the TypeScript gateway had. A file without any
+    # counts as written for this gateway, or people could never be rid of the warnings below.
     if document.warnings:
         _warn_of_changed_meanings(document)
-        _drop_what_was_passed_over(document, plugins)
+        _drop_formerly_ignored_keys(document, plugins)
         _supply_old_defaults(document)
 
 
@@ -119,7 +119,7 @@ def _warn_of_changed_meanings(document: Document) -> None:
         document.warn((*concise, "channels"), "is every channel here unless you list some")
 
 
-def _drop_what_was_passed_over(document: Document, plugins: Mapping[str, Plugin[Any]]) -> None:
+def _drop_formerly_ignored_keys(document: Document, plugins: Mapping[str, Plugin[Any]]) -> None:
     """Drop the keys that the TypeScript gateway ignored and that would be errors here."""
     auth = ("gateway", "auth")
     if document.get((*auth, "mode")) == "password":

@@ -14,7 +14,7 @@ from .channels import ChannelSettings, ChatSettings
 from .document import Document
 from .fields import PluginSettings
 from .problems import ConfigError, KeyPath, Problem
-from .references import check_references, roles_in, warn_of_open_door, warn_of_roles
+from .references import check_references, roles_in, warn_of_public_shell, warn_of_roles
 from .schema import GatewayConfig, Plugins
 
 FindPlugins = Callable[[Sequence[Path]], Mapping[str, Plugin[Any]]]
@@ -80,7 +80,7 @@ def load(document: Document, find_plugins: FindPlugins) -> Config:
     if settings:
         check_references(document, settings, plugins)
         for id, found in enabled.items():
-            warn_of_open_door(document, settings, found, plugins[id].key)
+            warn_of_public_shell(document, settings, found, plugins[id].key)
             warn_of_roles(document, settings, roles_in(found), plugins[id].key)
     if document.errors or not settings:
         raise ConfigError(*sorted(set(document.errors)))

@@ -30,7 +30,7 @@ def check_references(
         ("tools", "deny"): agent.tools.deny,
         ("approvals", "tools"): agent.approvals.tools,
     }.items():
-        # Extensions add names that we cannot know, so only a near miss draws a word.
+        # Extensions add names that we cannot know, so only a near miss gets a warning.
         for index, name in enumerate(names):
             if name not in PI_TOOLS and (hint := did_you_mean(name, PI_TOOLS)):
                 document.warn(("agent", *key, index), f"pi has no such tool of its own{hint}")
@@ -44,7 +44,7 @@ def check_references(
         document.unknown(("agent", "gatewayPrompts", id), layers)
 
 
-def warn_of_open_door(
+def warn_of_public_shell(
     document: Document, settings: GatewayConfig, plugin: PluginSettings, key: KeyPath
 ) -> None:
     """Warn if a channel admits anyone while an agent can run bash without approval."""

@@ -45,7 +45,7 @@ class CodeTracker:
         elif self._run_opens_line and length >= 3:
             self._fence, self._fence_length, self._on_fence_line = run, length, True
         elif run == "`" and self._span_length in (0, length):
-            self._span_length = length - self._span_length
+            self._span_length = 0 if self._span_length else length
 
 
 def ends_in_code(text: str) -> bool:

@@ -38,6 +38,8 @@ class MediaLineFilter:
             if line is None or not (start.startswith(PREFIX) or PREFIX.startswith(start)):
                 shown.append(line or piece)
                 self._held = "" if ended else None
+            elif ended:
+                self._held = ""
             else:
-                self._held = "" if ended else PREFIX if start.startswith(PREFIX) else line
+                self._held = PREFIX if start.startswith(PREFIX) else line
         return "".join(shown)

@@ -51,11 +51,11 @@ class Splitter:
 
     def part_at(self, start: int) -> Part:
         """Return the part that begins at ``start``, which is 0 or an earlier part's ``end``."""
-        for dressed in (True, False):
+        for marked in (True, False):
             room = self._limit
             while room:
                 end = self._cut(start, start + room)
-                text = self._dressed(start, end) if dressed else self._text[start:end]
+                text = self._with_block_markers(start, end) if marked else self._text[start:end]
                 if (size := self._measure(text)) <= self._limit:
                     return Part(text, end)
                 room = min(room - 1, (end - start) * self._limit // size)
@@ -65,7 +65,7 @@ class Splitter:
         index = bisect_left(self._starts, position) - 1
         return self._blocks[index] if index >= 0 and position < self._blocks[index].end else None
 
-    def _dressed(self, start: int, end: int) -> str:
+    def _with_block_markers(self, start: int, end: int) -> str:
         """Return a slice with the fence or table that it starts in reopened, and a fence closed."""
         text = self._text[start:end]
         if (opened := self._block_around(start)) and start >= opened.body:

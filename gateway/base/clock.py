@@ -7,7 +7,7 @@ import anyio
 from ...core import Clock
 
 # Timers stand still while a laptop sleeps, and do not follow a clock that is set.
-_LONGEST_NAP = 30
+_LONGEST_SLEEP_SECONDS = 30
 
 
 class SystemClock(Clock):
@@ -18,4 +18,4 @@ class SystemClock(Clock):
 
     async def sleep_until(self, when: float) -> None:
         while (left := when - time.time()) > 0:  # noqa: ASYNC110
-            await anyio.sleep(min(left, _LONGEST_NAP))
+            await anyio.sleep(min(left, _LONGEST_SLEEP_SECONDS))

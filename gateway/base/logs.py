@@ -46,7 +46,7 @@ class _Formatter(logging.Formatter):
     as_json = False
 
     def format(self, record: logging.LogRecord) -> str:
-        # Before any escaping, which could disguise a secret.
+        # Redact before any escaping, which could disguise a secret.
         text = self.redact(super().format(record))
         turn = self.redact(label.turn) if (label := _label.get()) and label.turn else None
         if self.as_json:

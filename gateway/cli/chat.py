@@ -16,7 +16,7 @@ from .input import whole_input
 @config_option
 def chat(message: tuple[str, ...], session: str, demo: bool) -> None:
     """Talk to the agent. With MESSAGE or piped input, print one answer and exit."""
-    from .client import Client, some_daemon
+    from .client import Client, ensure_daemon
     from .turn import ask_once
 
     home, text = Home(), " ".join(message)
@@ -24,7 +24,7 @@ def chat(message: tuple[str, ...], session: str, demo: bool) -> None:
         text = whole_input()
         if not text.strip():
             raise click.UsageError("there is no message on standard input")
-    with some_daemon(config_file(), home, demo=demo):
+    with ensure_daemon(config_file(), home, demo=demo):
         if text:
             sys.exit(ask_once(Client(home), session, text))
         from .terminal import Terminal

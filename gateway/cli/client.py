@@ -33,7 +33,7 @@ class Client:
 
     @contextmanager
     def connected(self, plugin: str) -> Iterator[None]:
-        with some_daemon(config_file(), self._home):
+        with ensure_daemon(config_file(), self._home):
             if plugin not in self.call("GET", "/api/status")["plugins"]:
                 raise GatewayError(f"the {plugin} plugin is off; turn it on in the config")
             yield
@@ -99,13 +99,14 @@ def spawn_daemon(
 
 
 @contextmanager
-def some_daemon(file: ConfigFile, home: Home, *, demo: bool = False) -> Iterator[None]:
+def ensure_daemon(file: ConfigFile, home: Home, *, demo: bool = False) -> Iterator[None]:
     """Use the running daemon, or start one that lasts as long as this process."""
     while (daemon := home.running()) and not daemon.url:
         time.sleep(0.1)  # It may be installing pi.
     if daemon:
         yield
         return
-    process, _ = spawn_daemon(file, home, ["--port", "0", *["--demo"] * demo], tied=True)
+    options = ["--port", "0", "--demo"] if demo else ["--port", "0"]
+    process, _ = spawn_daemon(file, home, options, tied=True)
     with process:
         yield

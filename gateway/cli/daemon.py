@@ -48,7 +48,8 @@ def start(
     if detach:
         from .client import Client, spawn_daemon
 
-        options = ["--demo"] * demo + ["--verbose"] * verbose
+        options = ["--demo"] if demo else []
+        options += ["--verbose"] if verbose else []
         options += [] if port is None else ["--port", str(port)]
         _, daemon = spawn_daemon(file, home, options)
         click.echo(f"pi-gateway is running on {daemon.url} (pid {daemon.pid}). Log: {home.log}")

@@ -27,7 +27,8 @@ def doctor(offline: bool) -> None:
     for finding in examine(
         config_file(), home, lambda: Client(home).call("GET", "/api/status"), offline=offline
     ):
-        broken += finding.verdict == "broken"
+        if finding.verdict == "broken":
+            broken += 1
         verdict = click.style(finding.verdict.ljust(8), fg=_COLOURS[finding.verdict])
         text = printable(finding.text) + (f"\n-> {finding.remedy}" if finding.remedy else "")
         click.echo(f"{verdict}{finding.subject:<9} {textwrap.indent(text, _MARGIN).lstrip()}")

@@ -58,8 +58,8 @@ def pairing() -> None:
 @config_option
 def list_people() -> None:
     """Show who is waiting, and who was approved."""
-    pending = _with_pairing(lambda book: book.pending())
-    approved = _with_pairing(lambda book: book.approved())
+    pending = _with_pairing(lambda pairings: pairings.pending())
+    approved = _with_pairing(lambda pairings: pairings.approved())
     for each in pending:
         minutes = (time.time() - each.asked_at) // 60
         click.echo(f"waiting   {_named(each)}, code {each.code}, {minutes:.0f} min ago")
@@ -80,14 +80,14 @@ def approve(words: tuple[str, ...], account: str | None, owner: bool | None) -> 
     from .client import Client
 
     *channel, code = words
-    for applicant in _with_pairing(lambda book: book.pending()):
+    for applicant in _with_pairing(lambda pairings: pairings.pending()):
         chat = Address.parse(applicant.chat)
         here = {each.lower() for each in channel} <= {chat.channel, chat.origin.lower()}
         if applicant.code == code.strip().upper() and here and account in (None, chat.account):
             break
     else:
         raise GatewayError("nobody has that code, or it has expired; see `pi-gateway pairing list`")
-    _with_pairing(lambda book: book.approve(applicant))
+    _with_pairing(lambda pairings: pairings.approve(applicant))
     click.echo(f"Approved {_named(applicant)}.")
     with suppress(GatewayError):  # A courtesy, which needs a running daemon.
         body = {"to": applicant.chat, "message": PAIRED(applicant.language)}
@@ -108,13 +108,15 @@ def approve(words: tuple[str, ...], account: str | None, owner: bool | None) -> 
 def revoke(words: tuple[str, ...]) -> None:
     """Shut out someone who was approved or is waiting, and take them off the owners."""
     wanted = ":".join(words)
-    known = _with_pairing(lambda book: book.approved()) + _with_pairing(lambda book: book.pending())
+    known = _with_pairing(lambda pairings: pairings.approved()) + _with_pairing(
+        lambda pairings: pairings.pending()
+    )
     if not (found := [each for each in known if wanted in (each.key, each.person)]):
         raise GatewayError(f"{wanted} is not paired; see `pi-gateway pairing list`")
 
-    async def revoke_all(book: Pairing) -> None:
+    async def revoke_all(pairings: Pairing) -> None:
         for each in found:
-            await book.revoke(each)
+            await pairings.revoke(each)
             click.echo(f"Revoked {_named(each)}.")
 
     _with_pairing(revoke_all)

@@ -65,7 +65,9 @@ def _outbox(outbox: dict[str, Any]) -> list[str]:
     for each in outbox["failed"]:
         line = f"{each['id']} to {each['to']}: {each['error']} ({each['text'][:40]!r})"
         lines.append(click.style(line, fg="red"))
-    return lines + ["`pi-gateway outbox retry` tries them again."] * bool(outbox["failed"])
+    if outbox["failed"]:
+        lines.append("`pi-gateway outbox retry` tries them again.")
+    return lines
 
 
 def _under(label: str, lines: list[str]) -> list[tuple[str, str]]:

@@ -29,7 +29,8 @@ def copy_store() -> None:
     async def copy(source: sqlite3.Connection) -> None:
         async with open_postgres(url.get_secret_value(), home) as store:
             copied = copying.copy_store(source, home, store.connection)
-            await store.share_token()  # Or whichever machine starts first would lock clients out.
+            # Otherwise the first machine to start would share its own token, and lock clients out.
+            await store.share_token()
         click.echo(
             f"Copied {', '.join(f'{count} {name}' for name, count in copied.items()) or 'nothing'}."
         )

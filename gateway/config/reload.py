@@ -17,8 +17,8 @@ log = logging.getLogger(__name__)
 
 # Long enough for an editor to finish saving, and to keep an idle daemon from waking much.
 _QUIET_MS = 200
-# A look now and then covers file systems that send no events, such as WSL's Windows drives.
-_LOOK_AGAIN_MS = 5000
+# Polling covers file systems that send no events, such as WSL's Windows drives.
+_POLL_MS = 5000
 
 
 class Reloader:
@@ -60,7 +60,7 @@ class Reloader:
             recursive=False,
             step=_QUIET_MS,
             debounce=3 * _QUIET_MS,
-            rust_timeout=_LOOK_AGAIN_MS,
+            rust_timeout=_POLL_MS,
             yield_on_timeout=True,
         ):
             await self.reload()

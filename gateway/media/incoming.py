@@ -30,7 +30,7 @@ from .workspace import FileProblem, save_received
 MAX_IMAGES = 16
 
 _DOWNLOAD_SECONDS = 300
-_PAUSES = (1, 3, 10, 0)
+_PAUSES = (1, 3, 10, 0)  # The seconds to wait after each try. Nothing follows the last.
 _LONGEST_PAUSE = 60
 
 
@@ -112,7 +112,7 @@ async def _fetch(channel: Callable[[], Channel], file: Attachment, language: Lan
         except Exception as error:
             cause = explain(error)
             asked = error.seconds if isinstance(error, RateLimited) else 0
-            await anyio.sleep(pause and min(max(pause, asked), _LONGEST_PAUSE))
+            await anyio.sleep(min(max(pause, asked), _LONGEST_PAUSE) if pause else 0)
     raise FileProblem(cause)
 
 

@@ -65,7 +65,7 @@ def _copy_state(database: Path, home: Home, copy: Home) -> None:
         lengths = _history_lengths(db)
     for path in history.files_in(home.histories):
         try:
-            # One that the snapshot does not name is either closed, or was begun after it.
+            # A history that the snapshot does not name is closed, or was begun after it.
             if path.name in lengths or history.last_used(path) < moment:
                 history.copy(path, copy.histories / path.name, lengths.get(path.name))
         except FileNotFoundError:
@@ -107,7 +107,7 @@ def _add_workspace(
                 archive.add(still, inside)
                 still.unlink()
         except FileNotFoundError:
-            continue  # The agent is at work.
+            continue  # The agent has removed it since it was listed.
 
 
 def _walk(root: Path, skip: Collection[Path]) -> Iterator[Path]:

@@ -22,7 +22,7 @@ from ..store.inspection import damaged_rows, fault_in, repaired_conversations
 from ..store.sqlite import connect
 from .findings import Finding
 from .paths import workspaces
-from .probes import clash_finding, try_out
+from .probes import clash_finding, run_probes
 
 Status = Mapping[str, Any]
 
@@ -186,4 +186,4 @@ def _agent(file: ConfigFile, config: Config, *, offline: bool, plugins: bool) ->
     except (ConfigError, GatewayError) as error:
         yield Finding("broken", "pi", str(error), "mend agent.piCliPath, or unset it")
         pi = ()
-    yield from try_out(file, config, pi, offline=offline, plugins=plugins)
+    yield from run_probes(file, config, pi, offline=offline, plugins=plugins)

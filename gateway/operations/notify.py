@@ -21,7 +21,9 @@ class Notifier:
         microseconds = os.environ.pop("WATCHDOG_USEC", "")
         is_ours = os.environ.pop("WATCHDOG_PID", "") in ("", str(os.getpid()))
         self._address = "\0" + address[1:] if address.startswith("@") else address
-        self._patience = int(microseconds) / 1e6 if is_ours and microseconds.isdecimal() else 0
+        self._watchdog_seconds = (
+            int(microseconds) / 1e6 if is_ours and microseconds.isdecimal() else 0
+        )
 
     def send(self, state: str) -> None:
         if not self._address:
@@ -35,6 +37,6 @@ class Notifier:
 
     async def feed_watchdog(self) -> None:
         """Ping systemd's watchdog for ever, so that a hung event loop gets the daemon restarted."""
-        while self._address and self._patience:
+        while self._address and self._watchdog_seconds:
             self.send("WATCHDOG=1")
-            await anyio.sleep(self._patience / 3)
+            await anyio.sleep(self._watchdog_seconds / 3)

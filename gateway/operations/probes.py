@@ -26,7 +26,7 @@ _PROBE = Prompt(system="This is a connection test.", text="Say OK.", seconds=60,
 _SIGN_IN = "run `pi-gateway login`, set the provider's key, or mend agent.model or agent.localModel"
 
 
-def try_out(
+def run_probes(
     file: ConfigFile, config: Config, pi: tuple[str, ...], *, offline: bool, plugins: bool
 ) -> list[Finding]:
     """Start the gateway's parts in a temporary state folder, and return what was found.

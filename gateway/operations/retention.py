@@ -25,7 +25,7 @@ _DAY = 86_400
 _FIRST_SECONDS = 5  # Start-up goes first, but a daemon that is often restarted must get here too.
 _REPAIRS_SHOWN_DAYS = 7
 _PAUSE_SECONDS = _DAY / 4
-# As media.incoming names them. Anything else in uploads/ is somebody's own.
+# The names that media.incoming gives its folders. Anything else in uploads/ is left alone.
 _UPLOAD = re.compile(r"\d{4}-\d\d-\d\d-[0-9a-f]{8}")
 
 

@@ -88,7 +88,7 @@ class Launcher:
         launch = self._launch(agent, given, options, tuple(layer.id for layer in layers))
         if not launch.sandbox:
             return launch
-        # Not so for completions, which may name any model and have no tool to look with.
+        # Completions skip this filter: they may name any model, and have no tool to read a key.
         kept = for_sandbox(agent, dict(launch.environment))
         return replace(launch, environment=tuple(kept.items()))
 
@@ -122,7 +122,9 @@ class Launcher:
 
     def environment(self, agent: AgentSettings) -> tuple[tuple[str, str], ...]:
         """Return the user's environment without the gateway's secrets."""
-        kept = {name: value for name, value in os.environ.items() if self._harmless(name, value)}
+        kept = {
+            name: value for name, value in os.environ.items() if self._may_pass_to_pi(name, value)
+        }
         runtime, local = agent.runtime, agent.local_model
         added = {
             "PI_CODING_AGENT_DIR": runtime.agent_dir,
@@ -133,7 +135,7 @@ class Launcher:
         kept |= {name: str(value) for name, value in added.items() if value}
         return tuple(sorted(kept.items()))
 
-    def _harmless(self, name: str, value: str) -> bool:
+    def _may_pass_to_pi(self, name: str, value: str) -> bool:
         # A key that the config also uses, say for transcription, may be the very one that pi needs.
         if PROVIDER_KEY.fullmatch(name):
             return True
@@ -190,7 +192,7 @@ def _options(agent: AgentSettings, own_tools: list[str]) -> list[str]:
         ("--model", configured_model(agent)),
         ("--thinking", agent.thinking_level),
         # --tools drops every tool that it does not name, an extension's too.
-        ("--tools", allow is not None and ",".join(dict.fromkeys([*allow, *own_tools]))),
+        ("--tools", None if allow is None else ",".join(dict.fromkeys([*allow, *own_tools]))),
         ("--exclude-tools", ",".join(agent.tools.deny)),
         *(("--extension", path) for path in agent.extensions),
         *(("--skill", path) for path in agent.skills),

@@ -261,7 +261,7 @@ class Pool:
                 self._balance()
                 await process.wait()
                 slot.state = "closing"
-                return await process.cause_of_death()
+                return await process.exit_reason()
         except (AgentLost, AgentRefused) as error:
             return str(error)
         except OSError as error:

@@ -39,7 +39,7 @@ class PiProcess:
     async def wait(self) -> None:
         await self._process.wait()
 
-    async def cause_of_death(self) -> str:
+    async def exit_reason(self) -> str:
         """Wait up to a second for pi to exit, and return how it did, with the end of its stderr."""
         with anyio.move_on_after(1):
             await self._process.wait()

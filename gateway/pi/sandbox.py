@@ -163,7 +163,7 @@ def _covers(mount: Mount, private: list[Path]) -> Iterator[Step]:
         if path == mounted and not path.is_dir():
             yield path, ["--ro-bind", os.devnull, str(path)]
             continue
-        if folder == mounted != path:
+        if folder == mounted and path != mounted:
             raise NoSandbox(f"{path} lies in a folder that pi is given; put it in one of its own")
         if any(each in path.parents for each in exposed):
             continue

@@ -18,7 +18,7 @@ _EVERYDAY = (
     r"|PI_GATEWAY_MODEL_KEY|PI_(CODING_AGENT_DIR|PACKAGE_DIR|OFFLINE|SKIP_VERSION_CHECK|TELEMETRY|CACHE_RETENTION)"
 )
 _FOR_WRAPPERS = r"DOCKER_(HOST|CONTEXT|CONFIG)|CONTAINER_HOST|XDG_\w+|DBUS_SESSION_BUS_ADDRESS"
-# By how the provider's name begins, since one may come in several regions and plans.
+# Keyed by the start of the provider's name, since one may come in several regions and plans.
 _OF_PROVIDER = {
     "amazon-bedrock": r"AWS_\w+",
     "ant-ling": "ANT_LING_API_KEY",
@@ -57,7 +57,8 @@ def _model_keys(agent: AgentSettings, environment: Mapping[str, str]) -> Iterato
     models = filter(None, [agent.model, *agent.model_failover.fallbacks])
     providers = [model.partition("/")[0].lower() for model in models]
     if not agent.model and not agent.local_model:
-        providers += (usual := _DEFAULT_PROVIDER.findall(_read(environment, "settings.json")))
+        usual = _DEFAULT_PROVIDER.findall(_read(environment, "settings.json"))
+        providers += usual
         if not usual:  # pi will choose by the keys that it finds.
             yield PROVIDER_KEY.pattern
     for provider in providers:

@@ -66,7 +66,7 @@ class Worker:
         except wire.ProtocolError as error:
             raise AgentLost(str(error)) from None
         except (anyio.EndOfStream, anyio.BrokenResourceError, anyio.ClosedResourceError):
-            raise AgentLost(await self._process.cause_of_death()) from None
+            raise AgentLost(await self._process.exit_reason()) from None
         self.last_heard = anyio.current_time()
 
     async def request(
@@ -135,4 +135,4 @@ class Worker:
         except TimeoutError:
             raise AgentLost("pi stopped reading its input") from None
         except (anyio.BrokenResourceError, anyio.ClosedResourceError):
-            raise AgentLost(await self._process.cause_of_death()) from None
+            raise AgentLost(await self._process.exit_reason()) from None

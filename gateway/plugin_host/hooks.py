@@ -110,9 +110,8 @@ class Hooks:
     async def first(self, hook: str, **offered: object) -> Any:
         """Return the first result that is not None, asking the plugins in order, or else None."""
         for impl in self.implementations(hook):
-            if (
-                result := await self._call(hook, impl, offered)
-            ) is not None and result is not _FAILED:
+            result = await self._call(hook, impl, offered)
+            if result is not None and result is not _FAILED:
                 return result
         return None
 
@@ -142,7 +141,7 @@ class Hooks:
         return value
 
     async def _call(self, hook: str, impl: pluggy.HookImpl, offered: Mapping[str, object]) -> Any:
-        # Skipping a hook for want of the store would, say, hand a task's answer to the agent.
+        # Wait for the store: skipping the hook could hand the agent a message meant for a plugin.
         return await retry_while_unavailable(self._try, hook, impl, offered)
 
     async def _try(self, hook: str, impl: pluggy.HookImpl, offered: Mapping[str, object]) -> object:
