@@ -109,20 +109,22 @@ class ClusterCoordinator:
 
     async def _serve(self, process: ProcessQueue, refresh: Refresh, key: str) -> None:
         """Do one job. The turns run in the daemon's task group, whatever becomes of the worker."""
-        if key not in self._jobs:
-            self._jobs[key] = anyio.Event()
-            self._tasks.start_soon(self._hold, process, refresh, key)
-        await self._jobs[key].wait()
+        while earlier := self._jobs.get(key):  # Its job was queued again when the worker stopped.
+            await earlier.wait()
+        ended = self._jobs[key] = anyio.Event()
+        self._tasks.start_soon(self._hold, process, refresh, key)
+        await ended.wait()
 
     async def _hold(self, process: ProcessQueue, refresh: Refresh, key: str) -> None:
         queue = ConversationQueue(key)
         try:
-            with anyio.CancelScope() as scope, suppress(TurnAbandoned):
+            with anyio.CancelScope() as scope:
                 if hold := await retry_while_unavailable(self._claims.claim, key, scope):
                     await self._work_through(process, refresh, queue, hold)
-        except Exception:
-            log.exception("the conversation %r failed here", key)
-            await anyio.sleep(_SWEEP_SECONDS)
+        except Exception as error:
+            if not isinstance(error, TurnAbandoned):
+                log.exception("the conversation %r failed here", key)
+                await anyio.sleep(_SWEEP_SECONDS)
             await retry_while_unavailable(self._claims.give_up, key)
         finally:
             self._turns.queues.pop(key, None)
@@ -143,7 +145,7 @@ class ClusterCoordinator:
         while queue.waiting and self._takes_work:
             await process(queue)
             if queue.running:
-                return  # It was abandoned. The claim stays, as the mark of a crash.
+                raise TurnAbandoned
             with anyio.move_on_after(_LINGER_SECONDS):
                 await queue.grew.wait()
         del self._turns.queues[queue.key]

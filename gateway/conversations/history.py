@@ -33,7 +33,7 @@ class HistoryFile:
     def version(self) -> FileVersion | None:
         try:
             facts = self.path.stat()
-        except FileNotFoundError:
+        except OSError:
             return None
         return FileVersion(facts.st_ino, facts.st_size, facts.st_mtime_ns)
 

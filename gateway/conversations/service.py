@@ -47,7 +47,8 @@ _MODELS_SECONDS = 30
 _MODEL_FACTS = ("provider", "id", "name", "contextWindow", "maxTokens", "reasoning", "input")
 _CLOSED = "the gateway is shutting down; the change is stored, and is made after the restart"
 
-_calling_turn: ContextVar[TurnContext | None] = ContextVar("calling_turn", default=None)
+# A list that is emptied afterwards, since a task inherits the variable and may outlive the turn.
+_calling_turn: ContextVar[Sequence[TurnContext]] = ContextVar("calling_turn", default=())
 
 
 class ConversationRepaired(Exception):
@@ -108,18 +109,17 @@ class ConversationService:
     @contextmanager
     def called_from(self, turn: TurnContext) -> Iterator[None]:
         """Make calls to this service during the block count as that turn's own."""
-        token = _calling_turn.set(turn)
+        token = _calling_turn.set(cell := [turn])
         try:
             yield
         finally:
+            cell.clear()
             _calling_turn.reset(token)
 
     @property
     def calling_turn(self) -> TurnContext | None:
         """The running turn that the current task works for, if any."""
-        turn = _calling_turn.get()
-        # A task inherits the variable from whoever started it, and may outlive that turn.
-        return turn if turn and self._inbox.turn(turn.message.id) else None
+        return next(iter(_calling_turn.get()), None)
 
     # Reading
 

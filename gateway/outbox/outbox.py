@@ -21,6 +21,7 @@ from ..store import Commit, OutboxItem, Store
 from .chat_sender import ChatSender, Outlets
 from .delivery import Delivery
 from .drafts import DRAFTS, BestEffortAction, Draft
+from .rendering import with_prefix
 
 MAX_WAITING = 10_000
 
@@ -67,8 +68,7 @@ class Outbox:
             return known
         channel = self._outlets.channels.get(item.to.origin)
         if item.is_notice and channel and self._command_slash:
-            # Some platforms keep the slash for themselves, so people type something else there.
-            item = replace(item, text=self._command_slash.sub(channel.command_prefix, item.text))
+            item = replace(item, text=with_prefix(channel, self._command_slash, item.text))
         forget = partial(self._deliveries.pop, item.key)
         delivery = self._deliveries[item.key] = Delivery(item, preview, on_settled=forget)
         self._sender(item.to).deliver(delivery)

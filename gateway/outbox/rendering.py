@@ -1,6 +1,7 @@
 """Fitting text to a channel."""
 
 import logging
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TypeVar
@@ -34,6 +35,15 @@ def edit_seconds(channel: Channel, chat: Address) -> float | None:
     except Exception as error:
         log.error("%s has no previews, because edit_seconds failed: %r", chat.origin, error)
         return None
+
+
+def with_prefix(channel: Channel, command_slash: re.Pattern[str], text: str) -> str:
+    """Return a notice with its commands as they are typed on a platform that keeps the slash."""
+    try:
+        return command_slash.sub(lambda _: channel.command_prefix, text)
+    except Exception as error:
+        log.error("the command_prefix of %s cannot be used: %r", type(channel).__name__, error)
+        return text
 
 
 async def or_plain(put: Callable[[Outgoing], Awaitable[T]], message: Outgoing) -> T:

@@ -3,7 +3,6 @@
 import inspect
 import logging
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -11,7 +10,7 @@ from typing import Any, TypeVar
 import anyio
 import pluggy
 
-from ...core import Handler, Message, PluginSettings, Reply, Wording, hookspecs
+from ...core import Handler, Message, PluginSettings, Reply, Result, Turn, Wording, hookspecs
 from ..base.errors import exits_as_errors
 from ..base.retry import retry_while_unavailable
 from ..store import StoreUnavailable
@@ -102,10 +101,14 @@ class Hooks:
         results = [await self._call(hook, impl, offered) for impl in self.implementations(hook)]
         return [result for result in results if result is not None and result is not _FAILED]
 
-    async def notify(self, hook: str, **offered: object) -> None:
-        """Call a hook that returns nothing, in a task of its own. This never raises."""
-        with suppress(StoreUnavailable):
-            await self.collect(hook, **offered)
+    async def tell_of_end(self, turn: Turn, result: Result) -> None:
+        """Call ``turn_ended``. This runs in a task of its own, so it never raises."""
+        try:
+            with exits_as_errors():
+                hooks = self.on(turn.message.address.channel)
+                await hooks.collect("turn_ended", turn=turn, result=result)
+        except Exception:
+            log.exception("the plugins could not be told that turn %r has ended", result.id)
 
     async def first(self, hook: str, **offered: object) -> Any:
         """Return the first result that is not None, asking the plugins in order, or else None."""

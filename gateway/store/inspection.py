@@ -1,5 +1,6 @@
 """Looking for damage in a store from outside, whether or not a daemon has it open. This blocks."""
 
+import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
@@ -58,6 +59,11 @@ def damaged_rows(db: Executes) -> Iterator[tuple[str, str]]:
             load(OutboxItem, body)
         except StoreDamaged:
             yield f"the undelivered reply {key[:8]}", "`pi-gateway outbox drop` removes it"
+    for space, key, text in db.execute("SELECT space, key, value FROM storage"):
+        try:
+            json.loads(text)
+        except ValueError:
+            yield f"the value {key!r} of {space}", "it counts as absent until it is set again"
 
 
 def repaired_conversations(db: Executes) -> list[str]:

@@ -1,6 +1,7 @@
 """Records as the JSON text that a store keeps. A new field needs a default, so old rows open."""
 
 import json
+import logging
 from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
@@ -10,6 +11,8 @@ from pydantic import JsonValue, TypeAdapter, ValidationError
 from ...core import faults_in
 from ...core.conversation import Conversation
 from ..base.errors import StoreDamaged
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -34,12 +37,13 @@ def load(kind: type[T], text: str) -> T:
     return record
 
 
-def load_value(text: str) -> JsonValue:
-    """Read a stored JSON value. Raises StoreDamaged."""
+def load_value(space: str, key: str, text: str) -> JsonValue:
+    """Read a stored JSON value. A damaged one counts as absent, so that it costs only itself."""
     try:
         value: JsonValue = json.loads(text)
-    except ValueError as error:
-        raise StoreDamaged(f"a stored value is damaged: {error}") from None
+    except ValueError:
+        log.error("the stored value %r of %s is damaged, and is taken as absent", key, space)
+        return None
     return value
 
 

@@ -381,7 +381,7 @@ class SqlStore:
 
     @transaction
     def get(self, space: str, key: str) -> JsonValue:
-        return load_value(self._get(space, key))
+        return load_value(space, key, self._get(space, key))
 
     def _get(self, space: str, key: str) -> str:
         row = self._db.execute(
@@ -419,7 +419,8 @@ class SqlStore:
             " ORDER BY key DESC LIMIT ?",
             (space, prefix, min(before or end, end), _ALL if last < 0 else last),
         ).fetchall()
-        return {key: load_value(value) for key, value in reversed(rows)}
+        values = ((key, load_value(space, key, text)) for key, text in reversed(rows))
+        return {key: value for key, value in values if value is not None}
 
     @transaction
     def get_bytes(self, space: str, key: str) -> bytes | None:

@@ -147,7 +147,7 @@ class SqliteStore(SqlStore):
 
     async def get(self, space: str, key: str) -> JsonValue:
         known = self._values.get((space, key))
-        return load_value(known) if known else await super().get(space, key)
+        return load_value(space, key, known) if known else await super().get(space, key)
 
     def _get(self, space: str, key: str) -> str:
         text = super()._get(space, key)

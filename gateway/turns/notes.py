@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...core import Address
-from ..base.errors import StoreDamaged
 from ..base.retry import retry_while_unavailable
 from ..store import Store, Values
 from .state import TurnState
@@ -21,10 +20,7 @@ async def for_turn(store: Store, turn: TurnState) -> tuple[str, ...]:
 
 
 async def _waiting(store: Store, chat: Address) -> tuple[str, ...]:
-    try:
-        found: Any = await retry_while_unavailable(store.get, _SPACE, str(chat))
-    except StoreDamaged:
-        return ()  # The notes are a courtesy, and must not cost the chat its turns.
+    found: Any = await retry_while_unavailable(store.get, _SPACE, str(chat))
     return tuple(found or ())
 
 

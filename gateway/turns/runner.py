@@ -38,7 +38,7 @@ from ..media.workspace import FileProblem
 from ..outbox import Outbox
 from ..pi.errors import AgentError, AgentLost
 from ..pi.interface import AgentSession, ExtensionDialog, ToolGate, ToolRequest
-from ..plugin_host.hooks import invoke
+from ..plugin_host.hooks import Hooks, invoke
 from ..queue.inbox import Inbox
 from ..queue.open_turns import OpenTurn
 from ..store import Store
@@ -67,7 +67,7 @@ _SIGNAL_SECONDS = 0.05
 
 @dataclass(frozen=True, slots=True)
 class RunningTurn:
-    """A turn's state, with its two ways of speaking: in passing, and for the record."""
+    """A running turn's state, its previews and statuses, and its writer of replies."""
 
     state: TurnState
     live: LiveOutput
@@ -118,13 +118,11 @@ class TurnRunner:
                     while successor := await self._run_turn(open_turn, conversation, note):
                         open_turn = successor
         except TurnAbandoned:
-            log.debug(
-                "turn %r is left to another daemon, or to the next start", open_turn.message.id
-            )
+            log.debug("turn %r is left to whoever takes it up next", open_turn.message.id)
         except Exception as error:  # The fault boundary. Nothing in here calls a plugin.
             if not open_turn.feed.closed:
                 result = await store_failure(open_turn, error, self._store, self._outbox)
-                self._end(open_turn, result)
+                self._end(open_turn, result, Turn(open_turn.message), self._config().hooks)
 
     async def _run_turn(
         self, open_turn: OpenTurn, conversation: HeldConversation, note: str | None
@@ -172,7 +170,7 @@ class TurnRunner:
     async def _outcome_of(
         self, turn: RunningTurn, open_turn: OpenTurn, note: str | None
     ) -> TurnOutcome:
-        """Run the turn's handlers, and put whatever goes wrong in them into words."""
+        """Run the turn's handlers, and turn whatever goes wrong in them into an outcome."""
         state, afterword = turn.state, None
         try:
             outcome = await self._handle(turn, open_turn, note)
@@ -350,14 +348,13 @@ class TurnRunner:
         elif began:
             conversation.note_other_turn()
         result = await turn.replies.finish(outcome)
-        self._end(open_turn, result)
-        if state.hooks.implementations("turn_ended"):
-            notify = partial(state.hooks.notify, turn=state.snapshot, result=result)
-            self._tasks.start_soon(notify, "turn_ended")
+        self._end(open_turn, result, state.snapshot, state.hooks)
         await anyio.lowlevel.checkpoint()  # The answer goes out before the log line.
         detail = f": {result.error}" if result.error else ""
         log.info("turn %r %s in %.2f s%s", result.id, result.outcome, result.seconds, detail)
 
-    def _end(self, open_turn: OpenTurn, result: Result) -> None:
+    def _end(self, open_turn: OpenTurn, result: Result, snapshot: Turn, hooks: Hooks) -> None:
         self._metrics.add(result)
         self._inbox.end(open_turn, result)
+        if hooks.implementations("turn_ended"):
+            self._tasks.start_soon(hooks.tell_of_end, snapshot, result)
