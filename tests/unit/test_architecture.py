@@ -40,3 +40,14 @@ def test_gateway_imports_no_plugin():
 @pytest.mark.parametrize("hook", HOOKS)
 def test_hook_is_documented(hook):
     assert f"`{hook}(" in (ROOT / "docs/plugins.md").read_text()
+
+
+@pytest.mark.parametrize("folder", ["core", "gateway"])
+def test_every_public_class_says_what_it_is(folder):
+    undocumented = [
+        f"{path.relative_to(ROOT)}: {node.name}"
+        for path in (ROOT / folder).rglob("*.py")
+        for node in ast.parse(path.read_text()).body
+        if isinstance(node, ast.ClassDef) and node.name[0] != "_" and not ast.get_docstring(node)
+    ]
+    assert not undocumented
