@@ -9,6 +9,8 @@ from ...core import Clock, Plugin, PluginContext, PluginSettings, hookimpl
 
 
 class SetClock(Clock):
+    """A clock that stands at the time last written to the file ``time`` in the home folder."""
+
     def __init__(self, context: PluginContext, settings: PluginSettings) -> None:
         self._file = Path(os.environ["HOME"], "time")
 

@@ -64,6 +64,8 @@ def _only_remote(platform: StandIn) -> None:
 
 
 class ChannelConformance:
+    """The tests that a channel inherits, each run against its platform's ``StandIn``."""
+
     def test_concise_flow_arrives_without_preview_or_token(
         self, gateway: Gateway, platform: StandIn
     ) -> None:

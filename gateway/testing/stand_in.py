@@ -53,6 +53,8 @@ class ChatBlocked(Exception):
 
 
 class StandIn(ABC):
+    """A chat platform played locally, where a test writes as a person and reads the replies."""
+
     channel: str
     person: str
     """The sender that ``config`` allows."""

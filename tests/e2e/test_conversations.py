@@ -4,6 +4,7 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import pytest
 from support import asked, install_plugin
 
 from pi_gateway.gateway.testing import Call, Fail, Say, eventually
@@ -46,6 +47,7 @@ def sessions(gateway):
         return db.execute(query).fetchall()
 
 
+@pytest.mark.fast
 def test_plugin_changes_its_own_conversation_or_another_without_waiting_for_itself(gateway, model):
     install_plugin(gateway, "caller", PLUGIN)
     gateway.start()
@@ -61,6 +63,7 @@ def test_plugin_changes_its_own_conversation_or_another_without_waiting_for_itse
     assert "the agent is at work" in model.requests[-1].results[0]
 
 
+@pytest.mark.fast
 def test_change_waits_for_the_earlier_turns_and_answers_in_their_language(gateway, model, release):
     model.expect(Say("好的", until=release))
     gateway.start({"agent": {"messageMode": "steer"}}).submit("第一句话")
@@ -76,6 +79,7 @@ def test_change_waits_for_the_earlier_turns_and_answers_in_their_language(gatewa
     assert refused.status_code == 400 and "这个模型支持" in refused.json()["error"]
 
 
+@pytest.mark.fast
 def test_change_that_was_waiting_at_a_shutdown_is_made_after_the_restart(gateway, model, release):
     model.expect(Say(until=release))
     gateway.start({"gateway": {"drainTimeoutMs": 100}}).submit("before")

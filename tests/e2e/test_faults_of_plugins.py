@@ -69,6 +69,7 @@ def paper(gateway):
         "async def typing(self, to, id, on): sys.exit(3)",
     ],
 )
+@pytest.mark.fast
 def test_channel_whose_extras_fail_still_gets_its_answers(gateway, paper, fault):
     paper.install(more=fault)
     assert [paper.say(text)["outcome"] for text in ("one", "two")] == ["answered"] * 2
@@ -76,6 +77,7 @@ def test_channel_whose_extras_fail_still_gets_its_answers(gateway, paper, fault)
     assert gateway.stop() == 0
 
 
+@pytest.mark.fast
 def test_fault_before_the_handler_fails_that_turn_and_the_person_is_told(gateway, paper):
     paper.install("None", "command_prefix = None\n        def edit_seconds(self, to): return 1")
     assert paper.say("one")["outcome"] == "failed"
@@ -84,6 +86,7 @@ def test_fault_before_the_handler_fails_that_turn_and_the_person_is_told(gateway
     assert not any(gateway.start().status()["queue"].values()), "its outcome was stored"
 
 
+@pytest.mark.fast
 def test_channel_that_exits_while_sending_loses_only_that_delivery(gateway, paper):
     paper.install()
     paper.say("exit")
@@ -93,11 +96,13 @@ def test_channel_that_exits_while_sending_loses_only_that_delivery(gateway, pape
     assert (failed["text"], failed["error"]) == ("echo: exit", "SystemExit: 3")
 
 
+@pytest.mark.fast
 def test_holder_of_the_token_is_answered_on_a_channel_that_admits_nobody_else(paper):
     paper.install('ChannelSettings(dmPolicy="allowlist")')
     assert paper.say("hello")["reply"] == "echo: hello"
 
 
+@pytest.mark.fast
 def test_afterword_that_fails_is_left_out_and_the_answer_is_kept(gateway):
     hook = """
     @hookimpl
@@ -112,6 +117,7 @@ def test_afterword_that_fails_is_left_out_and_the_answer_is_kept(gateway):
     assert gateway.stop() == 0
 
 
+@pytest.mark.fast
 def test_command_that_exits_or_cancels_itself_fails_only_its_turn(gateway):
     hook = """
     @hookimpl
@@ -141,6 +147,7 @@ def test_command_that_exits_or_cancels_itself_fails_only_its_turn(gateway):
         ("review_reply", 'Reply("closing", None, Address("api", "test"))'),
     ],
 )
+@pytest.mark.fast
 def test_hook_result_of_the_wrong_kind_is_logged_and_ignored(gateway, hook, result):
     install_plugin(gateway, "odd", f"@hookimpl\nasync def {hook}(self): return {result}")
     assert list(gateway.start().stream("one"))[-1]["reply"] == "echo: one"

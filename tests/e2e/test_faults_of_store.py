@@ -49,6 +49,7 @@ def test_damaged_conversation_fails_once_and_then_carries_on(gateway, model, old
     assert "'ann' was damaged" in gateway.cli("doctor", "--offline").stdout
 
 
+@pytest.mark.fast
 def test_unknown_language_in_a_stored_conversation_is_only_forgotten(gateway, model):
     gateway.start().chat("one")
     gateway.stop()
