@@ -5,7 +5,7 @@ from typing import Any
 
 from ...core import Message, Storage
 
-_PREFIX = "seat/"
+_PREFIX = "seat/"  # Released stores hold their keys under this name.
 
 
 class ActiveReports:

@@ -53,8 +53,14 @@ class Http:
         self._connection = http.client.HTTPConnection("127.0.0.1", port, timeout=300)
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
 
+    def get(self, path: str) -> bytes:
+        return self._request("GET", path, None)
+
     def post(self, path: str, body: object) -> bytes:
-        self._connection.request("POST", path, json.dumps(body).encode(), self._headers)
+        return self._request("POST", path, json.dumps(body).encode())
+
+    def _request(self, method: str, path: str, body: bytes | None) -> bytes:
+        self._connection.request(method, path, body, self._headers)
         response = self._connection.getresponse()
         data = response.read()
         if response.status != 200:

@@ -10,7 +10,7 @@ import anyio
 import psutil
 
 from pi_gateway.core import Address, Message, Reply, Result
-from pi_gateway.core.conversation import Conversation
+from pi_gateway.core.conversation import Conversation, Session
 from pi_gateway.gateway.base.home import Home
 from pi_gateway.gateway.store import Commit
 from pi_gateway.gateway.store.sqlite import open_sqlite
@@ -95,17 +95,18 @@ async def _fill(home: Home, count: int) -> None:
         for number in range(count):
             key = f"stored-{number}"
             message = Message(address=Address("api", key), text="ping", session_key=key)
-            conversation = Conversation(key)
+            session = Session.of(key)
             await store.accept(message)
             await store.commit(
                 Commit(
                     message=message,
                     replies=[Reply("closing", "pong", message.address)],
-                    conversation=conversation,
+                    conversation=Conversation(key),
+                    sessions=[session],
                     result=Result(message.id, key, "answered", ("pong",), 0),
                 )
             )
-            await anyio.Path(home.histories / conversation.history_name).touch()
+            await anyio.Path(home.histories / session.file).touch()
 
 
 def measure_full_store(table: Table, few: Gateway, many: Gateway) -> None:
@@ -116,3 +117,10 @@ def measure_full_store(table: Table, few: Gateway, many: Gateway) -> None:
     # A tenth is allowed for noise: two identical daemons differ by about that much.
     table.ratio("Warm turn, 10,000 conversations stored", warm["many"], warm["few"], "1,000", 1.1)
     table.ratio("New conversation, 10,000 stored", new["many"], new["few"], "1,000", 1.1)
+    listings = {"few": partial(_list, Ours(few)), "many": partial(_list, Ours(many))}
+    listed = interleaved(listings, 100)
+    table.ratio("Listing conversations, 10,000 stored", listed["many"], listed["few"], "1,000", 1.1)
+
+
+def _list(subject: Ours, number: int) -> None:
+    subject.http.get("/api/sessions?last=100")
