@@ -25,7 +25,7 @@ def turn_events(
 
     def send_stop() -> None:
         with suppress(GatewayError):
-            client.call("POST", "/api/messages", {"message": "/stop", "sessionKey": session})
+            client.call("POST", "/api/session/stop", {"sessionKey": session})
 
     def on_interrupt(*_: object) -> None:
         signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,7 +1,7 @@
 """Procrastinate, the cluster's scheduler. A job says that a conversation has messages to run.
 
-Its worker, locks, notifications, heartbeats and retries are used as they come. A job is locked by
-its conversation, so only one daemon works on that at a time.
+Its worker, locks, notifications, heartbeats and retries are used as they come, except that a busy
+daemon fetches no job. A job is locked by its conversation, so one daemon at a time works on that.
 """
 
 import asyncio

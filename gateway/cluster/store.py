@@ -215,12 +215,11 @@ class PostgresStore(SqlStore):
             (item.sent, self.node, item.key, self.node),
         )
 
-    def _drop_earlier_sessions(self, key: str) -> list[Session]:
-        earlier = super()._drop_earlier_sessions(key)
-        names = [each.file for each in earlier]
+    def _drop_sessions(self, sessions: Sequence[Session]) -> None:
+        super()._drop_sessions(sessions)
+        names = [each.file for each in sessions]
         self._db.execute("DELETE FROM histories WHERE name = ANY(?)", (names,))
         self.publish("erased", names)
-        return earlier
 
     async def prune(self, inbox_before: float, transcripts_before: float) -> int:
         await self._prune_commits()

@@ -56,7 +56,7 @@ class BuiltInCommands:
     def _command(
         self, name: str, help: Phrase, method: _Run, *, immediate: bool = False
     ) -> ChatCommand:
-        async def run(snapshot: Turn, argument: str) -> str | ToAgent:
+        async def run(view: Turn, argument: str) -> str | ToAgent:
             turn = self._conversations.calling_turn
             assert turn, "a command runs within its turn"
             return await method(turn, argument)

@@ -28,7 +28,10 @@ class Names:
             *((owner, c.name, c) for owner, plugin in by_owner for c in plugin.commands),
             *((_GATEWAY, c.name, c) for c in built_in if c.name not in _RESERVED_COMMANDS),
         ]
-        self.commands: dict[str, ChatCommand] = self._first_wins("command /", commands)
+        used = self._first_wins("command /", commands)
+        own = {each.name: each for each in built_in if used[each.name] is each}
+        self.built_in = frozenset(own)
+        self.commands: dict[str, ChatCommand] = own | used  # /help lists ours first.
         tools = [(owner, t.name, t) for owner, plugin in by_owner for t in plugin.tools]
         self.tools: dict[str, AgentTool[Any]] = self._first_wins("tool ", tools, RESERVED_TOOLS)
         channels = [
@@ -37,8 +40,8 @@ class Names:
             for channel in plugin.channels
         ]
         # Of two channels, it has always been the later one that is used.
-        used = self._first_wins("channel ", reversed(channels))
-        self.channels: dict[str, Channel] = dict(reversed(used.items()))
+        latest = self._first_wins("channel ", reversed(channels))
+        self.channels: dict[str, Channel] = dict(reversed(latest.items()))
 
     def _first_wins(
         self, kind: str, offers: Iterable[tuple[str, str, T]], reserved: Iterable[str] = ()

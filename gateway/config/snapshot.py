@@ -42,7 +42,8 @@ class ConfigSnapshot:
     """By origin."""
     routes: Sequence[Route]
     commands: Mapping[str, ChatCommand]
-    """The built-in ones too."""
+    built_in: frozenset[str]
+    """The names of those among ``commands`` that are the gateway's own."""
     tools: Mapping[str, AgentTool[Any]]
     agents: Mapping[str, ResolvedAgent]
     completion_launch: LaunchSpec
@@ -149,6 +150,7 @@ def build_snapshot(
         channels=names.channels,
         routes=[route for plugin in plugins for route in plugin.routes],
         commands=names.commands,
+        built_in=names.built_in,
         tools=names.tools,
         agents=agents,
         completion_launch=launcher.completion_launch(next(iter(agents.values())).settings),

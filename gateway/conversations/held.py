@@ -5,6 +5,8 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import anyio
+
 from ...core import Language, Message
 from ...core.conversation import Conversation, Session, Unfinished, left_to_retry
 from ..base.retry import retry_while_unavailable
@@ -20,7 +22,7 @@ class HeldConversation:
 
     Only the turn at the head of the queue holds it ``exclusively``. An immediate turn holds a copy
     to read, which is never saved. Changes stay in memory until they are stored with the turn's
-    outcome. A rewind is the exception, since it has changed the history's file already.
+    outcome, unless a history's file is changed first: by a rewind, or by pi after a reset.
     """
 
     def __init__(
@@ -39,6 +41,9 @@ class HeldConversation:
         self._state = state
         self._exclusively = exclusively
         self._agent_session: AgentSession | None = None
+        self._was_reset = False
+        self.lock = anyio.Lock(fast_acquire=True)
+        """Held to make a change or to open the session, since a plugin may ask for two at once."""
         self._unsaved_sessions = [] if session else [Session.of(state.key, created=time.time())]
         self._history = HistoryFile(histories / (session or self._unsaved_sessions[0]).file)
 
@@ -82,6 +87,8 @@ class HeldConversation:
             tool_seconds=limits.tool_timeout_ms / 1000,
         )
         await self.close()
+        if self._was_reset:
+            await self.save()  # A crash must not leave pi's text in a file that no row names.
         self._agent_session = await self._host.open(spec)
         return self._agent_session
 
@@ -112,6 +119,7 @@ class HeldConversation:
         """Make a new, empty session the current one."""
         session = Session.of(self._state.key, secrets.token_hex(6), time.time())
         self._unsaved_sessions.append(session)
+        self._was_reset = True
         self._history = HistoryFile(self._histories / session.file)
         self._state = replace(self._state, history_length=0, unfinished=None)
 
@@ -162,7 +170,7 @@ class HeldConversation:
         if not self._exclusively:
             return None, []
         self._state = replace(self._state, history_length=self._history.checkpoint())
-        sessions, self._unsaved_sessions = self._unsaved_sessions, []
+        sessions, self._unsaved_sessions, self._was_reset = self._unsaved_sessions, [], False
         return self._state, sessions
 
     async def save(self) -> None:

@@ -201,8 +201,14 @@ class ConversationService:
         # After the reset, no turn will touch the earlier sessions again.
         reset = await self._queue(key, Change("reset"))
         with self._public_errors():
-            for session in await self._store.drop_earlier_sessions(key):
-                await anyio.to_thread.run_sync(history.remove, self._histories / session.file)
+            earlier = await self._store.earlier_sessions(key)
+            for session in earlier:  # Files first, so that a delete that fails can be repeated.
+                try:
+                    await anyio.to_thread.run_sync(history.remove, self._histories / session.file)
+                except OSError as error:
+                    cause = f"the history {session.file} could not be removed: {error.strerror}"
+                    raise ConversationError("failed", cause) from None
+            await self._store.drop_sessions(earlier)
             await self._store.erase(key, through=reset.id)
 
     async def _public_change(self, key: str, change: Change) -> str:
@@ -224,9 +230,12 @@ class ConversationService:
         turn = self.calling_turn if change.immediate else self._holder_of(key)
         if not turn or turn.message.session_key != key:
             return "\n\n".join((await self._queue(key, change)).messages)
-        if turn.conversation.agent_session and not change.immediate:
-            raise ConversationError("unavailable", "the agent is at work in this conversation")
-        return await changes.apply(change, turn, self._inbox)
+        if change.immediate:
+            return await changes.apply(change, turn, self._inbox)
+        async with turn.conversation.lock:
+            if turn.conversation.agent_session:
+                raise ConversationError("unavailable", "the agent is at work in this conversation")
+            return await changes.apply(change, turn, self._inbox)
 
     def _holder_of(self, key: str) -> TurnContext | None:
         turn = self.calling_turn

@@ -18,7 +18,13 @@ from ..config.file import ConfigFile
 from ..config.snapshot import locate_pi
 from ..http.server import bind
 from ..store.database import Executes
-from ..store.inspection import damaged_rows, fault_in, repaired_conversations
+from ..store.inspection import (
+    damaged_rows,
+    damaged_sessions,
+    fault_in,
+    is_outdated,
+    repaired_conversations,
+)
 from ..store.sqlite import connect
 from .findings import Finding
 from .paths import workspaces
@@ -112,7 +118,7 @@ def _store(home: Home) -> Iterator[Finding]:
         yield Finding("broken", "store", f"{home.database} {fault}", remedy)
     else:
         with closing(connect(home.database, read_only=True)) as db:
-            yield from _rows(db, str(home.database))
+            yield from _rows(db, str(home.database), outdated=is_outdated(home.database))
     if (free := shutil.disk_usage(_nearest(home.database)).free // 2**20) < _LOW_DISK_MB:
         text = f"the disk has {free} MB left"
         yield Finding("warning" if free else "broken", "store", text, "free some space")
@@ -120,28 +126,32 @@ def _store(home: Home) -> Iterator[Finding]:
 
 def _shared_store(url: str) -> Iterator[Finding]:
     from ..cluster.connection import connected
-    from ..cluster.schema import format_of
+    from ..cluster.schema import STEPS, format_of
 
     try:
         with connected(url, 0, format_of) as db:
             name = f"PostgreSQL database {db.raw.info.dbname} on {db.raw.info.host}"
-            yield from _rows(db, name) if format_of(db) else [Finding("ok", "store", name)]
+            if version := format_of(db):
+                yield from _rows(db, name, outdated=version < len(STEPS))
+            else:
+                yield Finding("ok", "store", name)
     except GatewayError as error:
         yield Finding("broken", "store", str(error), "check store.url and the server")
 
 
-def _rows(db: Executes, name: str) -> Iterator[Finding]:
-    damaged, restore = list(damaged_rows(db)), "or restore a backup"
+def _rows(db: Executes, name: str, *, outdated: bool) -> Iterator[Finding]:
+    damaged = [*damaged_rows(db), *(() if outdated else damaged_sessions(db))]
     for what, consequence in damaged[:_LISTED]:
-        yield Finding("broken", "store", f"{what} is damaged", f"{consequence}; {restore}")
+        yield Finding(
+            "broken", "store", f"{what} is damaged", f"{consequence}; or restore a backup"
+        )
     if len(damaged) > _LISTED:
         more = f"{len(damaged) - _LISTED} more rows are damaged"
         yield Finding("broken", "store", more, "check the disk, and restore a backup")
     for key in repaired_conversations(db)[:_LISTED]:
         text = f"the conversation {key!r} was damaged, and its settings have been reset"
-        yield Finding(
-            "warning", "store", text, f"set its /model, /think and /role again; {restore}"
-        )
+        remedy = "set its /model, /think and /role again; or restore a backup"
+        yield Finding("warning", "store", text, remedy)
     if not damaged:
         yield Finding("ok", "store", name)
 

@@ -21,7 +21,7 @@ from .worker import Worker
 
 log = logging.getLogger(__name__)
 
-# A switch costs some 40 ms and a start a whole second, so a line that moves is worth waiting in.
+# A switch costs some 40 ms and a start a whole second, so wait while workers keep coming free.
 _STALLED_SECONDS = 0.3
 _LONGEST_WAIT_SECONDS = 1.5
 _STABLE_SECONDS = 30

@@ -32,6 +32,8 @@ _VALID: dict[str, Callable[[Any], bool]] = {
 
 
 def _is_storable(reply: Reply) -> bool:
+    if not all(isinstance(each, tuple | list) for each in (reply.options, reply.files)):
+        return False
     texts = (reply.text, reply.suppressed or "", *reply.options)
     return all(isinstance(each, str) for each in texts) and isinstance(reply.markdown, bool)
 

@@ -2,7 +2,8 @@
 
 ``submit`` and ``accept`` choose the message's agent and conversation, and have the coordinator
 store it and put it into that conversation's queue. The coordinator then calls ``_process`` for the
-queue, which passes one turn after another to the runner in ``turns/runner.py``.
+queue, which passes one turn after another to the runner in ``turns/runner.py``. The coordinator is
+``local.py`` for a daemon on SQLite, and ``cluster/coordinator.py`` for daemons on PostgreSQL.
 """
 
 import logging
@@ -105,7 +106,7 @@ class Inbox:
             is_command = bool(pending.change or config.find_command(message.text))
             refusal = partial(self._refusal, message, immediate)
             arrival = Arrival(pending, values, immediate, is_command, watched, refusal)
-            return await self._coordinator.add(arrival)
+            return await self._coordinator.add(arrival)  # Stores it, and has _process called.
         except StoreUnavailable as error:
             report_outage(error)
             cause = phrases.CANNOT_STORE(language_of(message.text), cause=error)

@@ -70,6 +70,8 @@ class OpenTurn:
     """None for a turn that runs at once, such as /stop or the answer to a question."""
     recovered: bool = False
     """A daemon that died may already have worked on it."""
+    arrived_during: Message | None = None
+    """The message whose turn was running when this one joined the queue."""
     feed: Feed = field(default_factory=Feed)
     control: TurnControl = field(default_factory=TurnControl)
 
@@ -111,7 +113,8 @@ class OpenTurns:
     def add(
         self, pending: Pending, queue: ConversationQueue | None, *, recovered: bool = False
     ) -> OpenTurn:
-        turn = self.by_id[pending.message.id] = OpenTurn(pending, queue, recovered)
+        during = queue.running.message if queue and queue.running else None
+        turn = self.by_id[pending.message.id] = OpenTurn(pending, queue, recovered, during)
         if queue:
             queue.waiting.append(turn)
             queue.grew.notify()

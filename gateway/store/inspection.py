@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from ...core.conversation import Progress
+from ...core.conversation import Progress, Session
 from ...core.messages import Message
 from ..base.errors import StoreDamaged
 from .database import Executes
@@ -64,6 +64,16 @@ def damaged_rows(db: Executes) -> Iterator[tuple[str, str]]:
             json.loads(text)
         except ValueError:
             yield f"the value {key!r} of {space}", "it counts as absent until it is set again"
+
+
+def damaged_sessions(db: Executes) -> Iterator[tuple[str, str]]:
+    """Do as ``damaged_rows`` for the table of sessions, which format 1 does not have."""
+    for key, id, file in db.execute("SELECT conversation, id, file FROM sessions"):
+        if (session := Session.of(key, id.partition("-")[2])).id != id or session.file != file:
+            yield f"the session {id!r}", "the model may not remember it, so send /new in its chat"
+    query = "SELECT conversation FROM sessions GROUP BY 1 HAVING sum(is_current) != 1"
+    for (key,) in db.execute(query):
+        yield f"the current session of {key!r}", "an earlier one may be used, so send /new there"
 
 
 def repaired_conversations(db: Executes) -> list[str]:

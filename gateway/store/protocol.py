@@ -140,8 +140,10 @@ class Store(Protocol):
     async def session(self, key: str) -> Session | None:
         """Return a conversation's current session, or None before its first is stored."""
 
-    async def drop_earlier_sessions(self, key: str) -> list[Session]:
-        """Delete all of a conversation's sessions but the current one, and return them."""
+    async def earlier_sessions(self, key: str) -> list[Session]:
+        """Return all of a conversation's sessions but the current one."""
+
+    async def drop_sessions(self, sessions: Sequence[Session]) -> None: ...
 
     async def transcript(self, key: str, last: int) -> list[TranscriptEntry]:
         """Return the end of a transcript, oldest first, each message followed by its replies."""
@@ -153,6 +155,9 @@ class Store(Protocol):
         """Remove a transcript's entries, up to and including those of the message with that id."""
 
     async def usage(self, key: str) -> Usage: ...
+
+    async def spent_since(self, day: str) -> Usage:
+        """Return the total from a day on. Turns ask this, so it never waits behind a listing."""
 
     async def spending(
         self, by: Literal["day", "agent", "session_key"], since: str

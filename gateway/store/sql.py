@@ -15,7 +15,7 @@ from ...core.changes import Change
 from ...core.conversation import Conversation, Progress, Session
 from ...core.conversation_service import TranscriptEntry
 from ...core.messages import API, Address, Message, Reply, Result, Usage
-from ..base.errors import StoreDamaged
+from ..base.errors import StoreDamaged, StoreUnavailable
 from .database import Database, transaction
 from .protocol import (
     OUTBOX_FILES,
@@ -34,6 +34,10 @@ log = logging.getLogger(__name__)
 UNFINISHED = "result IS NULL AND merged_into IS NULL"
 
 _SESSION_COLUMNS = "id, conversation, file, title, project, parent, created"
+_SUMS = (
+    "CAST(sum(input) AS BIGINT), CAST(sum(output) AS BIGINT), CAST(sum(cached) AS BIGINT),"
+    " sum(cost)"
+)
 _UNKNOWN_CHAT = Address("unknown", "unknown")
 _ALL = 2**62
 _PRUNED_AT_ONCE = 2000
@@ -55,10 +59,14 @@ class SqlStore:
         self._reader = reader
 
     async def _list(self, query: str, *parameters: object) -> list[Any]:
-        rows: list[Any] = await self._reader.run(
-            lambda: self._reader.execute(query, parameters).fetchall()
-        )
-        return rows
+        def read() -> list[Any]:
+            return list(self._reader.execute(query, parameters).fetchall())
+
+        try:
+            return await self._reader.run(read)
+        except StoreUnavailable:
+            # The reader is mostly idle, so it may only now learn of an outage that is long over.
+            return await self._reader.run(read)
 
     async def share_token(self) -> None:
         return
@@ -268,13 +276,16 @@ class SqlStore:
         return next(iter(self._sessions(key, current=True)), None)
 
     @transaction
-    def drop_earlier_sessions(self, key: str) -> list[Session]:
-        return self._drop_earlier_sessions(key)
+    def earlier_sessions(self, key: str) -> list[Session]:
+        return self._sessions(key, current=False)
 
-    def _drop_earlier_sessions(self, key: str) -> list[Session]:
-        earlier = self._sessions(key, current=False)
-        self._db.execute("DELETE FROM sessions WHERE conversation = ? AND is_current = 0", (key,))
-        return earlier
+    @transaction
+    def drop_sessions(self, sessions: Sequence[Session]) -> None:
+        self._drop_sessions(sessions)
+
+    def _drop_sessions(self, sessions: Sequence[Session]) -> None:
+        for session in sessions:
+            self._db.execute("DELETE FROM sessions WHERE id = ?", (session.id,))
 
     def _sessions(self, key: str, *, current: bool) -> list[Session]:
         query = f"SELECT {_SESSION_COLUMNS} FROM sessions WHERE conversation = ? AND is_current = ?"
@@ -313,11 +324,15 @@ class SqlStore:
         query = "SELECT input, output, cached, cost FROM usage WHERE session_key = ?"
         return sum((Usage(*row) for row in await self._list(query, key)), Usage())
 
+    @transaction
+    def spent_since(self, day: str) -> Usage:
+        (used,) = self._db.execute(f"SELECT {_SUMS} FROM usage WHERE day >= ?", (day,))
+        return Usage(*(each or 0 for each in used))
+
     async def spending(
         self, by: Literal["day", "agent", "session_key"], since: str
     ) -> dict[str, Usage]:
-        sums = ", ".join(f"CAST(sum({each}) AS BIGINT)" for each in ("input", "output", "cached"))
-        query = f"SELECT {by}, {sums}, sum(cost) FROM usage WHERE day >= ? GROUP BY 1"
+        query = f"SELECT {by}, {_SUMS} FROM usage WHERE day >= ? GROUP BY 1"
         return {name: Usage(*used) for name, *used in await self._list(query, since)}
 
     @transaction

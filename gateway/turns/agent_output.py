@@ -82,7 +82,7 @@ class OutputHandler:
         if last and last.failed:
             return model_error(last)
         text = last.text if last and not last.calls_tool else ""
-        spoke = any(each.kind != "notice" for each in turn.snapshot.replies)
+        spoke = any(each.kind != "notice" for each in turn.view.replies)
         if has_answer and not text.strip() and not spoke:
             return EmptyReply()
         return await self._reviewed("closing", text)
@@ -124,6 +124,6 @@ class OutputHandler:
 
     async def _reviewed(self, kind: ReplyKind, text: str) -> Reply:
         turn = self._turn
-        reply = await review(turn.hooks, turn.snapshot, turn.reply(kind, text))
+        reply = await review(turn.hooks, turn.view, turn.reply(kind, text))
         self._preview.close(reply)
         return reply

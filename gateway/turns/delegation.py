@@ -28,7 +28,7 @@ class Delegator:
 
     async def delegate(self, request: Delegate) -> ToolAnswer:
         turn, limits = self._turn, self._turn.agent.delegation
-        asker = replace(turn.message, role=turn.snapshot.role)
+        asker = replace(turn.message, role=turn.view.role)
         if request.agent not in (allowed := colleagues_for(turn.config.settings, asker)):
             listed = ", ".join(allowed) or "none"
             return ToolAnswer(error=f"the agents that you may ask here: {listed}")

@@ -3,65 +3,79 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ...core.config.schema import MessageMode
 from ...core.endings import Ending
 from ...core.routing import with_header
 from ..pi.interface import AgentSession
 from ..queue.batching import is_fresh_talk
-from ..queue.open_turns import ConversationQueue, OpenTurn
+from ..queue.open_turns import OpenTurn
 from .policy import TurnPolicy
 from .state import TurnState
 
 
-class NewerMessages:
-    """Applies the chat's message mode to the messages that wait behind a running turn.
+@contextmanager
+def interrupted_by_newer_messages(turn: TurnState) -> Iterator[None]:
+    """In the mode ``interrupt``, stop a turn if a message arrives during the block."""
+    if not (queue := turn.queue) or _mode_of(turn) != "interrupt":
+        yield
+        return
 
-    A steering message stays in the queue until pi takes it up. If pi never does, it simply runs
-    next, as in the mode ``follow-up``.
+    def interrupt() -> None:
+        if _may_meet(turn, queue.waiting[-1]):
+            turn.control.stop(Ending("superseded"))
+
+    with queue.grew.calling(interrupt):
+        yield
+
+
+class Steering:
+    """In the mode ``steer``, offers the next waiting message to one run of the agent.
+
+    The message stays in the queue until pi takes it up. If pi never does, it simply runs next, as
+    in the mode ``follow-up``.
     """
 
     def __init__(self, turn: TurnState, session: AgentSession) -> None:
         self._turn = turn
         self._session = session
-        channel = turn.config.channels.get(turn.message.address.origin)
-        own = channel.settings.message_mode if channel else None
-        self._mode = own or turn.config.settings.agent.message_mode
-        self.steering: OpenTurn | None = None
-        """The turn whose message has been offered to the agent."""
+        self.offered: OpenTurn | None = None
 
     @contextmanager
-    def watched(self) -> Iterator[None]:
-        """Apply the mode during the block, which is while the agent runs."""
-        queue = self._turn.queue
-        if not queue or self._mode == "follow-up" or not self._turn.policy.meets_newer_messages:
+    def offering(self) -> Iterator[None]:
+        """Offer a message that is waiting already, or that arrives during the block."""
+        if not (queue := self._turn.queue) or _mode_of(self._turn) != "steer":
             yield
             return
-        apply = self._steer if self._mode == "steer" else self._interrupt
-        # Only a message that comes now may interrupt. An earlier one was not meant to.
-        if self._mode == "steer" and queue.waiting:
-            self._steer(queue)
-        with queue.grew.calling(lambda: apply(queue)):
+        if queue.waiting:
+            self._offer(queue.waiting[0])
+        with queue.grew.calling(lambda: self._offer(queue.waiting[0])):
             yield
 
-    def _steer(self, queue: ConversationQueue) -> None:
-        if self.steering:  # It stays first in the queue until its own turn begins.
+    def _offer(self, first: OpenTurn) -> None:
+        message, met = first.message, first.arrived_during
+        # One that waited through a restart, or behind a job, was not written to steer anything.
+        if self.offered or not (met and TurnPolicy.of(met).meets_newer_messages):
             return
-        first = queue.waiting[0]
-        message = first.message
         # Steering would lend the running turn's rights to someone else.
-        is_same_sender = message.sender == self._turn.message.sender
+        is_same_sender = message.sender == met.sender == self._turn.message.sender
         is_whole = not (message.attachments or message.partial)
-        if not (is_same_sender and is_whole and self._may_meet(first)):
+        if not (is_same_sender and is_whole and _may_meet(self._turn, first)):
             return
         if self._session.steer(with_header(message), message.images):
-            self.steering = first
+            self.offered = first
 
-    def _interrupt(self, queue: ConversationQueue) -> None:
-        if self._may_meet(queue.waiting[-1]):
-            self._turn.control.stop(Ending("superseded"))
 
-    def _may_meet(self, newer: OpenTurn) -> bool:
-        return (
-            newer.message.address == self._turn.message.address
-            and TurnPolicy.of(newer.message).meets_newer_messages
-            and is_fresh_talk(newer, self._turn.config)
-        )
+def _mode_of(turn: TurnState) -> MessageMode:
+    if not turn.policy.meets_newer_messages:
+        return "follow-up"
+    channel = turn.config.channels.get(turn.message.address.origin)
+    own = channel.settings.message_mode if channel else None
+    return own or turn.config.settings.agent.message_mode
+
+
+def _may_meet(turn: TurnState, newer: OpenTurn) -> bool:
+    return (
+        newer.message.address == turn.message.address
+        and TurnPolicy.of(newer.message).meets_newer_messages
+        and is_fresh_talk(newer, turn.config)
+    )

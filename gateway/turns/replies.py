@@ -35,7 +35,7 @@ class ReplyWriter:
         self._store = store
         self._outbox = outbox
         self._is_uncounted_rerun = turn.recovered
-        self._said_before_crash = [(reply.to, reply.text) for reply in turn.snapshot.replies]
+        self._said_before_crash = [(reply.to, reply.text) for reply in turn.view.replies]
 
     async def say(self, reply: Reply) -> Delivery | None:
         """Store and send a reply. Return the delivery of its last item, if it has any."""
@@ -72,8 +72,8 @@ class ReplyWriter:
         turn, ending = self._turn, outcome.ending
         replies = [outcome.reply] if outcome.reply else []
         if ending:
-            replies += held_back(turn.snapshot)
-        said = replace(turn.snapshot, replies=(*turn.snapshot.replies, *replies)).delivered
+            replies += held_back(turn.view)
+        said = replace(turn.view, replies=(*turn.view.replies, *replies)).delivered
         name: Outcome = "answered" if said else "silent"
         notices = []
         if ending:

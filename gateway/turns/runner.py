@@ -1,9 +1,11 @@
 """Step 3 of a message: run its turn, from the head of its queue to its one outcome.
 
 Read this file from top to bottom. ``_begin`` loads what the turn needs, and ``_handle`` chooses a
-handler: a command, a plugin or the agent. Every handler returns a ``TurnOutcome``, and only
-``_finish`` stores one. The agent is reached through an ``AgentSession`` (``pi/session.py``), and
-whatever the turn says goes through its ``ReplyWriter`` to the store and on to ``outbox/outbox.py``.
+handler: a command, a plugin or the agent. A handler returns a ``TurnOutcome``, or passes the turn
+to the agent with ``ToAgent``. ``_finish`` stores the outcome, or ``run`` does if even that fails.
+
+The agent is reached through an ``AgentSession`` (``pi/session.py``). Whatever the turn says goes
+to its ``ReplyWriter``, which stores it and then calls ``dispatch`` in ``outbox/outbox.py``.
 """
 
 import logging
@@ -50,7 +52,7 @@ from .delegation import Delegator
 from .failover import Failover
 from .last_resort import store_failure
 from .live.output import LiveOutput
-from .message_modes import NewerMessages
+from .message_modes import Steering, interrupted_by_newer_messages
 from .outcome import TurnOutcome
 from .policy import TurnPolicy
 from .preparation import reason_not_to_ask, with_attachments
@@ -120,7 +122,9 @@ class TurnRunner:
         except TurnAbandoned:
             log.debug("turn %r is left to whoever takes it up next", open_turn.message.id)
         except Exception as error:  # The fault boundary. Nothing in here calls a plugin.
-            if not open_turn.feed.closed:
+            if open_turn.feed.closed:
+                log.exception("turn %r had a fault after its end", open_turn.message.id)
+            else:
                 result = await store_failure(open_turn, error, self._store, self._outbox)
                 self._end(open_turn, result, Turn(open_turn.message), self._config().hooks)
 
@@ -156,13 +160,13 @@ class TurnRunner:
         role = conversation.state.role or message.role
         agent = config.agent(message.agent, role) or config.default_agent
         said = open_turn.pending.replies
-        snapshot = Turn(message, language, said, workspace=agent.name, role=role)
-        opinions = await hooks.collect("allow_streaming", turn=snapshot)
+        view = Turn(message, language, said, workspace=agent.name, role=role)
+        opinions = await hooks.collect("allow_streaming", turn=view)
         if TurnPolicy.of(message).shows_progress and False not in opinions:
-            snapshot = replace(snapshot, streams=True)
+            view = replace(view, streams=True)
         usage = TurnUsage(self._usage, message)
         context = TurnContext(message, language, config, agent, conversation, usage)
-        state = TurnState(open_turn, context, snapshot)
+        state = TurnState(open_turn, context, view)
         live = LiveOutput(state, self._tasks, self._outbox)
         replies = ReplyWriter(state, live, self._store, self._outbox)
         return RunningTurn(state, live, replies)
@@ -218,10 +222,19 @@ class TurnRunner:
             command, argument = found
             if command.owner_only and not message.owner:
                 return state.answer(OWNERS_ONLY(state.language))
-            return await self._call(turn, command.run, state.snapshot, argument)
+            call = self._call if command.name in state.config.built_in else self._call_plugin
+            return await call(turn, command.run, state.view, argument)
         if state.policy.claimable and (handler := await state.config.hooks.claim(message)):
-            return await self._call(turn, handler, state.snapshot)
+            return await self._call_plugin(turn, handler, state.view)
         return ToAgent(message.text)
+
+    async def _call_plugin(
+        self, turn: RunningTurn, handler: Callable[..., Any], *arguments: object
+    ) -> TurnOutcome | ToAgent:
+        """Run a plugin's command or handler, for no longer than a tool may take."""
+        seconds = turn.state.config.settings.agent.tool_timeout_ms / 1000
+        with anyio.fail_after(seconds), turn.state.control.external_wait():
+            return await self._call(turn, handler, *arguments)
 
     async def _call(
         self, turn: RunningTurn, handler: Callable[..., Any], *arguments: object
@@ -230,8 +243,7 @@ class TurnRunner:
         state, control = turn.state, turn.state.control
         if not control.ending:
             await turn.replies.count_rerun()
-            seconds = state.config.settings.agent.tool_timeout_ms / 1000
-            with anyio.fail_after(seconds), control.until_stopped(), control.external_wait():
+            with control.until_stopped():
                 answer = await invoke(handler, *arguments)
                 if isinstance(answer, ToAgent):
                     return answer
@@ -256,9 +268,11 @@ class TurnRunner:
             if policy.remembered_turns:
                 await state.conversation.count_turn(policy.remembered_turns)
             channel = state.message.address.channel
-            session = await state.conversation.open(
-                state.config, state.agent, channel, background=policy.low_priority
-            )
+            async with state.conversation.lock:
+                # The agent host lends it a pi process, wrapped in a ProcessSession.
+                session = await state.conversation.open(
+                    state.config, state.agent, channel, background=policy.low_priority
+                )
         if session is None or state.control.ending:
             return TurnOutcome(ending=state.control.ending)
         await turn.replies.count_rerun()
@@ -273,30 +287,37 @@ class TurnRunner:
         """
         state = turn.state
         failover = Failover(state, turn.replies, session, self._cooldown_until)
-        if prompt:
-            await failover.skip_failed_model()
-        while True:
+        with interrupted_by_newer_messages(state):
             if prompt:
-                heard = await notes.for_turn(self._store, state)
-                state.note_prompted(heard)
-                await session.prompt(with_header(prompt, heard), prompt.images)
-                await turn.live.emit_state("started")
-            output = OutputHandler(state, turn.live, turn.replies, session.model)
-            newer = NewerMessages(state, session)
-            with state.control.on_stop(session.abort), newer.watched(), output.previewing():
-                ended = await self._read_events(turn, session, output)
-            answer = await output.conclude(ended)
-            successor = newer.steering if ended.steered else None
-            if isinstance(answer, Reply):
-                return TurnOutcome(answer, successor=successor)
-            if answer is None:
-                return TurnOutcome(
-                    ending=state.control.ending or Ending("stopped"), successor=successor
-                )
-            if successor is None:
-                prompt = await failover.next_prompt(answer, prompt or state.message)
-            if successor or prompt is None:
-                return TurnOutcome(ending=state.failure(answer), successor=successor)
+                await failover.skip_failed_model()
+            while True:
+                answer, successor = await self._run_once(turn, session, prompt)
+                if isinstance(answer, Reply):
+                    return TurnOutcome(answer, successor=successor)
+                if answer is None:
+                    ending = state.control.ending or Ending("stopped")
+                    return TurnOutcome(ending=ending, successor=successor)
+                if successor is None:
+                    prompt = await failover.next_prompt(answer, prompt or state.message)
+                if successor or prompt is None:
+                    return TurnOutcome(ending=state.failure(answer), successor=successor)
+
+    async def _run_once(
+        self, turn: RunningTurn, session: AgentSession, prompt: Message | None
+    ) -> tuple[Reply | AgentError | None, OpenTurn | None]:
+        """Return one run's closing reply or error, and the message that steered it, if any."""
+        state = turn.state
+        if prompt:
+            heard = await notes.for_turn(self._store, state)
+            state.note_prompted(heard)
+            await session.prompt(with_header(prompt, heard), prompt.images)
+            await turn.live.emit_state("started")
+        # It shows the text as a preview, and has the plugins review each finished message.
+        output = OutputHandler(state, turn.live, turn.replies, session.model)
+        steering = Steering(state, session)
+        with state.control.on_stop(session.abort), steering.offering(), output.previewing():
+            ended = await self._read_events(turn, session, output)
+        return await output.conclude(ended), steering.offered if ended.steered else None
 
     async def _read_events(
         self, turn: RunningTurn, session: AgentSession, output: OutputHandler
@@ -347,14 +368,14 @@ class TurnRunner:
             )
         elif began:
             conversation.note_other_turn()
-        result = await turn.replies.finish(outcome)
-        self._end(open_turn, result, state.snapshot, state.hooks)
+        result = await turn.replies.finish(outcome)  # One write, and then Outbox.dispatch.
+        self._end(open_turn, result, state.view, state.hooks)
         await anyio.lowlevel.checkpoint()  # The answer goes out before the log line.
         detail = f": {result.error}" if result.error else ""
         log.info("turn %r %s in %.2f s%s", result.id, result.outcome, result.seconds, detail)
 
-    def _end(self, open_turn: OpenTurn, result: Result, snapshot: Turn, hooks: Hooks) -> None:
+    def _end(self, open_turn: OpenTurn, result: Result, view: Turn, hooks: Hooks) -> None:
         self._metrics.add(result)
         self._inbox.end(open_turn, result)
         if hooks.implementations("turn_ended"):
-            self._tasks.start_soon(hooks.tell_of_end, snapshot, result)
+            self._tasks.start_soon(hooks.tell_of_end, view, result)

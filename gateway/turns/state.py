@@ -23,7 +23,7 @@ class TurnState:
     is private, changes only through the ``note_`` methods, and is read through properties.
     """
 
-    def __init__(self, open_turn: OpenTurn, context: TurnContext, snapshot: Turn) -> None:
+    def __init__(self, open_turn: OpenTurn, context: TurnContext, view: Turn) -> None:
         self.context = context
         self.message = message = context.message
         self.language = context.language
@@ -37,15 +37,15 @@ class TurnState:
         self.control = open_turn.control
         self.queue = open_turn.queue
         self.recovered = open_turn.recovered
-        self._snapshot = snapshot
+        self._view = view
         self._progress = open_turn.pending.progress
         self._request: Message | None = None
         self._notes: tuple[str, ...] = ()
 
     @property
-    def snapshot(self) -> Turn:
+    def view(self) -> Turn:
         """What hooks and plugins see of the turn."""
-        return self._snapshot
+        return self._view
 
     @property
     def progress(self) -> Progress:
@@ -59,7 +59,7 @@ class TurnState:
 
     @property
     def reached_agent(self) -> bool:
-        return self._snapshot.prompted_at > 0
+        return self._view.prompted_at > 0
 
     @property
     def background_notes(self) -> tuple[str, ...]:
@@ -72,25 +72,25 @@ class TurnState:
     def note_prompted(self, background_notes: tuple[str, ...] = ()) -> None:
         self._notes = background_notes
         if not self.reached_agent:
-            self._snapshot = replace(self._snapshot, prompted_at=time.time())
+            self._view = replace(self._view, prompted_at=time.time())
 
     def note_progress(self, progress: Progress) -> None:
         self._progress = progress
 
     def note_step(self) -> None:
-        self._snapshot = replace(self._snapshot, steps=self._snapshot.steps + 1)
+        self._view = replace(self._view, steps=self._view.steps + 1)
 
     def note_last_sent(self, reply: Reply | None) -> None:
         """Record what send_message has just sent, or None once the agent does something else."""
-        self._snapshot = replace(self._snapshot, last_sent=reply)
+        self._view = replace(self._view, last_sent=reply)
 
     def note_stored(self, replies: list[Reply]) -> None:
-        self._snapshot = replace(self._snapshot, replies=(*self._snapshot.replies, *replies))
+        self._view = replace(self._view, replies=(*self._view.replies, *replies))
 
     def note_undeliverable(self, reply: Reply) -> None:
         failed = reply.suppress("undeliverable")
-        replies = tuple(failed if each is reply else each for each in self._snapshot.replies)
-        self._snapshot = replace(self._snapshot, replies=replies)
+        replies = tuple(failed if each is reply else each for each in self._view.replies)
+        self._view = replace(self._view, replies=replies)
 
     def reply(self, kind: ReplyKind, text: str) -> Reply:
         """Return a reply to the turn's own chat."""
@@ -107,5 +107,5 @@ class TurnState:
     async def stop_when_overdue(self) -> None:
         """Stop the turn when the agent has had it for as long as the policy allows."""
         if seconds := self.policy.seconds:
-            await anyio.sleep(self._snapshot.prompted_at + seconds - time.time())
+            await anyio.sleep(self._view.prompted_at + seconds - time.time())
             self.control.stop(self.failure(phrases.TOO_LONG(self.language, seconds=seconds)))

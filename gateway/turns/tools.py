@@ -80,7 +80,7 @@ class ToolCallHandler:
         if call.name in FILE_TOOLS and await anyio.to_thread.run_sync(guard.forbids, call, cwd):
             raise _ToolError("That path takes in the gateway's own files, which are off limits.")
         permit = turn.hooks.permit
-        if not await retry_while_unavailable(permit, "approve_tool", turn=turn.snapshot, call=call):
+        if not await retry_while_unavailable(permit, "approve_tool", turn=turn.view, call=call):
             raise _ToolError("The gateway did not allow this call.")
         needs_yes = turn.config.settings.agent.approvals.cover(call.name)
         if needs_yes and (refusal := await self._asker.refusal_of(turn, self._session, call)):
@@ -98,12 +98,12 @@ class ToolCallHandler:
             return await self._delegator.delegate(Delegate.model_validate(call.arguments))
         tool = self._turn.config.tools[call.name]
         arguments = tool.arguments.model_validate(call.arguments)
-        return ToolAnswer(str(await invoke(tool.run, self._turn.snapshot, arguments)))
+        return ToolAnswer(str(await invoke(tool.run, self._turn.view, arguments)))
 
     async def _send(self, request: SendMessage) -> ToolAnswer:
         turn, to = self._turn, self._destination(request.to)
         async with self._in_order:
-            reply = await review(turn.hooks, turn.snapshot, Reply("sent", request.text, to))
+            reply = await review(turn.hooks, turn.view, Reply("sent", request.text, to))
             delivery = await self._replies.say(reply)
         if reply.suppressed == "empty":
             raise _ToolError("failed: the text is empty")
@@ -117,7 +117,7 @@ class ToolCallHandler:
         if delivery and state == "failed":
             turn.note_undeliverable(reply)
             raise _ToolError(f"failed: {delivery.error}")
-        turn.note_last_sent(next(r for r in reversed(turn.snapshot.replies) if r.kind == "sent"))
+        turn.note_last_sent(next(r for r in reversed(turn.view.replies) if r.kind == "sent"))
         return ToolAnswer(state, final=request.final)
 
     async def _send_media(self, request: SendMedia) -> ToolAnswer:

@@ -48,10 +48,7 @@ class UsageTracker:
         return Charge(session_key, self.day(), agent, model, usage)
 
     async def today(self) -> Usage:
-        return sum(
-            (await retry_while_unavailable(self._store.spending, "day", self.day())).values(),
-            Usage(),
-        )
+        return await retry_while_unavailable(self._store.spent_since, self.day())
 
     async def allows_more(
         self,

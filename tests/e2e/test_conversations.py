@@ -1,5 +1,6 @@
 """The conversation service, as chat commands, HTTP and plugins use it."""
 
+import signal
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -20,7 +21,18 @@ def register_commands(self):
         except ConversationError as error:
             return f"{error.cause}: {error}"
 
-    return [ChatCommand(name="call", help="", run=call)]
+    async def fresh(turn, argument):
+        await self.context.services(Conversations)[0].reset(turn.message.session_key)
+        return ToAgent(argument)
+
+    async def both(turn, argument):
+        (conversations,), key = self.context.services(Conversations), turn.message.session_key
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(conversations.set_model, key, "default")
+            tasks.start_soon(conversations.set_thinking, key, "off")
+        return "Both made."
+
+    return [ChatCommand(name=each.__name__, help="", run=each) for each in (call, fresh, both)]
 
 @hookimpl
 def register_tools(self):
@@ -124,3 +136,39 @@ def test_history_that_was_changed_between_two_turns_is_read_again(gateway, model
     history.write_text(history.read_text().replace("Ann", "Annabel"))
     gateway.chat("who am I?")
     assert model.requests[-1].said == ["call me Annabel", "who am I?"]
+
+
+def test_two_changes_at_once_from_one_command_are_both_made_and_keep_no_worker(gateway):
+    install_plugin(gateway, "caller", PLUGIN)
+    gateway.start({"agent": {"pool": {"min": 2, "max": 2}}})
+    for _ in range(5):
+        assert gateway.chat("/both")["reply"] == "Both made."
+        assert "busy" not in [each["state"] for each in gateway.status()["pool"]["workers"]]
+
+
+def test_reset_by_a_command_that_goes_on_to_the_agent_survives_a_crash(gateway, model, release):
+    install_plugin(gateway, "caller", PLUGIN)
+    gateway.start().chat("before")
+    model.expect(Call("bash", {"command": "true"}), Say(until=release))
+    id = gateway.submit("/fresh work")
+    asked(model, 3)
+    gateway.stop(signal.SIGKILL)
+    assert gateway.start().result(id)["outcome"] == "interrupted"
+    gateway.chat("after")
+    assert model.requests[-1].said == ["work", "after"]
+    assert {file for file, _ in sessions(gateway)} == {
+        path.name for path in (gateway.home / "histories").iterdir()
+    }
+
+
+def test_delete_that_failed_removes_the_history_when_it_is_repeated(gateway):
+    gateway.start().chat("private")
+    (history,) = (gateway.home / "histories").iterdir()
+    aside = history.rename(gateway.folder / "aside")
+    history.mkdir()  # Which cannot be removed as a file.
+    answer = gateway.http.delete("/api/sessions/test")
+    assert answer.is_server_error and "could not be removed: Is a directory" in answer.text
+    history.rmdir()
+    aside.rename(history)
+    assert gateway.http.delete("/api/sessions/test").status_code == 200
+    assert not history.exists()

@@ -145,6 +145,7 @@ def test_command_that_exits_or_cancels_itself_fails_only_its_turn(gateway):
         ("filter_preview", "5"),
         ("format_status", "Wording(None)"),
         ("review_reply", 'Reply("closing", None, Address("api", "test"))'),
+        ("review_reply", 'Reply("closing", "odd", Address("api", "test"), files=None)'),
     ],
 )
 @pytest.mark.fast

@@ -89,3 +89,16 @@ def test_damaged_page_fails_a_turn_instead_of_keeping_it_waiting(gateway):
     for text in ("two", "three"):
         assert "pi-gateway doctor" in gateway.chat(text)["error"]
     assert gateway.stop() == 0
+
+
+def test_doctor_names_a_damaged_session(gateway):
+    gateway.start()
+    for key in ("ann", "bob", "cy"):
+        gateway.chat("hello", key)
+    gateway.stop()
+    change(gateway, "UPDATE sessions SET file = file || 'x' WHERE conversation = 'ann'")
+    change(gateway, "UPDATE sessions SET is_current = 0 WHERE conversation = 'bob'")
+    ((id,),) = change(gateway, "SELECT id FROM sessions WHERE conversation = 'ann'")
+    report = gateway.cli("doctor", "--offline").stdout
+    assert f"the session '{id}' is damaged" in report and report.count("is damaged") == 2
+    assert "the current session of 'bob' is damaged" in report

@@ -112,3 +112,15 @@ async def test_shared_store_is_not_upgraded_under_a_daemon_of_the_older_version(
             async with open_store(settings, Home(tmp_path)):
                 pass
     assert postgres.execute("SELECT version FROM gateway_format") == [(1,)]
+
+
+async def test_listing_works_at_once_after_the_database_dropped_its_connections(postgres, tmp_path):
+    (home := Home(tmp_path)).create()
+    async with open_store(StoreSettings(url=postgres.url), home) as store:
+        await answer(store, "ann", "1")
+        assert len(await store.overviews(10)) == 1
+        postgres.execute(
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
+            " WHERE pid <> pg_backend_pid() AND datname = current_database()"
+        )
+        assert len(await store.overviews(10)) == 1

@@ -38,7 +38,7 @@ class LiveOutput:
 
     def show(self, event: Event) -> None:
         turn = self._turn
-        if turn.snapshot.streams and not turn.feed.closed:
+        if turn.view.streams and not turn.feed.closed:
             if isinstance(event, Delta):
                 self._statuses.flush()
             turn.feed.publish(event)
@@ -61,10 +61,10 @@ class LiveOutput:
         """Show a status. Nothing is even worded unless somebody would see it."""
         turn = self._turn
         chat = self._chat if self._chat and self._chat.edits else None
-        if not (turn.snapshot.streams and (chat or turn.feed.watchers)):
+        if not (turn.view.streams and (chat or turn.feed.watchers)):
             return
         activity = Activity(kind, turn.config.redact.within(facts), milestone)
-        wording = await turn.hooks.first("format_status", turn=turn.snapshot, activity=activity)
+        wording = await turn.hooks.first("format_status", turn=turn.view, activity=activity)
         if wording:
             status = Status(kind, well_formed(wording.text), wording.data)
             if chat:
@@ -74,7 +74,7 @@ class LiveOutput:
 
     async def emit_state(self, state: str) -> None:
         turn = self._turn
-        facts = {"task_id": turn.message.id, "status": state, "steps": turn.snapshot.steps}
+        facts = {"task_id": turn.message.id, "status": state, "steps": turn.view.steps}
         await self.emit("task_status", facts | {"ms": round(self.seconds * 1000)})
 
     async def emit_ending(self, ending: Ending | None) -> None:
@@ -104,5 +104,5 @@ class LiveOutput:
         if not self._channel or not isinstance(self._channel.settings, ChannelSettings):
             return ""
         mode = self._channel.settings.reply_to_mode or ("first" if message.group else "off")
-        quotes = mode == "all" or (mode == "first" and not self._turn.snapshot.delivered)
+        quotes = mode == "all" or (mode == "first" and not self._turn.view.delivered)
         return message.platform_id if quotes else ""

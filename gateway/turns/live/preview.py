@@ -28,10 +28,10 @@ class Preview:
 
     async def extend(self, text: str) -> None:
         turn = self._turn
-        if not turn.snapshot.streams or self._broken:
+        if not turn.view.streams or self._broken:
             return
         if self._filters is None:
-            added = await turn.hooks.collect("filter_preview", turn=turn.snapshot)
+            added = await turn.hooks.collect("filter_preview", turn=turn.view)
             self._filters = [MediaLineFilter(), *added]
         try:
             with exits_as_errors():
