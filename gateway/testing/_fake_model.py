@@ -56,11 +56,12 @@ class Setup:
             raise AgentLost(f'pi exited with code 1: Error: Model "{default}" not found.')
         own = [tool["name"] for tool in settings["tools"]]
         allowed = names("--tools") or [*_USUAL_TOOLS, *own]
+        reasons = models.get(default, {}).get("reasoning")
         base = texts("--system-prompt") or ["You are an expert coding assistant."]
         return cls(
             models=models,
             default_model=default,
-            default_thinking=next(iter(values("--thinking")), "medium"),
+            default_thinking=next(iter(values("--thinking")), "medium") if reasons else "off",
             system="\n\n".join([*base, *texts("--append-system-prompt")]),
             tools=[name for name in allowed if name not in names("--exclude-tools")],
             gateway_tools=own,
@@ -73,7 +74,12 @@ def _models(launch: LaunchSpec, local: wire.Json | None) -> dict[str, wire.Json]
     if local:
         providers[local["name"]] = local
     return {
-        f"{name}/{model['id']}": {"name": model["id"], **model, "provider": name}
+        f"{name}/{model['id']}": {
+            "name": model["id"],
+            "provider": name,
+            "baseUrl": provider["baseUrl"],
+            **model,
+        }
         for name, provider in providers.items()
         for model in provider["models"]
     }
