@@ -3,6 +3,7 @@ import threading
 from contextlib import ExitStack, closing
 
 import pytest
+from forking import ForkedGateway
 from hypothesis import settings
 
 from pi_gateway.gateway.testing import Gateway
@@ -12,6 +13,12 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Start the longest tests first, so that no worker is left alone with one at the end."""
+    first = ("test_drill.py", "test_corpus.py", "test_cli.py", "test_cluster.py")
+    items.sort(key=lambda item: (item.path.name not in first, "gateway" not in item.fixturenames))
+
+
 @pytest.fixture
 def gateway(request, tmp_path, model):
     """A daemon that is ready for ``start``: in process and on the fake pi if marked ``fast``."""
@@ -19,7 +26,8 @@ def gateway(request, tmp_path, model):
         harness = InProcessGateway(tmp_path, model)
     else:
         request.getfixturevalue("pi_command")
-        harness = Gateway(tmp_path, model)
+        is_cold = request.node.get_closest_marker("cold_start")
+        harness = (Gateway if is_cold else ForkedGateway)(tmp_path, model)
     try:
         with closing(harness):
             yield harness
@@ -64,7 +72,7 @@ def node(tmp_path, model, postgres, pi_command):
 
     def start(keys=None):
         made.append(
-            daemon := stack.enter_context(closing(Gateway(tmp_path / str(len(made)), model)))
+            daemon := stack.enter_context(closing(ForkedGateway(tmp_path / str(len(made)), model)))
         )
         daemon.configure(
             {"store": {"url": postgres.url}, "agent": {"workspace": str(tmp_path / "shared")}}

@@ -4,11 +4,17 @@ import textwrap
 from pathlib import Path
 
 import psutil
+import pytest
 
 from pi_gateway.gateway.testing import Call, eventually
 
 ROOT = Path(__file__).parent.parent
 CONCISE = {"plugins": {"config": {"concise-mode": {"enabled": True}}}}
+
+on_both_tiers = pytest.mark.parametrize(
+    "gateway", [pytest.param("fake", marks=pytest.mark.fast), "real"], indirect=True
+)
+"""For a case of the fast tier that also asserts something which only real pi can show."""
 
 _PLUGIN = """
 import time

@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
@@ -29,7 +30,7 @@ from ..demo.scripted_model import ScriptedModel
 from ..http.server import bind
 from ..plugin_host import discovery
 from ._fake_pi import FakeHost
-from .harness import Gateway, eventually
+from .harness import Gateway
 
 T = TypeVar("T")
 
@@ -101,13 +102,13 @@ class InProcessGateway(Gateway):
         super().close()
 
     def cli(self, *arguments: str, input: str = "") -> subprocess.CompletedProcess[str]:
-        """Run a command in this process too, unless it is one that runs a daemon or pi."""
+        """Run a command in this process too, unless it reads input or runs a daemon or pi."""
         assert arguments[:1] != ("stop",), "that would signal the test's own process"
-        if arguments[:1] in (("start",), ("doctor",)):
+        if input or arguments[:1] in (("start",), ("doctor",)):
             return super().cli(*arguments, input=input)
         with _environment(self.environment):
             client = Client(Home(self.home))
-            done = CliRunner().invoke(main, arguments, input, catch_exceptions=False, obj=client)
+            done = CliRunner().invoke(main, arguments, catch_exceptions=False, obj=client)
         return subprocess.CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
 
     def advance(self, seconds: float) -> None:
@@ -121,13 +122,12 @@ class InProcessGateway(Gateway):
 
     def advance_until(self, check: Callable[[], T | None], step: float = 1) -> T:
         """Move the clock ahead in steps until ``check`` gives something true, and return that."""
-
-        def check_or_advance() -> T | None:
-            if not (found := check()):
-                self.advance(step)
-            return found
-
-        return eventually(check_or_advance)
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while not (found := check()):
+            assert time.monotonic() < deadline, f"still not true after {_WAIT_SECONDS} s"
+            self.advance(step)
+            time.sleep(0.005)  # For the work that the daemon does in threads.
+        return found
 
     @contextmanager
     def _reloading(self) -> Iterator[None]:

@@ -27,11 +27,12 @@ _INHERITED = ("PATH", "LANG", "LC_ALL", "TMPDIR", "LD_LIBRARY_PATH")
 
 def eventually(check: Callable[[], T | None], seconds: float = 30) -> T:
     """Poll until ``check`` gives something true, and return that."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (found := check()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - began) > seconds:
             raise AssertionError(f"still not true after {seconds:g} s")
-        time.sleep(0.02)
+        # A check may be a request to the daemon, so a long wait asks less often.
+        time.sleep(min(0.01 + waited / 8, 0.15))
     return found
 
 
@@ -111,14 +112,7 @@ class Gateway:
 
     def start(self, changes: Mapping[str, Any] | None = None, *options: str) -> "Gateway":
         self.configure(changes or {})
-        with self._log.open("ab") as log:
-            self.process = process = subprocess.Popen(
-                [*_COMMAND, "start", *options],
-                env=self.environment,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
+        self.process = process = self._spawn(["start", *options])
 
         def listening() -> bool:
             assert process.poll() is None, f"the daemon exited:\n{self.log}"
@@ -126,6 +120,16 @@ class Gateway:
 
         eventually(listening, 60)
         return self
+
+    def _spawn(self, arguments: list[str]) -> subprocess.Popen[bytes]:
+        with self._log.open("ab") as log:
+            return subprocess.Popen(
+                [*_COMMAND, *arguments],
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
 
     def _connect(self, pid: int) -> bool:
         """Point ``http`` at the daemon with this pid. Return False if it is not listening yet."""

@@ -71,6 +71,7 @@ def test_what_was_missed_is_answered_in_order_and_older_history_never(gateway, p
     assert not any(platform.other_group in path for _, path in platform.calls)
 
 
+@pytest.mark.fast
 def test_missing_intent_is_one_message_and_then_slash_commands_work(gateway, platform):
     platform.events.content_intent = False
     original = {"guilds": {platform.guild: {"role": "x"}}, "streaming": {"placeholder": "…"}}

@@ -34,6 +34,7 @@ def transcriber():
         server.shutdown()
 
 
+@pytest.mark.fast
 def test_albums_and_split_pastes_are_one_turn_even_without_collect(gateway, telegram, model):
     connect(
         gateway,
@@ -68,6 +69,7 @@ def test_waiting_messages_merge_and_stay_merged_across_a_kill(gateway, telegram,
     assert gateway.result(f"telegram:4242:{telegram.person}:{ids[0]}")["outcome"] == "answered"
 
 
+@pytest.mark.fast
 def test_waiting_message_of_someone_who_lost_access_is_not_run(gateway, telegram, model, release):
     connect(gateway, telegram)
     model.expect(Say("first", until=release))
@@ -81,6 +83,7 @@ def test_waiting_message_of_someone_who_lost_access_is_not_run(gateway, telegram
     assert len(model.requests) == 1
 
 
+@pytest.mark.fast
 def test_full_chat_is_told_and_a_deleted_preview_is_replaced(gateway, telegram, model, release):
     connect(gateway, telegram, {"queue": {"maxPerSession": 1}})
     model.expect(Say("working", until=release))
@@ -94,6 +97,7 @@ def test_full_chat_is_told_and_a_deleted_preview_is_replaced(gateway, telegram, 
     assert telegram.texts()[1:] == ["working", "echo: two"]
 
 
+@pytest.mark.fast
 def test_voice_note_is_transcribed_or_its_failure_told(gateway, telegram, transcriber):
     connect(
         gateway, telegram, {"media": {"audio": {"baseUrl": transcriber, "apiKey": "audio-key"}}}
@@ -104,6 +108,7 @@ def test_voice_note_is_transcribed_or_its_failure_told(gateway, telegram, transc
     assert "400" in telegram.wait_for("could not be taken in").text
 
 
+@pytest.mark.fast
 def test_plugins_own_transcriber_comes_before_the_built_in_one(gateway, telegram, transcriber):
     own = """
     @hookimpl
@@ -123,6 +128,7 @@ def test_plugins_own_transcriber_comes_before_the_built_in_one(gateway, telegram
     telegram.wait_for("the transcription plugin is off")
 
 
+@pytest.mark.fast
 def test_only_regular_files_in_the_workspace_are_sent(gateway, telegram, model):
     connect(gateway, telegram)
     gateway.chat("make the workspace")
@@ -140,6 +146,7 @@ def test_only_regular_files_in_the_workspace_are_sent(gateway, telegram, model):
     assert telegram.shown()[1].file[0] == "tall.png"
 
 
+@pytest.mark.fast
 def test_approval_goes_to_the_owner_frees_the_worker_and_times_out(gateway, telegram, model):
     guest = telegram.stranger
     keys = {"owners": ["telegram:1001"], "channels": {"telegram": {"allowFrom": [guest]}}}
@@ -206,6 +213,7 @@ def settle_outbox(gateway):
     eventually(lambda: not gateway.status()["outbox"]["waiting"])
 
 
+@pytest.mark.fast
 def test_api_client_sees_and_answers_an_approval(gateway, model):
     model.expect(bash("touch ran"), "Done.")
     events = []
@@ -221,6 +229,7 @@ def test_api_client_sees_and_answers_an_approval(gateway, model):
     assert events[-1]["messages"] == ["Done."] and (gateway.workspace / "ran").exists()
 
 
+@pytest.mark.fast
 def test_send_and_pairing_from_the_command_line(gateway, telegram):
     connect(gateway, telegram)
     assert (
@@ -242,6 +251,7 @@ def test_send_and_pairing_from_the_command_line(gateway, telegram):
     assert "2002" not in gateway.config_path.read_text() + gateway.cli("pairing", "list").stdout
 
 
+@pytest.mark.fast
 def test_open_channel_draws_a_warning_unless_bash_needs_a_yes(gateway, telegram):
     gateway.configure({"channels": {"telegram": telegram.config() | {"dmPolicy": "open"}}})
     assert "ANYONE can run commands" in gateway.cli("config", "check").stderr
@@ -250,6 +260,7 @@ def test_open_channel_draws_a_warning_unless_bash_needs_a_yes(gateway, telegram)
     assert "## Chat Formatting" in gateway.cli("prompt").stdout
 
 
+@pytest.mark.fast
 def test_plugin_without_its_extra_names_the_command(gateway):
     (folder := gateway.home / "plugins").mkdir(parents=True)
     (folder / "heavy.py").write_text(

@@ -15,6 +15,7 @@ class TestSlack(conformance.ChannelConformance):
     pass
 
 
+@pytest.mark.fast
 def test_thread_keeps_its_commands_questions_and_files(gateway, platform):
     approvals = {
         "owners": [f"slack:{platform.person}"],
@@ -36,6 +37,7 @@ def test_thread_keeps_its_commands_questions_and_files(gateway, platform):
     eventually(lambda: not platform.marks)
 
 
+@pytest.mark.fast
 def test_catching_up_does_not_run_what_was_said_before_approval(gateway, platform):
     connect(gateway, platform)
     stranger, chat = platform.stranger, platform.chat_of(platform.stranger)

@@ -31,6 +31,7 @@ def settings(**keys):
     return TelegramSettings.model_validate_json(json.dumps(keys), strict=True)
 
 
+@pytest.mark.fast
 def test_accounts_answer_through_their_own_bot_and_follow_reloads(gateway, telegram):
     with Telegram(5151) as second:
         connect(gateway, telegram)
@@ -45,6 +46,7 @@ def test_accounts_answer_through_their_own_bot_and_follow_reloads(gateway, teleg
         assert (telegram.texts(), second.texts()) == (["echo: one"], ["echo: two"])
 
 
+@pytest.mark.fast
 def test_conflict_shows_in_status_and_restarted_update_ids_are_heard(gateway, telegram):
     connect(gateway, telegram)
     telegram.errors += [ApiError(409, "Conflict: terminated by other getUpdates request")] * 2
@@ -57,12 +59,14 @@ def test_conflict_shows_in_status_and_restarted_update_ids_are_heard(gateway, te
     telegram.wait_for("echo: two")
 
 
+@pytest.mark.fast
 def test_proxy_carries_the_calls(gateway, telegram):
     with Telegram() as proxy:
         connect(gateway, telegram, {"channels": {"telegram": {"proxy": proxy.url}}})
         assert proxy.menus and not telegram.calls
 
 
+@pytest.mark.fast
 def test_channel_that_hears_nothing_is_not_healthy_and_is_restarted(gateway):
     install_plugin(
         gateway,

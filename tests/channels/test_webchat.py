@@ -52,6 +52,7 @@ class TestWebchat(conformance.ChannelConformance):
     pass
 
 
+@pytest.mark.fast
 def test_routes_need_the_token_refuse_bad_input_and_keep_conversations_apart(gateway):
     http, chats = gateway.start().http, "/api/webchat/chats"
     stranger = {"Authorization": ""}

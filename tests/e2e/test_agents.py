@@ -5,7 +5,7 @@ import threading
 
 import pytest
 from platforms.telegram import Telegram
-from support import bash, send
+from support import bash, on_both_tiers, send
 
 from pi_gateway.gateway.testing import Call, Fail, Say, eventually
 from pi_gateway.gateway.testing.conformance import connect
@@ -27,6 +27,7 @@ def delegate(agent, task="help", **more):
     return Call("delegate", {"agent": agent, "task": task, **more})
 
 
+@pytest.mark.fast
 def test_each_agent_has_its_own_folder_model_tools_and_history(gateway, model, priced):
     guest = {"id": "guest", "model": "p/b", "tools": {"allow": ["read"]}}
     bindings = [{"agentId": "guest", "match": {"peer": {"id": 2002}}}]
@@ -56,7 +57,7 @@ def test_each_agent_has_its_own_folder_model_tools_and_history(gateway, model, p
     assert "- guest: " in gateway.chat("/usage")["reply"]
 
 
-def test_delegation_works_on_a_full_pool_within_its_limits(gateway, model):
+def start_delegating(gateway):
     agents = {"list": [{"id": "main"}, {"id": "b"}, {"id": "c", "delegation": {"allowAgents": []}}]}
     limits = {
         "allowAgents": ["*"],
@@ -65,10 +66,20 @@ def test_delegation_works_on_a_full_pool_within_its_limits(gateway, model):
         "onTimeout": "return-partial",
     }
     gateway.start({"agents": agents, "delegation": limits, "agent": {"pool": {"max": 1}}})
+
+
+@on_both_tiers
+def test_delegation_works_on_a_full_pool_within_its_limits(gateway, model):
+    start_delegating(gateway)
     model.expect(delegate("b"), delegate("main"), delegate("b"), "deep", "middle", "top")
     assert gateway.chat("go")["messages"] == ["top"]
     assert "as often as it may" in model.requests[3].results[0]
     assert [request.results for request in list(model.requests)[4:]] == [["deep"], ["middle"]]
+
+
+@pytest.mark.fast
+def test_delegations_take_turns_and_an_overdue_one_returns_what_it_has(gateway, model):
+    start_delegating(gateway)
     model.expect(
         Say(calls=[delegate("c", seconds=4), delegate("c")]),
         Say("Half", until=threading.Event()),
@@ -83,6 +94,7 @@ def test_delegation_works_on_a_full_pool_within_its_limits(gateway, model):
     )
 
 
+@on_both_tiers
 def test_failover_says_so_repeats_no_tool_and_rests_the_failed_model(gateway, model, priced):
     gateway.start({"agent": {"modelFailover": {"fallbacks": ["no/such", "p/b", "p/c"]}}})
     model.script = lambda request: (
@@ -98,6 +110,7 @@ def test_failover_says_so_repeats_no_tool_and_rests_the_failed_model(gateway, mo
     assert (gateway.workspace / "runs").read_text() == "x\n"
 
 
+@pytest.mark.fast
 def test_budget_stops_a_runaway_turn_tells_the_owner_once_and_renews(gateway, model, priced):
     gateway.set_time("2027-03-01T12:00")
     with Telegram() as telegram:

@@ -2,8 +2,9 @@ import signal
 import threading
 from datetime import datetime
 
+import pytest
 from platforms.telegram import Telegram
-from support import CONCISE, asked, bash, send
+from support import CONCISE, asked, bash, on_both_tiers, send
 
 from pi_gateway.gateway.testing import Call, Fail, Say, eventually
 from pi_gateway.gateway.testing.conformance import connect, settle
@@ -75,6 +76,7 @@ def test_reminder_asked_for_in_a_chat_arrives_there_once_across_kills(gateway, m
         assert gateway.http.get(JOBS).json()["jobs"] == []
 
 
+@on_both_tiers
 def test_job_never_overlaps_holds_no_person_up_and_reports_misses_and_failures(
     gateway, model, release
 ):
@@ -94,10 +96,16 @@ def test_job_never_overlaps_holds_no_person_up_and_reports_misses_and_failures(
     assert gateway.http.post(f"{JOBS}/hourly/run").status_code == 409
     release.set()
     eventually(lambda: inbox(gateway) == ["First."])
-    model.expect(Fail(401, "bad key"))
+
+    def fail_once_the_miss_is_told(request):
+        eventually(lambda: len(inbox(gateway)) == 2)
+        return Fail(401, "bad key")
+
+    model.script = fail_once_the_miss_is_told
     gateway.set_time("2027-03-01T15:05Z")
     eventually(lambda: statuses(gateway, "hourly") == ["failed", "skipped", "answered"])
     assert statuses(gateway, "once") == ["missed"]
+    eventually(lambda: len(inbox(gateway)) == 3)
     assert "12:00 UTC" in inbox(gateway)[1] and "`hourly` did not finish: 401" in inbox(gateway)[2]
     model.expect(send("Disk is full."), bash("sleep 60"))
     gateway.configure({"cron": {"jobs": [job("hourly", "0 * * * *", timeoutMs=1500)]}})
@@ -106,6 +114,7 @@ def test_job_never_overlaps_holds_no_person_up_and_reports_misses_and_failures(
     assert inbox(gateway)[-2] == "Disk is full."
 
 
+@pytest.mark.fast
 def test_jobs_come_from_the_command_line_http_a_chat_command_and_task_mode(gateway, model):
     gateway.set_time("2027-03-01T08:00Z")
     assert "turn it on" in gateway.start().cli("cron", "list").stderr
@@ -152,6 +161,7 @@ def test_jobs_come_from_the_command_line_http_a_chat_command_and_task_mode(gatew
     assert statuses(gateway, "cli") == []
 
 
+@pytest.mark.fast
 def test_heartbeat_costs_nothing_when_idle_speaks_only_when_needed_and_pauses(gateway, model):
     gateway.set_time("2027-03-01T06:00Z")
     hours = {"start": "08:00", "end": "20:00", "timezone": "UTC"}
@@ -200,6 +210,7 @@ def test_heartbeat_costs_nothing_when_idle_speaks_only_when_needed_and_pauses(ga
     asked(model, asked_so_far + 1)
 
 
+@pytest.mark.fast
 def test_daily_beat_finds_its_hours_and_two_tokens_together_are_silence(gateway, model):
     gateway.set_time("2027-03-01T23:00Z")
     hours = {"start": "08:00", "end": "20:00", "timezone": "UTC"}
@@ -215,6 +226,7 @@ def test_daily_beat_finds_its_hours_and_two_tokens_together_are_silence(gateway,
     assert inbox(gateway) == []
 
 
+@pytest.mark.fast
 def test_guests_job_keeps_their_role_gets_a_fresh_id_and_survives_a_pause(gateway, model):
     gateway.set_time("2027-03-01T08:00Z")
     keys = {
@@ -253,6 +265,7 @@ def test_guests_job_keeps_their_role_gets_a_fresh_id_and_survives_a_pause(gatewa
     } == {"owners": None, "fine": "guest", "mine": "guest"}
 
 
+@pytest.mark.fast
 def test_spent_budget_is_told_once_and_background_work_resumes_by_itself(gateway, model):
     gateway.set_time("2027-03-01T12:00")
     jobs = [

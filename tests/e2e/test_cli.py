@@ -12,6 +12,8 @@ from support import ROOT
 
 from pi_gateway.gateway.testing import Fail, Say, eventually
 
+pytestmark = pytest.mark.cold_start
+
 
 def test_without_any_model_chat_gets_the_demos_system_check(gateway):
     gateway.config_path.write_bytes((ROOT / "pi-gateway.jsonc").read_bytes())

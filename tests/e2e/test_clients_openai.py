@@ -5,6 +5,8 @@ from support import asked, bash
 
 from pi_gateway.gateway.testing import Fail, Say, eventually
 
+pytestmark = pytest.mark.fast
+
 PIXEL = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAA"
     "AABJRU5ErkJggg=="

@@ -1,7 +1,10 @@
 import re
 
+import pytest
 from openapi_spec_validator import validate
 from support import ROOT, install_plugin
+
+pytestmark = pytest.mark.fast
 
 PLUGIN = '''
 @hookimpl

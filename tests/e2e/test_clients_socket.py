@@ -1,4 +1,5 @@
 import json
+import logging
 from contextlib import ExitStack
 from itertools import count
 
@@ -62,7 +63,9 @@ class Client:
 
 
 @pytest.fixture
-def dial(gateway):
+def dial(gateway, monkeypatch):
+    # A daemon in this process would take the client's complaints into its own log.
+    monkeypatch.setattr(logging.getLogger("websockets.client"), "disabled", True)
     with ExitStack() as opened:
 
         def dial(path=f"/?token={TOKEN}", **options):
@@ -72,6 +75,7 @@ def dial(gateway):
         yield dial
 
 
+@pytest.mark.fast
 def test_socket_needs_the_token_and_a_known_origin(gateway, dial):
     gateway.start({"hooks": {"enabled": True, "token": "for-hooks"}})
     by_header = dial("/ws", additional_headers={"Authorization": f"Bearer {TOKEN}"})
@@ -111,6 +115,7 @@ def test_socket_needs_the_token_and_a_known_origin(gateway, dial):
     assert "Traceback" not in gateway.log
 
 
+@pytest.mark.fast
 def test_client_hears_only_of_its_own_turns(gateway, model, dial, release):
     gateway.start()
     ann, bob = dial(), dial()
@@ -138,6 +143,7 @@ def test_client_hears_only_of_its_own_turns(gateway, model, dial, release):
     assert "no conversation" in ann.call("sessions.get", sessionKey="a/1")
 
 
+@pytest.mark.fast
 def test_cron_methods_reach_the_plugins_routes(gateway, dial):
     install_plugin(gateway, "jobs", CRON)
     gateway.start()
@@ -165,6 +171,7 @@ def test_hook_event_reaches_the_clients_of_another_daemon(node):
         assert client.wait("hook:built") == 1
 
 
+@pytest.mark.fast
 def test_turning_the_protocol_off_closes_its_sockets(gateway, dial):
     gateway.start()
     client = dial()

@@ -1,13 +1,12 @@
 import json
 
 import pytest
-from support import asked, bash
+from support import asked, bash, on_both_tiers
 
 from pi_gateway.gateway.testing import Say, eventually
 
-pytestmark = pytest.mark.fast
 
-
+@pytest.mark.fast
 def test_stop_jumps_the_queue_and_ends_a_running_command(gateway, model):
     model.expect(bash("touch started; sleep 60"))
     running = gateway.start().submit("long")
@@ -20,6 +19,7 @@ def test_stop_jumps_the_queue_and_ends_a_running_command(gateway, model):
     assert gateway.chat("/stop")["reply"] == "Nothing is running."
 
 
+@pytest.mark.fast
 def test_stop_reaches_turns_that_have_no_worker_yet(gateway, model, release):
     model.expect(Say(until=release))
     gateway.start({"agent": {"pool": {"max": 1}}}).submit("hog", "other")
@@ -30,6 +30,7 @@ def test_stop_reaches_turns_that_have_no_worker_yet(gateway, model, release):
     assert len(model.requests) == 1
 
 
+@pytest.mark.fast
 def test_new_forgets_the_history_and_other_slashes_go_to_the_agent(gateway, model):
     gateway.start().chat("第一句话")
     assert gateway.chat("/NEW")["reply"] == "🆕 已开始新对话。"
@@ -37,6 +38,7 @@ def test_new_forgets_the_history_and_other_slashes_go_to_the_agent(gateway, mode
     assert model.requests[-1].said == ["/mcp"]
 
 
+@on_both_tiers
 def test_model_and_thinking_apply_to_one_conversation_and_leave_pi_settings_alone(gateway, model):
     listed = [{"id": "deep", "reasoning": True}]
     own = {"baseUrl": model.url, "api": "openai-completions", "apiKey": "x", "models": listed}
@@ -62,6 +64,7 @@ def test_model_and_thinking_apply_to_one_conversation_and_leave_pi_settings_alon
     assert (folder / "settings.json").read_bytes() == settings
 
 
+@on_both_tiers
 def test_compact_shortens_the_history_and_usage_counts_it_all(gateway, model):
     assert "too short" in gateway.start().chat("/compact")["reply"]
     model.script = lambda request: "Noted."
@@ -75,12 +78,14 @@ def test_compact_shortens_the_history_and_usage_counts_it_all(gateway, model):
     assert "alpha alpha" not in " ".join(model.requests[-1].said)
 
 
+@pytest.mark.fast
 def test_help_lists_every_command(gateway):
     listed = gateway.start().chat("/help")["reply"]
     for name in ["help", "new", "stop", "retry", "status", "model", "think", "compact", "usage"]:
         assert f"/{name}:" in listed
 
 
+@pytest.mark.fast
 def test_steering_message_joins_the_run_and_keeps_its_own_outcome(gateway, model):
     model.expect(Say("Working.", [bash("touch started; until [ -e go ]; do sleep 0.05; done")]))
     first = gateway.start({"agent": {"messageMode": "steer"}}).submit("paint it red")
@@ -93,6 +98,7 @@ def test_steering_message_joins_the_run_and_keeps_its_own_outcome(gateway, model
     assert len(model.requests) == 2
 
 
+@on_both_tiers
 def test_steering_around_the_end_of_a_run_strands_nothing(gateway, model):
     gateway.start({"agent": {"messageMode": "steer"}}).chat("warm")
     texts = [str(number) for number in range(40)]
@@ -102,6 +108,7 @@ def test_steering_around_the_end_of_a_run_strands_nothing(gateway, model):
     assert model.requests[-1].said == ["warm", *texts]
 
 
+@pytest.mark.fast
 def test_interrupting_message_replaces_the_running_turn(gateway, model, release):
     model.expect(Say("Long", until=release))
     first = gateway.start({"agent": {"messageMode": "interrupt"}}).submit("one")

@@ -43,6 +43,7 @@ def ask(gateway):
     return lambda **how: gateway.chat(f"/ask {json.dumps(how)}")["reply"]
 
 
+@pytest.mark.fast
 def test_text_streams_and_json_come_from_a_bare_request_and_are_billed(gateway, model, ask):
     assert gateway.start().status()["completions"]["pid"] is None
     model.expect(Say(["<think>", "hm</think>", "a", "\ud83d", "\ude00"]))

@@ -12,6 +12,8 @@ import pytest
 from pi_gateway.gateway.http import connections
 from pi_gateway.gateway.testing import Say, eventually, harness
 
+pytestmark = pytest.mark.cold_start
+
 
 def limit_files(monkeypatch, option):
     shell = ("/bin/sh", "-c", f'ulimit {option} && exec "$@"', "sh")

@@ -98,7 +98,8 @@ def test_unwritable_store_refuses_new_messages_and_loses_no_accepted_one(gateway
         db.execute("BEGIN IMMEDIATE")
         release.set()
         assert gateway.http.post("/api/messages", json={"message": "two"}).status_code == 503
-        eventually(lambda: "trying again" in gateway.log)
+        # The refusal explains one report at most, so the other is the turn trying again.
+        eventually(lambda: gateway.log.count("the store is unavailable") >= 2, 60)
     assert gateway.result(id)["reply"] == "Kept."
 
 

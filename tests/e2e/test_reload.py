@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from support import CONCISE, asked, install_plugin, worker_pids
 
 from pi_gateway.gateway.testing import Say, eventually
@@ -40,6 +41,7 @@ def test_edit_restarts_only_what_it_changes(gateway):
     assert "gateway.port: needs a restart" in gateway.log
 
 
+@pytest.mark.fast
 def test_bad_edit_is_named_while_the_last_good_config_serves(gateway):
     gateway.start()
     gateway.config_path.write_text('{\n  "agent": {"modle": 1}\n}')

@@ -8,6 +8,8 @@ from support import CONCISE, bash, install_plugin, of_type, send
 from pi_gateway.gateway.testing import Fail, Say, eventually
 from pi_gateway.gateway.testing.conformance import connect
 
+pytestmark = pytest.mark.fast
+
 POLISH = {"response": {"enablePolish": True, "polishTimeoutMs": 30_000}}
 EMITTING = """
 @hookimpl

@@ -14,6 +14,8 @@ from websockets.sync.client import connect
 from pi_gateway.gateway.access.sign_in_codes import sign_in_link
 from pi_gateway.gateway.testing import Fail, Say
 
+pytestmark = pytest.mark.fast
+
 TOKEN = "a-token-for-tests"
 STRANGER = {"Authorization": ""}
 

@@ -4,11 +4,13 @@ import os
 import shutil
 import signal
 
-from support import asked, bash, worker_pids
+import pytest
+from support import asked, bash, on_both_tiers, worker_pids
 
 from pi_gateway.gateway.testing import Say, eventually
 
 
+@pytest.mark.fast
 def test_retry_continues_the_job_after_queued_messages_ran_or_were_dropped(gateway, model):
     gateway.start()
     for stop in ("/stop", "/stop all"):
@@ -23,6 +25,7 @@ def test_retry_continues_the_job_after_queued_messages_ran_or_were_dropped(gatew
     assert "nothing to retry" in gateway.chat("/retry")["reply"]
 
 
+@pytest.mark.fast
 def test_interrupt_spares_a_message_that_the_agent_has_not_seen(gateway, model, release):
     gateway.start({"agent": {"messageMode": "interrupt", "pool": {"max": 1}}})
     model.expect(Say("busy", until=release))
@@ -34,6 +37,7 @@ def test_interrupt_spares_a_message_that_the_agent_has_not_seen(gateway, model, 
     assert gateway.result(first)["outcome"] == "answered"
 
 
+@on_both_tiers
 def test_steering_does_not_turn_a_retried_error_into_a_failure(gateway, model, release):
     gateway.start({"agent": {"messageMode": "steer"}})
     model.expect(Say("cut", until=release, cut=True))
@@ -58,6 +62,7 @@ def test_removed_workspace_comes_back_and_a_frozen_worker_can_be_stopped(gateway
     assert gateway.chat("hi", "third")["outcome"] == "answered"
 
 
+@pytest.mark.fast
 def test_config_slips_that_would_pass_unseen_are_named(gateway):
     url = "http://u:p@ssw0rd@localhost:1/v1?api_key=sekrit123"
     gateway.configure(

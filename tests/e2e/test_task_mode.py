@@ -70,6 +70,7 @@ def test_terminal_returns_to_the_menu_when_the_model_cannot_classify(gateway, mo
     )
 
 
+@pytest.mark.fast
 def test_fast_mode_sends_exactly_what_was_typed_without_a_model(gateway, model):
     gateway.start(TASKS).chat("/task fast")
     for text in (
@@ -90,6 +91,7 @@ def test_fast_mode_sends_exactly_what_was_typed_without_a_model(gateway, model):
     assert "could not be reached" in reply and "bad key" in reply and "1. Fast" in reply
 
 
+@pytest.mark.fast
 def test_smart_mode_allows_five_reentries_and_confirms_what_was_made_up(gateway, model):
     install_plugin(
         gateway,

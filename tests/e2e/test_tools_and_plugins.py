@@ -1,5 +1,6 @@
 import signal
 
+import pytest
 from support import ROOT, bash, install_plugin, send
 
 from pi_gateway.gateway.testing import Call, Say, eventually
@@ -58,6 +59,7 @@ def test_failing_and_slow_hooks_are_skipped_and_the_rest_still_run(gateway):
     assert gateway.stop() == 0
 
 
+@pytest.mark.fast
 def test_access_hooks_deny_when_they_fail(gateway, model):
     hooks = """
     @hookimpl
@@ -83,6 +85,7 @@ def test_misspelt_hook_is_a_config_error(gateway):
     assert "reveiw_reply" in started.stderr
 
 
+@pytest.mark.fast
 def test_send_message_reaches_only_listed_chats_and_tells_the_truth(gateway, model):
     install_plugin(gateway, "paper", PAPER_CHANNEL)
     (gateway.folder / "tray").mkdir()
@@ -108,6 +111,7 @@ def test_message_that_could_not_be_delivered_yet_survives_a_kill(gateway, model)
     assert (gateway.folder / "tray/desk").read_text() == "Later\n"
 
 
+@pytest.mark.fast
 def test_plugin_can_submit_messages_and_hear_how_they_ended(gateway):
     hooks = """
     @hookimpl

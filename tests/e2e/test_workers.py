@@ -55,6 +55,7 @@ def test_stopping_a_running_command_keeps_the_worker(gateway, model):
     assert gateway.log.count("prompt layers") == 1
 
 
+@pytest.mark.fast
 def test_wrong_key_fails_openly_without_showing_the_key(gateway, model):
     model.expect("earlier answer", Fail(401, "bad key sk-very-secret"))
     gateway.start({"agent": {"localModel": {"apiKey": "sk-very-secret"}}}).chat("one")
@@ -67,6 +68,7 @@ def test_wrong_key_fails_openly_without_showing_the_key(gateway, model):
     assert model.requests[-1].said == ["one", "two"]
 
 
+@pytest.mark.fast
 def test_rate_limit_is_waited_out_and_reported_if_it_lasts(gateway, model):
     model.expect(Fail(429), Fail(429), "Through.")
     assert gateway.start().chat("go")["messages"] == ["Through."]
@@ -76,6 +78,7 @@ def test_rate_limit_is_waited_out_and_reported_if_it_lasts(gateway, model):
     assert events[-1]["outcome"] == "failed"
 
 
+@pytest.mark.fast
 def test_cut_stream_resets_the_preview_and_answers_once(gateway, model):
     model.expect(Say(["Half an"], cut=True), "A whole answer.")
     events = [e for e in gateway.start().stream("go") if e["type"] != "status"]
@@ -83,6 +86,7 @@ def test_cut_stream_resets_the_preview_and_answers_once(gateway, model):
     assert events[-1]["messages"] == ["A whole answer."]
 
 
+@pytest.mark.fast
 def test_empty_reply_is_a_failure_and_not_silence(gateway, model):
     model.expect("")
     answer = gateway.start().chat("你在吗")

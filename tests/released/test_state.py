@@ -12,9 +12,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from forking import ForkedGateway
 from platforms.telegram import Telegram
 
-from pi_gateway.gateway.testing import Gateway, ScriptedModel, eventually
+from pi_gateway.gateway.testing import ScriptedModel, eventually
 from pi_gateway.gateway.testing.conformance import connect, settle
 
 RELEASED = Path(__file__).parent / "0.1.0"
@@ -110,7 +111,10 @@ class Upgraded:
         return b"".join(pieces).decode(errors="replace")
 
 
-@pytest.fixture(scope="module", params=FORMS)
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(form, marks=pytest.mark.xdist_group(form)) for form in FORMS],
+)
 def upgraded(request, tmp_path_factory, pi_command):
     postgres = None
     if request.param in ("postgres", "copy-store"):
@@ -119,7 +123,7 @@ def upgraded(request, tmp_path_factory, pi_command):
     with (
         ScriptedModel() as model,
         Telegram() as telegram,
-        closing(Gateway(tmp_path_factory.mktemp(request.param), model)) as gateway,
+        closing(ForkedGateway(tmp_path_factory.mktemp(request.param), model)) as gateway,
     ):
         FORMS[request.param](gateway, postgres)
         try:

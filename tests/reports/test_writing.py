@@ -114,6 +114,7 @@ def test_team_searches_again_for_a_weak_section_and_code_builds_the_rest(gateway
     assert "3/3" in gateway.cli("report", "--list").stdout
 
 
+@pytest.mark.fast
 def test_faults_go_back_and_what_never_passes_is_flagged(gateway, model, notes):
     model.script = team = Team([*TITLES, "Echo", "Drift", "Down"])
     honest, scores, first_done = team.write, [0.5, 0.6, 0.4, 0.3], threading.Event()
@@ -161,6 +162,7 @@ def test_faults_go_back_and_what_never_passes_is_flagged(gateway, model, notes):
     assert events[-1]["metadata"]["confidence"] == round(4.6 / 6, 2)
 
 
+@pytest.mark.fast
 def test_without_evidence_it_says_so_and_without_an_outline_it_fails_clearly(gateway, model, notes):
     model.script = team = Team(["Tulips", "Roses", "Lilies"])
     team.write = lambda brief: f'{brief["section"]["title"]} bloom [1: "in the early spring"].'
@@ -207,6 +209,7 @@ def test_kill_costs_only_the_unfinished_section(gateway, model, notes):
     ],
     ids=["zh", "en"],
 )
+@pytest.mark.fast
 def test_conversation_from_outline_through_an_interruption_to_the_file(
     gateway, model, topic, start, shorter, go_on, export
 ):
@@ -247,6 +250,7 @@ def test_conversation_from_outline_through_an_interruption_to_the_file(
     assert not team.briefs("interpret")
 
 
+@pytest.mark.fast
 def test_edits_touch_only_their_target_and_can_be_undone(gateway, model):
     model.script = Team(TITLES)
     report = Report(gateway.start(), "Our systems", interactive=True)
@@ -302,6 +306,7 @@ def test_edits_touch_only_their_target_and_can_be_undone(gateway, model):
     assert gateway.http.get("/api/reports").json()["reports"] == []
 
 
+@pytest.mark.fast
 def test_terminal_takes_piped_answers_saves_and_resumes(gateway, model, tmp_path):
     model.script = Team(TITLES)
     first = gateway.start().cli(
@@ -320,6 +325,7 @@ def test_terminal_takes_piped_answers_saves_and_resumes(gateway, model, tmp_path
     assert second.returncode == 0 and "On Network." in out.read_text()
 
 
+@pytest.mark.fast
 def test_reload_tells_the_watcher_and_the_report_carries_on(gateway, model):
     model.script = Team(TITLES)
     model.expect(Say("", until=threading.Event()))
@@ -362,6 +368,7 @@ def test_chat_writes_from_an_attachment_with_buttons_and_survives_a_kill(gateway
         settle(gateway)
 
 
+@pytest.mark.fast
 def test_agent_and_task_mode_can_order_a_report_with_progress(gateway, model, notes):
     model.script = Team(TITLES)
     gateway.start({"plugins": {"config": {"reports": {"folders": [str(notes)]}}}})
