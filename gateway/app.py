@@ -27,7 +27,7 @@ from .config.file import ConfigFile
 from .config.reload import Reloader
 from .config.snapshot import ConfigSnapshot, CurrentConfig, build_snapshot, locate_pi
 from .conversations.service import ConversationService
-from .demo.system_check import Demo
+from .demo import Demo
 from .http.router import Router
 from .http.routes.chat import ChatRoutes
 from .http.routes.conversations import ConversationRoutes

@@ -20,7 +20,7 @@ from .base.home import Home
 from .base.tasks import StoppableTask, keep_running
 from .config.file import ConfigFile
 from .config.snapshot import locate_pi
-from .demo.system_check import Demo
+from .demo import Demo
 from .http.server import bind, local_url, serving
 from .operations.notify import Notifier
 from .operations.retention import run_retention

@@ -1,12 +1,9 @@
 """The demo: a script in place of a model, driving real pi through a real system check."""
 
-from contextlib import ExitStack
-
 from ...core import Phrase
-from ...core.config.schema import LocalModel
 from ...core.language import language_of
 from ...core.messages import NO_REPLY
-from .scripted_model import Call, ModelRequest, Say, ScriptedModel, Step
+from .scripted_model import Call, ModelRequest, Say, Step
 
 _CHECK = """\
 echo "system=$(uname -sm)"
@@ -42,21 +39,3 @@ def system_check(request: ModelRequest) -> Step:
                 summary = _FAILED(language, output=results[1])
             return Call("send_message", {"text": summary})
     return Say([NO_REPLY[:3], NO_REPLY[3:]])
-
-
-class Demo(ExitStack):
-    """Starts the scripted model when it is first needed, and stops it on exit."""
-
-    def __init__(self, *, was_asked_for: bool) -> None:
-        super().__init__()
-        self.was_asked_for = was_asked_for
-        """Whether --demo was given. Without it, the demo is used only if pi has no model."""
-        self._model: LocalModel | None = None
-
-    def model(self) -> LocalModel:
-        if self._model is None:
-            server = self.enter_context(ScriptedModel(system_check))
-            self._model = LocalModel.model_validate(
-                {"baseUrl": server.url, "model": "scripted-demo", "contextWindow": 10**7}
-            )
-        return self._model

@@ -14,7 +14,7 @@ from ..app import App
 from ..base.errors import GatewayError, explain, sole_cause
 from ..base.home import Home
 from ..config.file import ConfigFile
-from ..demo.system_check import Demo
+from ..demo import Demo
 from ..pi.errors import AgentError
 from ..pi.host import ProcessHost
 from ..pi.interface import AgentHost

@@ -95,6 +95,7 @@ class LiveOutput:
 
     def end(self, *, silent: bool) -> None:
         """Take the typing sign, the preview and the status out of the chat."""
+        self._statuses.close()
         if self._chat:
             self._chat.end(silent=silent)
 

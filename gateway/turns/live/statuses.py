@@ -61,6 +61,12 @@ class Statuses:
             pending.scope.cancel()
         self._release()
 
+    def close(self) -> None:
+        """Show nothing more, and stop polishing."""
+        # It also breaks a cycle, which would keep the turn's whole feed until the next collection.
+        self._show = lambda status: None
+        self.flush()
+
     def _release(self) -> None:
         while self._pending and self._pending[0].ready:
             if not (pending := self._pending.popleft()).shown:
