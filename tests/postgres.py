@@ -22,7 +22,7 @@ def programs():
 
 class Postgres:
     def __init__(self, folder):
-        self._log = Path(folder, "postgres.log")
+        self.log = Path(folder, "postgres.log")
         # It refuses to run as root, and another user cannot get into pytest's folders.
         self._user = "nobody" if os.geteuid() == 0 else None
         self._data = Path(tempfile.mkdtemp(prefix="pi-gateway-postgres-"))
@@ -65,8 +65,8 @@ class Postgres:
             return cursor.fetchall() if cursor.description else None
 
     def _run(self, program, *arguments):
-        self._log.parent.mkdir(parents=True, exist_ok=True)
-        with self._log.open("a") as log:
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        with self.log.open("a") as log:
             command = [programs() / program, "--pgdata", self._data, *arguments]
             subprocess.run(
                 command, user=self._user, cwd=self._data, stdout=log, stderr=log, check=True

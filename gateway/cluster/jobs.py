@@ -21,6 +21,8 @@ from ..base.errors import StoreUnavailable
 from ..base.retry import report_outage
 from .connection import DEAD_AFTER_SECONDS, SESSION, Connection, first_line
 
+log = logging.getLogger(__name__)
+
 _TASK = "serve"
 # New jobs are announced. This is for one that had to wait until its conversation's lock was free.
 _POLL_SECONDS = 0.25
@@ -44,6 +46,18 @@ def defer(db: Connection, key: str) -> None:
         _deferrer.defer_job(job, connection=db.raw)
     except ConnectorException as error:
         raise StoreUnavailable("a job could not be queued") from error
+
+
+def _shorten_unrecorded_end(record: logging.LogRecord) -> bool:
+    """Filter asyncio's log: give one line, not a traceback, for a job whose end was not recorded.
+
+    That is expected in an outage, and when a frozen daemon wakes to find its jobs done by others.
+    """
+    error = record.exc_info[1] if record.exc_info else None
+    if not isinstance(error, ConnectorException):
+        return True
+    log.warning("the end of a job was not recorded: %s", first_line(error.__cause__ or error))
+    return False
 
 
 class _FetchWhenThereIsRoom(JobManager):
@@ -76,6 +90,7 @@ class JobWorker:
         # Both would log every failed try of an outage, which we report ourselves.
         logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
         logging.getLogger("procrastinate").setLevel(logging.CRITICAL)
+        logging.getLogger("asyncio").addFilter(_shorten_unrecorded_end)
         connector = PsycopgConnector(
             conninfo=url, kwargs=SESSION, min_size=1, max_size=3, timeout=3, reconnect_timeout=3
         )
@@ -92,6 +107,14 @@ class JobWorker:
             self._ended_at.pop(context.job.id, None)
             await serve(bytes.fromhex(key).decode())
             self._ended_at[context.job.id] = anyio.current_time()
+
+        # The worker stops if its heartbeat fails, but only while all its side tasks are running,
+        # and the periodic one returns at once if it has no task. Without this, a daemon would work
+        # on with no heartbeat after an outage, and its jobs would be taken from it ever after.
+        @self._app.periodic(cron="@yearly")
+        @self._app.task(name="nothing")
+        async def do_nothing(timestamp: int) -> None:
+            pass
 
     async def run(self) -> None:
         """Work until cancelled. The worker stops when the database goes, so it is started again."""

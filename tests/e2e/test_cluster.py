@@ -122,6 +122,8 @@ def test_frozen_daemon_is_replaced_and_can_neither_write_nor_send_when_it_wakes(
         eventually(lambda: "Stale" not in telegram.texts())
         assert "\n".join(telegram.texts()).replace("echo: ", "") == "remember\nhello\nanyone?"
         assert model.requests[-1].said[0] == "remember" and not (tmp_path / "shared/stale").exists()
+        first.stop()
+        assert "Traceback" not in first.log
 
 
 def test_killed_daemons_tool_is_not_repeated_and_a_database_restart_loses_nothing(
@@ -229,3 +231,21 @@ def test_outage_neither_stops_a_start_nor_lets_a_hook_be_skipped(node, postgres,
     postgres.execute("ALTER SYSTEM RESET default_transaction_read_only")
     postgres.execute("SELECT pg_reload_conf()")
     assert daemon.chat("late")["reply"] == "echo: late" and "Traceback" not in daemon.log
+
+
+def test_busy_daemon_is_not_taken_for_dead_after_an_outage(node, postgres, model, release):
+    daemon = node({"agent": {"pool": {"max": 1}}})
+    model.expect(Say("Done.", until=release))
+    id = daemon.submit("work")
+    asked(model)
+    # With its pool full it fetches no job, so its heartbeat alone meets the outage.
+    postgres.execute("ALTER SYSTEM SET default_transaction_read_only = on")
+    postgres.execute("SELECT pg_reload_conf()")
+    eventually(lambda: "procrastinate_update_heartbeat" in postgres.log.read_text())
+    postgres.execute("ALTER SYSTEM RESET default_transaction_read_only")
+    [(_, back)] = postgres.execute("SELECT pg_reload_conf(), now()")
+    beating = f"SELECT 1 FROM procrastinate_workers WHERE last_heartbeat > '{back}'"
+    eventually(lambda: postgres.execute(beating))
+    release.set()
+    assert daemon.result(id)["reply"] == "Done." and len(model.requests) == 1
+    assert daemon.chat("next")["reply"] == "echo: next" and "Traceback" not in daemon.log
