@@ -19,10 +19,12 @@ def measure_growth(table: Table, gateway: Gateway) -> None:
     daemon = psutil.Process(gateway.process.pid)
     sizes: dict[str, list[float]] = {"The daemon's": [], "Its workers'": []}
     for number in range(_CONVERSATIONS):
-        for _ in range(_TURNS_EACH):
+        for _ in range(_TURNS_EACH - 1):
             client.turn("ping", f"lasting{number}")
         sizes["The daemon's"].append(_megabytes(daemon))
         sizes["Its workers'"].append(sum(map(_megabytes, daemon.children(recursive=True))))
+        # Workers are replaced after a last turn, where a sample could count the old and the new.
+        client.turn("ping", f"lasting{number}")
     gateway.stop()
     fifth = _CONVERSATIONS // 5
     for whose, each in sizes.items():
