@@ -156,8 +156,8 @@ class Pool:
     def _balance(self) -> None:
         """Serve the waiters in order, then trim and top up. Runs after every change."""
         now = anyio.current_time()
-        due = [self._serve(now), self._trim(now), self._top_up(now)]
-        self._timer.deadline = min(due)
+        serve_at = self._serve(now) if self._waiters else math.inf
+        self._timer.deadline = min(serve_at, self._trim(now), self._top_up(now))
 
     def _serve(self, now: float) -> float:
         due = math.inf

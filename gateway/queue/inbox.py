@@ -273,11 +273,9 @@ def _routed(message: Message, config: ConfigSnapshot) -> Message:
     """Return the message with its owner's standing, its agent and its conversation filled in."""
     settings = config.settings
     sender = str(Address(message.address.channel, message.sender))
-    message = replace(
-        message,
-        text=well_formed(message.text),
-        sender_name=well_formed(message.sender_name),
-        owner=message.owner or sender in settings.owners,
-    )
+    text, name = well_formed(message.text), well_formed(message.sender_name)
+    owner = message.owner or sender in settings.owners
+    if (text, name, owner) != (message.text, message.sender_name, message.owner):
+        message = replace(message, text=text, sender_name=name, owner=owner)
     message = with_agent(message, settings.agents, config.commands)
     return replace(message, session_key=session_key(message, settings.session.dm_scope))

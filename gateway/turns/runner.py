@@ -126,7 +126,7 @@ class TurnRunner:
                 log.exception("turn %r had a fault after its end", open_turn.message.id)
             else:
                 result = await store_failure(open_turn, error, self._store, self._outbox)
-                self._end(open_turn, result, Turn(open_turn.message), self._config().hooks)
+                await self._end(open_turn, result, Turn(open_turn.message), self._config().hooks)
 
     async def _run_turn(
         self, open_turn: OpenTurn, conversation: HeldConversation, note: str | None
@@ -253,11 +253,13 @@ class TurnRunner:
     async def _ask_agent(self, turn: RunningTurn, asked: ToAgent) -> TurnOutcome:
         """Fetch the message's files, wait for a place in pi, and run the agent."""
         state, policy = turn.state, turn.state.policy
-        prompt = replace(state.message, text=asked.text)
+        prompt = state.message
         if isinstance(asked, Retry):
             prompt = asked.request
             if asked.continues:
                 await turn.replies.forbid_rerun()
+        elif asked.text != prompt.text:
+            prompt = replace(prompt, text=asked.text)
         state.note_request(prompt)
         if ending := await reason_not_to_ask(state, self._store):
             return TurnOutcome(ending=ending)
@@ -369,13 +371,13 @@ class TurnRunner:
         elif began:
             conversation.note_other_turn()
         result = await turn.replies.finish(outcome)  # One write, and then Outbox.dispatch.
-        self._end(open_turn, result, state.view, state.hooks)
-        await anyio.lowlevel.checkpoint()  # The answer goes out before the log line.
+        await self._end(open_turn, result, state.view, state.hooks)
         detail = f": {result.error}" if result.error else ""
         log.info("turn %r %s in %.2f s%s", result.id, result.outcome, result.seconds, detail)
 
-    def _end(self, open_turn: OpenTurn, result: Result, view: Turn, hooks: Hooks) -> None:
+    async def _end(self, open_turn: OpenTurn, result: Result, view: Turn, hooks: Hooks) -> None:
         self._metrics.add(result)
         self._inbox.end(open_turn, result)
+        await anyio.lowlevel.cancel_shielded_checkpoint()  # The answer goes out before the rest.
         if hooks.implementations("turn_ended"):
             self._tasks.start_soon(hooks.tell_of_end, view, result)
