@@ -54,6 +54,7 @@ class _Waiter:
     since: float = field(default_factory=anyio.current_time)
     served: anyio.Event = field(default_factory=anyio.Event)
     outcome: Worker | AgentLost | None = None
+    met_failed_start: bool = False
 
 
 class Pool:
@@ -277,4 +278,7 @@ class Pool:
         if any(peer.launch == slot.launch for peer in self._in("idle", "busy")):
             return  # The waiters can still be served by a worker that did start.
         for waiter in [waiter for waiter in self._waiters if waiter.launch == slot.launch]:
-            self._answer(waiter, AgentLost(cause))
+            # One failure may be chance, such as a kill for lack of memory, so it costs no turn.
+            if waiter.met_failed_start:
+                self._answer(waiter, AgentLost(cause))
+            waiter.met_failed_start = True

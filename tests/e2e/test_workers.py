@@ -150,3 +150,25 @@ def test_conversation_follows_the_workspace_when_it_moves(gateway, model):
     model.expect(bash("basename $PWD"), "ok")
     gateway.chat("two")
     assert (model.requests[-1].said, model.requests[-1].results) == (["one", "two"], ["moved\n"])
+
+
+def test_waiting_turn_outlasts_one_pi_that_is_killed_as_it_starts_but_not_two(gateway):
+    doom = gateway.folder / "doom"
+    doom.mkdir()
+    install_extension(
+        gateway,
+        f"""
+        const fs = process.getBuiltinModule("node:fs");
+        for (const name of fs.readdirSync("{doom}")) {{
+          fs.unlinkSync("{doom}/" + name);
+          process.kill(process.pid, "SIGKILL");
+        }}
+        """,
+    )
+    gateway.start({"agent": {"pool": {"min": 0}}})
+    (doom / "first").touch()
+    (doom / "second").touch()
+    assert "killed by signal 9" in gateway.chat("one")["error"]
+    assert not list(doom.iterdir())
+    (doom / "third").touch()
+    assert gateway.chat("two")["reply"] == "echo: two" and not list(doom.iterdir())
