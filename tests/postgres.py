@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -63,6 +64,17 @@ class Postgres:
         ) as db:
             cursor = db.execute(sql)
             return cursor.fetchall() if cursor.description else None
+
+    @contextmanager
+    def read_only(self):
+        """Refuse every write during the block, on the connections that are open too."""
+        self.execute("ALTER SYSTEM SET default_transaction_read_only = on")
+        self.execute("SELECT pg_reload_conf()")
+        try:
+            yield
+        finally:
+            self.execute("ALTER SYSTEM RESET default_transaction_read_only")
+            self.execute("SELECT pg_reload_conf()")
 
     def _run(self, program, *arguments):
         self.log.parent.mkdir(parents=True, exist_ok=True)

@@ -44,22 +44,14 @@ class Stage:
 
     @contextmanager
     def unwritable_store(self) -> Iterator[None]:
-        if postgres := self.postgres:
-            _set_read_only(postgres, "on")
-            try:
+        if self.postgres:
+            with self.postgres.read_only():
                 yield
-            finally:
-                _set_read_only(postgres, "off")
         else:
             path = self.nodes[0].gateway.home / "store/gateway.db"
             with closing(sqlite3.connect(path, timeout=30)) as database:
                 database.execute("BEGIN IMMEDIATE")
                 yield
-
-
-def _set_read_only(postgres: "Postgres", value: str) -> None:
-    postgres.execute(f"ALTER SYSTEM SET default_transaction_read_only = {value}")
-    postgres.execute("SELECT pg_reload_conf()")
 
 
 @contextmanager

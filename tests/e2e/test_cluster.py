@@ -223,13 +223,10 @@ def test_outage_neither_stops_a_start_nor_lets_a_hook_be_skipped(node, postgres,
     (tmp_path / "plugins/tally.py").write_text(TALLY)
     keys = {"plugins": {"dirs": [str(tmp_path / "plugins")]}}
     node().stop()
-    postgres.execute("ALTER SYSTEM SET default_transaction_read_only = on")
-    postgres.execute("SELECT pg_reload_conf()")
-    daemon = node(keys)
-    refused = daemon.http.post("/api/messages", json={"message": "early"})
-    assert refused.status_code == 503, "a hook that could not write has not denied it"
-    postgres.execute("ALTER SYSTEM RESET default_transaction_read_only")
-    postgres.execute("SELECT pg_reload_conf()")
+    with postgres.read_only():
+        daemon = node(keys)
+        refused = daemon.http.post("/api/messages", json={"message": "early"})
+        assert refused.status_code == 503, "a hook that could not write has not denied it"
     assert daemon.chat("late")["reply"] == "echo: late" and "Traceback" not in daemon.log
 
 
@@ -239,11 +236,9 @@ def test_busy_daemon_is_not_taken_for_dead_after_an_outage(node, postgres, model
     id = daemon.submit("work")
     asked(model)
     # With its pool full it fetches no job, so its heartbeat alone meets the outage.
-    postgres.execute("ALTER SYSTEM SET default_transaction_read_only = on")
-    postgres.execute("SELECT pg_reload_conf()")
-    eventually(lambda: "procrastinate_update_heartbeat" in postgres.log.read_text())
-    postgres.execute("ALTER SYSTEM RESET default_transaction_read_only")
-    [(_, back)] = postgres.execute("SELECT pg_reload_conf(), now()")
+    with postgres.read_only():
+        eventually(lambda: "procrastinate_update_heartbeat" in postgres.log.read_text())
+    [(back,)] = postgres.execute("SELECT now()")
     beating = f"SELECT 1 FROM procrastinate_workers WHERE last_heartbeat > '{back}'"
     eventually(lambda: postgres.execute(beating))
     release.set()
