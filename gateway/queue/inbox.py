@@ -275,6 +275,7 @@ def _routed(message: Message, config: ConfigSnapshot) -> Message:
     sender = str(Address(message.address.channel, message.sender))
     text, name = well_formed(message.text), well_formed(message.sender_name)
     owner = message.owner or sender in settings.owners
+    # Copying a Message is slow enough to show in a warm turn, and these seldom change.
     if (text, name, owner) != (message.text, message.sender_name, message.owner):
         message = replace(message, text=text, sender_name=name, owner=owner)
     message = with_agent(message, settings.agents, config.commands)
