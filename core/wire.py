@@ -105,9 +105,10 @@ class ModelCall:
 
 @dataclass(frozen=True, slots=True)
 class Notice:
-    """An extension's notification."""
+    """An extension's notification, or pi's report that one of them has failed."""
 
     text: str
+    is_problem: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -205,9 +206,16 @@ class Decoder:
         if line.startswith(_ECHOES):
             return None
         try:
-            return self._event(json.loads(line.decode(errors="replace")))
-        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+            return self.event(json.loads(line.decode(errors="replace")))
+        except (ValueError, RecursionError):
             return None  # An extension's child process can write anything to pi's stdout.
+
+    def event(self, record: Json) -> PiEvent | None:
+        """Return the event in a parsed record, or None if it is malformed or of no interest."""
+        try:
+            return self._event(record)
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+            return None
 
     def _event(self, record: Json) -> PiEvent | None:
         match record["type"]:
@@ -228,7 +236,11 @@ class Decoder:
             case "turn_start":
                 return ModelCall()
             case "extension_ui_request" if record["method"] == "notify":
-                return Notice(str(record["message"]))
+                is_problem = record.get("notifyType") in ("warning", "error")
+                return Notice(str(record["message"]), is_problem)
+            case "extension_error":
+                text = "the extension {extensionPath} failed in {event}: {error}".format_map(record)
+                return Notice(text, is_problem=True)
             case "tool_execution_end":
                 name = well_formed(record["toolName"])
                 return ToolEnd(record["toolCallId"], name, bool(record.get("isError")))

@@ -106,7 +106,9 @@ class App:
             assert isinstance(store, PostgresStore)
             peers, histories = PostgresPeers(tasks, store.url, store.node), home.history_copies
             outbox, questions = Outbox(tasks, store, peers.node), Questions(peers)
-            coordinator = ClusterCoordinator(tasks, config, store, peers, turns, outbox, questions)
+            coordinator = ClusterCoordinator(
+                tasks, lambda: host.most_turns, store, peers, turns, outbox, questions
+            )
         self.outbox = outbox
         self.inbox = inbox = Inbox(tasks, config, store, questions, turns, coordinator)
         self.conversations = conversations = ConversationService(

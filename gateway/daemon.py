@@ -24,7 +24,7 @@ from .demo import Demo
 from .http.server import bind, local_url, serving
 from .operations.notify import Notifier
 from .operations.retention import run_retention
-from .pi.host import ProcessHost
+from .pi.host import PiHost
 from .pi.interface import AgentHost
 
 log = logging.getLogger(__name__)
@@ -78,7 +78,7 @@ class Daemon:
         file: ConfigFile,
         home: Home,
         options: Options,
-        make_host: Callable[[TaskGroup], AgentHost] = ProcessHost,
+        make_host: Callable[[TaskGroup], AgentHost] = PiHost,
     ) -> None:
         self._file = file
         self._home = home

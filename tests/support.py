@@ -49,7 +49,7 @@ def install_plugin(gateway, id, body):
 
 def install_extension(gateway, source):
     """Give pi an extension of the user's own."""
-    path = gateway.folder / "own.mjs"
+    path = gateway.folder / "own.ts"
     path.write_text(f"export default function (pi) {{ {source} }}")
     gateway.configure({"agent": {"extensions": [str(path)]}})
 

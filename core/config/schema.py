@@ -124,15 +124,31 @@ class Sandbox(Settings):
 
 
 class PoolSettings(Settings):
-    """How many pi processes run, and how long an idle one is kept."""
+    """How many turns run at once, in which pi processes, and how long an idle session is kept."""
 
-    min: int = Field(1, ge=0, le=256, description="Workers kept warm.")
-    max: int = Field(4, ge=1, le=256, description="Turns that can run at once.")
-    idle_timeout_ms: Milliseconds = Field(300_000, description="When a spare worker is ended.")
+    min: int = Field(1, ge=0, le=256, description="pi processes kept warm; one if they are shared.")
+    max: int | None = Field(
+        None,
+        ge=1,
+        le=10_000,
+        description="Turns at once. Unset: 256, or 4 with a process for each or a local model.",
+    )
+    isolation: Annotated[Literal["shared", "process"], AnyCase] = Field(
+        "shared", description="Whether conversations share a pi process or each has its own."
+    )
+    max_processes: int | None = Field(
+        None,
+        ge=1,
+        le=1000,
+        description="pi processes in all. Unset: 8, plus max with a sandbox or isolation process.",
+    )
+    idle_timeout_ms: Milliseconds = Field(
+        300_000, description="When an idle session or a spare process is ended."
+    )
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
-        if self.min > self.max:
+        if self.max is not None and self.min > self.max:
             raise ValueError("min is larger than max")
         return self
 

@@ -30,13 +30,16 @@ def _rows(report: dict[str, Any]) -> list[tuple[str, str]]:
     pool, queue, config = report["pool"], report["queue"], report["config"]
     states = Counter(worker["state"] for worker in pool["workers"])
     workers = ", ".join(f"{count} {state}" for state, count in states.items()) or "none"
+    count = sum(worker["sessions"] for worker in pool["workers"])
+    sessions = "1 session" if count == 1 else f"{count} sessions"
     hours, minutes = divmod(report["uptime"] // 60, 60)
     today = report["usage"]["today"]
     spent = "; the budget is spent" if report["usage"]["budget"]["spent"] else ""
     rows = [
         ("Gateway", f"pid {report['pid']}, up {hours} h {minutes} min"),
         ("Model", "the scripted demo" if report["demo"] else report["model"] or "not known yet"),
-        ("Workers", f"{workers} (at most {pool['max']})"),
+        ("Workers", f"{workers}, with {sessions} live (at most {pool['max']} turns at once)"),
+        *_under("Sessions", _isolation(pool)),
         ("Queue", f"{queue['running']} running, {queue['waiting']} waiting"),
         *_under("Outbox", _outbox(report["outbox"])),
         *_under("Channels", [_channel(each) for each in report["channels"]]),
@@ -50,6 +53,13 @@ def _rows(report: dict[str, Any]) -> list[tuple[str, str]]:
     if config["needsRestart"]:
         rows.append(("", f"needs a restart: {', '.join(config['needsRestart'])}"))
     return rows
+
+
+def _isolation(pool: dict[str, Any]) -> list[str]:
+    if pool["isolation"] == "process":
+        return [f"a pi process for each: {reason}" for reason in pool["reasons"]]
+    others = [f"some agents have a pi process for each: {reason}" for reason in pool["reasons"]]
+    return ["shared in one pi process for each workspace", *others]
 
 
 def _channel(channel: dict[str, Any]) -> str:

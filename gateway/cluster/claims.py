@@ -8,12 +8,14 @@ if messages are left, so a message that arrives during a claim needs no job of i
 """
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
 import anyio
 
 from ...core import Message, Result
 from ...core.endings import Ending
+from ..base.errors import StoreDamaged
 from ..queue.coordinator import Arrival, QueueEntry
 from ..store import Pending
 from ..store.database import transaction
@@ -175,6 +177,20 @@ class Claims:
             QueueEntry(load(Message, body), is_claimed and index == 0, stopping is not None)
             for index, (body, stopping) in enumerate(rows)
         ]
+
+    @transaction
+    def line(self) -> list[Message]:
+        """Return the first message of each conversation that no daemon has taken, in order."""
+        rows = self._db.execute(
+            "SELECT body FROM messages WHERE seq IN (SELECT min(seq) FROM messages"
+            f" LEFT JOIN claims ON key = session_key WHERE key IS NULL AND {_QUEUED}"
+            " GROUP BY session_key) ORDER BY seq"
+        )
+        found = []
+        for (body,) in rows:
+            with suppress(StoreDamaged):  # Whoever takes it up deals with it.
+                found.append(load(Message, body))
+        return found
 
     @transaction
     def is_running(self, id: str) -> bool:

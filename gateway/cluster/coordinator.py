@@ -1,6 +1,7 @@
 """The coordinator of one daemon among several. It runs the conversations whose jobs come to it."""
 
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -10,17 +11,18 @@ from typing import Any
 import anyio
 from anyio.abc import TaskGroup
 
-from ...core import Asked, Message
+from ...core import Asked, Message, Status
 from ...core.conversation import Progress
 from ...core.endings import Ending
+from ...core.language import language_of
 from ..base.errors import StoreDamaged, StoreUnavailable, TurnAbandoned
 from ..base.retry import retry_while_unavailable
 from ..base.tasks import Signal, StoppableTask, keep_running
-from ..config.snapshot import ConfigSnapshot
 from ..outbox import Outbox
 from ..outbox.questions import Questions
 from ..queue.coordinator import Arrival, ProcessQueue, QueueEntry, RunAtOnce
 from ..queue.feed import Feed
+from ..queue.line import TELL_AFTER_SECONDS, tell_place_in_line
 from ..queue.open_turns import ConversationQueue, OpenTurn, OpenTurns
 from ..store import Pending
 from ..store.records import load
@@ -49,7 +51,7 @@ class ClusterCoordinator:
     def __init__(
         self,
         tasks: TaskGroup,
-        config: Callable[[], ConfigSnapshot],
+        most_turns: Callable[[], int],
         store: PostgresStore,
         peers: PostgresPeers,
         turns: OpenTurns,
@@ -57,7 +59,7 @@ class ClusterCoordinator:
         questions: Questions,
     ) -> None:
         self._tasks = tasks
-        self._config = config
+        self._most_turns = most_turns
         self._store = store
         self._peers = peers
         self._turns = turns
@@ -104,8 +106,7 @@ class ClusterCoordinator:
         """Return whether pi could start on another turn, rather than keep it from the others."""
         running = (queue.running for queue in self._turns.queues.values() if queue.running)
         outside = [t for t in running if t.control.waits_externally or t.message.background]
-        places = self._config().settings.agent.pool.max
-        return self._takes_work and len(self._jobs) - len(outside) < places
+        return self._takes_work and len(self._jobs) - len(outside) < self._most_turns()
 
     async def _serve(self, process: ProcessQueue, refresh: Refresh, key: str) -> None:
         """Do one job. The turns run in the daemon's task group, whatever becomes of the worker."""
@@ -203,13 +204,26 @@ class ClusterCoordinator:
 
     async def _sweep(self, jobs: JobWorker) -> None:
         """Look after what dead daemons have left. One daemon at a time does this."""
+        told: set[str] = set()
         while True:
             with suppress(StoreUnavailable):
                 if (living := await self._claims.living()) is not None:
                     await jobs.retry_stalled()
                     await self._outbox.remove_drafts(living)
                 await self._claims.adopt_from_the_dead()
+                await self._tell_those_in_line(told)
             await anyio.sleep(_SWEEP_SECONDS)
+
+    async def _tell_those_in_line(self, told: set[str]) -> None:
+        """Tell each conversation once that no daemon has room for it. ``told`` holds the ids."""
+        line = await self._claims.line()
+        told.intersection_update(message.id for message in line)
+        for position, message in enumerate(line, 1):
+            if message.id not in told and message.received_at < time.time() - TELL_AFTER_SECONDS:
+                told.add(message.id)
+                language = message.language or language_of(message.text)
+                text = await tell_place_in_line(self._outbox, message, language, position)
+                self._feeds.show_everywhere(message.id, Status("waiting", text))
 
     # Turns that may be on any daemon
 
@@ -220,7 +234,7 @@ class ClusterCoordinator:
             return None
         running, feed = await self._claims.is_running(id), self._feeds.follow(id)
         question = self._questions.at(message.address)
-        feed.running = running
+        feed.has_begun = running
         feed.question = Asked(question.shown, question.options) if question else None
         return feed
 
@@ -233,13 +247,25 @@ class ClusterCoordinator:
         stored = await retry_while_unavailable(self._claims.entries, key)
         # A turn that was stopped on its own daemon is not marked in the store.
         stopped = {t.message.id for t in self._turns.queues.get(key, ()) if t.control.ending}
-        return [replace(e, stopping=True) if e.message.id in stopped else e for e in stored]
+        entries = [replace(e, stopping=True) if e.message.id in stopped else e for e in stored]
+        if entries:
+            entries[0] = replace(entries[0], position=await self._position_of(entries[0]))
+        return entries
+
+    async def _position_of(self, first: QueueEntry) -> int | None:
+        if turn := self._turns.by_id.get(first.message.id):
+            return turn.feed.position() if turn.feed.position else None
+        line = [] if first.running else await retry_while_unavailable(self._claims.line)
+        return next((at for at, each in enumerate(line, 1) if each.id == first.message.id), None)
 
     async def running(self) -> list[Message]:
         return await self._claims.running()
 
     async def counts(self) -> tuple[int, int]:
-        return await self._claims.counts()
+        running, waiting = await self._claims.counts()
+        # A conversation that this daemon has taken may still wait, as for a process of its own.
+        in_line = sum(turn.feed.position is not None for turn in self._turns.by_id.values())
+        return running - in_line, waiting + in_line
 
     # Shutting down
 

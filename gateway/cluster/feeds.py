@@ -8,7 +8,7 @@ from typing import Any, get_args
 import anyio
 from anyio.abc import TaskGroup
 
-from ...core.events import Event, Reset, Said
+from ...core.events import Event, Reset, Said, Status
 from ...core.messages import Result
 from ..queue.feed import Feed, Watcher
 from ..queue.open_turns import OpenTurn
@@ -58,6 +58,7 @@ class Feeds:
         peers.subscribe("watch", self._start_relay)
         peers.subscribe("events", self._take)
         peers.subscribe("done", self.note_end)
+        peers.subscribe("status", self._take_status)
 
     def follow(self, id: str) -> Feed:
         if id not in self._followed:
@@ -69,6 +70,15 @@ class Feeds:
         if not turn.message.platform_id:
             self._sources[turn.message.id] = turn.feed, set()
             self._tell_all("offered", turn.message.id)
+
+    def show_everywhere(self, id: str, status: Status) -> None:
+        """Show a status to whoever follows a message that no daemon is running yet."""
+        self._tell_all("status", [id, dump(status)])
+
+    def _take_status(self, payload: list[str]) -> None:
+        id, status = payload
+        if feed := self._followed.get(id):
+            feed.publish(load(Status, status))
 
     def note_end(self, id: str) -> None:
         """Learn that a turn has its result, on any daemon."""
@@ -136,7 +146,7 @@ class Feeds:
         id, node, is_first, events = payload
         if node != self._peers.node or (feed := self._followed.get(id)) is None:
             return
-        if is_first and feed.events:  # Another daemon has taken the turn over.
+        if is_first and feed.events and not _only_waited(feed):  # Another daemon has taken over.
             feed.publish(Reset())
         for kind, text in events:
             event = load(_KINDS[kind], text)
@@ -144,3 +154,7 @@ class Feeds:
                 self._conclude(event)
             else:
                 feed.publish(event)
+
+
+def _only_waited(feed: Feed) -> bool:
+    return all(isinstance(each, Status) and each.kind == "waiting" for each in feed.events)

@@ -61,7 +61,7 @@ def _shorten_unrecorded_end(record: logging.LogRecord) -> bool:
 
 
 class _FetchWhenThereIsRoom(JobManager):
-    """Leaves jobs to the other daemons while this one's pi processes are all in use.
+    """Leaves jobs to the other daemons while this one's places are all taken.
 
     The worker's own ``concurrency`` cannot say that, because it is fixed, whereas a turn gives its
     place up while it waits for a person or another agent.

@@ -112,13 +112,14 @@ class BuiltInCommands:
 
     async def _status(self, turn: TurnContext, argument: str) -> str:
         entries = await self._inbox.entries(turn.message.session_key)
-        waiting = [each for each in entries if not each.running]
+        waiting = [each for each in entries if each.position or not each.running]
+        position = entries[0].position if entries else None
         state = phrases.WORKING if len(waiting) < len(entries) else phrases.IDLE
         model = turn.conversation.state.model or self._conversations.usual_model(turn.agent)
         hours, minutes = divmod(int(monotonic() - self._started) // 60, 60)
         return phrases.STATUS(
             turn.language,
-            state=state(turn.language),
+            state=(phrases.IN_LINE if position else state)(turn.language, position=position),
             waiting=len(waiting),
             model=model or "-",
             layers=", ".join(turn.agent.launch(turn.message.address.channel).layers),

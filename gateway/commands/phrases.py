@@ -18,6 +18,7 @@ HELP_USAGE = Phrase("tokens and cost of this conversation", "这个对话的 tok
 NOTHING_TO_RETRY = Phrase("There is nothing to retry.", "没有需要重试的任务。")
 WORKING = Phrase("working", "处理中")
 IDLE = Phrase("idle", "空闲")
+IN_LINE = Phrase("number {position} in line", "排在第 {position} 位")
 STATUS = Phrase(
     "- This chat: {state}, {waiting} waiting\n- Model: `{model}`\n- Prompt layers: {layers}\n"
     "- Up for {hours} h {minutes} min",

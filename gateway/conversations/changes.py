@@ -42,7 +42,7 @@ async def apply(change: Change, turn: TurnContext, inbox: Inbox) -> str:
         case "stop" | "stop-all":
             return await _stop(turn, inbox, drop_waiting=change.kind == "stop-all")
         case "reset":
-            turn.conversation.start_session()
+            await turn.conversation.start_session()
             return phrases.NEW(turn.language)
         case "model":
             return await _set_model(turn, change.value.strip().lower())

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from ...core.conversation import Conversation, Session, Unfinished, left_to_retr
 from ..base.retry import retry_while_unavailable
 from ..config.snapshot import ConfigSnapshot
 from ..pi.agents import ResolvedAgent
-from ..pi.interface import AgentHost, AgentSession, Checkpoint, SessionSpec
+from ..pi.interface import AgentHost, AgentSession, Checkpoint, SessionSpec, Waiting
 from ..store import Commit, Store
 from .history import HistoryFile
 
@@ -74,6 +75,8 @@ class HeldConversation:
         *,
         background: bool = False,
         default_model: bool = False,
+        alone: bool = False,
+        waiting: Waiting = nullcontext,
     ) -> AgentSession:
         """Open the current session in pi, waiting for a place if need be. Raises AgentError."""
         limits = config.settings.agent
@@ -83,12 +86,16 @@ class HeldConversation:
             model=None if default_model else self._state.model,
             thinking=self._state.thinking,
             background=background,
+            alone=alone,
+            waiting=waiting,
             quiet_seconds=limits.timeout_ms / 1000,
             tool_seconds=limits.tool_timeout_ms / 1000,
         )
         await self.close()
-        if self._was_reset:
-            await self.save()  # A crash must not leave pi's text in a file that no row names.
+        # A crash must not leave pi's text in a file that no row names, nor cut away what something
+        # else has added to the history, such as pi in a terminal.
+        if self._was_reset or self._history.checkpoint() != self._state.history_length:
+            await self.save()
         self._agent_session = await self._host.open(spec)
         return self._agent_session
 
@@ -115,8 +122,9 @@ class HeldConversation:
 
     # The history
 
-    def start_session(self) -> None:
-        """Make a new, empty session the current one."""
+    async def start_session(self) -> None:
+        """Make a new, empty session the current one, and end the last one in pi."""
+        await self._host.forget(self._history.path)
         session = Session.of(self._state.key, secrets.token_hex(6), time.time())
         self._unsaved_sessions.append(session)
         self._was_reset = True

@@ -162,7 +162,7 @@ class ConversationService:
             with anyio.fail_after(_MODELS_SECONDS):
                 found = await self._host.models(config.default_agent.launch(API))
         except (TimeoutError, AgentError) as error:
-            cause = config.redact(str(error)) or "every worker is busy"
+            cause = config.redact(str(error)) or "it took too long"
             raise ConversationError("unavailable", f"pi could not be asked: {cause}") from None
         # pi's records also hold each provider's address and headers.
         return [{fact: each.get(fact) for fact in _MODEL_FACTS} for each in found]

@@ -63,9 +63,11 @@ def _pool(pool: Mapping[str, Any]) -> Iterator[Metric]:
     states = Counter(dict.fromkeys(_WORKER_STATES, 0))
     states.update(worker["state"] for worker in pool["workers"])
     yield _gauge_by("state", "pi_gateway_pool_workers", "pi processes.", states)
-    yield GaugeMetricFamily("pi_gateway_pool_max_workers", "agent.pool.max.", pool["max"])
     yield GaugeMetricFamily(
-        "pi_gateway_pool_waiting_turns", "Turns that wait for a worker.", pool["waiting"]
+        "pi_gateway_pool_max_workers", "Turns that can run at once.", pool["max"]
+    )
+    yield GaugeMetricFamily(
+        "pi_gateway_pool_waiting_turns", "Turns that wait for a place.", pool["waiting"]
     )
 
 

@@ -14,15 +14,16 @@ from ..app import App
 from ..base.errors import GatewayError, explain, sole_cause
 from ..base.home import Home
 from ..config.file import ConfigFile
+from ..config.snapshot import ConfigSnapshot
 from ..demo import Demo
 from ..pi.errors import AgentError
-from ..pi.host import ProcessHost
-from ..pi.interface import AgentHost
+from ..pi.host import PiHost
 from ..store.sqlite import open_sqlite
 from .findings import Finding
 
 _CHANNEL_SECONDS = 20
 _PROBE = Prompt(system="This is a connection test.", text="Say OK.", seconds=60, retries=0)
+_MEND_SETUP = "mend or remove that extension or MCP server; `pi` in the workspace shows more"
 _SIGN_IN = "run `pi-gateway login`, set the provider's key, or mend agent.model or agent.localModel"
 
 
@@ -38,7 +39,7 @@ def run_probes(
 
     async def main(home: Home) -> None:
         async with open_sqlite(home.database) as store, anyio.create_task_group() as tasks:
-            host = ProcessHost(tasks)
+            host = PiHost(tasks)
             app = App(tasks, file, config, home, store, host, Demo(was_asked_for=False))
             await app.load(config if plugins else replace(config, enabled={}), pi)
             found.extend(map(clash_finding, app.clashes()))
@@ -62,7 +63,7 @@ def clash_finding(clash: str) -> Finding:
     return Finding("warning", "plugins", clash, "rename one of the two, or turn that plugin off")
 
 
-async def _agent(app: App, host: AgentHost, *, offline: bool) -> list[Finding]:
+async def _agent(app: App, host: PiHost, *, offline: bool) -> list[Finding]:
     try:
         model, models = await host.try_launch(app.config().default_agent.launch(API))
     except AgentError as error:
@@ -71,8 +72,32 @@ async def _agent(app: App, host: AgentHost, *, offline: bool) -> list[Finding]:
     providers = {each["provider"] for each in models}
     return [
         Finding("ok", "pi", app.config().pi[-1]),
+        *await _sessions(app.config(), host),
         await _model(app, model, providers, offline=offline),
     ]
+
+
+async def _sessions(config: ConfigSnapshot, host: PiHost) -> list[Finding]:
+    """Load a session of each agent, and report what fails in it and whether it can share a pi."""
+    agents = [agent for name, agent in config.agents.items() if "/" not in name]
+    launches = [agent.launch(API) for agent in agents]
+    host.configure(config.settings.agent.pool.model_copy(update={"min": 0}), launches)
+    found = []
+    for agent, launch in zip(agents, launches, strict=True):
+        whose = f"{agent.name}: " if len(agents) > 1 else ""
+        try:
+            problems = await host.problems(launch)
+        except AgentError as error:
+            found.append(Finding("broken", "sessions", f"{whose}{error}", _MEND_SETUP))
+            continue
+        for problem in problems:
+            text = whose + " ".join(config.redact(problem).split())
+            found.append(Finding("warning", "sessions", text, _MEND_SETUP))
+        if (reason := host.why_not_shared(launch)) is None:
+            found.append(Finding("ok", "sessions", f"{whose}shared in one pi process"))
+        else:
+            found.append(Finding("ok", "sessions", f"{whose}a pi process for each: {reason}"))
+    return found
 
 
 async def _model(app: App, name: str, providers: set[str], *, offline: bool) -> Finding:

@@ -1,4 +1,4 @@
-"""The pi that completions run in: started by the first call, and ended when it has been idle."""
+"""The worker that completions run in: made by the first call, and closed when it has been idle."""
 
 import json
 import logging
@@ -14,7 +14,7 @@ from ...core import Prompt, wire
 from ..base.errors import explain
 from .errors import AgentLost, AgentRefused, CallFailed
 from .launch import LaunchSpec
-from .process import run_pi
+from .pool import Pool
 from .worker import Worker
 
 log = logging.getLogger(__name__)
@@ -35,15 +35,16 @@ class _Call:
 
 
 class Completer:
-    """One pi process that makes many plain model calls side by side.
+    """One worker that makes many plain model calls side by side.
 
     It ends when it has had no call for ``idle_seconds``, and is never started again. When it ends
     for any reason, every call in flight fails.
     """
 
-    def __init__(self, launch: LaunchSpec, idle_seconds: float) -> None:
+    def __init__(self, pool: Pool, launch: LaunchSpec, idle_seconds: float) -> None:
+        self._pool = pool
         self._launch = launch
-        self._gone = False
+        self._gone = self._is_retired = False
         self._worker: Worker | None = None
         self._idle_seconds = idle_seconds
         self._ready = anyio.Event()
@@ -58,24 +59,24 @@ class Completer:
 
     def serves(self, launch: LaunchSpec) -> bool:
         """Return whether it still takes calls, and was started with this spec."""
-        return not self._gone and self._launch == launch
+        return not (self._gone or self._is_retired) and self._launch == launch
 
     def retire(self) -> None:
         """End as soon as the calls in flight have."""
-        self._idle_seconds = 0
+        self._is_retired, self._idle_seconds = True, 0
         self._reset_idle_timer()
 
     async def run(self) -> None:
-        """Start pi, and pass its answers on until it ends."""
+        """Get a worker, and pass its answers on until it ends."""
         try:
-            async with run_pi(self._launch) as process:
+            async with self._pool.without_history(self._launch) as worker:
                 with self._life:
-                    await (worker := Worker(process, self._launch)).wait_ready()
-                    log.info("completions run in pi %d", worker.pid)
+                    log.info("completions run in pi %s", worker.pid)
+                    worker.on_retire = self.retire
                     self._worker = worker
                     self._ready.set()
                     await self._read(worker)
-                self._close()  # Before pi is taken down, so that new calls go to another.
+                self._close()  # Before the worker is closed, so that new calls go to another.
         except (AgentLost, AgentRefused, OSError) as error:
             self._cause = explain(error)
             log.error("completions: %s", self._cause)

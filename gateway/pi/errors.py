@@ -15,6 +15,22 @@ class AgentLost(AgentError):
     """pi died, never started or stopped answering. The session can only be closed."""
 
 
+class AgentCrashed(AgentLost):
+    """The process that held the session has died, or was ended because it had frozen."""
+
+
+class NotShareable(AgentCrashed):
+    """The session turned out to need a process of its own. Opening it again gives it one."""
+
+
+class StartFailed(AgentLost):
+    """pi never became ready. If it was ``by_chance``, as when it is killed, another pi may."""
+
+    def __init__(self, detail: str, *, by_chance: bool) -> None:
+        super().__init__(detail)
+        self.by_chance = by_chance
+
+
 class AgentSilent(AgentLost):
     """Nothing was heard from pi for too long."""
 

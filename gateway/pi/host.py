@@ -1,6 +1,12 @@
-"""The agent host that lends each open session a pi process of its own."""
+"""The ``AgentHost`` that runs real pi.
+
+Opening a session takes a place from ``places.py`` and then a worker from ``pool.py``, which has
+``processes.py`` make one unless the history's own is still live.
+"""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from anyio.abc import TaskGroup
@@ -8,29 +14,25 @@ from anyio.abc import TaskGroup
 from ...core import Prompt, wire
 from ...core.config.schema import PoolSettings
 from .completer import Completer
-from .errors import AgentLost, AgentRefused
+from .errors import AgentLost, AgentRefused, NotShareable
 from .interface import AgentSession, SessionSpec
 from .launch import LaunchSpec
+from .places import Limits, Places
 from .pool import Pool
-from .process import run_pi
-from .session import ProcessSession
-from .worker import Worker
-
-BACKGROUND_WORKERS = 2
+from .process_worker import ProcessWorker
+from .processes import Processes
+from .session import PiSession
 
 
-class ProcessHost:
-    """An ``AgentHost`` made of two pools of pi processes, and one more process for completions.
-
-    Background sessions have a pool of their own, which is never kept warm, so that they take
-    nothing that a person could need.
-    """
+class PiHost:
+    """Runs sessions and completions in shared pi processes, or in one each where they need that."""
 
     def __init__(self, tasks: TaskGroup) -> None:
         self._tasks = tasks
-        self._pool = Pool(tasks)
-        self._background_pool = Pool(tasks)
-        self._background_pool.configure(PoolSettings(min=0, max=BACKGROUND_WORKERS), [])
+        self._processes = processes = Processes(tasks)
+        self._places = Places(lambda launch: bool(processes.why_not_shared(launch)))
+        self._pool = Pool(tasks, processes)
+        self._launches: Sequence[LaunchSpec] = ()
         self._completer: Completer | None = None
 
     @property
@@ -41,17 +43,34 @@ class ProcessHost:
     def completions_pid(self) -> int | None:
         return self._completer.pid if self._completer else None
 
+    @property
+    def most_turns(self) -> int:
+        return self._places.most(self._launches[0]) if self._launches else 0
+
     def configure(self, settings: PoolSettings, launches: Sequence[LaunchSpec]) -> None:
+        self._launches = launches
         self._pool.configure(settings, launches)
+        self._places.configure(Limits.of(settings, launches))
 
     async def open(self, spec: SessionSpec) -> AgentSession:
-        pool = self._background_pool if spec.background else self._pool
+        while True:
+            # It then has to wait for a place again, since there are fewer for whole processes.
+            with suppress(NotShareable):
+                return await self._open(spec)
+
+    async def _open(self, spec: SessionSpec) -> AgentSession:
         launch, history = spec.launch, spec.history
-        if launch.sandbox:  # The file has to exist to be mounted.
-            await history.prepare(launch.workspace)
-            version = history.version()
-            launch = launch.mounting(history.path, version.inode if version else 0)
-        session = ProcessSession(pool, await pool.acquire(launch, history.path), spec)
+        place = await self._places.take(spec)
+        try:
+            if launch.sandbox:  # The file has to exist to be mounted.
+                await history.prepare(launch.workspace)
+                version = history.version()
+                launch = launch.mounting(history.path, version.inode if version else 0)
+            worker = await self._pool.acquire(launch, history.path, own_process=place.needs_process)
+        except BaseException:
+            self._places.give_back(place)
+            raise
+        session = PiSession(self._pool, worker, self._places, place)
         try:
             await session.load(spec.model)
         except BaseException:
@@ -59,24 +78,28 @@ class ProcessHost:
             raise
         return session
 
+    async def forget(self, history: Path) -> None:
+        await self._pool.forget(history)
+
+    async def problems(self, launch: LaunchSpec) -> list[str]:
+        async with self._pool.without_history(launch) as worker:
+            if (await worker.commands()).get("mcp") == "builtin:mcp":
+                await worker.request("prompt", message="/mcp")  # It waits for every server.
+            return list(worker.problems)
+
     async def models(self, launch: LaunchSpec) -> list[wire.Json]:
-        worker = await self._pool.acquire(launch)
-        try:
+        async with self._pool.without_history(launch.adding("--no-mcp")) as worker:
             return await worker.models()
-        except AgentLost:
-            await self._pool.discard(worker)
-            raise
-        finally:
-            self._pool.release(worker)
 
     async def try_launch(self, launch: LaunchSpec) -> tuple[str, list[wire.Json]]:
+        worker = ProcessWorker(self._tasks, launch)
         try:
-            async with run_pi(launch) as process:
-                worker = Worker(process, launch)
-                await worker.wait_ready()
-                return worker.model, await worker.models()
-        except (OSError, AgentRefused) as error:
+            await worker.wait_ready()
+            return worker.model, await worker.models()
+        except AgentRefused as error:
             raise AgentLost(str(error)) from None
+        finally:
+            await worker.close()
 
     async def complete(
         self,
@@ -89,9 +112,20 @@ class ProcessHost:
         if not (completer and completer.serves(launch)):
             if completer:
                 completer.retire()
-            completer = self._completer = Completer(launch, idle_seconds)
+            completer = self._completer = Completer(self._pool, launch, idle_seconds)
             self._tasks.start_soon(completer.run)
         return await completer.complete(prompt, on_text)
 
+    def why_not_shared(self, launch: LaunchSpec) -> str | None:
+        """Return why each session of a launch has a process of its own, if it has."""
+        return self._processes.why_not_shared(launch)
+
     def describe(self) -> dict[str, Any]:
-        return self._pool.describe()
+        reasons = [self.why_not_shared(launch) for launch in self._launches]
+        return {
+            "workers": self._pool.describe(),
+            "max": self.most_turns,
+            "waiting": self._places.waiting,
+            "isolation": "process" if reasons and reasons[0] else "shared",
+            "reasons": list(dict.fromkeys(filter(None, reasons))),
+        }

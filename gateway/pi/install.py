@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -52,9 +53,13 @@ def find_pi(named: str | None = None, relative_to: Path = Path()) -> tuple[str, 
             return _checked(Path(on_path))
         except GatewayError as error:
             log.warning("using a private copy of pi, because %s", error)
+    return _checked(private_pi() / "node_modules" / ".bin" / "pi")
+
+
+def private_pi() -> Path:
+    """Return the folder of the pinned pi, installing it first if needed."""
     version = json.loads((_PINNED / "package.json").read_text())["dependencies"][PACKAGE]
-    folder = _cached(f"pi-{version}", f"pi {version}", _install_pi)
-    return _checked(folder / "node_modules" / ".bin" / "pi")
+    return _cached(f"pi-{version}", f"pi {version}", partial(npm_install, "pi", _PINNED))
 
 
 def _checked(path: Path) -> tuple[str, ...]:
@@ -63,7 +68,7 @@ def _checked(path: Path) -> tuple[str, ...]:
     # Reading the manifest saves the second that `pi --version` takes.
     version = _manifest_version(real) if is_script else None
     # A script's own `#!/usr/bin/env node` may find a Node that is too old for it.
-    command = (str(_node()), str(real)) if is_script else (str(path.absolute()),)
+    command = (str(find_node()), str(real)) if is_script else (str(path.absolute()),)
     version = version or _reported_version(command)
     remedy = f"run `npm install -g {PACKAGE}`, or leave agent.piCliPath unset to get a private copy"
     if version is None:
@@ -101,7 +106,8 @@ def _reported_version(command: Sequence[str]) -> Version | None:
     return _parsed(output) if done.returncode == 0 else None
 
 
-def _node(*, with_npm: bool = False) -> Path:
+def find_node(*, with_npm: bool = False) -> Path:
+    """Return a Node that is new enough for pi, installing one if needed."""
     on_path = shutil.which("node")
     new_enough = on_path and (_reported_version([on_path]) or ()) >= OLDEST_NODE
     if on_path and new_enough and (not with_npm or _npm(Path(on_path))):
@@ -150,11 +156,12 @@ def _install_node(folder: Path) -> None:
         _run("downloading Node.js", [python, "-m", "pip", *install])
 
 
-def _install_pi(folder: Path) -> None:
-    shutil.copytree(_PINNED, folder, dirs_exist_ok=True)
-    node = _node(with_npm=True)
+def npm_install(title: str, manifests: Path, folder: Path) -> None:
+    """Copy a folder with a package.json and its lock file, and install what they name."""
+    shutil.copytree(manifests, folder, dirs_exist_ok=True)
+    node = find_node(with_npm=True)
     options = ["--prefix", str(folder), "--ignore-scripts", "--no-audit", "--no-fund"]
-    _run("downloading pi", [str(node), str(_npm(node)), "ci", *options])
+    _run(f"downloading {title}", [str(node), str(_npm(node)), "ci", *options])
 
 
 def _run(activity: str, command: list[str]) -> None:

@@ -1,11 +1,11 @@
 """What the rest of the gateway knows of pi: a host that opens sessions, and a session's events.
 
-``host.ProcessHost`` and ``session.ProcessSession`` implement this with a pi process for each open
-session. Every method that talks to pi may raise an ``errors.AgentError``.
+``host.PiHost`` and ``session.PiSession`` implement this, with pi processes that are shared or one
+for each session. Every method that talks to pi may raise an ``errors.AgentError``.
 """
 
 from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, NewType, Protocol
@@ -17,6 +17,9 @@ from .launch import LaunchSpec
 
 Checkpoint = NewType("Checkpoint", int)
 """A place in a history. Only ``conversations.history`` knows what the number means."""
+
+Waiting = Callable[[Callable[[], int]], AbstractContextManager[object]]
+"""Wraps a wait for a place. It is given a function that returns the position in the line."""
 
 
 class FileVersion(NamedTuple):
@@ -57,6 +60,9 @@ class SessionSpec:
     thinking: str | None = None
     background: bool = False
     """Nobody waits for it, so it may not take a place that a person's turn could need."""
+    alone: bool = False
+    """It may be what makes pi die, so it gets a process of its own."""
+    waiting: Waiting = nullcontext
     quiet_seconds: float
     """How long the model may be silent before the session counts as lost."""
     tool_seconds: float
@@ -200,11 +206,21 @@ class AgentHost(Protocol):
     def completions_pid(self) -> int | None:
         """The process that runs completions, if there is one."""
 
+    @property
+    def most_turns(self) -> int:
+        """How many turns of the first launch can run at once."""
+
     def configure(self, settings: PoolSettings, launches: Sequence[LaunchSpec]) -> None:
         """Apply a config. The first launch is kept warm, and no unlisted one is kept at all."""
 
     async def open(self, spec: SessionSpec) -> AgentSession:
         """Wait for a place, however long that takes, and load the history as it is on disk."""
+
+    async def forget(self, history: Path) -> None:
+        """End a history's idle session, with its MCP servers and its extensions' state."""
+
+    async def problems(self, launch: LaunchSpec) -> list[str]:
+        """Load a throwaway session, and return what is wrong with its extensions and servers."""
 
     async def models(self, launch: LaunchSpec) -> list[wire.Json]:
         """Return pi's records of the models that it has credentials for."""
@@ -222,4 +238,4 @@ class AgentHost(Protocol):
         """Make one plain model call. Raises CallFailed."""
 
     def describe(self) -> dict[str, Any]:
-        """Return ``workers``, ``max`` and ``waiting``, for the status."""
+        """Return the status's ``workers``, ``max``, ``waiting``, ``isolation`` and ``reasons``."""

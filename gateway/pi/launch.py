@@ -6,8 +6,9 @@ import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...core.config.agents import Tools
 from ...core.config.jsonc import Source
@@ -20,15 +21,26 @@ from .variables import PROVIDER_KEY, for_sandbox
 
 LOCAL_PROVIDER = "local"
 
-_EXTENSION = Path(__file__).with_name("extension.mjs").read_text(encoding="utf-8")
-_COMPLETER = Path(__file__).with_name("completer.mjs").read_text(encoding="utf-8")
+_JS = Path(__file__).with_name("js")
+_TOOLS = (_JS / "tools.mjs").read_text(encoding="utf-8")
+_COMPLETER = (_JS / "completer.mjs").read_text(encoding="utf-8")
+_RPC = ("--mode", "rpc", "--no-session", "--no-themes")
+_PROMPT_FLAG = "--append-system-prompt"
 _LOCAL_KEY = "PI_GATEWAY_MODEL_KEY"
 _BOT_SECRET = re.compile(r"PI_GATEWAY_.*|.*_(BOT_TOKEN|APP_TOKEN|APP_SECRET)")
 
 
+class Setup(NamedTuple):
+    """What belongs to a whole process. Sessions can share a host only if they agree on it."""
+
+    pi: tuple[str, ...]
+    environment: tuple[tuple[str, str], ...]
+    workspace: Path
+
+
 @dataclass(frozen=True)
 class LaunchSpec:
-    """How a pi process is started. Workers with equal specs are interchangeable."""
+    """How a pi process is started, or a session is set up inside a shared one."""
 
     command: tuple[str, ...]
     environment: tuple[tuple[str, str], ...] = field(repr=False)
@@ -41,6 +53,7 @@ class LaunchSpec:
     """The one conversation that a sandboxed worker can see."""
     history_inode: int = 0
     """The history's inode. A mount keeps showing a replaced file, so that needs a new worker."""
+    has_local_model: bool = False
 
     def __hash__(self) -> int:
         return hash(self.command)
@@ -48,6 +61,29 @@ class LaunchSpec:
     def mounting(self, history: Path | None, inode: int = 0) -> "LaunchSpec":
         """Return the spec of a sandboxed worker that sees this history, or none."""
         return replace(self, history=history, history_inode=inode) if self.sandbox else self
+
+    def adding(self, *options: str) -> "LaunchSpec":
+        return replace(self, command=(*self.command, *options))
+
+    def as_host(self) -> "LaunchSpec":
+        """Return the spec of a shared host for this setup.
+
+        The host's own session is never prompted, so it loads nothing of the user's.
+        """
+        given = self.arguments
+        prompt = given[given.index(_PROMPT_FLAG) :][:2] if _PROMPT_FLAG in given else ()
+        bare = ("--no-extensions", "--no-skills", "--no-prompt-templates", "--no-context-files")
+        own = ("--extension", "builtin:llama.cpp", "--extension", str(_JS / "host.mjs"))
+        return replace(self, command=(*self.setup.pi, *_RPC, *prompt, *bare, *own))
+
+    @cached_property
+    def setup(self) -> Setup:
+        return Setup(self.command[: -len(self.arguments)], self.environment, self.workspace)
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        """The command without the program."""
+        return self.command[self.command.index("--mode") :]
 
     @property
     def names_model(self) -> bool:
@@ -81,7 +117,7 @@ class Launcher:
         self, agent: AgentSettings, layers: Sequence[Layer], tools: Sequence[Mapping[str, Any]]
     ) -> LaunchSpec:
         """Return the spec of an agent's workers, with these prompt layers and gateway tools."""
-        given = [("--append-system-prompt", render(layers), ".md"), _extension(agent, tools)]
+        given = [(_PROMPT_FLAG, render(layers), ".md"), _extension(agent, tools)]
         if agent.system_prompt:
             given.append(("--system-prompt", self._text_or_file(agent.system_prompt), ".md"))
         options = _options(agent, [tool["name"] for tool in tools])
@@ -95,7 +131,8 @@ class Launcher:
     def completion_launch(self, agent: AgentSettings) -> LaunchSpec:
         """Return the spec for completions. It loads extensions, since one may be the provider."""
         bare = {"tools": Tools(), "skills": [], "prompt_templates": [], "no_skills": True}
-        options = [*_options(agent.model_copy(update=bare), []), "--no-tools", "--no-context-files"]
+        options = _options(agent.model_copy(update=bare), [])
+        options += ["--no-tools", "--no-context-files", "--no-mcp"]
         given = [_extension(agent, []), ("--extension", _COMPLETER, ".mjs")]
         return self._launch(agent, given, options, ())
 
@@ -107,7 +144,7 @@ class Launcher:
         layers: tuple[str, ...],
     ) -> LaunchSpec:
         assert agent.workspace, "a resolved agent always has one"
-        command, files = ["--mode", "rpc", "--no-session", "--no-themes"], {}
+        command, files = list(_RPC), {}
         for flag, text, suffix in given:
             path = self.home.launch / (hashlib.sha256(text.encode()).hexdigest()[:24] + suffix)
             files[path] = text
@@ -117,7 +154,13 @@ class Launcher:
             pi = tuple(agent.sandbox.pi) or pi
             wrapper = sandbox_for(agent, self.pi, list(files), self.private, dict(environment))
         return LaunchSpec(
-            (*pi, *command, *options), environment, agent.workspace, files, layers, wrapper
+            (*pi, *command, *options),
+            environment,
+            agent.workspace,
+            files,
+            layers,
+            wrapper,
+            has_local_model=agent.local_model is not None,
         )
 
     def environment(self, agent: AgentSettings) -> tuple[tuple[str, str], ...]:
@@ -162,7 +205,7 @@ def configured_model(agent: AgentSettings) -> str | None:
 
 def _extension(agent: AgentSettings, tools: Sequence[Mapping[str, Any]]) -> tuple[str, str, str]:
     settings = {"tools": tools, "provider": _provider(agent.local_model)}
-    return "--extension", f"const settings = {json.dumps(settings)};\n{_EXTENSION}", ".mjs"
+    return "--extension", f"const settings = {json.dumps(settings)};\n{_TOOLS}", ".mjs"
 
 
 def _provider(local: LocalModel | None) -> dict[str, Any] | None:

@@ -1,284 +1,218 @@
-"""Warm workers, lent out for one turn at a time."""
+"""Keeping each history's session live between its turns, and a process warm for the next one."""
 
 import logging
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, NamedTuple
 
 import anyio
 from anyio.abc import TaskGroup
 
 from ...core.config.schema import PoolSettings
 from ..base.tasks import backoff
-from .errors import AgentLost, AgentRefused
+from .errors import AgentError, AgentLost, NotShareable, StartFailed
 from .launch import LaunchSpec
-from .process import run_pi
-from .worker import Worker
+from .processes import Processes
+from .worker import REQUEST_SECONDS, Worker
 
 log = logging.getLogger(__name__)
 
-# A switch costs some 40 ms and a start a whole second, so wait while workers keep coming free.
-_STALLED_SECONDS = 0.3
-_LONGEST_WAIT_SECONDS = 1.5
+# The idle sessions may weigh this much together. A plain one with a short history weighs 1.
+_MAX_IDLE_WEIGHT = 256
+_MCP_WEIGHT = 16
+_HISTORY_BYTES_PER_WEIGHT = 2**19
 _STABLE_SECONDS = 30
-MAX_PARKED = 8
-TURNS_PER_WORKER = 500
 
 
-@dataclass(eq=False)
-class _Slot:
-    launch: LaunchSpec
-    state: Literal["starting", "idle", "busy", "closing"] = "starting"
-    since: float = field(default_factory=anyio.current_time)
-    worker: Worker | None = None
-    turns: int = 0
-    waits: list[bool] = field(default_factory=list)
-    """One entry for each wait that has parked it: True for an agent, False for a person."""
-    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
-    gone: anyio.Event = field(default_factory=anyio.Event)
-
-    def become(self, state: Literal["idle", "busy", "closing"]) -> None:
-        self.state, self.since = state, anyio.current_time()
-        if state == "closing":
-            self.scope.cancel()
-
-
-@dataclass(eq=False)
-class _Waiter:
-    launch: LaunchSpec
-    history: Path | None
-    since: float = field(default_factory=anyio.current_time)
-    served: anyio.Event = field(default_factory=anyio.Event)
-    outcome: Worker | AgentLost | None = None
-    met_failed_start: bool = False
+class _Idle(NamedTuple):
+    history: Path
+    since: float
+    weight: int
 
 
 class Pool:
-    """Starts pi processes as turns need them, lends each to one session at a time, and ends them.
+    """Lends workers out, and keeps those that come back until they are too old or too many.
 
-    Waiters are served in order. There are at most ``max`` processes, not counting those that are
-    parked, and at least ``min`` are kept warm. ``_balance`` restores all this after every change.
+    A history's earlier worker is closed before another is lent for it, so that two never write to
+    one file.
     """
 
-    def __init__(self, tasks: TaskGroup) -> None:
+    def __init__(self, tasks: TaskGroup, processes: Processes) -> None:
         self.default_model: str | None = None
         """What pi last chose when it was not told."""
         self._tasks = tasks
-        self._settings = PoolSettings(min=0)
-        self._launches: Sequence[LaunchSpec] = ()
-        self._slots: list[_Slot] = []
-        self._waiters: list[_Waiter] = []
+        self._processes = processes
+        self._idle_seconds = 0.0
+        self._launches: set[LaunchSpec] = set()
+        self._first: LaunchSpec | None = None
+        self._lent: set[Worker] = set()
+        self._idle: dict[Worker, _Idle] = {}
+        """The oldest first."""
+        self._idle_weight = 0
+        self._by_history: dict[Path, Worker] = {}
+        """The workers that are idle, or are being closed."""
         self._timer = anyio.CancelScope()
-        self._warm_after = 0.0
-        self._pauses = backoff(0.5)
-        tasks.start_soon(self._balance_when_due)
+        tasks.start_soon(self._expire_when_due)
+        tasks.start_soon(self._keep_warm)
 
     def configure(self, settings: PoolSettings, launches: Sequence[LaunchSpec]) -> None:
         """Keep the first launch warm. Workers of any unlisted one are ended after their turn."""
-        # A sandbox is made for one conversation, so none can be started ahead of time.
-        cold = {"min": 0} if any(each.sandbox for each in launches) else {}
-        self._settings = settings.model_copy(update=cold)
-        self._launches, self._warm_after = launches, 0.0
-        self._balance()
+        self._idle_seconds = settings.idle_timeout_ms / 1000
+        self._launches, self._first = set(launches), launches[0]
+        self._processes.configure(settings, launches)
+        for worker in [each for each in self._idle if not self._may_keep(each)]:
+            self._close_soon(worker)
+        self._timer.cancel()
 
-    async def acquire(self, launch: LaunchSpec, history: Path | None = None) -> Worker:
-        """Wait for a worker, however long it takes. Raises AgentLost if pi cannot start.
+    async def acquire(self, launch: LaunchSpec, history: Path, *, own_process: bool) -> Worker:
+        """Lend the history's live worker if it fits, or else a new one. Raises AgentLost."""
+        worker = self._by_history.get(history)
+        if worker in self._idle and (worker.launch, worker.has_process) == (launch, own_process):
+            self._end_idling(worker)
+            del self._by_history[history]
+        else:
+            await self.forget(history)
+            worker = await self._new_worker(launch, own_process=own_process)
+        self._lent.add(worker)
+        return worker
 
-        A worker that has ``history`` loaded is preferred.
-        """
-        waiter = _Waiter(launch, history)
-        self._waiters.append(waiter)
-        self._balance()
+    async def release(self, worker: Worker, *, is_idle: bool) -> None:
+        """Take a worker back. Unless it is kept live, it can write no more when this returns."""
+        self._lent.discard(worker)
+        self._note_default(worker)
+        history = worker.history
+        if not (is_idle and history and self._may_keep(worker)) or history in self._by_history:
+            await self._close(worker)
+            return
+        weight = _MCP_WEIGHT if worker.has_mcp else 1
+        weight += worker.history_size // _HISTORY_BYTES_PER_WEIGHT
+        self._idle[worker] = idle = _Idle(history, anyio.current_time(), weight)
+        self._idle_weight += weight
+        self._by_history[history] = worker
+        worker.on_retire = partial(self._close_soon, worker)
+        while self._idle_weight > _MAX_IDLE_WEIGHT and len(self._idle) > 1:
+            self._close_soon(next(iter(self._idle)))
+        if (expires := idle.since + self._idle_seconds) < self._timer.deadline:
+            self._timer.deadline = expires
+
+    async def forget(self, history: Path) -> None:
+        """Close a history's idle worker, and wait until that is done."""
+        if worker := self._by_history.get(history):
+            self._close_soon(worker)
+            await worker.close()
+
+    @asynccontextmanager
+    async def without_history(self, launch: LaunchSpec) -> AsyncIterator[Worker]:
+        """Give a worker whose session is never saved, and close it afterwards."""
+        while True:
+            own_process = bool(self._processes.why_not_shared(launch))
+            with suppress(NotShareable):
+                worker = await self._new_worker(launch, own_process=own_process)
+                try:
+                    with anyio.move_on_after(REQUEST_SECONDS):
+                        await worker.switch_to(None)
+                        break
+                    raise AgentLost(f"pi did not start a session within {REQUEST_SECONDS:g} s")
+                except BaseException:
+                    await self._close(worker)
+                    raise
+        self._note_default(worker)
         try:
-            if not waiter.outcome:
-                await waiter.served.wait()
-        except BaseException:
-            if isinstance(waiter.outcome, Worker):
-                self.release(waiter.outcome)
-            elif not waiter.outcome:
-                self._waiters.remove(waiter)
-            raise
-        if not isinstance(waiter.outcome, Worker):
-            raise AgentLost(str(waiter.outcome))
-        return waiter.outcome
-
-    def release(self, worker: Worker) -> None:
-        """Take an idle worker back."""
-        for slot in self._slots:
-            if slot.worker is worker and slot.state == "busy":
-                slot.turns += 1
-                # pi's memory only grows, by about half a megabyte for each switch.
-                slot.become("idle" if slot.turns < TURNS_PER_WORKER else "closing")
-        self._balance()
-
-    @contextmanager
-    def parked(self, worker: Worker, *, for_agent: bool = False) -> Iterator[None]:
-        """Leave a worker out of the pool's size while it waits for a person or another agent.
-
-        Waits for agents have no cap here, or a full pool could wait for itself. Delegation's own
-        limits bound them.
-        """
-        slots = [slot for slot in self._in("busy") if slot.worker is worker]
-        try:
-            for slot in slots:
-                slot.waits.append(for_agent)
-            self._balance()
-            yield
+            yield worker
         finally:
-            for slot in slots:
-                slot.waits.remove(for_agent)
+            await self._close(worker)
 
-    async def discard(self, worker: Worker) -> None:
-        """End a worker that is in an unknown state. When this returns, it can write no more."""
-        for slot in [slot for slot in self._slots if slot.worker is worker]:
-            slot.become("closing")
-            with anyio.CancelScope(shield=True):  # Ending a process takes two seconds at most.
-                await slot.gone.wait()
-
-    def describe(self) -> dict[str, object]:
-        workers = [
-            {"pid": s.worker and s.worker.pid, "state": s.state, "layers": s.launch.layers}
-            for s in self._slots
+    def describe(self) -> list[dict[str, Any]]:
+        """Return the id, state, prompt layers and number of sessions of each pi process."""
+        hosts, own = self._processes.hosts, self._processes.own
+        held: list[tuple[Any, Sequence[Worker]]] = [
+            *((host.process, list(host.workers.values())) for host in hosts),
+            *((process, [process]) for process in own),
         ]
-        return {"workers": workers, "max": self._settings.max, "waiting": len(self._waiters)}
+        described = []
+        for process, workers in held:
+            state = "idle" if self._lent.isdisjoint(workers) else "busy"
+            if process.is_ending or process.pid is None:
+                state = "closing" if process.is_ending else "starting"
+            sessions = sum(each.history is not None for each in workers)
+            layers = process.launch.layers
+            described.append(
+                {"pid": process.pid, "state": state, "layers": layers, "sessions": sessions}
+            )
+        return described
 
-    def _in(self, *states: str) -> list[_Slot]:
-        return [slot for slot in self._slots if slot.state in states]
+    async def _new_worker(self, launch: LaunchSpec, *, own_process: bool) -> Worker:
+        return await self._processes.new_worker(launch, own_process=own_process, idle=self._idle)
 
-    @property
-    def _room(self) -> int:
-        waiting = [any(slot.waits) for slot in self._slots if slot.waits]
-        return self._settings.max + waiting.count(True) + min(waiting.count(False), MAX_PARKED)
+    def _note_default(self, worker: Worker) -> None:
+        if worker.default_model and not worker.launch.names_model:
+            self.default_model = worker.default_model
 
-    def _balance(self) -> None:
-        """Serve the waiters in order, then trim and top up. Runs after every change."""
-        now = anyio.current_time()
-        serve_at = self._serve(now) if self._waiters else math.inf
-        self._timer.deadline = min(serve_at, self._trim(now), self._top_up(now))
+    def _may_keep(self, worker: Worker) -> bool:
+        needs_process = bool(self._processes.why_not_shared(worker.launch))
+        is_current = worker.launch.mounting(None) in self._launches
+        return is_current and not worker.is_retired and worker.has_process == needs_process
 
-    def _serve(self, now: float) -> float:
-        due = math.inf
-        starting = Counter(slot.launch for slot in self._in("starting"))
-        leaving = len(self._in("closing"))
-        for waiter in list(self._waiters):
-            if slot := self._idle_for(waiter):
-                slot.become("busy")
-                self._answer(waiter, slot.worker)
-            elif starting[waiter.launch]:
-                starting[waiter.launch] -= 1
-            elif (grow_at := self._grow_at(waiter)) > now:
-                due = min(due, grow_at)
-            elif len(self._slots) < self._room:
-                self._start(waiter.launch)
-            elif leaving:
-                leaving -= 1
-            elif idle := self._in("idle"):
-                min(idle, key=lambda slot: slot.since).become("closing")
-            else:
-                break
-        return due
+    def _end_idling(self, worker: Worker) -> Path:
+        idle = self._idle.pop(worker)
+        self._idle_weight -= idle.weight
+        return idle.history
 
-    def _idle_for(self, waiter: _Waiter) -> _Slot | None:
-        fitting = [slot for slot in self._in("idle") if slot.launch == waiter.launch]
-        warm = (slot for slot in fitting if slot.worker and slot.worker.history == waiter.history)
-        # Otherwise always the oldest, so that the spare ones stay idle and are trimmed.
-        return next(warm, fitting[0] if fitting else None)
+    def _close_soon(self, worker: Worker) -> None:
+        async def close(history: Path) -> None:
+            await self._close(worker)
+            if self._by_history.get(history) is worker:
+                del self._by_history[history]
 
-    def _grow_at(self, waiter: _Waiter) -> float:
-        peers = [s.since for s in self._in("busy", "starting") if s.launch == waiter.launch]
-        if not peers:
-            return 0.0
-        stalled = min(max(peers) + _STALLED_SECONDS, waiter.since + _LONGEST_WAIT_SECONDS)
-        return max(stalled, self._warm_after)
+        if worker in self._idle:
+            self._tasks.start_soon(close, self._end_idling(worker))
 
-    def _trim(self, now: float) -> float:
-        for slot in self._in("idle"):
-            if slot.launch.mounting(None) not in self._launches:
-                slot.become("closing")
-        for slot in sorted(self._in("idle"), key=lambda slot: slot.since):
-            size = len(self._in("idle", "busy"))
-            if size <= self._settings.min:
-                break
-            expires = slot.since + self._settings.idle_timeout_ms / 1000
-            if expires > now and size <= self._room:
-                return expires
-            slot.become("closing")
-        return math.inf
+    async def _close(self, worker: Worker) -> None:
+        await worker.close()
+        # Its host may be empty now.
+        self._timer.deadline = min(self._timer.deadline, anyio.current_time() + self._idle_seconds)
 
-    def _top_up(self, now: float) -> float:
-        current = [s for s in self._in("starting", "idle", "busy") if s.launch in self._launches]
-        missing = min(self._settings.min - len(current), self._settings.max - len(self._slots))
-        if missing > 0 and now < self._warm_after:
-            return self._warm_after
-        for _ in range(missing):
-            self._start(self._launches[0])
-        return math.inf
-
-    async def _balance_when_due(self) -> None:
+    async def _expire_when_due(self) -> None:
         while True:
             with self._timer:
                 await anyio.sleep_forever()
-            self._timer = anyio.CancelScope()
-            self._balance()
+            due = math.inf
+            for worker, idle in list(self._idle.items()):
+                if idle.since + self._idle_seconds > anyio.current_time():
+                    due = idle.since + self._idle_seconds
+                    break
+                self._close_soon(worker)
+            self._timer = anyio.CancelScope(deadline=min(due, self._processes.end_unused_hosts()))
 
-    def _answer(self, waiter: _Waiter, outcome: Worker | AgentLost | None) -> None:
-        self._waiters.remove(waiter)
-        waiter.outcome = outcome
-        waiter.served.set()
+    async def _keep_warm(self) -> None:
+        pauses, started = backoff(0.25), -math.inf
+        while True:
+            while not (self._first and self._processes.lacks_warm_process):
+                await self._processes.changed.wait()
+            if anyio.current_time() - started > _STABLE_SECONDS:
+                pauses = backoff(0.25)
+            try:
+                await self._warm_up(self._first)
+            except StartFailed:
+                pass  # The process has logged why.
+            except AgentError as error:
+                log.error("%s", error)
+            started = anyio.current_time()
+            await anyio.sleep(next(pauses))
 
-    def _start(self, launch: LaunchSpec) -> None:
-        self._slots.append(slot := _Slot(launch))
-        self._tasks.start_soon(self._run_slot, slot)
-
-    async def _run_slot(self, slot: _Slot) -> None:
-        born = anyio.current_time()
-        try:
-            with slot.scope:
-                cause = await self._run_worker(slot)
-                self._on_worker_exit(
-                    slot, cause, young=anyio.current_time() - born < _STABLE_SECONDS
-                )
-        finally:
-            self._slots.remove(slot)
-            slot.gone.set()
-        self._balance()
-
-    async def _run_worker(self, slot: _Slot) -> str:
-        """Keep one pi until it dies, and return the cause of its death."""
-        try:
-            async with run_pi(slot.launch) as process:
-                worker = Worker(process, slot.launch)
-                await worker.wait_ready()
-                layers = ", ".join(slot.launch.layers) or "none"
-                log.info("worker %d runs %s; prompt layers: %s", worker.pid, worker.model, layers)
-                slot.worker = worker
-                if not slot.launch.names_model:
-                    self.default_model = worker.model
-                slot.become("idle")
-                self._balance()
-                await process.wait()
-                slot.state = "closing"
-                return await process.exit_reason()
-        except (AgentLost, AgentRefused) as error:
-            return str(error)
-        except OSError as error:
-            return f"pi cannot be started: {error}"
-
-    def _on_worker_exit(self, slot: _Slot, cause: str, *, young: bool) -> None:
-        log.error("%s", cause)
-        if not young:
-            self._pauses = backoff(0.5)
-        self._warm_after = anyio.current_time() + next(self._pauses)
-        if slot.worker:
+    async def _warm_up(self, launch: LaunchSpec) -> None:
+        if self._processes.why_not_shared(launch):
+            self._note_default(await self._processes.start_spare())
             return
-        if any(peer.launch == slot.launch for peer in self._in("idle", "busy")):
-            return  # The waiters can still be served by a worker that did start.
-        for waiter in [waiter for waiter in self._waiters if waiter.launch == slot.launch]:
-            # One failure may be chance, such as a kill for lack of memory, so it costs no turn.
-            if waiter.met_failed_start:
-                self._answer(waiter, AgentLost(cause))
-            waiter.met_failed_start = True
+        # A trial session shows at once what pi's model is, and whether the setup can be shared.
+        trial = launch.adding("--no-mcp")
+        with suppress(NotShareable):
+            worker = await self._new_worker(trial, own_process=False)
+            try:
+                with anyio.move_on_after(REQUEST_SECONDS):
+                    await worker.switch_to(None)
+            finally:
+                await self.release(worker, is_idle=False)

@@ -36,6 +36,11 @@ class PiProcess:
         self._stderr: deque[bytes] = deque(maxlen=4)
         self._stderr_closed = anyio.Event()
 
+    @property
+    def has_exited_itself(self) -> bool:
+        """Whether pi has ended other than by a signal, which a wrapper reports as over 128."""
+        return self._process.returncode is not None and 0 <= self._process.returncode <= 128
+
     async def wait(self) -> None:
         await self._process.wait()
 
@@ -60,7 +65,7 @@ class PiProcess:
 @asynccontextmanager
 async def run_pi(launch: LaunchSpec) -> AsyncIterator[PiProcess]:
     """Run pi during the block. It is gone afterwards, even if the gateway is killed first."""
-    await anyio.to_thread.run_sync(_write_files, launch)
+    await write_files(launch)
     # With pipes, a shell command could reopen pi's stdio under /proc and forge its events.
     ours, theirs = socket.socketpair()
     async with AsyncExitStack() as stack:
@@ -90,6 +95,12 @@ async def run_pi(launch: LaunchSpec) -> AsyncIterator[PiProcess]:
                 tasks.cancel_scope.cancel()
         except ExceptionGroup as group:
             raise sole_cause(group) from None
+
+
+async def write_files(launch: LaunchSpec) -> None:
+    """Make sure that the workspace and the files that a launch names exist."""
+    if not all(path.exists() for path in (launch.workspace, *launch.files)):
+        await anyio.to_thread.run_sync(_write_files, launch)
 
 
 def _write_files(launch: LaunchSpec) -> None:

@@ -1,21 +1,23 @@
 """Step 4 of a message: give it to pi, and turn what pi writes back into typed events.
 
 The turn's runner calls ``prompt`` and then reads ``events``. Three helpers do the details:
-``Worker`` moves JSON lines to and from the process, ``RunState`` decides which command may be sent
+``Worker`` moves JSON lines to and from pi, ``RunState`` decides which command may be sent
 and when the run is over, and ``Watchdog`` tells a hung pi from honest long work.
 """
 
 import json
 import logging
+import time
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 import anyio
+import anyio.lowlevel
 
 from ...core import Image, ToolCall, fenced, wire
 from ...core.messages import well_formed
 from ...core.run_state import RunEnded, RunState
-from .errors import AgentBusy, AgentRefused, AgentSilent, HistoryUnreadable, refusal
+from .errors import AgentBusy, AgentLost, AgentRefused, AgentSilent, HistoryUnreadable, refusal
 from .interface import (
     AgentOutput,
     AgentRequest,
@@ -23,33 +25,36 @@ from .interface import (
     Compacted,
     ExtensionDialog,
     SessionEvent,
-    SessionSpec,
     ToolAnswer,
     ToolGate,
     ToolRequest,
 )
+from .places import Place, Places
 from .pool import Pool
 from .watchdog import Watchdog
 from .worker import Worker
 
 log = logging.getLogger(__name__)
 
-# Our extension carries tool calls as input dialogs with these titles. See extension.mjs.
+# Our extension carries tool calls as input dialogs with these titles. See js/tools.mjs.
 _GATE, _RUN = "gateway:gate", "gateway:run"
-_SHORTEST_LOAD_SECONDS = 10
+_SHORTEST_LOAD_SECONDS = 15
+_SECONDS_WITHOUT_PAUSE = 0.005
 
 
-class ProcessSession:
-    """An ``AgentSession`` that has one of the pool's pi processes to itself.
+class PiSession:
+    """An ``AgentSession`` that has one of the pool's workers, and a place, until it is closed.
 
-    The worker goes back to the pool only if it is known to be idle. After a request that was cut
-    off, or in the middle of a run, closing the session ends the process instead.
+    The worker stays live only if it is known to be idle. After a request that was cut off, or in
+    the middle of a run, closing the session closes the worker too.
     """
 
-    def __init__(self, pool: Pool, worker: Worker, spec: SessionSpec) -> None:
+    def __init__(self, pool: Pool, worker: Worker, places: Places, place: Place) -> None:
         self._pool = pool
         self._worker = worker
-        self._spec = spec
+        self._places = places
+        self._place = place
+        self._spec = spec = place.spec
         self._is_idle = True
         self._run: RunState | None = None
         self._watchdog = Watchdog(worker, spec.quiet_seconds, spec.tool_seconds)
@@ -75,8 +80,14 @@ class ProcessSession:
     async def events(self) -> AsyncGenerator[SessionEvent, None]:
         run, worker = self._run, self._worker
         assert run, "events follow a prompt"
+        pause_at = time.monotonic() + _SECONDS_WITHOUT_PAUSE
         while not (ended := run.ended):
-            if event := worker.poll():
+            if (
+                time.monotonic() > pause_at
+            ):  # A long reply that is all here must not hold up others.
+                await anyio.lowlevel.checkpoint()
+                pause_at = time.monotonic() + _SECONDS_WITHOUT_PAUSE
+            elif event := worker.poll():
                 self._watchdog.saw(event)
                 meaning = run.receive(event)
                 if isinstance(meaning, AgentOutput):
@@ -93,6 +104,7 @@ class ProcessSession:
                 await worker.write(command)
             else:
                 await self._listen()
+                pause_at = time.monotonic() + _SECONDS_WITHOUT_PAUSE
         await self._end_message(run, ended)
         yield ended
 
@@ -100,7 +112,11 @@ class ProcessSession:
         """Wait until pi writes, or until ``steer`` or ``abort`` has a command to send."""
         with anyio.CancelScope(deadline=self._watchdog.deadline) as self._listening:
             await self._worker.listen()
-        await self._watchdog.check()
+        try:
+            await self._watchdog.check()
+        except AgentLost:
+            await self._worker.check_process()
+            raise
 
     async def _end_message(self, run: RunState, ended: RunEnded) -> None:
         while self._dialogs:  # The turn that would have asked the person is over.
@@ -152,16 +168,18 @@ class ProcessSession:
             await self._worker.answer(dialog.id, value=_options(asked).get(answer, answer))
 
     def parked(self, *, for_agent: bool = False) -> AbstractContextManager[None]:
-        return self._pool.parked(self._worker, for_agent=for_agent)
+        return self._places.parked(self._place, for_agent=for_agent)
 
     async def load(self, model: str | None) -> None:
         """Have pi read the history unless it is up to date, and set the model and thinking level.
 
-        The file's version shows whether anything else has changed it, be it another worker, a
-        rewind or another daemon, so nobody has to announce such a change.
+        The file's version shows whether anything else has changed it, be it pi in a terminal,
+        a rewind or another daemon, so nobody has to announce such a change.
         """
         worker, history = self._worker, self._spec.history
-        is_current = (worker.history, worker.history_version) == (history.path, history.version())
+        version = history.version()
+        worker.history_size = version.size if version else 0
+        is_current = (worker.history, worker.history_version) == (history.path, version)
         if is_current and worker.uses(model, self._spec.thinking):
             return
         seconds = max(self._spec.quiet_seconds, _SHORTEST_LOAD_SECONDS)
@@ -208,11 +226,11 @@ class ProcessSession:
         await self.load(self.model)
 
     async def close(self) -> None:
-        if self._is_idle:
+        try:
             self._worker.history_version = self._spec.history.version()
-            self._pool.release(self._worker)
-        else:
-            await self._pool.discard(self._worker)
+            await self._pool.release(self._worker, is_idle=self._is_idle)
+        finally:
+            self._places.give_back(self._place)
 
     @contextmanager
     def _asking(self) -> Iterator[None]:

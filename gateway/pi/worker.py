@@ -1,9 +1,13 @@
-"""pi's RPC protocol over one process's stdio."""
+"""pi's RPC protocol, spoken with one session."""
 
+import logging
+import math
+from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Callable, Iterable
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import anyio
 
@@ -11,38 +15,68 @@ from ...core import wire
 from .errors import AgentLost, AgentRefused, refusal
 from .interface import FileVersion
 from .launch import LaunchSpec
-from .process import PiProcess
+
+log = logging.getLogger(__name__)
 
 REQUEST_SECONDS = 60.0
 
 
-class Worker:
-    """A client for one pi process, which remembers the history and model that pi has loaded.
+class Worker(ABC):
+    """A client for one live session, which remembers the history and model that pi has loaded.
+
+    A ``ProcessWorker`` has a pi process to itself, and a ``HostedWorker`` shares one. A worker
+    serves one history in its life, so that nothing an extension keeps can reach another.
 
     Only one task reads from it at a time, and nothing reads while it is idle in the pool. Any task
     may write. Every method raises AgentLost if pi has died or stopped answering.
     """
 
-    def __init__(self, process: PiProcess, launch: LaunchSpec) -> None:
+    has_process: ClassVar[bool]
+
+    def __init__(self, launch: LaunchSpec) -> None:
         self.launch = launch
-        self.pid = process.pid
+        self.pid: int | None = None
         self.ids = map(str, count(1))
         """Gives each command an id of its own."""
         self.history: Path | None = None
         self.history_version: FileVersion | None = None
         """The version that the history's file had when pi last agreed with it."""
+        self.history_size = 0
+        self.has_mcp = False
+        self.problems: deque[str] = deque(maxlen=20)
+        """The latest warnings and errors of its extensions and MCP servers."""
+        self.is_retired = False
+        self.on_retire: Callable[[], object] = lambda: None
         self.last_heard = anyio.current_time()
         self.default_model = self.model = ""
         self._default_thinking = self._thinking = ""
-        self._process = process
         self._decoder = wire.Decoder()
         self._unread: deque[wire.PiEvent] = deque()
-        self._sending = anyio.Lock(fast_acquire=True)
 
-    async def wait_ready(self) -> None:
-        """Wait until pi has started, and learn its defaults."""
-        await self._read_state()
-        self.default_model, self._default_thinking = self.model, self._thinking
+    @abstractmethod
+    async def write(self, record: wire.Json) -> None:
+        """Send one record whole."""
+
+    @abstractmethod
+    async def listen(self) -> None:
+        """Wait for more from pi. Cancelling this loses nothing."""
+
+    @abstractmethod
+    async def switch_to(self, history: Path | None) -> None:
+        """Load a session file, or with None a session that is never saved. Raises AgentRefused."""
+
+    @abstractmethod
+    async def check_process(self) -> None:
+        """Raise AgentCrashed if the session is silent because its whole host has frozen."""
+
+    @abstractmethod
+    async def close(self) -> None:
+        """End the session, in whatever state. When this returns, it can write no more."""
+
+    def retire(self) -> None:
+        """Let it finish what it is doing, but give it nothing new."""
+        self.is_retired = True
+        self.on_retire()
 
     async def send(self, command: str, **fields: Any) -> str:
         """Send a command and return the id that its response will carry."""
@@ -58,16 +92,6 @@ class Worker:
     def poll(self) -> wire.PiEvent | None:
         """Return the next event, if it has been read already."""
         return self._unread.popleft() if self._unread else None
-
-    async def listen(self) -> None:
-        """Read more from pi. Cancelling this loses nothing."""
-        try:
-            self._unread.extend(self._decoder.feed(await self._process.stream.receive(2**18)))
-        except wire.ProtocolError as error:
-            raise AgentLost(str(error)) from None
-        except (anyio.EndOfStream, anyio.BrokenResourceError, anyio.ClosedResourceError):
-            raise AgentLost(await self._process.exit_reason()) from None
-        self.last_heard = anyio.current_time()
 
     async def request(
         self, command: str, *, within: float = REQUEST_SECONDS, **fields: Any
@@ -94,14 +118,10 @@ class Worker:
         """Return the records of the models that pi has credentials for."""
         return list((await self.request("get_available_models"))["models"])
 
-    async def switch_to(self, history: Path) -> None:
-        """Load a session file. Raises AgentRefused."""
-        self.history = self.history_version = None
-        await self.request("switch_session", sessionPath=str(history))
-        # After a switch that was vetoed, the previous conversation is still loaded.
-        if (await self._read_state()).get("sessionFile") != str(history):
-            raise AgentRefused("a pi extension refused to switch conversations")
-        self.history = history
+    async def commands(self) -> dict[str, str]:
+        """Return the name of each of pi's commands, with the path of what provides it."""
+        listed = (await self.request("get_commands"))["commands"]
+        return {each["name"]: each["sourceInfo"]["path"] for each in listed}
 
     def uses(self, model: str | None, thinking: str | None) -> bool:
         """Return whether ``choose`` would have nothing to do."""
@@ -114,25 +134,35 @@ class Worker:
         if model != self.model:
             provider, _, id = model.partition("/")
             await self.request("set_model", provider=provider, modelId=id)
-            await self._read_state()
+            self._note_state(await self.request("get_state"))
         if thinking != self._thinking:
             await self.request("set_thinking_level", level=thinking)
             self._thinking = thinking
 
-    async def _read_state(self) -> wire.Json:
-        state = await self.request("get_state")
+    async def _request_switch(self, history: Path | None) -> wire.Json:
+        self.history = self.history_version = None
+        # The caller limits the wait, which grows with the history.
+        path = str(history) if history else None
+        return await self.request("switch_session", within=math.inf, sessionPath=path)
+
+    def _note_switch(self, history: Path, state: wire.Json) -> None:
+        # After a switch that was vetoed, the previous session is still loaded.
+        if state.get("sessionFile") != str(history):
+            raise AgentRefused("a pi extension refused to switch conversations")
+        self.history = history
+
+    def _note_state(self, state: wire.Json, *, as_default: bool = False) -> None:
         model = state.get("model") or {}
         self.model = f"{model.get('provider')}/{model.get('id')}"
         self._thinking = state["thinkingLevel"]
-        return state
+        if as_default:
+            self.default_model, self._default_thinking = self.model, self._thinking
 
-    async def write(self, record: wire.Json) -> None:
-        """Send one record whole."""
-        try:
-            with anyio.fail_after(REQUEST_SECONDS):
-                async with self._sending:
-                    await self._process.stream.send(wire.encode(record))
-        except TimeoutError:
-            raise AgentLost("pi stopped reading its input") from None
-        except (anyio.BrokenResourceError, anyio.ClosedResourceError):
-            raise AgentLost(await self._process.exit_reason()) from None
+    def _receive(self, events: Iterable[wire.PiEvent]) -> None:
+        self.last_heard = anyio.current_time()
+        for event in events:
+            if not (isinstance(event, wire.Notice) and event.is_problem):
+                self._unread.append(event)
+            elif event.text not in self.problems:
+                self.problems.append(event.text)
+                log.warning("pi: %s", event.text)

@@ -39,6 +39,8 @@ class QueueEntry:
     message: Message
     running: bool
     stopping: bool
+    position: int | None = None
+    """Its place in the line of conversations that wait because every place is taken."""
 
 
 class Coordinator(Protocol):

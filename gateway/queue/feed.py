@@ -1,5 +1,6 @@
 """A turn's live events. Watchers keep their own place, so a slow one holds nobody up."""
 
+from collections.abc import Callable
 from itertools import groupby
 
 from ...core.events import Asked, Delta, Event, Said
@@ -17,7 +18,9 @@ class Feed:
     """
 
     def __init__(self) -> None:
-        self.running = False
+        self.has_begun = False
+        self.position: Callable[[], int] | None = None
+        """Gives the turn's place in the line, while it has begun but every place is taken."""
         self.result: Result | None = None
         self.question: Asked | None = None
         """The question that the turn is waiting on, if any."""
@@ -35,6 +38,10 @@ class Feed:
             feed.publish(Said(text))
         feed.publish(result)
         return feed
+
+    @property
+    def running(self) -> bool:
+        return self.has_begun and self.position is None
 
     def publish(self, event: Event) -> None:
         if len(self.events) < MAX_EVENTS or isinstance(event, Said | Asked | Result):

@@ -101,7 +101,12 @@ class LocalCoordinator:
         if (queue := self._turns.queues.get(key)) is None:
             return []
         return [
-            QueueEntry(turn.message, turn is queue.running, turn.control.ending is not None)
+            QueueEntry(
+                turn.message,
+                turn is queue.running,
+                turn.control.ending is not None,
+                turn.feed.position() if turn.feed.position else None,
+            )
             for turn in queue
         ]
 

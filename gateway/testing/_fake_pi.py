@@ -10,8 +10,9 @@ import os
 import signal
 import subprocess
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -30,7 +31,6 @@ from ..pi.errors import (
     NoCredentials,
     NothingToCompact,
 )
-from ..pi.host import BACKGROUND_WORKERS
 from ..pi.interface import (
     AgentSession,
     Checkpoint,
@@ -43,6 +43,7 @@ from ..pi.interface import (
     ToolRequest,
 )
 from ..pi.launch import LaunchSpec
+from ..pi.places import Limits, Place, Places
 from ._fake_model import ModelStream, Setup, tokens_in
 
 _RETRY_PAUSES = (0.02, 0.04, 0.08)
@@ -51,33 +52,26 @@ _THINKING_LEVELS = ["off", "minimal", "low", "medium", "high"]
 
 
 class FakeHost:
-    """Gives places to sessions in the order that they asked, ``pool.max`` at a time."""
+    """Gives out places as the real host does, and keeps no session live."""
 
     def __init__(self, script: ScriptedModel) -> None:
         self.default_model: str | None = None
         self.completions_pid: int | None = None
         self._script = script
-        self._most = PoolSettings().max
+        self._places = Places(lambda launch: False)
+        self.most_turns = 0
         self._open: list[FakeSession] = []
-        self._waiting: list[FakeSession] = []
-        self._changed = Signal()
 
     def configure(self, settings: PoolSettings, launches: Sequence[LaunchSpec]) -> None:
-        self._most = settings.max
-        if launches and not launches[0].names_model:
+        self._places.configure(Limits.of(settings, launches))
+        self.most_turns = self._places.most(launches[0])
+        if not launches[0].names_model:
             self.default_model = Setup.of(launches[0]).default_model
-        self._changed.notify()
 
     async def open(self, spec: SessionSpec) -> AgentSession:
-        session = FakeSession(self._script, spec, self._changed.notify)
-        self._waiting.append(session)
-        try:
-            while not self._has_place_for(session):
-                await self._changed.wait()
-            self._open.append(session)
-        finally:
-            self._waiting.remove(session)
-            self._changed.notify()
+        setup = Setup.of(spec.launch)
+        session = FakeSession(self._script, setup, self._places, await self._places.take(spec))
+        self._open = [*(each for each in self._open if not each.is_closed), session]
         try:
             await session.load()
             if spec.model:
@@ -87,12 +81,11 @@ class FakeHost:
             raise
         return session
 
-    def _has_place_for(self, session: "FakeSession") -> bool:
-        background = session.spec.background
-        self._open = [each for each in self._open if not each.is_closed]
-        ahead = [*self._open, *self._waiting[: self._waiting.index(session)]]
-        taken = sum(each.spec.background == background and not each.parkings for each in ahead)
-        return taken < (BACKGROUND_WORKERS if background else self._most)
+    async def forget(self, history: Path) -> None:
+        """No session outlives its turn."""
+
+    async def problems(self, launch: LaunchSpec) -> list[str]:
+        return []
 
     async def models(self, launch: LaunchSpec) -> list[wire.Json]:
         return list(Setup.of(launch).models.values())
@@ -121,13 +114,13 @@ class FakeHost:
         return stream.message()
 
     def describe(self) -> dict[str, Any]:
+        busy = [each.spec.launch for each in self._open if not each.is_closed]
         workers = [
-            {"pid": None, "state": "busy", "layers": each.spec.launch.layers}
-            for each in self._open
-            if not (each.is_closed or each.spec.background)
+            {"pid": None, "state": "busy", "layers": launch.layers, "sessions": len(busy)}
+            for launch in busy[:1]
         ]
-        waiting = sum(not each.spec.background for each in self._waiting)
-        return {"workers": workers, "max": self._most, "waiting": waiting}
+        limits = {"max": self.most_turns, "waiting": self._places.waiting}
+        return {"workers": workers, **limits, "isolation": "shared", "reasons": []}
 
 
 class _Aborted(Exception):
@@ -141,16 +134,14 @@ class FakeSession:
     ``summary`` replaces all the messages before it.
     """
 
-    def __init__(
-        self, script: ScriptedModel, spec: SessionSpec, on_place_freed: Callable[[], None]
-    ) -> None:
-        self._setup = Setup.of(spec.launch)
-        self.spec = spec
-        self.model = self.default_model = self._setup.default_model
-        self.parkings = 0
+    def __init__(self, script: ScriptedModel, setup: Setup, places: Places, place: Place) -> None:
+        self._setup = setup
+        self.spec = place.spec
+        self.model = self.default_model = setup.default_model
         self.is_closed = False
         self._script = script
-        self._on_place_freed = on_place_freed
+        self._places = places
+        self._place = place
         self._messages: list[wire.Json] = []
         self._run: AsyncGenerator[SessionEvent, None] | None = None
         self._steering: wire.Json | None = None
@@ -299,14 +290,8 @@ class FakeSession:
 
     # Between runs
 
-    @contextmanager
-    def parked(self, *, for_agent: bool = False) -> Iterator[None]:
-        self.parkings += 1
-        self._on_place_freed()
-        try:
-            yield
-        finally:
-            self.parkings -= 1
+    def parked(self, *, for_agent: bool = False) -> AbstractContextManager[None]:
+        return self._places.parked(self._place, for_agent=for_agent)
 
     async def models(self) -> list[str]:
         return list(self._setup.models)
@@ -356,7 +341,7 @@ class FakeSession:
     async def close(self) -> None:
         self.is_closed = True
         self.abort()
-        self._on_place_freed()
+        self._places.give_back(self._place)
 
     # The history
 

@@ -20,7 +20,7 @@ import anyio.lowlevel
 from anyio.abc import TaskGroup
 
 from ...core import ConversationError, Message, Reply, Result, ToAgent, Turn
-from ...core.conversation import Retry, after_crash
+from ...core.conversation import Retry, after_crash, runs_alone
 from ...core.endings import Ending
 from ...core.language import language_of
 from ...core.messages import well_formed
@@ -38,7 +38,7 @@ from ..conversations.held import HeldConversation
 from ..conversations.service import ConversationService
 from ..media.workspace import FileProblem
 from ..outbox import Outbox
-from ..pi.errors import AgentError, AgentLost
+from ..pi.errors import AgentCrashed, AgentError, AgentLost
 from ..pi.interface import AgentSession, ExtensionDialog, ToolGate, ToolRequest
 from ..plugin_host.hooks import Hooks, invoke
 from ..queue.inbox import Inbox
@@ -60,6 +60,7 @@ from .questions import Asker
 from .replies import ReplyWriter
 from .state import TurnState
 from .tools import ToolCallHandler
+from .waiting import waiting_in_line
 
 log = logging.getLogger(__name__)
 
@@ -152,7 +153,7 @@ class TurnRunner:
     async def _begin(self, open_turn: OpenTurn, conversation: HeldConversation) -> RunningTurn:
         """Take the config as it is now, and settle the turn's language, agent and streaming."""
         message, config = open_turn.message, self._config()
-        open_turn.feed.running = True
+        open_turn.feed.has_begun = True
         hooks = config.hooks.on(message.address.channel)
         chosen = message.language or await hooks.first("choose_language", message=message)
         language = chosen or language_of(message.text, conversation.state.language)
@@ -251,7 +252,7 @@ class TurnRunner:
         return TurnOutcome(ending=control.ending)
 
     async def _ask_agent(self, turn: RunningTurn, asked: ToAgent) -> TurnOutcome:
-        """Fetch the message's files, wait for a place in pi, and run the agent."""
+        """Fetch the message's files and run the agent, again if pi dies before any harm is done."""
         state, policy = turn.state, turn.state.policy
         prompt = state.message
         if isinstance(asked, Retry):
@@ -263,22 +264,51 @@ class TurnRunner:
         state.note_request(prompt)
         if ending := await reason_not_to_ask(state, self._store):
             return TurnOutcome(ending=ending)
-        session = None
         with state.control.until_stopped():
             if prompt.attachments:
                 prompt = await with_attachments(prompt, state, turn.replies, self._config)
             if policy.remembered_turns:
                 await state.conversation.count_turn(policy.remembered_turns)
-            channel = state.message.address.channel
-            async with state.conversation.lock:
-                # The agent host lends it a pi process, wrapped in a ProcessSession.
-                session = await state.conversation.open(
-                    state.config, state.agent, channel, background=policy.low_priority
-                )
-        if session is None or state.control.ending:
-            return TurnOutcome(ending=state.control.ending)
+        while not state.control.ending:
+            try:
+                if session := await self._open_session(turn):
+                    return await self._run_agent(turn, session, prompt)
+            except AgentCrashed as error:
+                await self._prepare_rerun(turn, error)
+        return TurnOutcome(ending=state.control.ending)
+
+    async def _open_session(self, turn: RunningTurn) -> AgentSession | None:
+        """Wait for a place and for the conversation's session in pi. None: the turn was stopped."""
+        state, session = turn.state, None
+        try:
+            with state.control.until_stopped():
+                async with state.conversation.lock:
+                    session = await state.conversation.open(
+                        state.config,
+                        state.agent,
+                        state.message.address.channel,
+                        background=state.policy.low_priority,
+                        alone=runs_alone(turn.replies.coming_progress),
+                        waiting=partial(waiting_in_line, self._tasks, self._outbox, state),
+                    )
+        except AgentCrashed:
+            await turn.replies.count_rerun()  # Loading this very history may be what kills pi.
+            raise
+        if state.control.ending:
+            return None
         await turn.replies.count_rerun()
-        return await self._run_agent(turn, session, prompt)
+        return session
+
+    async def _prepare_rerun(self, turn: RunningTurn, error: AgentCrashed) -> None:
+        """Undo a run whose pi has died. Raises the error again if it may not be repeated."""
+        state = turn.state
+        await anyio.sleep(_SIGNAL_SECONDS)
+        if self._inbox.draining or after_crash(state.progress) != "run":
+            raise error
+        log.warning("turn %r runs again, because %s", state.message.id, error)
+        await state.conversation.close()
+        await state.conversation.rewind_crashed_turn()
+        turn.replies.note_crash()
 
     async def _run_agent(
         self, turn: RunningTurn, session: AgentSession, prompt: Message | None

@@ -19,7 +19,7 @@ from pi_gateway.gateway.config.file import ConfigFile
 from pi_gateway.gateway.config.snapshot import build_snapshot
 from pi_gateway.gateway.conversations.history import HistoryFile
 from pi_gateway.gateway.pi import errors
-from pi_gateway.gateway.pi.host import ProcessHost
+from pi_gateway.gateway.pi.host import PiHost
 from pi_gateway.gateway.pi.interface import SessionSpec, ToolAnswer, ToolGate, ToolRequest
 from pi_gateway.gateway.testing import Call, Fail, Gateway, Say
 from pi_gateway.gateway.testing._fake_pi import FakeHost
@@ -36,11 +36,11 @@ LONG_COMMAND = bash("echo $$ > pid.new; mv pid.new pid; exec sleep 60")
 class Agent:
     """A host with room for one session, and the launch specs of an ordinary config."""
 
-    def __init__(self, host, snapshot, folder):
+    def __init__(self, host, snapshot, folder, isolation):
         self.host, self.folder = host, folder
         self.launch = snapshot.default_agent.launch("api")
         self.completion_launch = snapshot.completion_launch
-        host.configure(PoolSettings(min=0, max=1), [self.launch])
+        host.configure(PoolSettings(min=0, max=1, isolation=isolation), [self.launch])
 
     def history(self, name="one"):
         return HistoryFile(self.folder / f"{name}.jsonl")
@@ -63,9 +63,9 @@ class Agent:
         return psutil.Process(int(file.read_text()))
 
 
-@pytest.fixture(params=[pytest.param("fake", marks=pytest.mark.fast), "real"])
+@pytest.fixture(params=[pytest.param("fake", marks=pytest.mark.fast), "shared", "process"])
 async def agent(request, tmp_path, model, monkeypatch):
-    is_real = request.param == "real"
+    is_real = request.param != "fake"
     pi = request.getfixturevalue("pi_command") if is_real else ("pi",)
     with closing(Gateway(tmp_path, model)) as files:  # Only for its config and its environment.
         files.configure({"agent": {"localModel": {"images": True}}})
@@ -79,7 +79,8 @@ async def agent(request, tmp_path, model, monkeypatch):
         snapshot = build_snapshot(ConfigFile(None, home).load(), home, pi, [], [], None)
     monkeypatch.setenv("HOME", str(tmp_path))
     async with anyio.create_task_group() as tasks:
-        yield Agent(ProcessHost(tasks) if is_real else FakeHost(model), snapshot, tmp_path)
+        host = PiHost(tasks) if is_real else FakeHost(model)
+        yield Agent(host, snapshot, tmp_path, request.param if is_real else "shared")
         tasks.cancel_scope.cancel()
 
 
@@ -370,7 +371,7 @@ async def test_full_pool_makes_room_only_for_a_parked_or_closed_session(agent):
             tasks.start_soon(open, name)
             await until(lambda count=count: agent.host.describe()["waiting"] == count)
         background = await agent.open("job", background=True)
-        assert not opened and len(agent.host.describe()["workers"]) == 1
+        assert not opened
         await background.close()
         with first.parked():
             await until(lambda: opened)

@@ -130,6 +130,7 @@ class StatusRoutes:
     async def status(self, request: Request) -> DaemonStatus:
         """Describe the workers, the queue, the channels, the usage and the config."""
         sources, snapshot = self._sources, self._config()
+        pool = sources.pool()
         return {
             "pid": os.getpid(),
             "node": sources.node or None,
@@ -137,7 +138,7 @@ class StatusRoutes:
             "model": sources.default_model(),
             "demo": snapshot.demo,
             "config": self._reloader.describe(),
-            "pool": sources.pool(),
+            "pool": {**pool, "reasons": snapshot.redact.within(pool["reasons"])},
             "completions": sources.completions(),
             "usage": await sources.usage(),
             "queue": await sources.queue(),

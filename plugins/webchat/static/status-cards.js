@@ -139,16 +139,17 @@ const channels = {
 
 const workers = {
   pick: ({ pool }) => pool,
-  draw: ({ workers, max }) =>
+  draw: ({ workers, max, reasons }) =>
     card(
       "workers",
-      { note: t("workerCount", { count: workers.length, max }) },
+      { note: t("workerCount", { max }) },
       rows(
         workers.map(({ pid, state, layers }) =>
           row(t("process", { pid: pid ?? "…" }), [layers.join(" · ")], pill(state)),
         ),
         t("noWorkers"),
       ),
+      ...reasons.map((reason) => h("p", { class: "none" }, t("processForEach", { reason }))),
     ),
 };
 

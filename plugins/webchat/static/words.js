@@ -155,8 +155,9 @@ export const WORDS = {
   channels: ["Channels", "渠道"],
   lastContact: ["Last contact {when}", "最近通信：{when}"],
   workers: ["Workers", "工作进程"],
-  workerCount: ["{count} of {max}", "{count} / {max}"],
+  workerCount: ["up to {max} turns at once", "最多同时处理 {max} 个任务"],
   process: ["Process {pid}", "进程 {pid}"],
+  processForEach: ["A process for each conversation: {reason}", "每个对话使用独立进程：{reason}"],
   noWorkers: [
     "None is running. One starts with the next message.",
     "当前没有进程，收到消息时会启动。",

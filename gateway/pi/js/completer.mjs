@@ -1,18 +1,30 @@
 // Runs plain model calls side by side. A request is a command, and its answers are notifications.
 
+/** @import * as Pi from "@earendil-works/pi-coding-agent" */
+
+/** @param {Pi.ExtensionAPI} pi */
 export default function (pi) {
+  /** @type {Map<number, AbortController>} */
   const running = new Map();
 
+  /**
+   * @param {RpcRecord} request
+   * @param {Pi.ExtensionContext} ctx
+   * @param {AbortSignal} signal
+   * @param {(news: RpcRecord) => void} tell
+   */
   async function complete(request, ctx, signal, tell) {
     const [provider, ...id] = (request.model ?? "").split("/");
     const model = request.model ? ctx.modelRegistry.find(provider, id.join("/")) : ctx.model;
     if (!model || model.id === "unknown") {
       return tell({ error: `pi knows no model ${request.model ?? "to use"}`, lasting: true });
     }
-    const messages = [{ role: "user", content: request.text, timestamp: Date.now() }];
     const stream = ctx.modelRegistry.streamSimple(
       model,
-      { systemPrompt: request.system, messages },
+      {
+        systemPrompt: request.system,
+        messages: [{ role: "user", content: request.text, timestamp: Date.now() }],
+      },
       { signal, maxTokens: request.maxTokens ?? undefined, maxRetries: 0 },
     );
     for await (const event of stream) {
@@ -25,7 +37,8 @@ export default function (pi) {
     async handler(argument, ctx) {
       const request = JSON.parse(argument);
       if (request.cancel) return running.get(request.id)?.abort();
-      const tell = (news) => ctx.ui.notify(`gateway:${JSON.stringify({ id: request.id, ...news })}`);
+      const tell = (/** @type {RpcRecord} */ news) =>
+        ctx.ui.notify(`gateway:${JSON.stringify({ id: request.id, ...news })}`);
       const controller = new AbortController();
       running.set(request.id, controller);
       // Not awaited, so that pi is free for the next request.

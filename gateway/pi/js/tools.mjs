@@ -1,12 +1,23 @@
 // Carries the gateway's tools and its tool gate over pi's own stdio, so the agent is handed no
 // port and no token. The gateway writes `const settings = {...}` above this text.
 
+import { statSync } from "node:fs";
+
+/** @import * as Pi from "@earendil-works/pi-coding-agent" */
+
+/**
+ * @param {Pi.ExtensionContext} ctx
+ * @param {"gate" | "run"} operation
+ * @param {RpcRecord} payload
+ * @param {AbortSignal | undefined} signal
+ */
 async function ask(ctx, operation, payload, signal) {
   // Without the signal, an abort would wait for the open dialog for ever.
   const reply = await ctx.ui.input(`gateway:${operation}`, JSON.stringify(payload), { signal });
   return reply === undefined ? { error: "The gateway did not answer." } : JSON.parse(reply);
 }
 
+/** @param {Pi.ExtensionAPI} pi */
 export default function (pi) {
   if (settings.provider) pi.registerProvider(settings.provider.name, settings.provider);
 
@@ -14,8 +25,26 @@ export default function (pi) {
   // Loading a conversation gives the extensions a fresh `ui`.
   pi.on("session_start", (event, ctx) => {
     if (event.reason !== "startup") return;
-    for (const dialog of ["select", "input", "editor"]) ctx.ui[dialog] = async () => undefined;
+    ctx.ui.select = ctx.ui.input = ctx.ui.editor = async () => undefined;
     ctx.ui.confirm = async () => false;
+  });
+
+  // Extensions may add to the history as its session ends. If something else has changed the file
+  // since the last run, their entry would continue the old branch, and hide the newer one.
+  /** @type {number | undefined} */
+  let knownSize;
+  const sizeOf = (/** @type {string | undefined} */ file) =>
+    file ? statSync(file, { throwIfNoEntry: false })?.size : undefined;
+  /** @type {(event: unknown, ctx: Pi.ExtensionContext) => void} */
+  const noteSize = (_event, ctx) => {
+    knownSize = sizeOf(ctx.sessionManager.getSessionFile());
+  };
+  pi.on("session_start", noteSize);
+  pi.on("agent_settled", noteSize);
+  pi.on("session_shutdown", (event, ctx) => {
+    const file = ctx.sessionManager.getSessionFile();
+    if (!file || event.reason !== "quit" || sizeOf(file) === knownSize) return;
+    /** @type {Pi.SessionManager} */ (ctx.sessionManager).setSessionFile(file);
   });
 
   for (const tool of settings.tools) {
@@ -25,8 +54,8 @@ export default function (pi) {
       async execute(_callId, input, signal, _onUpdate, ctx) {
         const answer = await ask(ctx, "run", { name: tool.name, input }, signal);
         if (answer.error) throw new Error(answer.error);
-        const content = [{ type: "text", text: answer.text }];
-        return { content, details: {}, terminate: answer.final === true };
+        const terminate = answer.final === true;
+        return { content: [{ type: "text", text: answer.text }], details: {}, terminate };
       },
     });
   }

@@ -1,0 +1,258 @@
+// One hosted session. It speaks the part of pi's RPC protocol that the gateway uses, so that the
+// gateway drives it just as it drives a whole pi process.
+
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { BrokenSetup, SharedModule } from "./setup.mjs";
+
+/** @import * as Pi from "@earendil-works/pi-coding-agent" */
+
+const CLOSING_STEP_MS = 2000;
+
+export class HostedSession {
+  #factory;
+  #argv;
+  #hostUi;
+  #tell;
+  #closed = new AbortController();
+  /** @type {Pi.AgentSessionRuntime | undefined} */
+  #runtime;
+  /** @type {Map<string, (answer: RpcRecord) => void>} */
+  #dialogs = new Map();
+
+  /**
+   * @param {import("./setup.mjs").SessionFactory} factory
+   * @param {string[]} argv
+   * @param {Pi.ExtensionUIContext} hostUi
+   * @param {(record: RpcRecord) => void} tell
+   */
+  constructor(factory, argv, hostUi, tell) {
+    this.#factory = factory;
+    this.#argv = argv;
+    this.#hostUi = hostUi;
+    this.#tell = tell;
+  }
+
+  /** @param {RpcRecord} command */
+  async handle(command) {
+    if (command.type === "extension_ui_response") return this.#dialogs.get(command.id)?.(command);
+    let isAnswered = false;
+    const respond = (/** @type {RpcRecord} */ fields) => {
+      if (isAnswered) return;
+      isAnswered = true;
+      this.#tell({ type: "response", id: command.id, success: !("error" in fields), ...fields });
+    };
+    try {
+      respond({ data: await this.#run(command, (data) => respond({ data })) });
+    } catch (error) {
+      respond({ error: error instanceof Error ? error.message : String(error) });
+    }
+  }
+
+  /** End the run, the MCP servers and the extensions. Nothing is written to the history after. */
+  async close() {
+    this.#closed.abort();
+    for (const answer of this.#dialogs.values()) answer({});
+    const session = this.#runtime?.session;
+    if (!session) return;
+    // The runtime's own `dispose` would wait for ever for a tool or a handler that hangs.
+    await atMost(CLOSING_STEP_MS, session.abort());
+    const goodbye = session.extensionRunner.emit({ type: "session_shutdown", reason: "quit" });
+    await atMost(CLOSING_STEP_MS, goodbye);
+    session.dispose();
+  }
+
+  /**
+   * @param {RpcRecord} command
+   * @param {(data: RpcRecord) => void} respondEarly
+   */
+  async #run(command, respondEarly) {
+    if (command.type === "switch_session") return this.#load(command.sessionPath);
+    if (command.type === "close") return this.close();
+    const session = this.#runtime?.session;
+    if (!session) throw new Error("no session is loaded");
+    switch (command.type) {
+      case "prompt":
+        return session.prompt(command.message, {
+          images: command.images,
+          streamingBehavior: command.streamingBehavior,
+          source: "rpc",
+          // The response has to come before the run's first event.
+          preflightResult: (disposition) => respondEarly({ disposition }),
+        });
+      case "abort":
+        return session.abort();
+      case "clear_queue":
+        return void session.clearQueue();
+      case "compact":
+        return session.compact(command.customInstructions);
+      case "get_state":
+        return stateOf(session);
+      case "get_commands":
+        return {
+          commands: session.extensionRunner
+            .getRegisteredCommands()
+            .map(({ invocationName, sourceInfo }) => ({ name: invocationName, sourceInfo })),
+        };
+      case "get_available_models":
+        return { models: session.modelRuntime.getAvailableSnapshot() };
+      case "get_available_thinking_levels":
+        return { levels: session.getAvailableThinkingLevels() };
+      case "set_thinking_level":
+        return session.setThinkingLevel(command.level);
+      case "set_model": {
+        const model = session.modelRuntime
+          .getAvailableSnapshot()
+          .find(({ provider, id }) => provider === command.provider && id === command.modelId);
+        if (!model) throw new Error(`Model not found: ${command.provider}/${command.modelId}`);
+        return session.setModel(model);
+      }
+      default:
+        throw new Error(`Unknown command: ${command.type}`);
+    }
+  }
+
+  /** @param {string | null} path */
+  async #load(path) {
+    try {
+      if (this.#runtime && path) {
+        await this.#runtime.switchSession(path);
+      } else {
+        const runtime = await this.#factory.open(this.#argv, path, this.#closed.signal);
+        this.#runtime = runtime;
+        runtime.setRebindSession(() => this.#bind(runtime));
+        await this.#bind(runtime);
+      }
+    } catch (error) {
+      if (error instanceof BrokenSetup) return { broken: error.message };
+      if (error instanceof SharedModule) return { sharedModule: error.message };
+      if (error instanceof TypeError) return { sdkMismatch: error.message };
+      throw error;
+    }
+    const { session, services } = /** @type {Pi.AgentSessionRuntime} */ (this.#runtime);
+    return { ...stateOf(session), ...this.#factory.describe(services) };
+  }
+
+  /** @param {Pi.AgentSessionRuntime} runtime */
+  async #bind(runtime) {
+    const { session } = runtime;
+    const uiContext = this.#ui();
+    for (const { message } of runtime.diagnostics) uiContext.notify(message, "warning");
+    session.subscribe((event) => {
+      const record = reduced(event);
+      if (record) this.#tell(record);
+    });
+    await session.bindExtensions({
+      mode: "rpc",
+      uiContext,
+      commandContextActions: {
+        waitForIdle: () => session.waitForIdle(),
+        newSession: (options) => runtime.newSession(options),
+        fork: (entry, options) => runtime.fork(entry, options),
+        navigateTree: (entry, options) => session.navigateTree(entry, options),
+        switchSession: (path, options) => runtime.switchSession(path, options),
+        reload: () => session.reload(),
+      },
+      shutdownHandler: () => this.#tell({ type: "shutdown_requested" }),
+      onError: ({ extensionPath, event, error }) =>
+        this.#tell({ type: "extension_error", extensionPath, event, error }),
+    });
+  }
+
+  /** @returns {Pi.ExtensionUIContext} */
+  #ui() {
+    const ignore = () => {};
+    return {
+      ...this.#hostUi,
+      setStatus: ignore,
+      setWidget: ignore,
+      setTitle: ignore,
+      setEditorText: ignore,
+      pasteToEditor: ignore,
+      notify: (message, notifyType) =>
+        this.#tell({ type: "extension_ui_request", method: "notify", message, notifyType }),
+      select: async (title, options, limits) =>
+        (await this.#ask({ method: "select", title, options }, limits)).value,
+      confirm: async (title, message, limits) =>
+        (await this.#ask({ method: "confirm", title, message }, limits)).confirmed ?? false,
+      input: async (title, placeholder, limits) =>
+        (await this.#ask({ method: "input", title, placeholder }, limits)).value,
+      editor: async (title, prefill) =>
+        (await this.#ask({ method: "editor", title, prefill })).value,
+    };
+  }
+
+  /**
+   * Open a dialog, and return its answer, which is empty if it is cancelled or takes too long.
+   *
+   * @param {RpcRecord} question
+   * @param {Pi.ExtensionUIDialogOptions} [limits]
+   * @returns {Promise<RpcRecord>}
+   */
+  async #ask(question, { signal, timeout } = {}) {
+    if (signal?.aborted || this.#closed.signal.aborted) return {};
+    const id = randomUUID();
+    const { promise, resolve } = Promise.withResolvers();
+    const cancel = () => resolve({});
+    const timer = timeout ? setTimeout(cancel, timeout) : undefined;
+    signal?.addEventListener("abort", cancel);
+    this.#dialogs.set(id, resolve);
+    this.#tell({ type: "extension_ui_request", id, timeout, ...question });
+    return promise.finally(() => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", cancel);
+      this.#dialogs.delete(id);
+    });
+  }
+}
+
+/** @type {(ms: number, work: Promise<unknown>) => Promise<void>} */
+async function atMost(ms, work) {
+  const done = new AbortController();
+  await Promise.race([work, sleep(ms, undefined, done)]).finally(() => done.abort());
+}
+
+/** @param {Pi.AgentSession} session */
+function stateOf({ model, thinkingLevel, sessionFile }) {
+  return { model: { provider: model?.provider, id: model?.id }, thinkingLevel, sessionFile };
+}
+
+/**
+ * Return as much of an event as the gateway reads, or nothing. Tools' results, images and the
+ * model's thinking are most of what pi would send.
+ *
+ * @param {Pi.AgentSessionEvent} event
+ * @returns {RpcRecord | undefined}
+ */
+function reduced(event) {
+  switch (event.type) {
+    case "message_update": {
+      const update = event.assistantMessageEvent;
+      if (update.type !== "text_delta") return;
+      return {
+        type: event.type,
+        assistantMessageEvent: { type: update.type, delta: update.delta },
+      };
+    }
+    case "message_end": {
+      const { message } = event;
+      if (message.role !== "user" && message.role !== "assistant") return;
+      const content =
+        typeof message.content === "string"
+          ? message.content
+          : message.content.filter(
+              (/** @type {{ type: string }} */ block) => block.type === "text",
+            );
+      return { type: event.type, message: { ...message, content } };
+    }
+    case "tool_execution_end":
+      return { ...event, result: undefined };
+    case "turn_start":
+    case "tool_execution_start":
+    case "auto_retry_start":
+    case "compaction_start":
+    case "compaction_end":
+    case "agent_settled":
+      return event;
+  }
+}

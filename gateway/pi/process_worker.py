@@ -1,0 +1,113 @@
+"""A worker that is a whole pi process."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+import anyio
+from anyio.abc import TaskGroup
+
+from ...core import wire
+from .errors import AgentCrashed, AgentError, AgentLost, StartFailed
+from .launch import LaunchSpec
+from .process import PiProcess, run_pi
+from .worker import REQUEST_SECONDS, Worker
+
+log = logging.getLogger(__name__)
+
+
+class ProcessWorker(Worker):
+    """Starts a pi at once, in a task that keeps it until it dies or ``end`` is called."""
+
+    has_process = True
+
+    def __init__(
+        self, tasks: TaskGroup, launch: LaunchSpec, on_gone: Callable[[], object] = lambda: None
+    ) -> None:
+        super().__init__(launch)
+        self.is_ending = False
+        self.gone = anyio.Event()
+        self._on_gone = on_gone
+        self._process: PiProcess
+        self._failure = StartFailed("pi was ended while it started", by_chance=True)
+        self._start_over = anyio.Event()
+        self._life = anyio.CancelScope()
+        self._sending = anyio.Lock(fast_acquire=True)
+        tasks.start_soon(self._run)
+
+    async def wait_ready(self) -> None:
+        """Wait until pi has started and its defaults are known. Raises StartFailed."""
+        await self._start_over.wait()
+        if self.pid is None:
+            raise StartFailed(str(self._failure), by_chance=self._failure.by_chance)
+
+    def end(self) -> None:
+        """Begin to end the process, which takes two seconds at most."""
+        self.is_ending = True
+        self._life.cancel()
+
+    async def exit_reason(self) -> str:
+        return await self._process.exit_reason()
+
+    async def close(self) -> None:
+        self.end()
+        with anyio.CancelScope(shield=True):
+            await self.gone.wait()
+
+    async def _run(self) -> None:
+        try:
+            with self._life:
+                async with run_pi(self.launch) as process:
+                    self._process = process
+                    await self._start()
+                    await process.wait()
+                    self.is_ending = True
+                    self.retire()
+                    log.error("%s", await process.exit_reason())
+        except StartFailed as error:
+            self._failure = error
+            log.error("%s", error)
+        except OSError as error:
+            self._failure = StartFailed(f"pi cannot be started: {error}", by_chance=True)
+            log.error("%s", self._failure)
+        finally:
+            self.is_ending = True
+            self._start_over.set()
+            self.gone.set()
+            self.retire()
+            self._on_gone()
+
+    async def _start(self) -> None:
+        try:
+            self._note_state(await self.request("get_state"), as_default=True)
+        except AgentError as error:
+            raise StartFailed(str(error), by_chance=not self._process.has_exited_itself) from None
+        self.pid = self._process.pid
+        self._start_over.set()
+
+    async def switch_to(self, history: Path | None) -> None:
+        if history:
+            await self._request_switch(history)
+            self._note_state(state := await self.request("get_state"))
+            self._note_switch(history, state)
+
+    async def check_process(self) -> None:
+        """Do nothing, since nobody else can have frozen this process."""
+
+    async def listen(self) -> None:
+        try:
+            self._receive(self._decoder.feed(await self._process.stream.receive(2**18)))
+        except wire.ProtocolError as error:
+            raise AgentLost(str(error)) from None
+        except (anyio.EndOfStream, anyio.BrokenResourceError, anyio.ClosedResourceError):
+            raise AgentCrashed(await self._process.exit_reason()) from None
+
+    async def write(self, record: wire.Json) -> None:
+        try:
+            with anyio.fail_after(REQUEST_SECONDS):
+                async with self._sending:
+                    await self._process.stream.send(wire.encode(record))
+        except TimeoutError:
+            raise AgentLost("pi stopped reading its input") from None
+        except (anyio.BrokenResourceError, anyio.ClosedResourceError):
+            raise AgentCrashed(await self._process.exit_reason()) from None
