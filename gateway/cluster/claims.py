@@ -99,10 +99,8 @@ class Claims:
         """End a claim between two turns."""
         self._lock(key)
         delete = "DELETE FROM claims WHERE key = ? AND attempt = ?"
-        if self._db.execute(delete, (key, hold.attempt)).rowcount:
-            self._store.histories.note_current(self._store.history_file(key))
-            if self._has_queued(key):
-                defer(self._db, key)
+        if self._db.execute(delete, (key, hold.attempt)).rowcount and self._has_queued(key):
+            defer(self._db, key)
 
     @transaction
     def give_up(self, key: str) -> None:

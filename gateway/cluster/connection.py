@@ -1,7 +1,7 @@
 """One connection to PostgreSQL that takes the SQL written for SQLite. All of it blocks."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -74,6 +74,15 @@ class Connection(Database):
         return self.raw.execute(
             query.replace("?", "%s").encode(), to_stored(list(parameters)) or None
         )
+
+    @contextmanager
+    def stream(
+        self, query: str, parameters: Sequence[Any], at_once: int
+    ) -> Iterator[Iterable[Any]]:
+        """Give a query's rows, fetching so many at a time. It needs a transaction."""
+        with self.raw.cursor("stream", binary=True) as cursor:
+            cursor.itersize = at_once
+            yield cursor.execute(query.replace("?", "%s").encode(), to_stored(list(parameters)))
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

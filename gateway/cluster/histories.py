@@ -1,52 +1,83 @@
-"""pi's histories in the database, a piece for each turn, and this daemon's copies of them."""
+"""pi's histories in the database, in pieces, and this daemon's copies of them."""
 
+from contextlib import AbstractContextManager
+from decimal import Decimal
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from ..conversations import history
+from ..pi.interface import FileVersion
 from .connection import Connection
 
-_COPIES_REMEMBERED = 10_000
+_COPIES_REMEMBERED = 5_000
+_PIECES_REMEMBERED = 4  # Enough for one of them to outlast the rewind of a turn.
+_SLICE_BYTES = 64 * 1024
+_SLICES_AT_ONCE = 16
+
+# A piece may be of any size. ``|| ''`` unpacks it once, where substr alone would unpack it from its
+# beginning for every slice, and OFFSET 0 keeps the planner from undoing that.
+_SLICES = f"""
+    SELECT substr(data, generate_series(skip + 1, length(data), {_SLICE_BYTES}), {_SLICE_BYTES})
+    FROM (
+        SELECT data || '' AS data, greatest(? - start, 0)::integer AS skip
+        FROM (
+            SELECT start, data FROM histories WHERE name = ? AND start + length(data) > ?
+            ORDER BY start
+        ) packed OFFSET 0
+    ) pieces
+"""
+
+
+class _Piece(NamedTuple):
+    """A stored piece. A restored database gives out a ``seq`` again, but with another time."""
+
+    seq: int
+    saved: Decimal
+    end: int
 
 
 class StoredHistories:
     """Keeps the database and the files in one folder alike. Its methods block.
 
-    The database has the truth. A file is only a copy, which is written anew unless it is known to
-    be the stored version.
+    The database has the truth, and a file is only a copy. A history changes only at its end, so as
+    long as a piece exists, all that is stored up to that piece's end is as it was. A file that has
+    not changed since it matched a piece is therefore right up to there. Any other file is compared
+    with the stored history by checksums.
     """
 
     def __init__(self, db: Connection, folder: Path) -> None:
         self._db = db
         self._folder = folder
-        self._current: dict[str, tuple[int, int]] = {}
+        self._matched: dict[str, tuple[FileVersion | None, list[_Piece]]] = {}
+        """By name, oldest first: the file's version when it last matched, and the last pieces."""
 
     def fetch(self, name: str) -> None:
-        """Make the file equal to the stored history, for turns that are about to change it."""
-        path, stored = self._folder / name, self._version(name)
-        if self._current.pop(name, None) != stored or history.length(path) != stored[1]:
-            query = "SELECT data FROM histories WHERE name = ? ORDER BY start"
-            history.replace(path, b"".join(data for (data,) in self._db.execute(query, (name,))))
-
-    def note_current(self, name: str) -> None:
-        """Remember that the file equals the stored history, so that it need not be fetched."""
-        if len(self._current) > _COPIES_REMEMBERED:
-            self._current.clear()
-        self._current[name] = self._version(name)
+        """Make the file equal to the stored history. One that is equal already is not touched."""
+        # The lock keeps the history from being pruned while it is half read.
+        path, last = self._folder / name, self._last_pieces(name, "FOR SHARE")
+        if not last:
+            if history.length(path) or not history.has_header(path):
+                history.remove(path)
+            return
+        kept = self._known_length(name) or self._compared_length(name)
+        if not kept == last[0].end == history.length(path):
+            with self._slices("slice", name, kept) as rows:
+                history.replace_after(path, kept, (data for (data,) in rows))
+        self._note_match(name, last)
 
     def save(self, name: str, length: int) -> None:
         """Make the stored history the first ``length`` bytes of the file's."""
-        path, (_, stored) = self._folder / name, self._version(name)
+        path, last = self._folder / name, self._last_pieces(name)
+        stored = last[0].end if last else 0
         length = min(length, history.length(path))  # The file may have been pruned since.
-        if length < stored:
-            self._db.execute("DELETE FROM histories WHERE name = ? AND start >= ?", (name, length))
-            self._db.execute(
-                "UPDATE histories SET data = substr(data, 1, (? - start)::integer)"
-                " WHERE name = ? AND start + length(data) > ?",
-                (length, name, length),
-            )
-        elif length > stored:
-            piece = (name, stored, history.read(path, stored, length))
-            self._db.execute("INSERT INTO histories (name, start, data) VALUES (?, ?, ?)", piece)
+        if length < stored or not stored:
+            self._cut_back(name, min(length, stored))
+        if length > stored:
+            insert = "INSERT INTO histories (name, start, data) VALUES (?, ?, ?)"
+            for data in history.read(path, stored, length):
+                self._db.execute(insert, (name, stored, data))
+                stored += len(data)
+        self._note_match(name, self._last_pieces(name))
 
     def clear_copies(self) -> None:
         """Start with an empty folder, since histories may have been erased while we were away."""
@@ -58,10 +89,53 @@ class StoredHistories:
         for name in names:
             history.remove(self._folder / name)
 
-    def _version(self, name: str) -> tuple[int, int]:
-        """Return the last piece's number and the whole length. Any change alters one of them."""
+    def _note_match(self, name: str, last: list[_Piece]) -> None:
+        self._matched.pop(name, None)
+        self._matched[name] = history.HistoryFile(self._folder / name).version(), last
+        if len(self._matched) > _COPIES_REMEMBERED:
+            del self._matched[next(iter(self._matched))]
+
+    def _known_length(self, name: str) -> int:
+        """Return how much of the file is known to be right, without reading it."""
+        version, pieces = self._matched.pop(name, (None, []))
+        if not version or version != history.HistoryFile(self._folder / name).version():
+            return 0
         query = (
-            "SELECT seq, start + length(data) FROM histories WHERE name = ?"
-            " ORDER BY start DESC LIMIT 1"
+            "SELECT start + length(data) FROM histories"
+            " WHERE seq = ? AND extract(epoch FROM saved) = ?"
         )
-        return self._db.execute(query, (name,)).fetchone() or (0, 0)
+        for piece in pieces:
+            if row := self._db.execute(query, (piece.seq, piece.saved)).fetchone():
+                return min(piece.end, int(row[0]))
+        return 0
+
+    def _compared_length(self, name: str) -> int:
+        """Return how much of the file has the checksums of the stored history."""
+        if not history.has_header(path := self._folder / name):
+            return 0
+        with self._slices("length(slice), sha256(slice)", name, 0) as rows:
+            return history.matching_length(path, rows)
+
+    def _slices(self, columns: str, name: str, start: int) -> AbstractContextManager[Any]:
+        """Select from each ``slice`` of the stored history after ``start``, in order."""
+        query = f"SELECT {columns} FROM ({_SLICES}) slices (slice)"
+        return self._db.stream(query, (start, name, start), _SLICES_AT_ONCE)
+
+    def _cut_back(self, name: str, length: int) -> None:
+        self._db.execute("DELETE FROM histories WHERE name = ? AND start >= ?", (name, length))
+        self._db.execute(
+            "UPDATE histories SET data = substr(data, 1, (? - start)::integer)"
+            " WHERE name = ? AND start + length(data) > ?",
+            (length, name, length),
+        )
+
+    def _last_pieces(self, name: str, lock: str = "") -> list[_Piece]:
+        """Return the last few pieces of a history, newest first."""
+        # Pruning misses a piece that is saved in the same moment. That alone is not a history.
+        rows = self._db.execute(
+            "SELECT seq, extract(epoch FROM saved), start + length(data) FROM histories"
+            " WHERE name = ? AND EXISTS (SELECT 1 FROM histories WHERE name = ? AND start = 0)"
+            f" ORDER BY start DESC LIMIT {_PIECES_REMEMBERED} {lock}",
+            (name, name),
+        )
+        return [_Piece(*row) for row in rows]

@@ -4,20 +4,26 @@ A length leaves out the file's first line, which is rewritten when the workspace
 module's functions block, so they are for threads and for the command line.
 """
 
+import hashlib
 import json
 import mmap
 import os
 import shutil
 import uuid
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import anyio
 
 from ..base.home import write_atomically
 from ..pi.interface import Checkpoint, FileVersion
+
+_CHUNK_BYTES = 1024 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,19 +73,49 @@ def last_used(path: Path) -> float:
         return float("inf")
 
 
-def read(path: Path, start: int, end: int) -> bytes:
-    """Return the entries between two lengths."""
+def has_header(path: Path) -> bool:
+    """Return whether the file exists and begins as a session's does."""
+    try:
+        with path.open("rb") as file:
+            line = file.readline()
+        return line.endswith(b"\n") and json.loads(line).get("type") == "session"
+    except (FileNotFoundError, ValueError, AttributeError):
+        return False
+
+
+def read(path: Path, start: int, end: int) -> Iterator[bytes]:
+    """Yield the entries between two lengths, in chunks that may end within a line."""
     with path.open("rb") as file:
         file.readline()
         file.seek(start, os.SEEK_CUR)
-        return file.read(end - start)
+        while chunk := file.read(min(end - start, _CHUNK_BYTES)):
+            start += len(chunk)
+            yield chunk
 
 
-def replace(path: Path, entries: bytes) -> None:
-    """Replace a history's entries. ``prepare`` names the workspace before pi next loads it."""
-    remove(path)
-    if entries:
-        write_atomically(path, _line(_header(), path.parent) + entries)
+def matching_length(path: Path, parts: Iterable[tuple[int, bytes]]) -> int:
+    """Return how far the entries agree with consecutive parts, each a size and a SHA-256."""
+    matched = 0
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        file.readline()
+        for size, digest in parts:
+            if hashlib.sha256(file.read(size)).digest() != digest:
+                break
+            matched += size
+    return matched
+
+
+def replace_after(path: Path, kept: int, chunks: Iterable[bytes]) -> None:
+    """Replace the entries after a length, in place. With none kept, the file is made anew."""
+    if not kept:
+        remove(path)
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        _create(path, path.parent)  # ``prepare`` names the workspace before pi next loads it.
+    # Not in append mode, so that a line which pi adds meanwhile is overwritten or cut off.
+    with path.open("r+b") as file:
+        file.seek(len(file.readline()) + kept)
+        file.writelines(chunks)
+        file.truncate()
 
 
 def remove(path: Path) -> None:
@@ -108,12 +144,17 @@ def _prepare(path: Path, workspace: Path) -> None:
             header = json.loads(first_line) if first_line else _header()
             if header.get("cwd") == str(workspace):
                 return
-            write_atomically(path, _line(header, workspace) + file.read())
+            entries = iter(partial(file.read, _CHUNK_BYTES), b"")
+            write_atomically(path, chain([_line(header, workspace)], entries))
     except FileNotFoundError:
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-            file.write(_line(_header(), workspace))
+        _create(path, workspace)
     except (ValueError, AttributeError):
         return  # pi refuses a damaged file, and the person is told then.
+
+
+def _create(path: Path, workspace: Path) -> None:
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        file.write(_line(_header(), workspace))
 
 
 def _cut_back(path: Path, to_length: int) -> None:

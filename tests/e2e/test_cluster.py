@@ -8,6 +8,7 @@ import psutil
 from platforms.telegram import Telegram
 from support import asked, bash, gone, of_type, worker_pids
 
+from pi_gateway.gateway.conversations.history import HistoryFile
 from pi_gateway.gateway.testing import Say, eventually
 from pi_gateway.gateway.testing.conformance import health
 
@@ -216,6 +217,21 @@ def test_sqlite_store_is_copied_whole_with_its_unfinished_work(gateway, node, po
     (history,) = (gateway.home / "histories").iterdir()
     kept = history.read_bytes()
     assert gateway.start().chat("third")["ok"] and history.read_bytes() == kept
+
+
+def test_claim_on_the_same_daemon_leaves_the_copy_of_the_history_untouched(node, postgres):
+    daemon = node()
+
+    def copies():
+        eventually(lambda: not postgres.execute("SELECT 1 FROM claims"))
+        return {path: HistoryFile(path).version() for path in daemon.home.rglob("*.jsonl")}
+
+    for text in ("/think", "hello", "/model", "/status", "/compact", "/new", "/think", "again"):
+        daemon.chat(text)
+        before = copies()
+        daemon.chat("/retry")  # It takes a claim, and with nothing to repeat it leaves pi alone.
+        assert copies() == before, text
+    assert len(before) == 2
 
 
 def test_outage_neither_stops_a_start_nor_lets_a_hook_be_skipped(node, postgres, tmp_path):
