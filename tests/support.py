@@ -1,5 +1,7 @@
 """Small things that several test files need."""
 
+import json
+import sys
 import textwrap
 from pathlib import Path
 
@@ -47,11 +49,27 @@ def install_plugin(gateway, id, body):
     gateway.configure({"plugins": {"dirs": [str(folder)]}})
 
 
-def install_extension(gateway, source):
-    """Give pi an extension of the user's own."""
-    path = gateway.folder / "own.ts"
-    path.write_text(f"export default function (pi) {{ {source} }}")
+def install_extension(gateway, source, *, module="", name="own.ts"):
+    """Give pi an extension of the user's own. ``module`` is code outside its function."""
+    path = gateway.folder / name
+    path.write_text(f"{module}\nexport default function (pi) {{ {source} }}")
     gateway.configure({"agent": {"extensions": [str(path)]}})
+
+
+def write(path, content):
+    """Write text, or anything else as JSON."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(content if isinstance(content, str) else json.dumps(content))
+    return path
+
+
+def mcp_server(**options):
+    """Return the entry for mcp.json of a server whose tool ``count`` counts its own calls."""
+    return {
+        "command": sys.executable,
+        "args": ["-S", str(ROOT / "tests/mcp_counter.py")],
+        **options,
+    }
 
 
 def asked(model, count=1):
@@ -60,6 +78,10 @@ def asked(model, count=1):
 
 def worker_pids(gateway):
     return [worker["pid"] for worker in gateway.status()["pool"]["workers"] if worker["pid"]]
+
+
+def live_sessions(gateway):
+    return sum(worker["sessions"] for worker in gateway.status()["pool"]["workers"])
 
 
 def gone(processes):

@@ -124,7 +124,7 @@ class ScriptedModel:
 
 
 class _Server(ThreadingHTTPServer):
-    request_queue_size = 128
+    request_queue_size = 1024
 
     def __init__(self, next_step: Callable[[ModelRequest], Step]) -> None:
         self.next_step = next_step

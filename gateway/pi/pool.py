@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from ...core.config.schema import PoolSettings
 from ..base.tasks import backoff
 from .errors import AgentError, AgentLost, NotShareable, StartFailed
 from .launch import LaunchSpec
+from .process_worker import ProcessWorker
 from .processes import Processes
 from .worker import REQUEST_SECONDS, Worker
 
@@ -126,23 +127,23 @@ class Pool:
             await self._close(worker)
 
     def describe(self) -> list[dict[str, Any]]:
-        """Return the id, state, prompt layers and number of sessions of each pi process."""
+        """Return each pi process's id, state and prompt layers, and its sessions and turns."""
         hosts, own = self._processes.hosts, self._processes.own
-        held: list[tuple[Any, Sequence[Worker]]] = [
-            *((host.process, list(host.workers.values())) for host in hosts),
-            *((process, [process]) for process in own),
+        return [
+            *(self._describe(host.process, host.workers.values()) for host in hosts),
+            *(self._describe(process, [process]) for process in own),
         ]
-        described = []
-        for process, workers in held:
-            state = "idle" if self._lent.isdisjoint(workers) else "busy"
-            if process.is_ending or process.pid is None:
-                state = "closing" if process.is_ending else "starting"
-            sessions = sum(each.history is not None for each in workers)
-            layers = process.launch.layers
-            described.append(
-                {"pid": process.pid, "state": state, "layers": layers, "sessions": sessions}
-            )
-        return described
+
+    def _describe(self, process: ProcessWorker, workers: Collection[Worker]) -> dict[str, Any]:
+        turns = len(self._lent.intersection(workers))
+        state = "starting" if process.pid is None else "busy" if turns else "idle"
+        return {
+            "pid": process.pid,
+            "state": "closing" if process.is_ending else state,
+            "layers": process.launch.layers,
+            "sessions": sum(each.history is not None for each in workers),
+            "turns": turns,
+        }
 
     async def _new_worker(self, launch: LaunchSpec, *, own_process: bool) -> Worker:
         return await self._processes.new_worker(launch, own_process=own_process, idle=self._idle)

@@ -91,8 +91,8 @@ class ProcessWorker(Worker):
             self._note_state(state := await self.request("get_state"))
             self._note_switch(history, state)
 
-    async def check_process(self) -> None:
-        """Do nothing, since nobody else can have frozen this process."""
+    async def was_held_up(self) -> bool:
+        return False
 
     async def listen(self) -> None:
         try:

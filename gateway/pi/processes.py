@@ -32,7 +32,7 @@ class Processes:
 
     def __init__(self, tasks: TaskGroup) -> None:
         self.changed = Signal()
-        """A process has ended, or a config has been applied."""
+        """A process has ended or been retired, or a config has been applied."""
         self._tasks = tasks
         self._settings = PoolSettings(min=0)
         self._limits = Limits()

@@ -17,7 +17,7 @@ import anyio.lowlevel
 from ...core import Image, ToolCall, fenced, wire
 from ...core.messages import well_formed
 from ...core.run_state import RunEnded, RunState
-from .errors import AgentBusy, AgentLost, AgentRefused, AgentSilent, HistoryUnreadable, refusal
+from .errors import AgentBusy, AgentRefused, AgentSilent, HistoryUnreadable, refusal
 from .interface import (
     AgentOutput,
     AgentRequest,
@@ -112,11 +112,7 @@ class PiSession:
         """Wait until pi writes, or until ``steer`` or ``abort`` has a command to send."""
         with anyio.CancelScope(deadline=self._watchdog.deadline) as self._listening:
             await self._worker.listen()
-        try:
-            await self._watchdog.check()
-        except AgentLost:
-            await self._worker.check_process()
-            raise
+        await self._watchdog.check()
 
     async def _end_message(self, run: RunState, ended: RunEnded) -> None:
         while self._dialogs:  # The turn that would have asked the person is over.
@@ -193,6 +189,7 @@ class PiSession:
                         raise HistoryUnreadable(str(error)) from None
                 await worker.choose(model, self._spec.thinking)
             if limit.cancelled_caught:
+                await worker.was_held_up()  # A host that stays frozen makes this a crash.
                 raise AgentSilent(seconds)
 
     async def models(self) -> list[str]:

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 _COMMAND = "gateway-host"
 _PREFIX = "gateway:"
 _HOST = 0
+_STALL_SECONDS = 0.5
 _BLOCKED_SECONDS = 5
 _FROZEN_SECONDS = 10
 _CLOSE_SECONDS = 30
@@ -37,6 +38,7 @@ class SharedHost:
 
     A host that is retired takes no new session, and ends when its last one is closed. When it
     finds that its setup cannot be shared, it calls ``on_unshareable`` with the reason, and retires.
+    It calls ``on_change`` when it retires and when it has ended.
     """
 
     def __init__(
@@ -44,7 +46,7 @@ class SharedHost:
         tasks: TaskGroup,
         launch: LaunchSpec,
         on_unshareable: Callable[[str], None],
-        on_gone: Callable[[], object],
+        on_change: Callable[[], object],
     ) -> None:
         self.launch = launch
         self.process = ProcessWorker(tasks, launch.as_host())
@@ -56,13 +58,15 @@ class SharedHost:
         self.workers: dict[int, HostedWorker] = {}
         self.last_used = anyio.current_time()
         self._on_unshareable = on_unshareable
-        self._on_gone = on_gone
+        self._on_change = on_change
         self._failure = StartFailed("pi was ended while it started", by_chance=True)
         self._start_over = anyio.Event()
         self._ids = count(_HOST + 1)
         self._unsent: list[tuple[int, wire.Json]] = []
         self._has_unsent = Signal()
         self._has_workers = Signal()
+        self._answered = Signal()
+        self._silent_seconds = 0
         tasks.start_soon(self._run)
 
     async def new_worker(self, launch: LaunchSpec) -> "HostedWorker":
@@ -96,6 +100,16 @@ class SharedHost:
             worker.retire()
         if not self.workers:
             self.process.end()
+        self._on_change()
+
+    async def wait_for_answer(self) -> bool:
+        """Wait for a sign of life, and return whether pi had stalled. Raises AgentCrashed."""
+        asked_at, was_silent = anyio.current_time(), self._silent_seconds > 0
+        self.send(_HOST, {})
+        await self._answered.wait()
+        if self.death is not None:
+            raise AgentCrashed(self.death)
+        return was_silent or anyio.current_time() - asked_at > _STALL_SECONDS
 
     def stop_sharing(self, reason: str) -> None:
         self._on_unshareable(reason)
@@ -121,9 +135,10 @@ class SharedHost:
             await self.process.close()
             self.death = cause
             self._start_over.set()
+            self._answered.notify()
             for worker in list(self.workers.values()):
                 worker.note_death()
-            self._on_gone()
+            self._on_change()
 
     async def _start(self) -> None:
         await self.process.wait_ready()
@@ -158,6 +173,7 @@ class SharedHost:
             if worker := self.workers.get(session):
                 worker.receive(record)
             elif session == _HOST and record["type"] == "alive":
+                self._answered.notify()
                 self._check_memory(record["memory"])
             elif session == _HOST:
                 self._on_fault(record["what"], record.get("file"), record["detail"])
@@ -194,7 +210,7 @@ class SharedHost:
             heard = self.process.last_heard
             self.send(_HOST, {})
             await anyio.sleep(1)
-            silent = silent + 1 if self.process.last_heard == heard else 0
+            self._silent_seconds = silent = silent + 1 if self.process.last_heard == heard else 0
             # Compiling an extension or parsing a long history may honestly take a while.
             is_loading = any(each.is_loading for each in self.workers.values()) if silent else False
             if silent == (_FROZEN_SECONDS if is_loading else _BLOCKED_SECONDS):
@@ -263,8 +279,8 @@ class HostedWorker(Worker):
         if history:
             self._note_switch(history, state)
 
-    async def check_process(self) -> None:
-        await self.request("get_state")  # This is answered, or else the host's watch ends it.
+    async def was_held_up(self) -> bool:
+        return await self._host.wait_for_answer()
 
     async def close(self) -> None:
         if not (self._is_closing or self._closed.is_set()):

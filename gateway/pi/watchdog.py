@@ -16,7 +16,8 @@ class Watchdog:
     """Decides when a run has been quiet for too long.
 
     A model that is quiet for ``quiet_seconds`` has hung. A tool, a dialog or a compaction may be
-    quiet for ``tool_seconds``, as long as pi answers a probe every ``quiet_seconds``.
+    quiet for ``tool_seconds``, as long as pi answers a probe every ``quiet_seconds``. When a
+    shared host stalls and recovers, the time starts again.
     """
 
     def __init__(self, worker: Worker, quiet_seconds: float, tool_seconds: float) -> None:
@@ -65,8 +66,15 @@ class Watchdog:
             case wire.Retry(seconds=seconds):
                 self._active_at = anyio.current_time() + seconds
 
+    def _start_afresh(self) -> None:
+        self._active_at = max(self._active_at, anyio.current_time())
+        if self._stop_by < math.inf:
+            self._stop_by = anyio.current_time() + _STOP_SECONDS
+
     async def check(self) -> None:
         """Call after every wait for pi. Raises AgentLost when it is time to give up."""
+        if anyio.current_time() >= self.deadline and await self._worker.was_held_up():
+            self._start_afresh()
         now = anyio.current_time()
         if now >= self._stop_by:
             raise AgentLost("pi did not stop when asked to")

@@ -66,8 +66,8 @@ class Worker(ABC):
         """Load a session file, or with None a session that is never saved. Raises AgentRefused."""
 
     @abstractmethod
-    async def check_process(self) -> None:
-        """Raise AgentCrashed if the session is silent because its whole host has frozen."""
+    async def was_held_up(self) -> bool:
+        """Return whether a silence was its host's. Raises AgentCrashed if that stays frozen."""
 
     @abstractmethod
     async def close(self) -> None:

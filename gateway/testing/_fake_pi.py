@@ -115,10 +115,8 @@ class FakeHost:
 
     def describe(self) -> dict[str, Any]:
         busy = [each.spec.launch for each in self._open if not each.is_closed]
-        workers = [
-            {"pid": None, "state": "busy", "layers": launch.layers, "sessions": len(busy)}
-            for launch in busy[:1]
-        ]
+        host = {"pid": None, "state": "busy", "sessions": len(busy), "turns": len(busy)}
+        workers = [host | {"layers": busy[0].layers}] if busy else []
         limits = {"max": self.most_turns, "waiting": self._places.waiting}
         return {"workers": workers, **limits, "isolation": "shared", "reasons": []}
 

@@ -9,11 +9,11 @@ from tempfile import TemporaryDirectory
 from pi_gateway.gateway.pi.install import cache_folder
 from pi_gateway.gateway.testing import Gateway, ScriptedModel
 
-from . import channels, cluster, endurance, plugins, reports, turns
+from . import channels, cluster, crowds, endurance, plugins, reports, turns
 from .subjects import BarePi, model_url, nanobot
 from .table import Table
 
-PARTS = ("turns", "store", "plugins", "cluster", "endurance")
+PARTS = ("turns", "crowds", "store", "plugins", "cluster", "endurance")
 
 
 def main() -> int:
@@ -45,8 +45,11 @@ def main() -> int:
             turns.measure_turns(table, main.start(), bare, peer)
             turns.measure_long_reply(table, main)
             turns.measure_process(table, main, peer)
+            crowds.measure_huge_reply(table, main)
             main.stop()
             channels.measure_memory(table, gateway("chats"))
+        if "crowds" in options.only:
+            crowds.measure_crowds(table, gateway, peer)
         if "store" in options.only:
             turns.measure_full_store(table, gateway("few"), gateway("many"))
         if "plugins" in options.only:

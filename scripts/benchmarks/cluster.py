@@ -19,7 +19,7 @@ _TURNS_EACH = 4
 
 
 def measure_cluster(table: Table, gateway: Callable[[str], Gateway]) -> None:
-    keys = {"agent": {"pool": {"min": _POOL, "max": _POOL}}}
+    keys = {"agent": {"pool": {"max": _POOL}}}
     single = gateway("single").start(keys)
     alone = _turns_a_second([single])
     single.stop()
@@ -42,26 +42,26 @@ def _turns_a_second(nodes: Sequence[Gateway]) -> float:
             client.turn(f"{SLOW} 2", f"client{number}")
 
     for node in nodes:
-        eventually(lambda node=node: _idle_workers(node) == _POOL, 60)
+        eventually(lambda node=node: _host_is(node, "idle"), 60)
     with ThreadPoolExecutor(_CLIENTS) as threads:
         taken = seconds(lambda: list(threads.map(talk, cycle(nodes), range(_CLIENTS))))
     return _CLIENTS * _TURNS_EACH / taken
 
 
-def _idle_workers(node: Gateway) -> int:
-    return sum(worker["state"] == "idle" for worker in node.status()["pool"]["workers"])
+def _host_is(node: Gateway, state: str) -> bool:
+    return [worker["state"] for worker in node.status()["pool"]["workers"]] == [state]
 
 
 def _takeover(doomed: Gateway, heir: Gateway, how: signal.Signals) -> float:
-    """From the signal until the other node has given the turn to a worker."""
+    """From the signal until the other node has given the turn to its pi."""
     id = doomed.start().submit(f"{SLOW} 600", how.name)
     eventually(lambda: doomed.status()["queue"]["running"])
     heir.start()
-    eventually(lambda: _idle_workers(heir) == _POOL and _idle_workers(doomed) == _POOL - 1, 60)
+    eventually(lambda: _host_is(heir, "idle") and _host_is(doomed, "busy"), 60)
     assert doomed.process
     doomed.process.send_signal(how)
     started = time.perf_counter()
-    eventually(lambda: _idle_workers(heir) < _POOL, 60)
+    eventually(lambda: _host_is(heir, "busy"), 60)
     taken = time.perf_counter() - started
     heir.chat("/stop", how.name)
     assert heir.result(id)["outcome"] == "stopped"

@@ -17,6 +17,8 @@ from pi_gateway.gateway.pi.install import cache_folder, find_pi
 from pi_gateway.gateway.testing import Gateway, ModelRequest, Say, ScriptedModel, eventually
 
 SLOW = "seconds"
+ECHO = "echo"
+HUGE = "huge"
 NANOBOT = "nanobot-ai[api]==0.3.5"
 
 
@@ -24,6 +26,10 @@ def _script(request: ModelRequest) -> Say:
     word, _, number = request.said[-1].partition(" ")
     if word == SLOW:
         return Say("pong", pause=float(number))
+    if word == ECHO:
+        return Say(["."] * 9 + [number.split()[0]], pause=0.5)
+    if word == HUGE:
+        return Say(["A sentence of plain words goes here. " * 27 + "\n"] * 3000)
     return Say(["word "] * int(number)) if word == "deltas" else Say("pong")
 
 
@@ -116,9 +122,9 @@ class Ours:
     def another(self) -> "Ours":
         return Ours(self._gateway)
 
-    def turn(self, text: str, conversation: str) -> None:
+    def turn(self, text: str, conversation: str, expected: str = "pong") -> None:
         answer = self.http.post("/api/chat", {"message": text, "sessionKey": conversation})
-        assert json.loads(answer)["reply"] == "pong", answer
+        assert json.loads(answer)["reply"].lstrip(".") == expected, answer
 
 
 class Nanobot:
@@ -129,10 +135,10 @@ class Nanobot:
     def another(self) -> "Nanobot":
         return Nanobot(self.port, self.pid, self.ready)
 
-    def turn(self, text: str, conversation: str) -> None:
+    def turn(self, text: str, conversation: str, expected: str = "pong") -> None:
         body = {"messages": [{"role": "user", "content": text}], "session_id": conversation}
         answer = self._http.post("/v1/chat/completions", body)
-        assert b"pong" in answer, answer
+        assert expected.encode() in answer, answer
 
 
 @contextmanager

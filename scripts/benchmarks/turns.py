@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from functools import partial
 from statistics import median
 
@@ -43,24 +43,36 @@ def _fresh(subjects: dict[str, Subject]) -> dict[str, float]:
     return interleaved({name: partial(turn, each) for name, each in subjects.items()}, 40)
 
 
-def _burst(subject: Ours | Nanobot) -> float:
-    def once() -> None:
-        with ThreadPoolExecutor(20) as threads:
-            list(threads.map(lambda _: subject.another().turn("ping", uuid.uuid4().hex), range(20)))
+def _beside_warm(subject: Subject, conversation: Callable[[int], str]) -> tuple[float, float]:
+    """Return the time of turns in these conversations, and of warm turns taken between them."""
+    label = uuid.uuid4().hex
 
-    return median(seconds(once) for _ in range(5))
+    def warm(number: int) -> None:
+        subject.turn("ping", f"{label}{number // 25}")
+
+    # A warm turn follows one in its own conversation, so only the second of two is counted.
+    actions = {
+        "other": lambda n: subject.turn("ping", conversation(n)),
+        "return": warm,
+        "warm": warm,
+    }
+    taken = interleaved(actions, 100)
+    return taken["other"], taken["warm"]
 
 
 def measure_turns(table: Table, gateway: Gateway, bare: BarePi, peer: Nanobot | None) -> None:
     ours = Ours(gateway)
     subjects: dict[str, Subject] = {"bare": bare, "ours": ours, **({"peer": peer} if peer else {})}
     warm = _warm(subjects, "warm")
-    table.ratio("Warm turn over HTTP", warm["ours"], warm["bare"], "bare pi", 2, warm.get("peer"))
-    new = _fresh(subjects)
-    name, what = "First turn of a new conversation", "bare pi's switch and turn"
-    table.ratio(name, new["ours"], new["bare"], what, 1.5, new.get("peer"))
-    name, what = "20 new conversations at once", "200 bare warm turns"
-    table.ratio(name, _burst(ours), 200 * warm["bare"], what, 1, peer and _burst(peer))
+    table.ratio("Warm turn over HTTP", warm["ours"], warm["bare"], "bare pi", 1.7, warm.get("peer"))
+    for number in range(20):
+        ours.turn("ping", f"live{number}")
+    for name, conversation, limit in (
+        ("First turn of a new conversation", lambda number: uuid.uuid4().hex, 1.75),
+        ("Taking turns among 20 live conversations", lambda number: f"live{number % 20}", 1.2),
+    ):
+        theirs = peer and _beside_warm(peer, conversation)[0]
+        table.ratio(name, *_beside_warm(ours, conversation), "a warm turn", limit, theirs)
 
 
 def measure_long_reply(table: Table, gateway: Gateway) -> None:

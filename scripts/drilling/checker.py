@@ -17,6 +17,13 @@ _MARK = re.compile(r"(c\d+)m(\d+)")
 _FRAGMENT = re.compile(r"\[(?:N|\s*$)|NO_|_RE|REPLY|LY\]")
 _GOOD = ("answered", "silent")
 _BAD = ("stopped", "interrupted", "failed")
+_CRASHES = ("kill_node", "kill_host", "freeze_host_for_long")
+# These cost a node its claims, so that another takes its turns up as after a crash.
+_CLUSTER_CRASHES = ("freeze_node_for_long", "restart_database")
+# pi calls a failing model this many times, and a turn is run as often before it is given up.
+_TRIES = 4
+# The model may get to a request just after its pi has died.
+_SLACK_SECONDS = 1
 
 
 def check(record: Json) -> dict[str, list[str]]:
@@ -134,9 +141,41 @@ def service(record: Json) -> Iterator[str]:
     yield from record["crashes"]
     messages = [message for message, _ in _turns(record)]
     yield from (f"{each['mark']} was never accepted" for each in messages if not each["accepted"])
-    good = sum(outcome_of(each) in _GOOD for each in messages)
-    if good <= len(messages) / 2:
-        yield f"only {good} of {len(messages)} messages ended well"
+    for message, entries in _turns(record):
+        if outcome_of(message) in _BAD and not _is_explained(record, message, entries):
+            yield f"{message['mark']} ended {outcome_of(message)} for no reason: {_said(entries)}"
+
+
+def _is_explained(record: Json, message: Json, entries: list[Json]) -> bool:
+    """Whether the faults that met this very turn are ones that may end it so."""
+    calls = [each for each in record["histories"] if each["asked"][-1] == message["mark"]]
+    errors = [each.get("error") for each in calls]
+    is_refused = errors[-1:] == [400] or (len(errors) >= _TRIES and all(errors[-_TRIES:]))
+    if outcome_of(message) == "failed" and is_refused:
+        return True
+    if outcome_of(message) == "stopped" or not entries:
+        return False
+
+    def crashes_since(start: float) -> int:
+        kinds = _CRASHES + (_CLUSTER_CRASHES if record["nodes"] > 1 else ())
+        end = entries[-1]["time"]
+        return sum(
+            each["fault"] in kinds and each["at"] <= end and each["until"] >= start
+            for each in record["faults"]
+        )
+
+    may_have_used_tool = calls and message["kind"] in ("tool", "send")
+    if outcome_of(message) == "interrupted" and may_have_used_tool:
+        return crashes_since(calls[0]["at"] - _SLACK_SECONDS) > 0
+    return crashes_since(entries[0]["time"]) >= _TRIES
+
+
+def crowded_hosts(record: Json) -> Iterator[str]:
+    """A drill in which only idle hosts were hit would show nothing about shared ones."""
+    for kind in ("kill_host", "freeze_host"):
+        met = [each["turns"] for each in record["faults"] if each["fault"].startswith(kind)]
+        if max(met, default=0) < record["crowd"]:
+            yield f"{kind} met {met} turns, and never {record['crowd']}"
 
 
 GUARANTEES: dict[str, Callable[[Json], Iterator[str]]] = {
@@ -151,6 +190,7 @@ GUARANTEES: dict[str, Callable[[Json], Iterator[str]]] = {
     "secrecy": secrecy,
     "no process left": no_process_left,
     "service": service,
+    "crowded hosts": crowded_hosts,
 }
 
 

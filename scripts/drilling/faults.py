@@ -14,9 +14,12 @@ from pi_gateway.gateway.testing import Fail, Say
 from .node import freeze
 from .stage import PATIENCE_SECONDS, Stage
 
-Fault = Callable[[Stage, Random], None]
+Facts = dict[str, Any]
+Fault = Callable[[Stage, Random], Facts | None]
+Schedule = list[tuple[float, Fault]]
 
 _ROUND_SECONDS = 70
+_CROWD_SECONDS = 8
 _TAKEN_FOR_DEAD_SECONDS = 12
 _PROVIDER_ERRORS = (Fail(500), Fail(429), Fail(400), Say(["[NO", "_RE"], pause=0.05, cut=True))
 
@@ -37,24 +40,30 @@ def freeze_node_for_long(stage: Stage, random: Random) -> None:
     random.choice(stage.nodes).freeze(seconds)
 
 
-def kill_worker(stage: Stage, random: Random) -> None:
-    with suppress(psutil.NoSuchProcess):
-        _some_worker(stage, random).kill()
+def kill_host(stage: Stage, random: Random) -> Facts:
+    return _strike_host(stage, psutil.Process.kill)
 
 
-def freeze_worker_briefly(stage: Stage, random: Random) -> None:
-    freeze(_some_worker(stage, random), 1)
+def freeze_host_briefly(stage: Stage, random: Random) -> Facts:
+    """For less than it takes to give the host up, though perhaps longer than a turn's patience."""
+    seconds = random.uniform(1, PATIENCE_SECONDS + 2)
+    return _strike_host(stage, lambda host: freeze(host, seconds))
 
 
-def freeze_worker_for_long(stage: Stage, random: Random) -> None:
-    freeze(_some_worker(stage, random), PATIENCE_SECONDS + 1)
+def freeze_host_for_long(stage: Stage, random: Random) -> Facts:
+    return _strike_host(stage, lambda host: freeze(host, _TAKEN_FOR_DEAD_SECONDS))
 
 
-def _some_worker(stage: Stage, random: Random) -> psutil.Process:
-    share = random.random()  # Drawn once, so that the wait cannot shift the later draws.
-    for _ in range(600):
-        if workers := [worker for node in stage.nodes for worker in node.workers()]:
-            return workers[int(share * len(workers))]
+def _strike_host(stage: Stage, strike: Callable[[psutil.Process], None]) -> Facts:
+    """Wait a while for a host with a crowd of turns, and then take the busiest."""
+    patience, give_up = stage.clock + _CROWD_SECONDS, stage.clock + 60
+    while stage.clock < give_up:
+        turns, pid = max((host for node in stage.nodes for host in node.hosts()), default=(0, 0))
+        if pid and (turns >= stage.crowd or stage.clock > patience):
+            with suppress(psutil.NoSuchProcess):
+                at = time.time()
+                strike(psutil.Process(pid))
+                return {"at": at, "turns": turns}
         time.sleep(0.1)
     raise TimeoutError("no node has had a pi for a minute")
 
@@ -72,7 +81,7 @@ def restart_database(stage: Stage, random: Random) -> None:
 
 
 def edit_prompt(stage: Stage, random: Random) -> None:
-    """Every worker has to be replaced."""
+    """Every host has to be replaced."""
     prompt = f"Edition {random.randrange(10**6)}."
     for node in stage.nodes:
         node.gateway.config["agent"]["appendSystemPrompt"] = prompt
@@ -107,23 +116,33 @@ def limit_rate(stage: Stage, random: Random) -> None:
     stage.telegram.hang_up()
 
 
-def tracks(stage: Stage) -> list[list[Fault]]:
+HOST_TRACK: list[Fault] = [kill_host, kill_host, freeze_host_briefly, freeze_host_for_long]
+
+
+def other_tracks(nodes: int) -> list[list[Fault]]:
     return [
         [kill_node, kill_node, freeze_node_briefly, freeze_node_for_long],
-        [kill_worker, kill_worker, freeze_worker_briefly, freeze_worker_for_long],
-        [make_store_unwritable, *([restart_database] if stage.postgres else [])],
+        [make_store_unwritable, *([restart_database] if nodes > 1 else [])],
         [edit_prompt, edit_channel, break_config, fail_provider, limit_rate],
     ]
 
 
-def inflict(stage: Stage, track: Sequence[Fault], random: Random, seconds: float) -> list[Any]:
-    """Spread a track over that time, each fault at least once. Returns what was done when."""
+def schedule(track: Sequence[Fault], random: Random, seconds: float) -> Schedule:
+    """Spread a track over that time, each fault at least once."""
     rounds = max(round(seconds / _ROUND_SECONDS), 1)
     faults = [fault for _ in range(rounds) for fault in random.sample(track, len(track))]
+    return [
+        ((slot + random.uniform(0.1, 0.6)) * seconds / len(faults), fault)
+        for slot, fault in enumerate(faults)
+    ]
+
+
+def inflict(stage: Stage, faults: Schedule, random: Random) -> list[Facts]:
+    """Return what was done, from when and until when."""
     done = []
-    for slot, fault in enumerate(faults):
-        if not stage.wait_until((slot + random.uniform(0.1, 0.6)) * seconds / len(faults)):
+    for at, fault in faults:
+        if not stage.wait_until(at):
             break
-        done.append({"fault": fault.__name__, "at": time.time()})
-        fault(stage, random)
+        begun = {"fault": fault.__name__, "at": time.time()}
+        done.append(begun | (fault(stage, random) or {}) | {"until": time.time()})
     return done

@@ -20,6 +20,7 @@ def figures(record: Json) -> dict[str, object]:
         "seed": record["seed"],
         "seconds": round(record["seconds"]),
         "faults": _tally(each["fault"].replace("_", " ") for each in record["faults"]),
+        "turns in the hosts that were hit": [f["turns"] for f in record["faults"] if "turns" in f],
         "accepted": f"{sum(each['accepted'] for each in messages)} of {len(messages)}",
         "outcomes": _tally(map(outcome_of, messages)),
         "tool runs": len(record["toolRuns"]),

@@ -44,7 +44,7 @@ class Node:
         process = self.gateway.process
         if process and (code := process.poll()) is not None:
             self.crashes.append(f"{self.name} exited by itself with code {code}")
-        self.workers()
+        self._note_offspring()
         self._process = None
         self.gateway.stop(how)
 
@@ -52,13 +52,19 @@ class Node:
         if self._process:
             freeze(self._process, seconds)
 
-    def workers(self) -> list[psutil.Process]:
-        """Its pi processes. The other children are their shell watchers."""
+    def hosts(self) -> list[tuple[int, int]]:
+        """The number of running turns and the pid of each of its pi processes."""
+        status = self.ask("/api/status", seconds=1)
+        listed = status["pool"]["workers"] if status else []
+        ours = {each.pid for each in self._note_offspring()}
+        return [(each["turns"], each["pid"]) for each in listed if each["pid"] in ours]
+
+    def _note_offspring(self) -> list[psutil.Process]:
         found = []
         if process := self._process:
             with suppress(psutil.NoSuchProcess):
-                self.offspring.update(process.children(recursive=True))
-                found = [each for each in process.children() if each.name() != "sh"]
+                found = process.children(recursive=True)
+        self.offspring.update(found)
         return found
 
     def write_config(self, text: str | None = None) -> None:

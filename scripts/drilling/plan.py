@@ -1,5 +1,6 @@
 """Who says what, and when."""
 
+from collections import deque
 from dataclasses import dataclass, field
 from itertools import chain, repeat
 from random import Random
@@ -35,8 +36,13 @@ class Conversation:
         return f"agent:main:telegram:dm:{self.chat}" if self.chat else self.name
 
 
-def plan(random: Random, messages: int, conversations: int, seconds: float) -> list[Conversation]:
-    """Messages come in bursts, because order is only at stake while several are waiting."""
+def plan(
+    random: Random, messages: int, conversations: int, seconds: float, rushes: list[float]
+) -> list[Conversation]:
+    """Messages come in bursts, because order is only at stake while several are waiting.
+
+    At each of the ``rushes``, everyone asks for a long answer at once.
+    """
     everyone = [
         Conversation(f"c{n}", str(5000 + n) if n % 2 else None) for n in range(conversations)
     ]
@@ -45,14 +51,21 @@ def plan(random: Random, messages: int, conversations: int, seconds: float) -> l
         ((each, 1) for each in everyone),
         ((random.choice(everyone), random.randint(1, _LONGEST_BURST)) for _ in repeat(None)),
     )
-    count = 0
-    while count < messages:
+
+    def add(conversation: Conversation, kind: str, at: float) -> None:
+        mark = f"{conversation.name}m{len(conversation.messages)}"
+        conversation.messages.append(Planned(mark, kind, at, random.random() < _REPEATED))
+
+    count, usual, coming = 0, messages - len(rushes) * conversations, deque(rushes)
+    while count < usual or coming:
+        at = seconds * count / usual if count < usual else seconds
+        if coming and coming[0] <= at:
+            at = coming.popleft()
+            for conversation in everyone:
+                add(conversation, "long", at)
+            continue
         conversation, size = next(bursts)
-        at = seconds * count / messages
-        for kind in random.choices(
-            list(_KINDS), list(_KINDS.values()), k=min(size, messages - count)
-        ):
-            mark = f"{conversation.name}m{len(conversation.messages)}"
-            conversation.messages.append(Planned(mark, kind, at, random.random() < _REPEATED))
+        for kind in random.choices(list(_KINDS), list(_KINDS.values()), k=min(size, usual - count)):
+            add(conversation, kind, at)
             count += 1
     return everyone

@@ -15,6 +15,7 @@ from .stage import Stage, staged
 
 _MESSAGES_A_SECOND = 14
 _SHORTEST_SECONDS = 12
+_LONGEST_ANSWER_SECONDS = 6
 
 
 def run(
@@ -22,13 +23,20 @@ def run(
 ) -> dict[str, Any]:
     """The seed fixes the plan and the faults. Which turn a fault hits is up to the machine."""
     seconds = max(messages / _MESSAGES_A_SECOND, _SHORTEST_SECONDS)
-    everyone = plan(Random(seed), messages, conversations, seconds)
+    tracks = [
+        faults.schedule(track, Random(f"{seed} {number}"), seconds)
+        for number, track in enumerate([faults.HOST_TRACK, *faults.other_tracks(nodes)])
+    ]
+    # Each fault of a host comes with a rush, for as long as they take up under half the messages.
+    rushes = [at for at, _ in tracks[0]][: messages // 2 // conversations]
+    everyone = plan(Random(seed), messages, conversations, seconds, rushes)
+    crowd, long_seconds = conversations // 4, min(seconds / 8, _LONGEST_ANSWER_SECONDS)
     chats = [each.chat for each in everyone if each.chat]
-    with staged(folder, nodes, chats, sabotage=sabotage) as stage:
+    with staged(folder, nodes, chats, crowd, long_seconds, sabotage=sabotage) as stage:
         with ThreadPoolExecutor() as threads:
             list(threads.map(Node.start, stage.nodes))
         stage.began = time.monotonic()
-        sent, inflicted = _play(stage, everyone, seed, seconds)
+        sent, inflicted = _play(stage, everyone, tracks, seed)
         evidence.settle(stage)
         took = stage.clock
         seen = [evidence.of_conversation(stage, *pair) for pair in zip(everyone, sent, strict=True)]
@@ -39,6 +47,7 @@ def run(
             "seed": seed,
             "seconds": took,
             "faults": inflicted,
+            "crowd": crowd,
             "conversations": seen,
             "histories": stage.script.histories,
             "toolRuns": stage.marks.read_text().split(),
@@ -54,10 +63,9 @@ def run(
 
 
 def _play(
-    stage: Stage, everyone: list[Conversation], seed: int, seconds: float
+    stage: Stage, everyone: list[Conversation], tracks: list[faults.Schedule], seed: int
 ) -> tuple[list[Any], list[Any]]:
     """What each conversation sent, and the faults in the order in which they came."""
-    tracks = faults.tracks(stage)
     with ThreadPoolExecutor(len(everyone) + len(tracks)) as threads:
         try:
             talks = [
@@ -65,7 +73,7 @@ def _play(
                 for each in everyone
             ]
             troubles = [
-                threads.submit(faults.inflict, stage, track, Random(f"{seed} {n}"), seconds)
+                threads.submit(faults.inflict, stage, track, Random(f"{seed} track {n}"))
                 for n, track in enumerate(tracks)
             ]
             inflicted = [fault for each in troubles for fault in each.result()]

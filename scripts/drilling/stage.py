@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from postgres import Postgres
 
 PATIENCE_SECONDS = 5
-"""After this much silence the gateway gives up on a pi."""
+"""After this much silence the gateway gives up on a turn."""
 
 
 @dataclass
@@ -31,6 +31,8 @@ class Stage:
     script: Script
     postgres: "Postgres | None"
     marks: Path
+    crowd: int
+    """How many turns a host should be running when it is killed or frozen."""
     began: float = field(default_factory=time.monotonic)
     over: threading.Event = field(default_factory=threading.Event)
 
@@ -55,19 +57,21 @@ class Stage:
 
 
 @contextmanager
-def staged(folder: Path, nodes: int, chats: list[str], *, sabotage: bool) -> Iterator[Stage]:
+def staged(
+    folder: Path, nodes: int, chats: list[str], crowd: int, long_seconds: float, *, sabotage: bool
+) -> Iterator[Stage]:
     """The nodes are configured, but not started."""
     workspace = folder / "workspace"
     workspace.mkdir(parents=True)
     (marks := workspace / "marks").touch()
     with ExitStack() as stack:
-        model = stack.enter_context(ScriptedModel(script := Script(marks)))
+        model = stack.enter_context(ScriptedModel(script := Script(marks, long_seconds)))
         telegram = stack.enter_context(Telegram())
         config: dict[str, Any] = {
             "agent": {
                 "workspace": str(workspace),
                 "timeoutMs": PATIENCE_SECONDS * 1000,
-                "pool": {"max": 6 // nodes},
+                "pool": {"max": 256},  # The default, were the scripted model not a local one.
             },
             "channels": {"telegram": telegram.config() | {"allowFrom": chats}},
             # Every message is to be a turn of its own, and none is to be turned away for good.
@@ -87,4 +91,6 @@ def staged(folder: Path, nodes: int, chats: list[str], *, sabotage: bool) -> Ite
         ]
         for gateway in gateways:
             gateway.configure(config)
-        yield Stage(folder, [Node(each) for each in gateways], telegram, script, postgres, marks)
+        yield Stage(
+            folder, [Node(each) for each in gateways], telegram, script, postgres, marks, crowd
+        )

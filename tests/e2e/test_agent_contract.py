@@ -1,119 +1,46 @@
 """What every ``AgentHost`` and ``AgentSession`` must do. This keeps the fake pi like real pi."""
 
-import json
-import os
-from contextlib import aclosing, closing
 from dataclasses import replace
 from itertools import groupby
 
 import anyio
 import psutil
 import pytest
+from agents import PIXEL, Agent, only, read, run, snapshot_of, until, when
 from support import bash, gone, send
 
 from pi_gateway.core import Image, Prompt, ToolCall, wire
-from pi_gateway.core.config.schema import PoolSettings
 from pi_gateway.core.run_state import RunEnded
-from pi_gateway.gateway.base.home import Home
-from pi_gateway.gateway.config.file import ConfigFile
-from pi_gateway.gateway.config.snapshot import build_snapshot
-from pi_gateway.gateway.conversations.history import HistoryFile
 from pi_gateway.gateway.pi import errors
 from pi_gateway.gateway.pi.host import PiHost
-from pi_gateway.gateway.pi.interface import SessionSpec, ToolAnswer, ToolGate, ToolRequest
-from pi_gateway.gateway.testing import Call, Fail, Gateway, Say
+from pi_gateway.gateway.pi.interface import ToolAnswer, ToolGate, ToolRequest
+from pi_gateway.gateway.testing import Call, Fail, Say
 from pi_gateway.gateway.testing._fake_pi import FakeHost
 
 pytestmark = pytest.mark.anyio
 
-PIXEL = (
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAA"
-    "AABJRU5ErkJggg=="
-)
 LONG_COMMAND = bash("echo $$ > pid.new; mv pid.new pid; exec sleep 60")
-
-
-class Agent:
-    """A host with room for one session, and the launch specs of an ordinary config."""
-
-    def __init__(self, host, snapshot, folder, isolation):
-        self.host, self.folder = host, folder
-        self.launch = snapshot.default_agent.launch("api")
-        self.completion_launch = snapshot.completion_launch
-        host.configure(PoolSettings(min=0, max=1, isolation=isolation), [self.launch])
-
-    def history(self, name="one"):
-        return HistoryFile(self.folder / f"{name}.jsonl")
-
-    async def open(self, name="one", **fields):
-        usual = {"launch": self.launch, "quiet_seconds": 30, "tool_seconds": 30}
-        return await self.host.open(SessionSpec(history=self.history(name), **usual | fields))
-
-    async def chat(self, text, name="one", **fields):
-        session = await self.open(name, **fields)
-        try:
-            return await run(session, text)
-        finally:
-            await session.close()
-
-    async def long_command(self):
-        """Wait until LONG_COMMAND runs, and return its process."""
-        file = self.launch.workspace / "pid"
-        await until(file.exists)
-        return psutil.Process(int(file.read_text()))
 
 
 @pytest.fixture(params=[pytest.param("fake", marks=pytest.mark.fast), "shared", "process"])
 async def agent(request, tmp_path, model, monkeypatch):
     is_real = request.param != "fake"
     pi = request.getfixturevalue("pi_command") if is_real else ("pi",)
-    with closing(Gateway(tmp_path, model)) as files:  # Only for its config and its environment.
-        files.configure({"agent": {"localModel": {"images": True}}})
-    cost = {"input": 1000, "output": 2000, "cacheRead": 0, "cacheWrite": 0}
-    listed = [{"id": "deep", "reasoning": True, "cost": cost}]
-    own = {"baseUrl": model.url, "api": "openai-completions", "apiKey": "x", "models": listed}
-    (tmp_path / ".pi/agent/models.json").write_text(json.dumps({"providers": {"own": own}}))
-    with monkeypatch.context() as patch:
-        patch.setattr(os, "environ", files.environment)
-        (home := Home()).create()
-        snapshot = build_snapshot(ConfigFile(None, home).load(), home, pi, [], [], None)
+    snapshot = snapshot_of(tmp_path, model, pi, {"localModel": {"images": True}})
     monkeypatch.setenv("HOME", str(tmp_path))
     async with anyio.create_task_group() as tasks:
         host = PiHost(tasks) if is_real else FakeHost(model)
-        yield Agent(host, snapshot, tmp_path, request.param if is_real else "shared")
+        yield Agent(
+            host, snapshot, tmp_path, max=1, isolation=request.param if is_real else "shared"
+        )
         tasks.cancel_scope.cancel()
 
 
-async def until(check):
-    with anyio.fail_after(30):
-        while not check():  # noqa: ASYNC110
-            await anyio.sleep(0.01)
-
-
-async def read(session, on=None):
-    """Return the current message's events. Tools go ahead unless ``on`` gives another answer."""
-    events = []
-    async with aclosing(session.events()) as stream:
-        async for event in stream:
-            events.append(event)
-            answer = on(event) if on else None
-            if isinstance(event, ToolGate | ToolRequest):
-                is_given = isinstance(answer, ToolAnswer)
-                await session.answer_tool(event, answer if is_given else ToolAnswer("done"))
-    return events
-
-
-async def run(session, text, on=None, images=()):
-    await session.prompt(text, images)
-    return await read(session, on)
-
-
-def when(kind, action):
-    return lambda event: action(event) if isinstance(event, kind) else None
-
-
-def only(events, kind):
-    return [event for event in events if isinstance(event, kind)]
+async def long_command(agent):
+    """Wait until LONG_COMMAND runs, and return its process."""
+    file = agent.launch.workspace / "pid"
+    await until(file.exists)
+    return psutil.Process(int(file.read_text()))
 
 
 def kinds(events):
@@ -236,7 +163,7 @@ async def test_abort_ends_a_stream_or_a_command_and_the_session_goes_on(agent, m
     commands = []
 
     async def abort_the_command():
-        commands.append(await agent.long_command())
+        commands.append(await long_command(agent))
         session.abort()
 
     async with anyio.create_task_group() as tasks:
@@ -349,7 +276,7 @@ async def test_closing_in_mid_run_ends_the_command_and_adds_nothing_more(agent, 
     model.expect(LONG_COMMAND)
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(run, session, "one")
-        command = await agent.long_command()
+        command = await long_command(agent)
         tasks.cancel_scope.cancel()
     await session.close()
     closed = agent.history().version()

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 from platforms.telegram import Telegram
-from support import CONCISE, asked, bash, on_both_tiers, send
+from support import CONCISE, asked, bash, on_both_tiers, send, worker_pids
 
 from pi_gateway.gateway.testing import Call, Fail, Say, eventually
 from pi_gateway.gateway.testing.conformance import connect, settle
@@ -84,13 +84,11 @@ def test_job_never_overlaps_holds_no_person_up_and_reports_misses_and_failures(
     jobs = [job("hourly", "0 * * * *"), job("once", "2027-03-01T12:00", "at")]
     gateway.start({"cron": {"jobs": jobs, "graceMs": 600_000}, "agent": {"pool": {"max": 1}}})
     gateway.chat("warm up")
-    workers = gateway.status()["pool"]["workers"]
+    pids = worker_pids(gateway)
     model.expect(Say("First.", until=release))
     gateway.set_time("2027-03-01T09:00Z")
     asked(model, 2)
-    assert (
-        gateway.chat("hi")["reply"] == "echo: hi" and gateway.status()["pool"]["workers"] == workers
-    )
+    assert gateway.chat("hi")["reply"] == "echo: hi" and worker_pids(gateway) == pids
     gateway.set_time("2027-03-01T10:00Z")
     eventually(lambda: statuses(gateway, "hourly") == ["skipped", "running"])
     assert gateway.http.post(f"{JOBS}/hourly/run").status_code == 409

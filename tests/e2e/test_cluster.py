@@ -4,9 +4,8 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 from platforms.telegram import Telegram
-from support import asked, bash, gone, of_type, worker_pids
+from support import asked, bash, live_sessions, of_type
 
 from pi_gateway.gateway.conversations.history import HistoryFile
 from pi_gateway.gateway.testing import Say, eventually
@@ -111,7 +110,6 @@ def test_frozen_daemon_is_replaced_and_can_neither_write_nor_send_when_it_wakes(
         second = node(keys)
         assert health(second, telegram)["state"] == "standby"
         eventually(lambda: health(second, telegram)["lastContact"])
-        pi = psutil.Process(worker_pids(first)[0])
         first.process.send_signal(signal.SIGSTOP)
         try:
             release.set()
@@ -119,7 +117,9 @@ def test_frozen_daemon_is_replaced_and_can_neither_write_nor_send_when_it_wakes(
             telegram.wait_for("anyone?")
         finally:
             first.process.send_signal(signal.SIGCONT)
-        eventually(lambda: gone([pi]) and health(first, telegram)["state"] == "standby")
+        eventually(
+            lambda: not live_sessions(first) and health(first, telegram)["state"] == "standby"
+        )
         eventually(lambda: "Stale" not in telegram.texts())
         assert "\n".join(telegram.texts()).replace("echo: ", "") == "remember\nhello\nanyone?"
         assert model.requests[-1].said[0] == "remember" and not (tmp_path / "shared/stale").exists()

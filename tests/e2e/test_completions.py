@@ -3,9 +3,8 @@ import os
 import signal
 import threading
 
-import psutil
 import pytest
-from support import gone, install_plugin
+from support import install_plugin, worker_pids
 
 from pi_gateway.gateway.testing import Fail, Say, eventually
 
@@ -73,7 +72,9 @@ def test_faults_are_retried_only_when_that_can_help(gateway, model, ask, release
     assert ask() == "echo: hi"
 
 
-def test_calls_share_one_pi_up_to_the_cap_and_it_goes_when_idle(gateway, model, ask, release):
+def test_calls_share_the_agents_pi_up_to_the_cap_and_leave_it_when_idle(
+    gateway, model, ask, release
+):
     gateway.start({"completions": {"maxConcurrent": 3, "idleTimeoutMs": 300}})
     model.script = lambda request: Say("ok", until=release)
     asking = threading.Thread(target=ask, kwargs={"copies": 9})
@@ -81,8 +82,9 @@ def test_calls_share_one_pi_up_to_the_cap_and_it_goes_when_idle(gateway, model, 
     eventually(lambda: len(model.requests) == 3)
     status = gateway.status()["completions"]
     assert status["running"] == 3 and len(model.requests) == 3
-    pi = psutil.Process(status["pid"])
+    assert worker_pids(gateway) == [status["pid"]]
     release.set()
     asking.join()
     assert len(model.requests) == 9
-    eventually(lambda: gone([pi]))
+    eventually(lambda: gateway.status()["completions"]["pid"] is None)
+    assert worker_pids(gateway) == [status["pid"]]

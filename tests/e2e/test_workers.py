@@ -8,42 +8,34 @@ from support import asked, bash, install_extension, of_type, worker_pids
 from pi_gateway.gateway.testing import Fail, Say, eventually
 
 
-def test_many_conversations_on_few_workers_never_mix(gateway, model):
-    model.script = lambda request: Say(" ".join(request.said), pause=0.1)
-    gateway.start({"agent": {"pool": {"min": 2, "max": 2}}})
+@pytest.mark.parametrize("isolation", ["shared", "process"])
+def test_more_conversations_than_places_never_mix(gateway, model, isolation):
+    model.script = lambda request: Say(" ".join(request.said), pause=0.05)
+    gateway.start({"agent": {"pool": {"max": 2, "isolation": isolation}}})
 
     def converse(name):
-        return [gateway.chat(f"{name}-{turn}", name)["reply"] for turn in range(3)][-1]
+        return [gateway.chat(f"{name}-{turn}", name)["reply"] for turn in range(2)][-1]
 
-    names = [f"c{number}" for number in range(12)]
+    names = [f"c{number}" for number in range(12 if isolation == "shared" else 3)]
     with ThreadPoolExecutor(len(names)) as threads:
-        assert list(threads.map(converse, names)) == [f"{n}-0 {n}-1 {n}-2" for n in names]
-    assert gateway.log.count("prompt layers") == 2
+        assert list(threads.map(converse, names)) == [f"{n}-0 {n}-1" for n in names]
+    eventually(lambda: len(worker_pids(gateway)) == (1 if isolation == "shared" else 2))
 
 
-def test_conversation_that_returns_to_an_earlier_worker_keeps_its_history(gateway, model, release):
-    gateway.start({"agent": {"pool": {"min": 2, "max": 2}}})
-    eventually(lambda: len(worker_pids(gateway)) == 2)
-    for turn in range(4):
-        release.clear()
-        model.expect(Say("busy", until=release))
-        blocker = gateway.submit("block", f"other-{turn % 2}")
-        asked(model, 2 * turn + 1)
-        gateway.chat(str(turn))
-        release.set()
-        gateway.result(blocker)
-    assert model.requests[-1].said == ["0", "1", "2", "3"]
-
-
-def test_pool_grows_for_waiting_turns_and_shrinks_when_idle(gateway, model, release):
+def test_processes_for_each_are_bounded_and_end_when_idle(gateway, model, release):
     model.script = lambda request: Say("ok", until=release)
-    gateway.start({"agent": {"pool": {"min": 1, "max": 3, "idleTimeoutMs": 300}}})
-    ids = [gateway.submit("go", f"c{number}") for number in range(5)]
-    asked(model, 3)
-    assert len(gateway.status()["pool"]["workers"]) == 3
+    pool = {"isolation": "process", "max": 3, "maxProcesses": 2, "idleTimeoutMs": 300}
+    gateway.start({"agent": {"pool": pool}})
+    ids = [gateway.submit("go", f"c{number}") for number in range(3)]
+    asked(model, 2)
+    pool = gateway.status()["pool"]
+    assert (len(pool["workers"]), pool["max"], pool["waiting"]) == (2, 2, 1)
+    assert (
+        'a pi process for each: agent.pool.isolation is "process"' in gateway.cli("status").stdout
+    )
     release.set()
     assert {gateway.result(id)["outcome"] for id in ids} == {"answered"}
-    eventually(lambda: len(gateway.status()["pool"]["workers"]) == 1)
+    eventually(lambda: [each["sessions"] for each in gateway.status()["pool"]["workers"]] == [0])
 
 
 def test_stopping_a_running_command_keeps_the_worker(gateway, model):
@@ -94,9 +86,11 @@ def test_empty_reply_is_a_failure_and_not_silence(gateway, model):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["crashed", "frozen"])
-def test_lost_pi_is_replaced_and_the_person_told(gateway, model, how):
+def test_lost_process_is_replaced_and_the_person_told(gateway, model, how):
     model.expect(bash("touch started; sleep 3"))
-    id = gateway.start({"agent": {"timeoutMs": 1500}}).submit("go")
+    id = gateway.start({"agent": {"timeoutMs": 1500, "pool": {"isolation": "process"}}}).submit(
+        "go"
+    )
     eventually((gateway.workspace / "started").exists)
     os.kill(worker_pids(gateway)[0], how)
     answer = gateway.result(id)
@@ -123,7 +117,7 @@ def test_users_own_extension_cannot_hang_a_turn(gateway):
     install_extension(
         gateway,
         """
-        pi.on("session_before_switch", async (_, ctx) => { await ctx.ui.confirm("a", "b"); });
+        pi.on("session_start", async (_, ctx) => { await ctx.ui.confirm("a", "b"); });
         pi.on("input", (event) => event.text.includes("mine") ? {action: "handled"} : undefined);
         """,
     )
@@ -133,7 +127,8 @@ def test_users_own_extension_cannot_hang_a_turn(gateway):
 
 def test_vetoed_switch_fails_instead_of_using_another_history(gateway, model):
     install_extension(gateway, 'pi.on("session_before_switch", () => ({ cancel: true }));')
-    assert gateway.start().chat("hi")["outcome"] == "failed"
+    gateway.start({"agent": {"pool": {"isolation": "process"}}})
+    assert gateway.chat("hi")["outcome"] == "failed"
     assert not model.requests
 
 
@@ -150,25 +145,3 @@ def test_conversation_follows_the_workspace_when_it_moves(gateway, model):
     model.expect(bash("basename $PWD"), "ok")
     gateway.chat("two")
     assert (model.requests[-1].said, model.requests[-1].results) == (["one", "two"], ["moved\n"])
-
-
-def test_waiting_turn_outlasts_one_pi_that_is_killed_as_it_starts_but_not_two(gateway):
-    doom = gateway.folder / "doom"
-    doom.mkdir()
-    install_extension(
-        gateway,
-        f"""
-        const fs = process.getBuiltinModule("node:fs");
-        for (const name of fs.readdirSync("{doom}")) {{
-          fs.unlinkSync("{doom}/" + name);
-          process.kill(process.pid, "SIGKILL");
-        }}
-        """,
-    )
-    gateway.start({"agent": {"pool": {"min": 0}}})
-    (doom / "first").touch()
-    (doom / "second").touch()
-    assert "killed by signal 9" in gateway.chat("one")["error"]
-    assert not list(doom.iterdir())
-    (doom / "third").touch()
-    assert gateway.chat("two")["reply"] == "echo: two" and not list(doom.iterdir())

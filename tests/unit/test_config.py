@@ -81,7 +81,7 @@ def test_file_reads_and_edits_the_same_however_it_was_saved(file, encoding, newl
         ('{"agent": {"modle": "a/b"}}', '1:12: agent.modle: unknown key; did you mean "model"?'),
         ('{"Agent": {}}', '1:2: Agent: unknown key; did you mean "agent"?'),
         ('{"agent": {"model": "${NOT_SET}"}}', "1:21: agent.model: the environment variable NOT_"),
-        ('{"agent": {"pool": {"min": 9}}}', "1:12: agent.pool: min is larger than max"),
+        ('{"agent": {"pool": {"min": 9, "max": 4}}}', "1:12: agent.pool: min is larger than max"),
         ('{"agent": {"extensions": ["no.js"]}}', "1:27: agent.extensions[0]: "),
         ('{"agent": {"sandbox": {"readable": []}}}', "1:12: agent.sandbox: say whether"),
         ('{"gateway": {"auth": {"mode": "off"}}}', '1:14: gateway.auth: mode "off" lets anyone'),

@@ -24,9 +24,9 @@ def conversation(name, *, telegram):
         mark = f"{name}m{number}"
         result = {"outcome": outcome, "messages": [text.format(mark) for _, text in replies]}
         sent.append({"mark": mark, "kind": kind, "accepted": True, "results": [result]})
-        transcript.append({"role": "user", "id": mark, "text": f"{mark} {kind}"})
+        transcript.append({"role": "user", "id": mark, "text": f"{mark} {kind}", "time": 0})
         transcript += [
-            {"role": "assistant", "id": mark, "kind": kind, "text": text.format(mark)}
+            {"role": "assistant", "id": mark, "kind": kind, "text": text.format(mark), "time": 9}
             for kind, text in replies
         ]
     chat = [shown(each["text"].replace("`", "")) for each in transcript if each["role"] != "user"]
@@ -42,7 +42,7 @@ def conversation(name, *, telegram):
 
 
 def history(*asked, also=()):
-    return {"asked": list(asked), "anywhere": [*asked, *also]}
+    return {"at": 4, "asked": list(asked), "anywhere": [*asked, *also]}
 
 
 class Record(dict):
@@ -51,7 +51,17 @@ class Record(dict):
         self.sent, self.transcript, self.chat = map(telegram.get, ("sent", "transcript", "shown"))
         super().__init__(
             conversations=[conversation("c0", telegram=False), telegram],
-            histories=[history("c1m0"), history("c1m0", "c1m1", "c1m3")],
+            histories=[
+                history("c1m0"),
+                history("c1m0", "c1m1", "c1m3"),
+                *(history(f"{name}m0", f"{name}m1", f"{name}m2") for name in ("c0", "c1")),
+            ],
+            nodes=1,
+            crowd=2,
+            faults=[
+                {"fault": "kill_host", "at": 5, "until": 5, "turns": 2},
+                {"fault": "freeze_host_briefly", "at": 5, "until": 7, "turns": 2},
+            ],
             toolRuns=["c0m1", "c1m1"],
             crashes=[],
             processesLeft=[],
@@ -62,12 +72,6 @@ class Record(dict):
 
 def swap(items, first, second):
     items[first], items[second] = items[second], items[first]
-
-
-def fail_everything(record):
-    for each in record["conversations"]:
-        for message in each["sent"]:
-            message["results"][0]["outcome"] = "failed"
 
 
 DOCTORED = {
@@ -125,8 +129,13 @@ DOCTORED = {
     "service": {
         "crash": lambda r: r["crashes"].append("node0 exited"),
         "refused": lambda r: r.sent[0].update(accepted=False),
-        "all failed": fail_everything,
+        "failed for no reason": lambda r: r.sent[0]["results"][0].update(outcome="failed"),
+        "interrupted with no tool": lambda r: r.sent[0]["results"][0].update(outcome="interrupted"),
+        "crash before the turn": lambda r: r["faults"][0].update(at=1, until=2),
+        "crash after the turn": lambda r: r["faults"][0].update(at=10, until=10),
+        "fault that ends no turn": lambda r: r["faults"][0].update(fault="edit_prompt"),
     },
+    "crowded hosts": {"idle": lambda r: r["faults"][0].update(turns=1)},
 }
 
 
@@ -135,6 +144,14 @@ def test_sound_record_passes_even_with_a_duplicate_delivery():
     assert CHECKER["check"](record) == {}
     record.chat.insert(1, record.chat[0])
     assert CHECKER["check"](record) == {}
+
+
+@pytest.mark.parametrize(("error", "is_reason"), [(400, True), (500, False)])
+def test_only_a_lasting_error_of_the_model_explains_a_failure(error, is_reason):
+    record = Record()
+    record.sent[0]["results"][0]["outcome"] = "failed"
+    record["histories"][0]["error"] = error
+    assert ("service" not in CHECKER["check"](record)) == is_reason
 
 
 @pytest.mark.parametrize(
