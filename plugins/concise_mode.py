@@ -32,8 +32,8 @@ def is_sign_off(text: str) -> bool:
 
     The test is strict, because a doubtful reply may be the answer.
     """
-    one_line = len(text.splitlines()) == 1
-    return one_line and len(text) <= _MAX_SIGN_OFF_LENGTH and not _INFORMATIVE.search(text)
+    is_short_line = len(text) <= _MAX_SIGN_OFF_LENGTH and len(text.splitlines()) == 1
+    return is_short_line and not _INFORMATIVE.search(text)
 
 
 def _just_summarised(turn: Turn) -> bool:

@@ -1,8 +1,12 @@
 """Following Markdown far enough to know what is code."""
 
+import re
+
+_RUN = re.compile(r"`+|~+|[^`~]+")
+
 
 class CodeTracker:
-    """Tracks whether Markdown that is fed one character at a time is inside code.
+    """Tracks whether Markdown that is fed in pieces of any size is inside code.
 
     A code span that is never closed ends with its line.
     """
@@ -22,19 +26,22 @@ class CodeTracker:
         """Whether the last character read, if it was not a backtick or tilde, is code."""
         return bool(self._fence or self._span_length)
 
-    def feed(self, character: str) -> None:
-        if character == self._run:
-            self._run_length += 1
-            return
-        if self._run:
-            self._end_run()
-        if character in "`~":
-            self._run, self._run_length = character, 1
-            self._run_opens_line = self._line_is_blank
-        if character == "\n":
-            self._line_is_blank, self._on_fence_line, self._span_length = True, False, 0
-        elif not character.isspace():
-            self._line_is_blank = False
+    def feed(self, text: str) -> None:
+        for match in _RUN.finditer(text):
+            run = match[0]
+            if run[0] == self._run:
+                self._run_length += len(run)
+                continue
+            if self._run:
+                self._end_run()
+            if run[0] in "`~":
+                self._run, self._run_length = run[0], len(run)
+                self._run_opens_line = self._line_is_blank
+            _, newline, line = run.rpartition("\n")
+            if newline:
+                self._line_is_blank, self._on_fence_line, self._span_length = True, False, 0
+            if line.strip():
+                self._line_is_blank = False
 
     def _end_run(self) -> None:
         run, length, self._run = self._run, self._run_length, ""
@@ -51,6 +58,5 @@ class CodeTracker:
 def ends_in_code(text: str) -> bool:
     """Return whether the last character of ``text`` is inside a code span or block."""
     tracker = CodeTracker()
-    for character in text:
-        tracker.feed(character)
+    tracker.feed(text)
     return tracker.inside

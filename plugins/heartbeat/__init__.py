@@ -1,6 +1,7 @@
 """A periodic turn in which the agent goes through a checklist, and reports only what matters."""
 
 import logging
+from functools import partial
 from typing import Any, Literal
 
 import anyio
@@ -33,6 +34,7 @@ _NO_BUDGET = Phrase(
     "`{key}`: waiting, since today's budget is spent", "`{key}`：今天的预算已用完，等待中"
 )
 _NEVER_WAITS = "background work has workers of its own, and never overlaps itself; remove it"
+_LONGEST_ON_LOOP = 50_000
 
 
 class _WakeRequest(Settings):
@@ -77,7 +79,13 @@ class Heartbeat:
 
     @hookimpl
     async def review_reply(self, turn: Turn, reply: Reply) -> Reply | None:
-        text = without_token(reply.text, anywhere=turn.message.background is not None)
+        clear = partial(without_token, reply.text, anywhere=turn.message.background is not None)
+        if len(reply.text) <= _LONGEST_ON_LOOP:
+            text = clear()
+        else:
+            # A hook that runs out of time is skipped, and the token would then get through.
+            with anyio.CancelScope(shield=True):
+                text = await anyio.to_thread.run_sync(clear)
         if text == reply.text:
             return None
         return reply.with_text(text) if text else reply.with_text("").suppress("heartbeat")

@@ -17,6 +17,9 @@ _SENTENCE_ENDS = ".!?。！？"
 _AFTER_LAST_SENTENCE = re.compile(
     rf"(?<=[{_SENTENCE_ENDS}]) ?{_TOKEN.pattern}[^\S\n]*$", re.IGNORECASE
 )
+_REST_OF_SENTENCE = re.compile(rf"[^\n{_SENTENCE_ENDS}]+")
+# Every form of the token leaves this in a text's lower-case ASCII, where it is quick to find.
+_TRACE = re.compile(rb"heartbeat(?:\\?_o|.?ok)")
 _NO_LETTER = re.compile(r"</?\w{0,9}(?:>|\Z)|[\W_]")
 _LETTERS = HEARTBEAT_OK.replace("_", "")
 _MAX_HELD = 80
@@ -29,9 +32,11 @@ def without_token(text: str, *, anywhere: bool) -> str:
     """
     if _ALONE.fullmatch(text):
         return ""
-    if not _TOKEN.search(text):
+    lines = text.split("\n") if _TRACE.search(text.encode("ascii", "ignore").lower()) else []
+    # Line by line, because no other thread can run during one search.
+    if not any(_TOKEN.search(line) for line in lines):
         return text
-    rest = "\n".join(_cleared(line, anywhere) for line in text.split("\n")).strip()
+    rest = "\n".join(_cleared(line, anywhere) for line in lines).strip()
     return rest if _has_words(re.sub(r"```\w*", "", rest)) else ""
 
 
@@ -58,7 +63,15 @@ class TokenPreviewFilter:
 
     def feed(self, text: str) -> str:
         """Take the next piece of the reply, and return the text that is now safe to show."""
-        return "".join(map(self._step, text))
+        shown, index = [], 0
+        while index < len(text):
+            if self._held is None and (rest := _REST_OF_SENTENCE.match(text, index)):
+                shown.append(rest[0])
+                index = rest.end()
+            else:
+                shown.append(self._step(text[index]))
+                index += 1
+        return "".join(shown)
 
     def _step(self, character: str) -> str:
         text = (self._held or "") + character

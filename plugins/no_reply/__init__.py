@@ -1,8 +1,12 @@
 """Keeps the silence token and the model's reasoning from reaching anyone."""
 
+import anyio
+
 from ...core import Plugin, PluginContext, PluginSettings, PreviewFilter, Reply, hookimpl
 from .preview import SilentPreview
 from .token import visible_text
+
+_LONGEST_ON_LOOP = 50_000
 
 
 class NoReply:
@@ -18,7 +22,13 @@ class NoReply:
 
     @hookimpl(tryfirst=True)
     async def review_reply(self, reply: Reply) -> Reply:
-        visible = reply.with_text(visible_text(reply.text))
+        if len(reply.text) <= _LONGEST_ON_LOOP:
+            text = visible_text(reply.text)
+        else:
+            # A hook that runs out of time is skipped, and the token would then get through.
+            with anyio.CancelScope(shield=True):
+                text = await anyio.to_thread.run_sync(visible_text, reply.text)
+        visible = reply.with_text(text)
         return visible.suppress("silence") if reply.text and not visible.text else visible
 
 

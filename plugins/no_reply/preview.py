@@ -1,11 +1,13 @@
 """Holding back, while a message streams, whatever could still turn out to be the token."""
 
+import re
 from enum import Enum, auto
 
 from ...core import ReasoningFilter
 from .token import (
     MAX_LABEL_LENGTH,
     OPENING_BRACKETS,
+    SENTENCE_ENDS,
     SPACE,
     WORD,
     WRAPPING,
@@ -13,6 +15,9 @@ from .token import (
     ends_sentence,
     without_opening_lines,
 )
+
+# No token can begin inside a sentence, so all of it but its trailing spaces is shown as it is.
+_REST_OF_SENTENCE = re.compile(f"[^\n{SENTENCE_ENDS}]*[^{SPACE}{SENTENCE_ENDS}]")
 
 
 class _Position(Enum):
@@ -28,7 +33,7 @@ class SilentPreview:
     """Keeps the silence token and the model's reasoning out of a streaming preview.
 
     What has been shown is always a prefix of ``visible_text`` of the whole message, however the
-    message goes on. Each character is looked at once, so the cuts between deltas cannot matter.
+    message goes on. Each character is decided once, so the cuts between deltas cannot matter.
     """
 
     def __init__(self) -> None:
@@ -41,7 +46,16 @@ class SilentPreview:
 
     def feed(self, text: str) -> str:
         """Take the next piece of the reply, and return the text that is now safe to show."""
-        return "".join([self._step(character) for character in self._reasoning.feed(text)])
+        text, shown, index = self._reasoning.feed(text), [], 0
+        while index < len(text):
+            in_sentence = self._position is _Position.IN_SENTENCE and not self._held
+            if in_sentence and (rest := _REST_OF_SENTENCE.match(text, index)):
+                shown.append(rest[0])
+                index = rest.end()
+            else:
+                shown.append(self._step(text[index]))
+                index += 1
+        return "".join(shown)
 
     def _step(self, character: str) -> str:
         if self._could_be_token(character):

@@ -10,7 +10,8 @@ SPACE = (
     "\u2008\u2009\u200a\u2028\u2029\u202f\u205f\u3000\u200b\u2060\ufeff"
 )
 OPENING_BRACKETS = "[［【〔"
-_SENTENCE_ENDS = ".!?。！？．…\ufe0f"
+# The inside of a character class, with the ranges of emoji.
+SENTENCE_ENDS = ".!?。！？．…\ufe0f\u2600-\u27bf\U0001f300-\U0001faff"
 _EMPHASIS = "*_~"
 _CLOSERS = "\"'”’」』»)）"
 WRAPPING = SPACE + OPENING_BRACKETS + "]］】〕" + _EMPHASIS + _CLOSERS + "“‘「『«(（<>.。．\\"
@@ -20,6 +21,9 @@ MAX_LABEL_LENGTH = 40
 
 # Explicit pairs, because IGNORECASE would also match letters such as the dotless i.
 _TOKEN = re.compile(r"[Nn][Oo]\\?_[Rr][Ee][Pp][Ll][Yy]")
+# A pattern that begins with a fixed character is searched for many times faster.
+_TOKEN_END = re.compile(r"_[Rr][Ee][Pp][Ll][Yy]")
+_SENTENCE_END = re.compile(f"[{SENTENCE_ENDS}]")
 _REVERSED_TAIL = re.compile(rf"(?:[Yy][Ll][Pp][Ee][Rr]_\\?[Oo][Nn]|[{re.escape(WRAPPING)}])*+")
 _FENCE_LABEL = re.compile(rf"\A(?:```|~~~)[\w-]{{1,{MAX_LABEL_LENGTH}}}\r?\n")
 _ONE_KEY_OBJECT = re.compile(
@@ -31,7 +35,7 @@ _BULLET = re.compile(r"\s*\*\s")
 def visible_text(text: str) -> str:
     """Return what a person should see of a finished message. An empty result means silence."""
     text = without_reasoning(text).strip(SPACE)
-    if not _TOKEN.search(text):
+    if not _TOKEN_END.search(text):
         return text
     if _is_only_token(text):
         return ""
@@ -41,8 +45,7 @@ def visible_text(text: str) -> str:
 
 def ends_sentence(character: str) -> bool:
     """Return whether a character ends a sentence. In a chat, an emoji does too."""
-    is_emoji = "\u2600" <= character <= "\u27bf" or "\U0001f300" <= character <= "\U0001faff"
-    return is_emoji or character in _SENTENCE_ENDS
+    return _SENTENCE_END.match(character) is not None
 
 
 def without_opening_lines(text: str) -> str:
@@ -57,8 +60,8 @@ def without_opening_lines(text: str) -> str:
 
 
 def _is_wrapped_token(text: str, wrapping: str) -> bool:
-    rest, tokens = _TOKEN.subn("", text)
-    return tokens > 0 and not rest.strip(wrapping)
+    opens_with_token = _TOKEN.match(text.lstrip(wrapping)) is not None
+    return opens_with_token and not _TOKEN.sub("", text).strip(wrapping)
 
 
 def _is_only_token(text: str) -> bool:
