@@ -9,6 +9,7 @@ from ...core import Address, Language, Reply
 from ...core.files import safe_name
 from ...core.messages import API
 from ...core.text.media_lines import take_media
+from ..base.long_text import in_thread_if_long
 from ..config.snapshot import ConfigSnapshot
 from ..pi.guard import FileGuard
 from ..store import OutboxItem
@@ -44,7 +45,9 @@ async def pack(
     if reply.suppressed or reply.to.channel == API:  # API clients fetch their replies.
         return packed
     is_notice = reply.markdown and reply.kind == "notice"
-    text, paths = take_media(reply.text) if reply.markdown and not is_notice else (reply.text, [])
+    text, paths = reply.text, list[str]()
+    if reply.markdown and not is_notice:
+        text, paths = await in_thread_if_long(take_media, text)
     if text:
         packed.items.append(
             OutboxItem(

@@ -1,21 +1,26 @@
 """Deciding whether, and in what words, the model's text is delivered."""
 
+import re
 from dataclasses import replace
+from functools import partial
+from itertools import zip_longest
 
 from ...core import Reply, Turn, without_reasoning
 from ...core.messages import well_formed
 from ...core.text.media_lines import PREFIX, take_media
+from ..base.long_text import in_thread_if_long
 from ..plugin_host.hooks import Hooks
 
 HELD = "background"
 
 _PROGRESS_MARKS = ("🚀", "⏳")
+_WORD = re.compile(r"\S+")
 
 
 async def review(hooks: Hooks, turn: Turn, reply: Reply) -> Reply:
     """Let the plugins change or suppress the model's text, then apply the gateway's own rules."""
     # File lines are set aside, or they would hide the token from being on the last line.
-    words, files = take_media(without_reasoning(reply.text))
+    words, files = await in_thread_if_long(_words_and_files, reply.text)
     revised = await hooks.revise(
         "review_reply", "reply", reply.with_text(words) if files else reply, turn=turn
     )
@@ -23,16 +28,17 @@ async def review(hooks: Hooks, turn: Turn, reply: Reply) -> Reply:
         revised = reply.with_text(
             "\n".join(filter(None, [revised.text, *(PREFIX + path for path in files)]))
         )
+    text = await in_thread_if_long(well_formed, revised.text)
     # The destination was fixed when the message arrived, and no plugin may move it.
-    reply = replace(revised, to=reply.to, kind=reply.kind, text=well_formed(revised.text))
+    reply = replace(revised, to=reply.to, kind=reply.kind, text=text)
     if not reply.suppressed and not reply.text.strip():
         reply = reply.suppress("empty")
     if turn.message.background and reply.to == turn.message.address:
         return _in_background(turn, reply)
-    repeats = reply.kind == "closing" and any(
-        reply.text.split() == sent.text.split() for sent in turn.delivered
-    )
-    return reply.suppress("repeat") if repeats and not reply.suppressed else reply
+    may_repeat = reply.kind == "closing" and not reply.suppressed
+    if may_repeat and await in_thread_if_long(partial(_was_delivered, turn), text):
+        return reply.suppress("repeat")
+    return reply
 
 
 def is_progress(text: str) -> bool:
@@ -43,6 +49,20 @@ def is_progress(text: str) -> bool:
 def held_back(turn: Turn) -> tuple[Reply, ...]:
     """Return, as one reply, what background work had sent before it was cut short."""
     return _as_one(turn, [text for text in _held(turn) if not is_progress(text)])
+
+
+def _words_and_files(text: str) -> tuple[str, list[str]]:
+    return take_media(without_reasoning(text))
+
+
+def _was_delivered(turn: Turn, text: str) -> bool:
+    return any(_same_words(text, sent.text) for sent in turn.delivered)
+
+
+def _same_words(one: str, other: str) -> bool:
+    """Compare two texts apart from their spacing, reading only as far as they agree."""
+    pairs = zip_longest(_WORD.finditer(one), _WORD.finditer(other))
+    return one == other or all(a and b and a[0] == b[0] for a, b in pairs)
 
 
 def _in_background(turn: Turn, reply: Reply) -> Reply:
@@ -73,6 +93,7 @@ def _held(turn: Turn) -> list[str]:
 def _as_one(turn: Turn, texts: list[str]) -> tuple[Reply, ...]:
     if not texts or not (background := turn.message.background):
         return ()
-    distinct = {tuple(text.split()): text for text in texts}
-    reply = Reply("closing", "\n\n".join(distinct.values()), turn.message.address)
+    if len(texts) > 1:
+        texts = list({tuple(text.split()): text for text in texts}.values())
+    reply = Reply("closing", "\n\n".join(texts), turn.message.address)
     return (reply if background.delivers else reply.suppress("undelivered"),)

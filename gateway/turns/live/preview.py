@@ -1,16 +1,21 @@
 """The live preview of one assistant message."""
 
 import logging
+import time
 
 from ....core import PreviewFilter, Reply
 from ....core.events import Delta, Reset
 from ....core.messages import well_formed
 from ....core.text.media_lines import MediaLineFilter
 from ...base.errors import exits_as_errors
+from ...base.long_text import give_way
 from ..state import TurnState
 from .output import LiveOutput
 
 log = logging.getLogger(__name__)
+
+_SLICE = 1024
+_BUSY_SECONDS = 0.002
 
 
 class Preview:
@@ -25,17 +30,31 @@ class Preview:
         self._filters: list[PreviewFilter] | None = None
         self._shown: list[str] = []
         self._broken = False
+        self._busy = 0.0
+        """The seconds that the filters have taken since the last pause."""
 
     async def extend(self, text: str) -> None:
+        """Show what the filters pass of a delta. Other tasks get to run during a long text."""
         turn = self._turn
         if not turn.view.streams or self._broken:
             return
         if self._filters is None:
             added = await turn.hooks.collect("filter_preview", turn=turn.view)
             self._filters = [MediaLineFilter(), *added]
+        for start in range(0, len(text), _SLICE):
+            if self._busy > _BUSY_SECONDS:
+                self._busy = 0.0
+                await give_way()
+            began = time.perf_counter()
+            self._show(text[start : start + _SLICE], self._filters)
+            self._busy += time.perf_counter() - began
+            if self._broken:
+                return
+
+    def _show(self, text: str, filters: list[PreviewFilter]) -> None:
         try:
             with exits_as_errors():
-                for each in self._filters:
+                for each in filters:
                     text = each.feed(text)
                 text = well_formed(text or "")
         except Exception:
