@@ -1,13 +1,14 @@
 """Server-sent events."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 
 import anyio
 from starlette.responses import StreamingResponse
 from starlette.types import Send
 
 from ..base.errors import sole_cause
+from .encoding import holds_long_text, json_pieces
 
 _KEEP_ALIVE_SECONDS = 15
 _KEEP_ALIVE = {"type": "http.response.body", "body": b": waiting\n\n", "more_body": True}
@@ -22,6 +23,21 @@ def data_line(event: object) -> str:
     return "data: " + text.replace("\n", "\ndata: ") + "\n\n"
 
 
+async def data_lines(events: Iterable[object]) -> AsyncIterator[str]:
+    """Format events as ``data_line`` does: short ones together, and a long one in pieces."""
+    ready = ""
+    for event in events:
+        if isinstance(event, str) or not holds_long_text(event):
+            ready += data_line(event)
+            continue
+        yield ready + "data: "
+        async for piece in json_pieces(event, json.JSONEncoder()):
+            yield piece
+        ready = "\n\n"
+    if ready:
+        yield ready
+
+
 class EventStream(StreamingResponse):
     """A response of formatted events. It sends a comment after each 15 seconds of quiet."""
 
@@ -29,6 +45,7 @@ class EventStream(StreamingResponse):
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         super().__init__(lines, 200, headers, "text/event-stream")
         self._lines = lines
+        self._inside_event = False
         self._last_sent = anyio.current_time()
 
     async def stream_response(self, send: Send) -> None:
@@ -38,6 +55,7 @@ class EventStream(StreamingResponse):
                 tasks.start_soon(self._keep_alive, send)
                 async for text in self._lines:
                     self._last_sent = anyio.current_time()
+                    self._inside_event = not text.endswith("\n")
                     body = text.encode()
                     await send({"type": "http.response.body", "body": body, "more_body": True})
                 tasks.cancel_scope.cancel()
@@ -51,4 +69,5 @@ class EventStream(StreamingResponse):
             await anyio.sleep_until(seen + _KEEP_ALIVE_SECONDS)
             if self._last_sent == seen:
                 self._last_sent = anyio.current_time()
-                await send(_KEEP_ALIVE)
+                if not self._inside_event:  # A slow client may be halfway through a long one.
+                    await send(_KEEP_ALIVE)

@@ -9,13 +9,14 @@ from typing import Any
 from pydantic import BaseModel
 from starlette import routing
 from starlette.convertors import PathConvertor, register_url_convertor
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import PlainTextResponse, Response
 
 from ...core import Route
 from ..config.snapshot import ConfigSnapshot
 from ..plugin_host.discovery import is_protected
 from .bodies import parse_json, validate
-from .sse import EventStream, data_line
+from .encoding import json_response
+from .sse import EventStream, data_lines
 
 WEBSOCKET = "WEBSOCKET"
 
@@ -133,8 +134,12 @@ async def _call(route: Route, request: Any) -> Response:
     if isinstance(result, Response):
         return result
     if isinstance(result, AsyncIterator):
-        return EventStream(data_line(_as_json(event)) async for event in result)
-    return PlainTextResponse(result) if route.response is str else JSONResponse(_as_json(result))
+        return EventStream(
+            text async for event in result async for text in data_lines([_as_json(event)])
+        )
+    if route.response is str:
+        return PlainTextResponse(result)
+    return await json_response(_as_json(result))
 
 
 def _as_json(value: object) -> object:

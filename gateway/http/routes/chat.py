@@ -27,8 +27,9 @@ from ....core import (
 from ...queue.feed import Feed, Watcher
 from ...queue.inbox import Inbox
 from ..bodies import MAX_BODY_BYTES
+from ..encoding import json_response
 from ..errors import error_response
-from ..sse import EventStream, data_line
+from ..sse import EventStream, data_line, data_lines
 
 _CLOSED = "the gateway is shutting down; the message is stored, so ask for its id after the restart"
 
@@ -138,7 +139,7 @@ class ChatRoutes:
         feed = await self._inbox.accept(message, watched=False)
         if (result := await feed.ended()) is None:
             return error_response(503, _CLOSED, id=message.id)
-        return JSONResponse(_result_json(result), 502 if result.outcome == "failed" else 200)
+        return await json_response(_result_json(result), 502 if result.outcome == "failed" else 200)
 
     async def stream(self, request: Request, body: ChatBody) -> Response:
         """Run a turn and follow it as server-sent events."""
@@ -169,7 +170,8 @@ async def _event_lines(id: str, feed: Feed, watcher: Watcher) -> AsyncIterator[s
     with closing(watcher):
         while not watcher.finished:
             events = await watcher.next()
-            yield "".join(data_line(each) for event in events for each in _event_json(event))
+            async for text in data_lines(each for event in events for each in _event_json(event)):
+                yield text
     if not feed.result:
         yield data_line(ProgressEvent(type="error", error=_CLOSED, id=id))
 
