@@ -5,6 +5,7 @@ import logging
 import shutil
 import signal
 import socket
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -30,6 +31,9 @@ from .pi.interface import AgentHost
 log = logging.getLogger(__name__)
 
 _OUTBOX_DRAIN_SECONDS = 3
+# While a thread renders a long reply, the event loop waits this long after each system call.
+# A turn makes dozens of them, so Python's 5 ms would add up.
+_SWITCH_SECONDS = 0.001
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class Options:
 
 def run_daemon(file: ConfigFile, home: Home, options: Options) -> None:
     """Serve until told to stop. Raises ConfigError or GatewayError if it cannot start."""
+    sys.setswitchinterval(_SWITCH_SECONDS)
     config = file.load()
     wanted = config.settings.gateway
     port = wanted.port if options.port is None else options.port
