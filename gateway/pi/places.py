@@ -27,6 +27,11 @@ class Limits:
     """For turns that take a whole process, or a local model's attention."""
     processes: int = _USUAL_PROCESSES
 
+    @property
+    def lone_turns(self) -> int:
+        """How many turns may run alone. After two crashes they are many, and must leave room."""
+        return max(min(HEAVY_TURNS, self.processes // 2), 1)
+
     @classmethod
     def of(cls, settings: PoolSettings, launches: Sequence[LaunchSpec]) -> "Limits":
         # Where processes are only a fallback, a max that was meant for sessions would fill memory.
@@ -74,7 +79,7 @@ class Places:
         self._lines: dict[bool, list[Place]] = {False: [], True: []}
         """By whether they are for background turns, as is ``_running``."""
         self._running = Counter[bool]()
-        self._heavy = 0
+        self._heavy = self._alone = 0
         self._processes = Counter[Hashable]()
         self._parked_processes: set[Place] = set()
 
@@ -155,6 +160,7 @@ class Places:
         if (
             self._is_full(spec.background)
             or (place.is_heavy and self._heavy >= limits.heavy_turns)
+            or (spec.alone and self._alone >= limits.lone_turns)
             or (len(self._processes) >= limits.processes and place.process not in self._processes)
         ):
             return False
@@ -167,6 +173,7 @@ class Places:
             place.is_counted = is_counted
             self._running[place.spec.background] += step
             self._heavy += step * place.is_heavy
+            self._alone += step * place.spec.alone
             self._processes[place.process] += step
             if not self._processes[place.process]:
                 del self._processes[place.process]

@@ -54,6 +54,9 @@ class PiProcess:
         said = b"".join(self._stderr).decode(errors="replace").strip()[-600:]
         return f"pi {how}: {said}" if said else f"pi {how}"
 
+    def forget_stderr(self) -> None:
+        self._stderr.clear()
+
     async def drain_stderr(self) -> None:
         assert self._process.stderr
         async for chunk in self._process.stderr:

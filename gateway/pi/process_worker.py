@@ -82,6 +82,7 @@ class ProcessWorker(Worker):
             self._note_state(await self.request("get_state"), as_default=True)
         except AgentError as error:
             raise StartFailed(str(error), by_chance=not self._process.has_exited_itself) from None
+        self._process.forget_stderr()  # Its warnings at the start will not be why it dies.
         self.pid = self._process.pid
         self._start_over.set()
 
@@ -91,8 +92,8 @@ class ProcessWorker(Worker):
             self._note_state(state := await self.request("get_state"))
             self._note_switch(history, state)
 
-    async def was_held_up(self) -> bool:
-        return False
+    async def held_up_until(self) -> float:
+        return 0.0
 
     async def listen(self) -> None:
         try:

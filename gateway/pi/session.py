@@ -12,11 +12,11 @@ from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 import anyio
-import anyio.lowlevel
 
 from ...core import Image, ToolCall, fenced, wire
 from ...core.messages import well_formed
 from ...core.run_state import RunEnded, RunState
+from ..base.long_text import give_way
 from .errors import AgentBusy, AgentRefused, AgentSilent, HistoryUnreadable, refusal
 from .interface import (
     AgentOutput,
@@ -82,10 +82,8 @@ class PiSession:
         assert run, "events follow a prompt"
         pause_at = time.monotonic() + _SECONDS_WITHOUT_PAUSE
         while not (ended := run.ended):
-            if (
-                time.monotonic() > pause_at
-            ):  # A long reply that is all here must not hold up others.
-                await anyio.lowlevel.checkpoint()
+            if time.monotonic() > pause_at:  # A long reply that is all here would hold others up.
+                await give_way()
                 pause_at = time.monotonic() + _SECONDS_WITHOUT_PAUSE
             elif event := worker.poll():
                 self._watchdog.saw(event)
@@ -189,7 +187,7 @@ class PiSession:
                         raise HistoryUnreadable(str(error)) from None
                 await worker.choose(model, self._spec.thinking)
             if limit.cancelled_caught:
-                await worker.was_held_up()  # A host that stays frozen makes this a crash.
+                await worker.held_up_until()  # A host that stays frozen makes this a crash.
                 raise AgentSilent(seconds)
 
     async def models(self) -> list[str]:

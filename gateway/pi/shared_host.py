@@ -66,7 +66,7 @@ class SharedHost:
         self._has_unsent = Signal()
         self._has_workers = Signal()
         self._answered = Signal()
-        self._silent_seconds = 0
+        self._stalled_until = 0.0
         tasks.start_soon(self._run)
 
     async def new_worker(self, launch: LaunchSpec) -> "HostedWorker":
@@ -102,14 +102,15 @@ class SharedHost:
             self.process.end()
         self._on_change()
 
-    async def wait_for_answer(self) -> bool:
-        """Wait for a sign of life, and return whether pi had stalled. Raises AgentCrashed."""
-        asked_at, was_silent = anyio.current_time(), self._silent_seconds > 0
+    async def stalled_until(self) -> float:
+        """Wait for a sign of life, and return when pi or we last stalled. Raises AgentCrashed."""
+        asked_at = anyio.current_time()
         self.send(_HOST, {})
         await self._answered.wait()
         if self.death is not None:
             raise AgentCrashed(self.death)
-        return was_silent or anyio.current_time() - asked_at > _STALL_SECONDS
+        now = anyio.current_time()
+        return now if now - asked_at > _STALL_SECONDS else self._stalled_until
 
     def stop_sharing(self, reason: str) -> None:
         self._on_unshareable(reason)
@@ -207,10 +208,12 @@ class SharedHost:
         while silent < _FROZEN_SECONDS:
             if not self.workers:
                 await self._has_workers.wait()
-            heard = self.process.last_heard
+            heard, due = self.process.last_heard, anyio.current_time() + 1
             self.send(_HOST, {})
-            await anyio.sleep(1)
-            self._silent_seconds = silent = silent + 1 if self.process.last_heard == heard else 0
+            await anyio.sleep_until(due)
+            if silent or anyio.current_time() > due + _STALL_SECONDS:
+                self._stalled_until = anyio.current_time()
+            silent = silent + 1 if self.process.last_heard == heard else 0
             # Compiling an extension or parsing a long history may honestly take a while.
             is_loading = any(each.is_loading for each in self.workers.values()) if silent else False
             if silent == (_FROZEN_SECONDS if is_loading else _BLOCKED_SECONDS):
@@ -279,8 +282,8 @@ class HostedWorker(Worker):
         if history:
             self._note_switch(history, state)
 
-    async def was_held_up(self) -> bool:
-        return await self._host.wait_for_answer()
+    async def held_up_until(self) -> float:
+        return await self._host.stalled_until()
 
     async def close(self) -> None:
         if not (self._is_closing or self._closed.is_set()):

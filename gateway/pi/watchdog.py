@@ -66,15 +66,12 @@ class Watchdog:
             case wire.Retry(seconds=seconds):
                 self._active_at = anyio.current_time() + seconds
 
-    def _start_afresh(self) -> None:
-        self._active_at = max(self._active_at, anyio.current_time())
-        if self._stop_by < math.inf:
-            self._stop_by = anyio.current_time() + _STOP_SECONDS
-
     async def check(self) -> None:
         """Call after every wait for pi. Raises AgentLost when it is time to give up."""
-        if anyio.current_time() >= self.deadline and await self._worker.was_held_up():
-            self._start_afresh()
+        if anyio.current_time() >= self.deadline:
+            resumed = await self._worker.held_up_until()
+            self._active_at = max(self._active_at, resumed)
+            self._stop_by = max(self._stop_by, resumed + _STOP_SECONDS)
         now = anyio.current_time()
         if now >= self._stop_by:
             raise AgentLost("pi did not stop when asked to")

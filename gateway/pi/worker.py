@@ -66,8 +66,8 @@ class Worker(ABC):
         """Load a session file, or with None a session that is never saved. Raises AgentRefused."""
 
     @abstractmethod
-    async def was_held_up(self) -> bool:
-        """Return whether a silence was its host's. Raises AgentCrashed if that stays frozen."""
+    async def held_up_until(self) -> float:
+        """Return when its host last stalled, or 0. Raises AgentCrashed if that stays frozen."""
 
     @abstractmethod
     async def close(self) -> None:

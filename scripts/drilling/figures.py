@@ -8,13 +8,15 @@ from .checker import Json, chats, outcome_of
 
 def figures(record: Json) -> dict[str, object]:
     messages = [each for conversation in record["conversations"] for each in conversation["sent"]]
-    replies = duplicates = leftovers = 0
+    replies = duplicates = leftovers = waits = 0
     for _, stored, standing in chats(record):
         extra = Counter(standing) - Counter(stored)
         again = sum(count for text, count in extra.items() if text in stored)
         replies += len(stored)
         duplicates += again
-        leftovers += extra.total() - again
+        in_line = sum(count for text, count in extra.items() if text.endswith("in line"))
+        waits += in_line
+        leftovers += extra.total() - again - in_line
     return {
         "nodes": record["nodes"],
         "seed": record["seed"],
@@ -27,6 +29,7 @@ def figures(record: Json) -> dict[str, object]:
         "calls that met a rate limit": record["rateLimited"],
         "replies for Telegram": replies,
         "duplicate deliveries": duplicates,
+        "notices of a place in line": waits,
         "previews and statuses left standing": leftovers,
         "tracebacks in the logs": sum(log.count("Traceback") for log in record["logs"].values()),
     }

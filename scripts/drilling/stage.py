@@ -91,6 +91,5 @@ def staged(
         ]
         for gateway in gateways:
             gateway.configure(config)
-        yield Stage(
-            folder, [Node(each) for each in gateways], telegram, script, postgres, marks, crowd
-        )
+        made = [Node(each) for each in gateways]
+        yield Stage(folder, made, telegram, script, postgres, marks, crowd)
