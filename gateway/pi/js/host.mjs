@@ -9,12 +9,24 @@ import { containFaults } from "./faults.mjs";
 import { HostedSession } from "./session.mjs";
 import { SessionFactory } from "./setup.mjs";
 
+// Waking the gateway costs more than most events do, so those that hold nothing up are gathered.
+const BATCH_MS = 20;
+const PROGRESS = new Set(["turn_start", "message_update", "message_end", "tool_execution_start"]);
+
+/** @param {RpcRecord} record */
+const mayWait = (record) => PROGRESS.has(record.type) || record.data?.disposition === "started";
+
 /** @param {sdk.ExtensionAPI} pi */
 export default function (pi) {
   /** @type {Map<number, HostedSession>} */
   const sessions = new Map();
   /** @type {[number, RpcRecord][]} */
-  let unsent = [];
+  const unsent = [];
+  let flushed = Promise.withResolvers();
+  /** @type {NodeJS.Immediate | undefined} */
+  let soon;
+  /** @type {NodeJS.Timeout | undefined} */
+  let later;
   /** @type {sdk.ExtensionUIContext} */
   let ui;
   /** @type {SessionFactory} */
@@ -23,12 +35,18 @@ export default function (pi) {
 
   /** @type {(session: number, record: RpcRecord) => void} */
   function send(session, record) {
-    if (unsent.push([session, record]) > 1) return;
-    setImmediate(() => {
-      const batch = unsent;
-      unsent = [];
-      ui.notify(`gateway:${JSON.stringify(batch)}`);
-    });
+    unsent.push([session, record]);
+    if (!mayWait(record)) soon ??= setImmediate(flush);
+    later ??= setTimeout(flush, BATCH_MS);
+  }
+
+  function flush() {
+    clearImmediate(soon);
+    clearTimeout(later);
+    soon = later = undefined;
+    if (unsent.length > 0) ui.notify(`gateway:${JSON.stringify(unsent.splice(0))}`);
+    flushed.resolve(undefined);
+    flushed = Promise.withResolvers();
   }
 
   pi.on("session_start", (_event, ctx) => {
@@ -49,6 +67,9 @@ export default function (pi) {
           if (command.type === "close") sessions.delete(id);
         }
       }
+      // pi responds to the command when this returns, and that can travel with the next batch.
+      later ??= setTimeout(flush, BATCH_MS);
+      await flushed.promise;
     },
   });
 
