@@ -19,6 +19,7 @@ from pi_gateway.gateway.testing import Gateway, ModelRequest, Say, ScriptedModel
 SLOW = "seconds"
 ECHO = "echo"
 HUGE = "huge"
+PIECES = "pieces"
 NANOBOT = "nanobot-ai[api]==0.3.5"
 
 
@@ -28,6 +29,8 @@ def _script(request: ModelRequest) -> Say:
         return Say("pong", pause=float(number))
     if word == ECHO:
         return Say(["."] * 9 + [number.split()[0]], pause=0.5)
+    if word == PIECES:
+        return Say(["."] * (int(number.split()[0]) - 1) + ["pong"])
     if word == HUGE:
         return Say(["A sentence of plain words goes here. " * 27 + "\n"] * 3000)
     return Say(["word "] * int(number)) if word == "deltas" else Say("pong")

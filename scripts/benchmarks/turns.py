@@ -16,16 +16,16 @@ from pi_gateway.gateway.store import Commit
 from pi_gateway.gateway.store.sqlite import open_sqlite
 from pi_gateway.gateway.testing import Gateway
 
-from .subjects import BarePi, Nanobot, Ours
+from .subjects import PIECES, BarePi, Nanobot, Ours
 from .table import Table, interleaved, seconds
 
 _IDLE_SECONDS = 20
 Subject = BarePi | Ours | Nanobot
 
 
-def _warm(subjects: dict[str, Subject], label: str) -> dict[str, float]:
+def _warm(subjects: dict[str, Subject], label: str, text: str = "ping") -> dict[str, float]:
     def turn(subject: Subject, conversation: str, number: int) -> None:
-        subject.turn("ping", conversation)
+        subject.turn(text, conversation)
 
     # Short conversations, or the length of the history would hide what the gateway adds.
     rounds = []
@@ -65,6 +65,9 @@ def measure_turns(table: Table, gateway: Gateway, bare: BarePi, peer: Nanobot | 
     subjects: dict[str, Subject] = {"bare": bare, "ours": ours, **({"peer": peer} if peer else {})}
     warm = _warm(subjects, "warm")
     table.ratio("Warm turn over HTTP", warm["ours"], warm["bare"], "bare pi", 1.7, warm.get("peer"))
+    warm = _warm(subjects, "streamed", f"{PIECES} 100")
+    name = "The same with a reply of 100 tokens"
+    table.ratio(name, warm["ours"], warm["bare"], "bare pi", 1.7, warm.get("peer"))
     for number in range(20):
         ours.turn("ping", f"live{number}")
     for name, conversation, limit in (

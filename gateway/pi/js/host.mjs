@@ -22,6 +22,8 @@ export default function (pi) {
   const sessions = new Map();
   /** @type {[number, RpcRecord][]} */
   const unsent = [];
+  /** @type {Map<number, RpcRecord>} Each session's last record in `unsent`. */
+  const latest = new Map();
   let flushed = Promise.withResolvers();
   /** @type {NodeJS.Immediate | undefined} */
   let soon;
@@ -35,7 +37,14 @@ export default function (pi) {
 
   /** @type {(session: number, record: RpcRecord) => void} */
   function send(session, record) {
+    const text = record.assistantMessageEvent;
+    const earlier = latest.get(session)?.assistantMessageEvent;
+    if (text && earlier) {
+      earlier.delta += text.delta;
+      return;
+    }
     unsent.push([session, record]);
+    latest.set(session, record);
     if (!mayWait(record)) soon ??= setImmediate(flush);
     later ??= setTimeout(flush, BATCH_MS);
   }
@@ -44,6 +53,7 @@ export default function (pi) {
     clearImmediate(soon);
     clearTimeout(later);
     soon = later = undefined;
+    latest.clear();
     if (unsent.length > 0) ui.notify(`gateway:${JSON.stringify(unsent.splice(0))}`);
     flushed.resolve(undefined);
     flushed = Promise.withResolvers();
