@@ -2,12 +2,13 @@
 // gateway drives it just as it drives a whole pi process.
 
 import { randomUUID } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextRound, setTimeout as sleep } from "node:timers/promises";
 import { BrokenSetup, SharedModule } from "./setup.mjs";
 
 /** @import * as Pi from "@earendil-works/pi-coding-agent" */
 
 const CLOSING_STEP_MS = 2000;
+const BUSY_MS = 2;
 
 export class HostedSession {
   #factory;
@@ -142,6 +143,11 @@ export class HostedSession {
       const record = reduced(event);
       if (record) this.#tell(record);
     });
+    const { onProviderStreamEvent } = session.agent;
+    session.agent.onProviderStreamEvent = async (data, model) => {
+      await giveWayIfBusy();
+      await onProviderStreamEvent?.(data, model);
+    };
     await session.bindExtensions({
       mode: "rpc",
       uiContext,
@@ -204,6 +210,18 @@ export class HostedSession {
       this.#dialogs.delete(id);
     });
   }
+}
+
+/** @type {number | undefined} When this round of the event loop was first seen to be at work. */
+let busySince;
+
+/** Pause a model's stream that comes faster than it is handled, or it would hold up the others. */
+function giveWayIfBusy() {
+  if (busySince !== undefined) return performance.now() - busySince > BUSY_MS && nextRound();
+  busySince = performance.now();
+  setImmediate(() => {
+    busySince = undefined;
+  });
 }
 
 /** @type {(ms: number, work: Promise<unknown>) => Promise<void>} */
