@@ -24,6 +24,11 @@ LOCAL_PROVIDER = "local"
 _JS = Path(__file__).with_name("js")
 _TOOLS = (_JS / "tools.mjs").read_text(encoding="utf-8")
 _COMPLETER = (_JS / "completer.mjs").read_text(encoding="utf-8")
+# These are read now and copied later, so that an upgrade cannot change them under a running daemon.
+_HOST = {
+    name: (_JS / name).read_text(encoding="utf-8")
+    for name in ("host.mjs", "session.mjs", "setup.mjs", "extensions.mjs", "faults.mjs")
+}
 _RPC = ("--mode", "rpc", "--no-session", "--no-themes")
 _PROMPT_FLAG = "--append-system-prompt"
 _LOCAL_KEY = "PI_GATEWAY_MODEL_KEY"
@@ -73,8 +78,11 @@ class LaunchSpec:
         given = self.arguments
         prompt = given[given.index(_PROMPT_FLAG) :][:2] if _PROMPT_FLAG in given else ()
         bare = ("--no-extensions", "--no-skills", "--no-prompt-templates", "--no-context-files")
-        own = ("--extension", "builtin:llama.cpp", "--extension", str(_JS / "host.mjs"))
-        return replace(self, command=(*self.setup.pi, *_RPC, *prompt, *bare, *own))
+        folder = next(iter(self.files)).with_name("host")
+        extensions = ("builtin:llama.cpp", folder / "host.mjs", _JS / "sdk.mjs")
+        own = [part for each in extensions for part in ("--extension", str(each))]
+        files = {**self.files, **{folder / name: text for name, text in _HOST.items()}}
+        return replace(self, command=(*self.setup.pi, *_RPC, *prompt, *bare, *own), files=files)
 
     @cached_property
     def setup(self) -> Setup:

@@ -89,8 +89,8 @@ class ProcessWorker(Worker):
     async def switch_to(self, history: Path | None) -> None:
         if history:
             await self._request_switch(history)
-            self._note_state(state := await self.request("get_state"))
-            self._note_switch(history, state)
+            self._note_state(await self.request("get_state"))
+            self.history = history
 
     async def held_up_until(self) -> float:
         return 0.0

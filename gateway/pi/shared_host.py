@@ -279,8 +279,7 @@ class HostedWorker(Worker):
         self._host.extensions.update(state["extensions"])
         self.has_mcp = state["hasMcp"]
         self._note_state(state, as_default=True)
-        if history:
-            self._note_switch(history, state)
+        self.history = history
 
     async def held_up_until(self) -> float:
         return await self._host.stalled_until()

@@ -143,13 +143,10 @@ class Worker(ABC):
         self.history = self.history_version = None
         # The caller limits the wait, which grows with the history.
         path = str(history) if history else None
-        return await self.request("switch_session", within=math.inf, sessionPath=path)
-
-    def _note_switch(self, history: Path, state: wire.Json) -> None:
-        # After a switch that was vetoed, the previous session is still loaded.
-        if state.get("sessionFile") != str(history):
+        response = await self.request("switch_session", within=math.inf, sessionPath=path)
+        if response.get("cancelled"):
             raise AgentRefused("a pi extension refused to switch conversations")
-        self.history = history
+        return response
 
     def _note_state(self, state: wire.Json, *, as_default: bool = False) -> None:
         model = state.get("model") or {}

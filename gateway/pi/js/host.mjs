@@ -1,13 +1,13 @@
-// The extension that makes one pi a host for many sessions. `shared.py` is its other end.
+// The extension that makes one pi a host for many sessions. `shared_host.py` is its other end.
 //
 // Both ways, a batch of `[session, record]` pairs travels over pi's own stdio: to us as a command,
 // and back as a notification. Session 0 is the host itself.
 
-// Only this file imports pi, because pi has to compile every file that does.
-import * as sdk from "@earendil-works/pi-coding-agent";
 import { containFaults } from "./faults.mjs";
 import { HostedSession } from "./session.mjs";
 import { SessionFactory } from "./setup.mjs";
+
+/** @import * as Pi from "@earendil-works/pi-coding-agent" */
 
 // Waking the gateway costs more than most events do, so those that hold nothing up are gathered.
 const BATCH_MS = 20;
@@ -16,7 +16,7 @@ const PROGRESS = new Set(["turn_start", "message_update", "message_end", "tool_e
 /** @param {RpcRecord} record */
 const mayWait = (record) => PROGRESS.has(record.type) || record.data?.disposition === "started";
 
-/** @param {sdk.ExtensionAPI} pi */
+/** @param {Pi.ExtensionAPI} pi */
 export default function (pi) {
   /** @type {Map<number, HostedSession>} */
   const sessions = new Map();
@@ -29,11 +29,13 @@ export default function (pi) {
   let soon;
   /** @type {NodeJS.Timeout | undefined} */
   let later;
-  /** @type {sdk.ExtensionUIContext} */
+  /** @type {Pi.ExtensionUIContext} */
   let ui;
   /** @type {SessionFactory} */
   let factory;
-  const allowExit = containFaults(sdk.getPackageDir(), (fault) => send(0, fault));
+  /** @type {typeof Pi} */
+  let sdk;
+  let allowExit = () => {};
 
   /** @type {(session: number, record: RpcRecord) => void} */
   function send(session, record) {
@@ -59,9 +61,14 @@ export default function (pi) {
     flushed = Promise.withResolvers();
   }
 
+  pi.events.on("gateway:sdk", (given) => {
+    sdk = /** @type {typeof Pi} */ (given);
+  });
+
   pi.on("session_start", (_event, ctx) => {
     ui = ctx.ui;
     factory = new SessionFactory(sdk, ctx.modelRegistry);
+    allowExit = containFaults(sdk.getPackageDir(), (fault) => send(0, fault));
   });
 
   pi.registerCommand("gateway-host", {

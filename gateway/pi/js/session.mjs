@@ -117,9 +117,11 @@ export class HostedSession {
   async #load(path) {
     try {
       if (this.#runtime && path) {
-        await this.#runtime.switchSession(path);
+        const { cancelled } = await this.#runtime.switchSession(path);
+        if (cancelled) return { cancelled };
       } else {
         const runtime = await this.#factory.open(this.#argv, path, this.#closed.signal);
+        if (this.#closed.signal.aborted) return runtime.session.dispose();
         this.#runtime = runtime;
         runtime.setRebindSession(() => this.#bind(runtime));
         await this.#bind(runtime);
@@ -144,9 +146,9 @@ export class HostedSession {
       if (record) this.#tell(record);
     });
     const { onProviderStreamEvent } = session.agent;
-    session.agent.onProviderStreamEvent = async (data, model) => {
+    session.agent.onProviderStreamEvent = async (/** @type {unknown[]} */ ...event) => {
       await giveWayIfBusy();
-      await onProviderStreamEvent?.(data, model);
+      await onProviderStreamEvent?.(...event);
     };
     await session.bindExtensions({
       mode: "rpc",
@@ -231,8 +233,8 @@ async function atMost(ms, work) {
 }
 
 /** @param {Pi.AgentSession} session */
-function stateOf({ model, thinkingLevel, sessionFile }) {
-  return { model: { provider: model?.provider, id: model?.id }, thinkingLevel, sessionFile };
+function stateOf({ model, thinkingLevel }) {
+  return { model: { provider: model?.provider, id: model?.id }, thinkingLevel };
 }
 
 /**
