@@ -9,7 +9,6 @@ from .messages import Message
 from .plugin import ToAgent
 
 MAX_RERUNS = 3
-_RERUNS_AMONG_OTHERS = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,11 +94,6 @@ def after_crash(progress: Progress) -> Literal["run", "answered", "interrupted"]
     if progress.started_tool or progress.reruns >= MAX_RERUNS:
         return "interrupted"
     return "run"
-
-
-def runs_alone(progress: Progress) -> bool:
-    """Decide whether a turn has been in so many crashes that it may be their cause."""
-    return progress.reruns > _RERUNS_AMONG_OTHERS
 
 
 def left_to_retry(

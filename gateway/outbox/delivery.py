@@ -92,9 +92,9 @@ class Delivery:
         if self._preview and (id := self._preview.id):
             try:
                 await or_plain(partial(channel.edit, id), message)
-                await retry_while_unavailable(self._preview.forget)
-                self._drop_preview()
-                return id
+                if await retry_while_unavailable(self._preview.forget):
+                    self._drop_preview()
+                    return id
             except Undeliverable:
                 pass  # The preview was deleted, or has had all the edits it may have.
         self._drop_preview()

@@ -111,7 +111,7 @@ class Draft(BestEffortAction):
         self._pieces: list[str] = []
         self._shown = ""
         self._growing = True
-        self._ended = False
+        self._ended = self._is_stored = False
         self._removals = 0
 
     def extend(self, text: str, not_before: float = 0.0) -> None:
@@ -136,10 +136,15 @@ class Draft(BestEffortAction):
         self._growing, self._ended, self.paced = False, True, False
         self._schedule(0.0)
 
-    async def forget(self) -> None:
-        if self.id:
-            await self._store.put(DRAFTS, self._key, None)
-            self.id = self._shown = ""
+    async def remember(self) -> None:
+        await self._store.put(DRAFTS, self._key, [str(self.to), self.id])
+        self._is_stored = True
+
+    async def forget(self) -> bool:
+        """Stop being a draft. Return False if another daemon has taken it over to remove it."""
+        is_ours = await self._store.remove(DRAFTS, self._key) or not self._is_stored
+        self.id, self._shown, self._is_stored = "", "", False
+        return is_ours
 
     def failed(self) -> None:
         # A send that timed out may have arrived, and another try would show the text twice.
@@ -172,5 +177,5 @@ class Draft(BestEffortAction):
                 await or_plain(partial(channel.edit, self.id), message)
             else:
                 self.id = await or_plain(channel.send, message)
-                await self._store.put(DRAFTS, self._key, [str(self.to), self.id])
+                await self.remember()
             self._shown = text

@@ -111,7 +111,7 @@ class Outbox:
 
     def draft(self, to: Address, reply_to: str) -> Draft:
         """Start a message that is edited in place. It appears once it is given some text."""
-        self.add(draft := Draft(to, self._store, f"{self._node}/{uuid.uuid4().hex}", reply_to))
+        self.add(draft := Draft(to, self._store, self._draft_key(), reply_to))
         return draft
 
     async def remove_drafts(self, living: Collection[str] = ()) -> None:
@@ -119,9 +119,15 @@ class Outbox:
         for key, record in (await self._store.scan(DRAFTS)).items():
             match record:
                 case [str(address), str(id)] if key.partition("/")[0] not in living:
-                    draft = Draft(Address.parse(address), self._store, key, id=id)
-                    draft.end()
-                    self.add(draft)
+                    # A daemon that was only frozen may wake, and must not make a reply of it then.
+                    if await self._store.remove(DRAFTS, key):
+                        draft = Draft(Address.parse(address), self._store, self._draft_key(), id=id)
+                        await draft.remember()
+                        draft.end()
+                        self.add(draft)
+
+    def _draft_key(self) -> str:
+        return f"{self._node}/{uuid.uuid4().hex}"
 
     # Status and shutdown
 

@@ -15,6 +15,8 @@ from .worker import REQUEST_SECONDS, Worker
 
 log = logging.getLogger(__name__)
 
+_GLANCE_SECONDS = 0.1
+
 
 class ProcessWorker(Worker):
     """Starts a pi at once, in a task that keeps it until it dies or ``end`` is called."""
@@ -93,6 +95,8 @@ class ProcessWorker(Worker):
             self.history = history
 
     async def held_up_until(self) -> float:
+        with anyio.move_on_after(_GLANCE_SECONDS):  # We may be the ones who have not been reading.
+            await self.listen()
         return 0.0
 
     async def listen(self) -> None:

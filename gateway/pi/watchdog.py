@@ -9,6 +9,7 @@ from .errors import AgentLost, AgentSilent
 from .worker import Worker
 
 _STOP_SECONDS = 3
+_LATE_SECONDS = 0.5
 _COMPACTION = "compaction"
 
 
@@ -17,7 +18,7 @@ class Watchdog:
 
     A model that is quiet for ``quiet_seconds`` has hung. A tool, a dialog or a compaction may be
     quiet for ``tool_seconds``, as long as pi answers a probe every ``quiet_seconds``. When a
-    shared host stalls and recovers, the time starts again.
+    shared host or the daemon stalls and recovers, the time starts again.
     """
 
     def __init__(self, worker: Worker, quiet_seconds: float, tool_seconds: float) -> None:
@@ -68,8 +69,10 @@ class Watchdog:
 
     async def check(self) -> None:
         """Call after every wait for pi. Raises AgentLost when it is time to give up."""
-        if anyio.current_time() >= self.deadline:
+        if (late := anyio.current_time() - self.deadline) >= 0:
             resumed = await self._worker.held_up_until()
+            if late > _LATE_SECONDS:  # The daemon itself stood still, and pi may be waiting for it.
+                resumed = anyio.current_time()
             self._active_at = max(self._active_at, resumed)
             self._stop_by = max(self._stop_by, resumed + _STOP_SECONDS)
         now = anyio.current_time()

@@ -197,6 +197,9 @@ class Store(Protocol):
     async def put_if_absent(self, space: str, key: str, value: JsonValue) -> bool:
         """Store a value unless the key has one. Return whether this call stored it."""
 
+    async def remove(self, space: str, key: str) -> bool:
+        """Remove a key. Return whether this call removed it."""
+
     async def scan(
         self, space: str, prefix: str = "", last: int = -1, before: str = ""
     ) -> dict[str, JsonValue]:

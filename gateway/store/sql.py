@@ -409,6 +409,11 @@ class SqlStore:
         self._put(space, key, value)
 
     @transaction
+    def remove(self, space: str, key: str) -> bool:
+        delete = "DELETE FROM storage WHERE space = ? AND key = ?"
+        return bool(self._db.execute(delete, (space, key)).rowcount)
+
+    @transaction
     def put_if_absent(self, space: str, key: str, value: JsonValue) -> bool:
         insert = "INSERT INTO storage VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
         return bool(self._db.execute(insert, (space, key, json.dumps(value))).rowcount)

@@ -55,17 +55,11 @@ class ReplyWriter:
         self._is_uncounted_rerun = True
         self._said_before_crash = [(reply.to, reply.text) for reply in self._turn.view.replies]
 
-    @property
-    def coming_progress(self) -> Progress:
-        """The turn's progress as it will be once ``count_rerun`` has been called."""
-        progress = self._turn.progress
-        return replace(progress, reruns=progress.reruns + self._is_uncounted_rerun)
-
     async def count_rerun(self) -> None:
         """Count a rerun. Call this before real work, since waiting cannot have caused a crash."""
         if self._is_uncounted_rerun:
-            progress, self._is_uncounted_rerun = self.coming_progress, False
-            await self._save(progress)
+            self._is_uncounted_rerun = False
+            await self._save(replace(self._turn.progress, reruns=self._turn.progress.reruns + 1))
 
     async def forbid_rerun(self) -> None:
         """Record that the turn is about to have effects, so that a crash does not repeat it."""

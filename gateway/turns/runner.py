@@ -20,7 +20,7 @@ import anyio.lowlevel
 from anyio.abc import TaskGroup
 
 from ...core import ConversationError, Message, Reply, Result, ToAgent, Turn
-from ...core.conversation import Retry, after_crash, runs_alone
+from ...core.conversation import Retry, after_crash
 from ...core.endings import Ending
 from ...core.language import language_of
 from ...core.messages import well_formed
@@ -66,6 +66,8 @@ log = logging.getLogger(__name__)
 
 # A signal to the whole process tree may reach pi this much sooner than it reaches us.
 _SIGNAL_SECONDS = 0.05
+# A turn under which pi has died so often may be the cause, and is kept away from the others.
+_SUSPECT_CRASHES = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -269,15 +271,17 @@ class TurnRunner:
                 prompt = await with_attachments(prompt, state, turn.replies, self._config)
             if policy.remembered_turns:
                 await state.conversation.count_turn(policy.remembered_turns)
+        crashes = 0
         while not state.control.ending:
             try:
-                if session := await self._open_session(turn):
+                if session := await self._open_session(turn, alone=crashes >= _SUSPECT_CRASHES):
                     return await self._run_agent(turn, session, prompt)
             except AgentCrashed as error:
+                crashes += 1
                 await self._prepare_rerun(turn, error)
         return TurnOutcome(ending=state.control.ending)
 
-    async def _open_session(self, turn: RunningTurn) -> AgentSession | None:
+    async def _open_session(self, turn: RunningTurn, *, alone: bool) -> AgentSession | None:
         """Wait for a place and for the conversation's session in pi. None: the turn was stopped."""
         state, session = turn.state, None
         try:
@@ -288,7 +292,7 @@ class TurnRunner:
                         state.agent,
                         state.message.address.channel,
                         background=state.policy.low_priority,
-                        alone=runs_alone(turn.replies.coming_progress),
+                        alone=alone,
                         waiting=partial(waiting_in_line, self._tasks, self._outbox, state),
                     )
         except AgentCrashed:

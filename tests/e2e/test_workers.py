@@ -1,5 +1,6 @@
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -145,3 +146,20 @@ def test_conversation_follows_the_workspace_when_it_moves(gateway, model):
     model.expect(bash("basename $PWD"), "ok")
     gateway.chat("two")
     assert (model.requests[-1].said, model.requests[-1].results) == (["one", "two"], ["moved\n"])
+
+
+@pytest.mark.parametrize("frozen", ["daemon", "daemon of a process for each", "host"])
+def test_time_that_the_daemon_or_the_host_stood_still_is_not_the_models_silence(
+    gateway, model, frozen
+):
+    model.expect(Say(list("slowly"), pause=0.2))
+    isolation = "process" if "each" in frozen else "shared"
+    id = gateway.start({"agent": {"timeoutMs": 1000, "pool": {"isolation": isolation}}}).submit(
+        "go"
+    )
+    asked(model)
+    pid = worker_pids(gateway)[0] if frozen == "host" else gateway.process.pid
+    os.kill(pid, signal.SIGSTOP)
+    time.sleep(2)
+    os.kill(pid, signal.SIGCONT)
+    assert gateway.result(id)["reply"] == "slowly" and len(model.requests) == 1
