@@ -12,6 +12,8 @@ from pi_gateway.gateway.testing import Call, eventually
 
 ROOT = Path(__file__).parent.parent
 CONCISE = {"plugins": {"config": {"concise-mode": {"enabled": True}}}}
+COUNTING_TURNS = 'pi.on("input", () => ({ action: "transform", text: `turn ${++state.turns}` }));'
+"""For ``install_extension``, with a module that has a ``state``."""
 
 on_both_tiers = pytest.mark.parametrize(
     "gateway", [pytest.param("fake", marks=pytest.mark.fast), "real"], indirect=True

@@ -45,6 +45,8 @@ class HeldConversation:
         self._was_reset = False
         self.lock = anyio.Lock(fast_acquire=True)
         """Held to make a change or to open the session, since a plugin may ask for two at once."""
+        self.waiting: Waiting = nullcontext
+        """Wraps any wait for a place in pi. The running turn sets it."""
         self._unsaved_sessions = [] if session else [Session.of(state.key, created=time.time())]
         self._history = HistoryFile(histories / (session or self._unsaved_sessions[0]).file)
 
@@ -76,7 +78,6 @@ class HeldConversation:
         background: bool = False,
         default_model: bool = False,
         alone: bool = False,
-        waiting: Waiting = nullcontext,
     ) -> AgentSession:
         """Open the current session in pi, waiting for a place if need be. Raises AgentError."""
         limits = config.settings.agent
@@ -87,7 +88,7 @@ class HeldConversation:
             thinking=self._state.thinking,
             background=background,
             alone=alone,
-            waiting=waiting,
+            waiting=self.waiting,
             quiet_seconds=limits.timeout_ms / 1000,
             tool_seconds=limits.tool_timeout_ms / 1000,
         )
@@ -104,6 +105,10 @@ class HeldConversation:
         session, self._agent_session = self._agent_session, None
         if session:
             await session.close()
+
+    async def end_live_session(self) -> None:
+        """End the closed session's MCP servers and extensions now, instead of when it is old."""
+        await self._host.forget(self._history.path)
 
     # Settings
 
@@ -124,7 +129,7 @@ class HeldConversation:
 
     async def start_session(self) -> None:
         """Make a new, empty session the current one, and end the last one in pi."""
-        await self._host.forget(self._history.path)
+        await self.end_live_session()
         session = Session.of(self._state.key, secrets.token_hex(6), time.time())
         self._unsaved_sessions.append(session)
         self._was_reset = True

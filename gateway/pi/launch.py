@@ -26,8 +26,8 @@ _TOOLS = (_JS / "tools.mjs").read_text(encoding="utf-8")
 _COMPLETER = (_JS / "completer.mjs").read_text(encoding="utf-8")
 # These are read now and copied later, so that an upgrade cannot change them under a running daemon.
 _HOST = {
-    name: (_JS / name).read_text(encoding="utf-8")
-    for name in ("host.mjs", "session.mjs", "setup.mjs", "extensions.mjs", "faults.mjs")
+    f"{name}.mjs": (_JS / f"{name}.mjs").read_text(encoding="utf-8")
+    for name in ("host", "batches", "session", "setup", "extensions", "faults")
 }
 _RPC = ("--mode", "rpc", "--no-session", "--no-themes")
 _PROMPT_FLAG = "--append-system-prompt"

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Literal
 
 import anyio
 
@@ -16,6 +17,8 @@ HEAVY_TURNS = 4
 BACKGROUND_TURNS = 2
 MAX_PARKED_PROCESSES = 8
 _USUAL_PROCESSES = 8
+
+Lane = Literal["people", "background"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +59,10 @@ class Place:
     granted: anyio.Event = field(default_factory=anyio.Event)
 
     @property
+    def lane(self) -> Lane:
+        return "background" if self.spec.background else "people"
+
+    @property
     def is_heavy(self) -> bool:
         spec = self.spec
         return not spec.background and (self.needs_process or spec.launch.has_local_model)
@@ -76,9 +83,8 @@ class Places:
     def __init__(self, needs_process: Callable[[LaunchSpec], bool]) -> None:
         self.limits = Limits()
         self._needs_process = needs_process
-        self._lines: dict[bool, list[Place]] = {False: [], True: []}
-        """By whether they are for background turns, as is ``_running``."""
-        self._running = Counter[bool]()
+        self._lines: dict[Lane, list[Place]] = {"people": [], "background": []}
+        self._running = Counter[Lane]()
         self._heavy = self._alone = 0
         self._processes = Counter[Hashable]()
         self._parked_processes: set[Place] = set()
@@ -99,7 +105,8 @@ class Places:
 
     async def take(self, spec: SessionSpec) -> Place:
         """Wait for a place, however long that takes."""
-        place, line = Place(spec), self._lines[spec.background]
+        place = Place(spec)
+        line = self._lines[place.lane]
         # Whoever is in line is there because of a limit, so nobody is overtaken here.
         if self._try_granting(place):
             return place
@@ -143,22 +150,22 @@ class Places:
                 self._count(place, not place.is_over)
 
     def _serve(self) -> None:
-        for background, line in self._lines.items():
+        for lane, line in self._lines.items():
             at = 0
-            while at < len(line) and not self._is_full(background):
+            while at < len(line) and not self._is_full(lane):
                 if self._try_granting(line[at]):
                     del line[at]
                 else:
                     at += 1
 
-    def _is_full(self, background: bool) -> bool:
-        return self._running[background] >= (BACKGROUND_TURNS if background else self.limits.turns)
+    def _is_full(self, lane: Lane) -> bool:
+        return self._running[lane] >= (self.limits.turns if lane == "people" else BACKGROUND_TURNS)
 
     def _try_granting(self, place: Place) -> bool:
         spec, limits = place.spec, self.limits
         place.needs_process = spec.alone or self._needs_process(spec.launch)
         if (
-            self._is_full(spec.background)
+            self._is_full(place.lane)
             or (place.is_heavy and self._heavy >= limits.heavy_turns)
             or (spec.alone and self._alone >= limits.lone_turns)
             or (len(self._processes) >= limits.processes and place.process not in self._processes)
@@ -171,7 +178,7 @@ class Places:
     def _count(self, place: Place, is_counted: bool) -> None:
         if step := is_counted - place.is_counted:
             place.is_counted = is_counted
-            self._running[place.spec.background] += step
+            self._running[place.lane] += step
             self._heavy += step * place.is_heavy
             self._alone += step * place.spec.alone
             self._processes[place.process] += step

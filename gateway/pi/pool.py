@@ -70,6 +70,7 @@ class Pool:
 
     async def acquire(self, launch: LaunchSpec, history: Path, *, own_process: bool) -> Worker:
         """Lend the history's live worker if it fits, or else a new one. Raises AgentLost."""
+        self._processes.leave_lost_workspace(launch.workspace)
         worker = self._by_history.get(history)
         if worker in self._idle and (worker.launch, worker.has_process) == (launch, own_process):
             self._end_idling(worker)
@@ -146,6 +147,7 @@ class Pool:
         }
 
     async def _new_worker(self, launch: LaunchSpec, *, own_process: bool) -> Worker:
+        self._look_for_empty_hosts()  # The wait for a new one may be given up.
         return await self._processes.new_worker(launch, own_process=own_process, idle=self._idle)
 
     def _note_default(self, worker: Worker) -> None:
@@ -173,7 +175,9 @@ class Pool:
 
     async def _close(self, worker: Worker) -> None:
         await worker.close()
-        # Its host may be empty now.
+        self._look_for_empty_hosts()
+
+    def _look_for_empty_hosts(self) -> None:
         self._timer.deadline = min(self._timer.deadline, anyio.current_time() + self._idle_seconds)
 
     async def _expire_when_due(self) -> None:

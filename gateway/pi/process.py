@@ -8,6 +8,7 @@ import subprocess
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
 
 import anyio
 from anyio.abc import Process, UNIXSocketStream
@@ -98,6 +99,14 @@ async def run_pi(launch: LaunchSpec) -> AsyncIterator[PiProcess]:
                 tasks.cancel_scope.cancel()
         except ExceptionGroup as group:
             raise sole_cause(group) from None
+
+
+def folder_id(path: Path) -> int:
+    """Return a number that changes when a folder is removed or replaced."""
+    try:
+        return path.stat().st_ino
+    except OSError:
+        return 0
 
 
 async def write_files(launch: LaunchSpec) -> None:

@@ -10,7 +10,7 @@ from anyio.abc import TaskGroup
 from ...core import wire
 from .errors import AgentCrashed, AgentError, AgentLost, StartFailed
 from .launch import LaunchSpec
-from .process import PiProcess, run_pi
+from .process import PiProcess, folder_id, run_pi
 from .worker import REQUEST_SECONDS, Worker
 
 log = logging.getLogger(__name__)
@@ -29,6 +29,8 @@ class ProcessWorker(Worker):
         super().__init__(launch)
         self.is_ending = False
         self.gone = anyio.Event()
+        self.folder: int | None = None
+        """The ``folder_id`` of the workspace that it was started in."""
         self._on_gone = on_gone
         self._process: PiProcess
         self._failure = StartFailed("pi was ended while it started", by_chance=True)
@@ -60,7 +62,7 @@ class ProcessWorker(Worker):
         try:
             with self._life:
                 async with run_pi(self.launch) as process:
-                    self._process = process
+                    self._process, self.folder = process, folder_id(self.launch.workspace)
                     await self._start()
                     await process.wait()
                     self.is_ending = True

@@ -2,8 +2,9 @@
 
 import logging
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
+from pathlib import Path
 
 import anyio
 from anyio.abc import TaskGroup
@@ -13,6 +14,7 @@ from ..base.tasks import Signal
 from .errors import NotShareable, StartFailed
 from .launch import LaunchSpec, Setup
 from .places import Limits
+from .process import folder_id
 from .process_worker import ProcessWorker
 from .shared_host import SharedHost
 from .worker import Worker
@@ -83,27 +85,36 @@ class Processes:
 
         If a process has to be started, one that holds only ``idle`` workers may make room for it.
         """
-        pauses, refusals = iter(_RESTART_PAUSES), 0
-        while True:
-            try:
-                if own_process:
-                    return await self._own_process(launch, idle)
-                if reason := self.why_not_shared(launch):
-                    raise NotShareable(reason)
-                return await self._host_for(launch, idle).new_worker(launch)
-            except StartFailed as error:
-                refusals += not error.by_chance
-                if refusals == 2 and not own_process:
-                    self._stop_sharing(launch.setup, f"this pi cannot host sessions: {error}")
-                elif refusals == 2 or (pause := next(pauses, None)) is None:
-                    raise
-                else:
-                    await anyio.sleep(pause)
+        if own_process:
+            return await _until_started(partial(self._own_process, launch, idle))
+        try:
+            return await _until_started(partial(self._hosted, launch, idle))
+        except StartFailed as error:
+            if error.by_chance:
+                raise
+            self._stop_sharing(launch.setup, f"this pi cannot host sessions: {error}")
+            raise NotShareable(str(error)) from None
+
+    def leave_lost_workspace(self, workspace: Path) -> None:
+        """Retire the processes that are in a folder which has since been removed or replaced."""
+        present = (None, folder_id(workspace))
+        for host in self._hosts:
+            if host.launch.workspace == workspace and host.process.folder not in present:
+                host.retire()
+        for worker in self._own:
+            if worker.launch.workspace == workspace and worker.folder not in present:
+                worker.retire()
+
+    async def _hosted(self, launch: LaunchSpec, idle: Collection[Worker]) -> Worker:
+        if reason := self.why_not_shared(launch):
+            raise NotShareable(reason)
+        return await self._host_for(launch, idle).new_worker(launch)
 
     async def _own_process(self, launch: LaunchSpec, idle: Collection[Worker]) -> Worker:
         spares = (each for each in self._spares if each.launch == launch and not each.is_ending)
         if worker := next(spares, None):
             self._spares.remove(worker)
+            worker.on_retire = lambda: None
         else:
             self._make_room(idle, for_host=False)
             self._own.append(worker := ProcessWorker(self._tasks, launch, self.changed.notify))
@@ -142,19 +153,23 @@ class Processes:
         """End the processes that have been unused for longest, until one more is allowed."""
         own = [each for each in self.own if not each.is_ending]
         hosts = [each for each in self.hosts if not each.process.is_ending]
-        excess = len(own) + len(hosts) + 1 - self._limits.processes
-        own_excess = 0 if for_host else len(own) + 1 - self._limits.heavy_turns
         unused = [*self._spares, *(each for each in idle if isinstance(each, ProcessWorker))]
-        for worker in (ended := unused[: max(excess, own_excess, 0)]):
-            worker.end()
-            worker.retire()
-        quiet = [
-            host
-            for host in hosts
-            if host.is_ready and all(w in idle for w in host.workers.values())
-        ]
-        for host in sorted(quiet, key=lambda host: host.last_used)[: max(excess - len(ended), 0)]:
-            host.retire()
+        quiet = [h for h in hosts if h.is_ready and all(w in idle for w in h.workers.values())]
+        quiet.sort(key=lambda host: host.last_used)
+
+        def is_full() -> bool:
+            return len(own) + len(hosts) >= self._limits.processes
+
+        # Idle processes are dear, so no more of them are kept than could run turns at once.
+        for worker in (each for each in unused if each in own):
+            if is_full() or (not for_host and len(own) >= self._limits.heavy_turns):
+                own.remove(worker)
+                worker.end()
+                worker.retire()  # So that the pool lends it no more.
+        for host in quiet:
+            if is_full():
+                hosts.remove(host)
+                host.retire()
 
     @property
     def lacks_warm_process(self) -> bool:
@@ -174,6 +189,7 @@ class Processes:
     async def start_spare(self) -> Worker:
         """Start a process for the first launch's next session. Raises StartFailed."""
         spare = ProcessWorker(self._tasks, self._launches[0], self.changed.notify)
+        spare.on_retire = spare.end
         self._own.append(spare)
         self._spares.append(spare)
         await spare.wait_ready()
@@ -184,10 +200,25 @@ class Processes:
         warm = self._launches[0].setup if self._launches and self._settings.min else None
         due = math.inf
         for host in self.hosts:
-            if host.is_ready and not (host.workers or host.is_retired or host.launch.setup == warm):
-                expires = host.last_used + self._settings.idle_timeout_ms / 1000
+            if not (host.workers or host.is_retired or host.launch.setup == warm):
+                since = host.last_used if host.is_ready else anyio.current_time() + 1
+                expires = since + self._settings.idle_timeout_ms / 1000
                 if expires <= anyio.current_time():
                     host.retire()
                 else:
                     due = min(due, expires)
         return due
+
+
+async def _until_started(start: Callable[[], Awaitable[Worker]]) -> Worker:
+    """Start pi again each time that it is killed, but only once after it has exited by itself."""
+    has_exited = False
+    for pause in _RESTART_PAUSES:
+        try:
+            return await start()
+        except StartFailed as error:
+            if has_exited and not error.by_chance:
+                raise
+            has_exited |= not error.by_chance
+        await anyio.sleep(pause)
+    return await start()

@@ -7,9 +7,11 @@ and when the run is over, and ``Watchdog`` tells a hung pi from honest long work
 
 import json
 import logging
+import math
 import time
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 
 import anyio
 
@@ -179,6 +181,7 @@ class PiSession:
         seconds = max(self._spec.quiet_seconds, _SHORTEST_LOAD_SECONDS)
         with self._asking():
             with anyio.move_on_after(seconds) as limit:
+                worker.on_queued = partial(_suspend_or_restart, limit, seconds)
                 if not is_current:
                     await history.prepare(worker.launch.workspace)
                     try:
@@ -237,6 +240,10 @@ class PiSession:
             self._is_idle = not isinstance(error, AgentBusy)
             raise
         self._is_idle = True
+
+
+def _suspend_or_restart(limit: anyio.CancelScope, seconds: float, is_waiting: bool) -> None:
+    limit.deadline = math.inf if is_waiting else anyio.current_time() + seconds
 
 
 def _tool_request(dialog: wire.Dialog) -> ToolGate | ToolRequest | None:

@@ -5,13 +5,14 @@ import logging
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
+from typing import NoReturn
 
 import anyio
 from anyio.abc import TaskGroup
 
 from ...core import wire
 from ..base.tasks import Signal, side_tasks
-from .errors import AgentCrashed, AgentError, AgentLost, NotShareable, StartFailed
+from .errors import AgentCrashed, AgentError, AgentLost, AgentRefused, NotShareable, StartFailed
 from .launch import LaunchSpec
 from .process import write_files
 from .process_worker import ProcessWorker
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 _COMMAND = "gateway-host"
 _PREFIX = "gateway:"
 _HOST = 0
+_SHARED_MODULE = "Node would keep one copy of {} for all conversations, state and all"
 _STALL_SECONDS = 0.5
 _BLOCKED_SECONDS = 5
 _FROZEN_SECONDS = 10
@@ -50,7 +52,7 @@ class SharedHost:
     ) -> None:
         self.launch = launch
         self.process = ProcessWorker(tasks, launch.as_host())
-        self.is_ready = self.is_retired = False
+        self.is_ready = self.is_retired = self.has_loaded = False
         self.death: str | None = None
         """Why it ended. This is set only once the process can write no more."""
         self.extensions: set[str] = set()
@@ -173,11 +175,18 @@ class SharedHost:
         for session, record in batch:
             if worker := self.workers.get(session):
                 worker.receive(record)
-            elif session == _HOST and record["type"] == "alive":
-                self._answered.notify()
-                self._check_memory(record["memory"])
             elif session == _HOST:
-                self._on_fault(record["what"], record.get("file"), record["detail"])
+                self._on_report(record)
+
+    def _on_report(self, report: wire.Json) -> None:
+        match report:
+            case {"memory": used}:
+                self._answered.notify()
+                self._check_memory(used)
+            case {"fault": fault}:
+                self._on_fault(fault["what"], fault.get("file"), fault["detail"])
+            case {"sharedModule": file}:
+                self.stop_sharing(_SHARED_MODULE.format(file))
 
     def _check_memory(self, used: int) -> None:
         if used < _BASE_MEMORY or self.is_retired:
@@ -240,6 +249,8 @@ class HostedWorker(Worker):
     def receive(self, record: wire.Json) -> None:
         if record.get("id") == "close":
             self._end()
+        elif record["type"] == "queued":
+            self.on_queued(record["isWaiting"])
         elif record["type"] == "shutdown_requested" or len(self._unread) >= _MAX_UNREAD:
             self.retire()
         elif event := self._decoder.event(record):
@@ -273,13 +284,21 @@ class HostedWorker(Worker):
             self.is_loading = False
         if broken := state.get("broken"):
             raise AgentLost(broken)
-        if reason := _why_unshareable(state):
-            self._host.stop_sharing(reason)
-            raise NotShareable(reason)
+        if file := state.get("sharedModule"):
+            self._stop_sharing(_SHARED_MODULE.format(file))
+        if (error := state.get("typeError")) and self._host.has_loaded:
+            raise AgentRefused(error)  # The SDK works, so the fault is in this history.
+        if error:
+            self._stop_sharing(f"this pi cannot host sessions: {error}")
+        self._host.has_loaded = True
         self._host.extensions.update(state["extensions"])
         self.has_mcp = state["hasMcp"]
         self._note_state(state, as_default=True)
         self.history = history
+
+    def _stop_sharing(self, reason: str) -> NoReturn:
+        self._host.stop_sharing(reason)
+        raise NotShareable(reason)
 
     async def held_up_until(self) -> float:
         return await self._host.stalled_until()
@@ -293,11 +312,3 @@ class HostedWorker(Worker):
                 await self._closed.wait()
             if not self._closed.is_set():
                 await self._host.process.close()
-
-
-def _why_unshareable(loaded: wire.Json) -> str | None:
-    if file := loaded.get("sharedModule"):
-        return f"Node would share the state of {file} among conversations; a .ts file has its own"
-    if error := loaded.get("sdkMismatch"):
-        return f"this pi cannot host sessions: {error}"
-    return None

@@ -47,6 +47,8 @@ class Worker(ABC):
         """The latest warnings and errors of its extensions and MCP servers."""
         self.is_retired = False
         self.on_retire: Callable[[], object] = lambda: None
+        self.on_queued: Callable[[bool], object] = lambda is_waiting: None
+        """Called as a load begins and ceases to wait for those of other sessions."""
         self.last_heard = anyio.current_time()
         self.default_model = self.model = ""
         self._default_thinking = self._thinking = ""

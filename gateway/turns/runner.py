@@ -170,6 +170,7 @@ class TurnRunner:
         usage = TurnUsage(self._usage, message)
         context = TurnContext(message, language, config, agent, conversation, usage)
         state = TurnState(open_turn, context, view)
+        conversation.waiting = partial(waiting_in_line, self._tasks, self._outbox, state)
         live = LiveOutput(state, self._tasks, self._outbox)
         replies = ReplyWriter(state, live, self._store, self._outbox)
         return RunningTurn(state, live, replies)
@@ -293,7 +294,6 @@ class TurnRunner:
                         state.message.address.channel,
                         background=state.policy.low_priority,
                         alone=alone,
-                        waiting=partial(waiting_in_line, self._tasks, self._outbox, state),
                     )
         except AgentCrashed:
             await turn.replies.count_rerun()  # Loading this very history may be what kills pi.
@@ -408,6 +408,8 @@ class TurnRunner:
         await self._end(open_turn, result, state.view, state.hooks)
         detail = f": {result.error}" if result.error else ""
         log.info("turn %r %s in %.2f s%s", result.id, result.outcome, result.seconds, detail)
+        if state.message.delegated_by:  # Nobody writes to such a conversation again.
+            await conversation.end_live_session()
 
     async def _end(self, open_turn: OpenTurn, result: Result, view: Turn, hooks: Hooks) -> None:
         self._metrics.add(result)

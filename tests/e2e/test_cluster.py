@@ -5,7 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from platforms.telegram import Telegram
-from support import asked, bash, live_sessions, of_type
+from support import COUNTING_TURNS, asked, bash, install_extension, live_sessions, of_type
 
 from pi_gateway.gateway.conversations.history import HistoryFile
 from pi_gateway.gateway.testing import Say, eventually
@@ -232,6 +232,14 @@ def test_claim_on_the_same_daemon_leaves_the_copy_of_the_history_untouched(node,
         daemon.chat("/retry")  # It takes a claim, and with nothing to repeat it leaves pi alone.
         assert copies() == before, text
     assert len(before) == 2
+
+
+def test_conversation_keeps_its_live_session_between_claims_on_one_daemon(node, postgres):
+    daemon = node()
+    install_extension(daemon, COUNTING_TURNS, module="const state = { turns: 0 };")
+    for turn in (1, 2, 3):
+        assert daemon.chat("hi")["reply"] == f"echo: turn {turn}"
+        eventually(lambda: not postgres.execute("SELECT 1 FROM claims"))
 
 
 def test_outage_neither_stops_a_start_nor_lets_a_hook_be_skipped(node, postgres, tmp_path):

@@ -3,12 +3,14 @@
 import json
 import os
 import shlex
+import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 from support import (
+    COUNTING_TURNS,
     asked,
     bash,
     descendants,
@@ -21,8 +23,6 @@ from support import (
 )
 
 from pi_gateway.gateway.testing import Call, Say, eventually
-
-COUNTING = 'pi.on("input", () => ({ action: "transform", text: `turn ${++state.turns}` }));'
 
 
 def wrap_pi(gateway, pi_command, first):
@@ -118,7 +118,7 @@ def test_broken_mcp_server_or_extension_is_named_in_the_log_and_by_doctor(gatewa
 )
 def test_state_in_an_extensions_module_never_mixes(gateway, model, name, module, shared_file):
     write(gateway.folder / "state.cjs", "module.exports = { turns: 0 };")
-    install_extension(gateway, COUNTING, module=module, name=name)
+    install_extension(gateway, COUNTING_TURNS, module=module, name=name)
     gateway.start()
     with ThreadPoolExecutor() as threads:
         for turn in (1, 2):
@@ -151,6 +151,64 @@ def test_faulty_extension_spares_the_others_and_gets_a_process_for_each(
     eventually(lambda: gone([host]))
     assert gateway.chat("more", "bystander")["reply"] == "echo: more"
     assert model.requests[-1].said == ["work", "more"]
+
+
+def test_file_that_an_extension_imports_late_is_not_shared_either(gateway):
+    write(gateway.folder / "late.mjs", "export const state = { turns: 0 };")
+    lazily = COUNTING_TURNS.replace("() =>", "async () =>").replace(
+        "state", '(await import("./late.mjs")).state'
+    )
+    install_extension(gateway, lazily)
+    gateway.start()
+    assert [gateway.chat("hi", name)["reply"] for name in "ab"] == ["echo: turn 1"] * 2
+    assert "late.mjs" in reasons(gateway)
+
+
+UNTIDY = """
+    pi.on("session_start", (event) => { started = event.reason; });
+    pi.on("session_shutdown", (_, ctx) => new Promise(() => {
+      setTimeout(() => fs.writeFileSync("late", "") ?? ctx.ui.notify("stale"), 2500);
+    }));
+    pi.on("input", (event, ctx) => {
+      const circle = {};
+      circle.circle = circle;
+      if (/circle/.test(event.text)) ctx.ui.notify(circle);
+      return { action: "transform", text: started };
+    });
+"""
+
+
+def test_untidy_extension_bad_history_or_removed_workspace_does_not_end_sharing(gateway, model):
+    write(
+        gateway.folder / ".pi/agent/mcp.json", {"mcpServers": {"a": mcp_server(exposure="direct")}}
+    )
+    install_extension(gateway, UNTIDY, module='import fs from "node:fs"; let started;')
+    assert gateway.start().chat("hi")["reply"] == "echo: startup"
+    (history,) = gateway.home.rglob("*.jsonl")
+    assert gateway.chat("circle")["reply"] == "echo: circle"
+    gateway.chat("hi", "other")
+    gateway.chat("/new", "other")
+    assert len(mcp_servers(gateway)) == 1
+    eventually((gateway.workspace / "late").exists)
+    gateway.configure({"agent": {"extensions": []}})
+    gateway.chat("hi", "other")
+    with history.open("a") as file:
+        file.write('{"type": "message", "id": "empty", "parentId": null}\n')
+    assert "cannot be opened" in gateway.chat("hi")["error"]
+    host = psutil.Process(worker_pids(gateway)[-1])
+    shutil.rmtree(gateway.workspace)
+    model.expect(bash("echo here"), "ok")
+    gateway.chat("go", "other")
+    assert model.requests[-1].results == ["here\n"]
+    eventually(lambda: gone([host]))
+    assert "a pi process of its own" not in gateway.log
+
+
+def test_wait_for_other_sessions_to_load_is_not_held_against_a_turn(gateway):
+    install_extension(gateway, "return new Promise((resolve) => setTimeout(resolve, 1000));")
+    gateway.start({"agent": {"timeoutMs": 2000, "pool": {"max": 20}}})
+    ids = [gateway.submit("hi", f"c{number}") for number in range(17)]
+    assert {gateway.result(id)["outcome"] for id in ids} == {"answered"}
 
 
 def test_extension_that_blocks_is_ended_and_the_others_run_again(gateway, model, release):

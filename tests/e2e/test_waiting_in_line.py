@@ -46,15 +46,15 @@ def test_people_for_whom_no_daemon_has_room_are_told_too(node, model, release):
 
 
 @pytest.mark.fast
-def test_turn_that_is_stopped_in_line_lets_the_next_move_up(gateway, model, release):
+def test_turn_that_is_stopped_in_line_lets_a_waiting_command_move_up(gateway, model, release):
     model.expect(Say("Long.", until=release))
     gateway.start({"agent": {"pool": {"max": 1}}}).submit("work", "a")
     asked(model)
-    first, second = gateway.submit("one", "b"), gateway.submit("two", "c")
+    first, second = gateway.submit("one", "b"), gateway.submit("/model", "c")
     eventually(lambda: gateway.status()["pool"]["waiting"] == 2)
     assert gateway.http.get(f"/api/messages/{first}").json()["state"] == "queued"
     gateway.chat("/stop", "b")
     assert gateway.result(first)["outcome"] == "stopped"
     assert "number 1 in line" in gateway.chat("/status", "c")["reply"]
     release.set()
-    assert gateway.result(second)["messages"] == ["echo: two"]
+    assert "local/scripted" in gateway.result(second)["reply"]

@@ -22,40 +22,51 @@ export function usersExtensions(loader) {
 }
 
 /**
- * Return the files that Node itself imports during some work, or null if it cannot say.
- *
- * @param {() => Promise<void>} work
+ * Finds the user's files that pi leaves to Node instead of compiling a fresh copy for each session.
+ * Node keeps one copy of those, and so one copy of their state. Libraries do not count.
  */
-export async function importsDuring(work) {
-  /** @type {string[]} */
-  const files = [];
-  const hooks = nodeModule.registerHooks?.({
-    resolve(specifier, context, next) {
-      const found = next(specifier, context);
-      if (found.url.startsWith("file:")) files.push(fileURLToPath(found.url));
-      return found;
-    },
-  });
-  await work().finally(() => hooks?.deregister());
-  return hooks ? files : null;
-}
+export class SharedModules {
+  #piFolder;
+  #isWatching;
+  /** @type {Set<string>} */
+  #imported = new Set();
+  /** @type {Set<string | undefined>} The extensions' npm packages, with undefined for none. */
+  #packages = new Set();
 
-/**
- * Return a file of the user's that pi left to Node instead of compiling a fresh copy of it.
- * The libraries that extensions depend on do not count.
- *
- * @param {string[]} extensions
- * @param {string[] | null} imported
- * @param {string} piFolder
- */
-export function firstSharedModule(extensions, imported, piFolder) {
-  if (!imported) return extensions.find((path) => !path.endsWith(".ts"));
-  const packageOf = (/** @type {string} */ path) => path.match(NPM_PACKAGE)?.[0];
-  const packages = new Set([undefined, ...extensions.map(packageOf)]);
-  return imported.find(
-    (path) =>
-      packages.has(packageOf(path)) && !path.startsWith(piFolder) && !GATEWAYS_FILE.test(path),
-  );
+  /**
+   * @param {string} piFolder
+   * @param {(file: string) => void} onLateImport
+   */
+  constructor(piFolder, onLateImport) {
+    this.#piFolder = piFolder;
+    this.#isWatching = nodeModule.registerHooks?.({
+      resolve: (specifier, context, next) => {
+        const found = next(specifier, context);
+        const file = found.url.startsWith("file:") && fileURLToPath(found.url);
+        if (file) this.#imported.add(file);
+        if (file && this.#isUsers(file)) onLateImport(file);
+        return found;
+      },
+    });
+  }
+
+  /**
+   * Return such a file of these extensions, and from now on report any that they import later.
+   *
+   * @param {string[]} extensions
+   */
+  find(extensions) {
+    if (!this.#isWatching) return extensions.find((path) => !path.endsWith(".ts"));
+    if (extensions.length === 0) return undefined;
+    for (const path of ["", ...extensions]) this.#packages.add(path.match(NPM_PACKAGE)?.[0]);
+    return [...this.#imported].find((file) => this.#isUsers(file));
+  }
+
+  /** @param {string} file */
+  #isUsers(file) {
+    const isOurs = file.startsWith(this.#piFolder) || GATEWAYS_FILE.test(file);
+    return !isOurs && !file.endsWith(".json") && this.#packages.has(file.match(NPM_PACKAGE)?.[0]);
+  }
 }
 
 /**

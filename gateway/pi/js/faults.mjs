@@ -1,5 +1,6 @@
 // Keeps one extension's fault from ending every session in the process.
 
+const STALE = /extension ctx is stale/;
 const FILE_IN_FRAME = /^ +at (?:.*\(|async )?(?:file:\/\/)?(\/.*):\d+:\d+\)?$/gm;
 
 /**
@@ -16,7 +17,7 @@ export function containFaults(piFolder, report) {
     const file = [...detail.matchAll(FILE_IN_FRAME)]
       .map((frame) => frame[1])
       .find((path) => !path.startsWith(piFolder) && !path.startsWith(import.meta.dirname));
-    report({ type: "fault", what, file, detail });
+    report({ what, file, detail });
   }
 
   const exit = process.exit;
@@ -25,7 +26,10 @@ export function containFaults(piFolder, report) {
     blame("called process.exit", error);
     throw error;
   };
-  process.on("uncaughtException", (error) => blame("threw outside a handler", error));
+  process.on("uncaughtException", (error) => {
+    // A timer that outlives its session is harmless, and would have died with a process of its own.
+    if (!STALE.test(String(error))) blame("threw outside a handler", error);
+  });
   return () => {
     process.exit = exit;
   };

@@ -59,7 +59,13 @@ export class HostedSession {
     // The runtime's own `dispose` would wait for ever for a tool or a handler that hangs.
     await atMost(CLOSING_STEP_MS, session.abort());
     const goodbye = session.extensionRunner.emit({ type: "session_shutdown", reason: "quit" });
-    await atMost(CLOSING_STEP_MS, goodbye);
+    if (!(await atMost(CLOSING_STEP_MS, goodbye))) {
+      // Handlers run in order, and the one that ends the MCP servers is behind the one that hangs.
+      const { extensions } = session.resourceLoader.getExtensions();
+      const mcp = extensions.find(({ path }) => path === "builtin:mcp");
+      const handlers = mcp?.handlers.get("session_shutdown") ?? [];
+      await atMost(CLOSING_STEP_MS, Promise.all(handlers.map((handler) => handler())));
+    }
     session.dispose();
   }
 
@@ -120,7 +126,10 @@ export class HostedSession {
         const { cancelled } = await this.#runtime.switchSession(path);
         if (cancelled) return { cancelled };
       } else {
-        const runtime = await this.#factory.open(this.#argv, path, this.#closed.signal);
+        const runtime = await this.#factory.open(this.#argv, path, {
+          closed: this.#closed.signal,
+          onQueued: (isWaiting) => this.#tell({ type: "queued", isWaiting }),
+        });
         if (this.#closed.signal.aborted) return runtime.session.dispose();
         this.#runtime = runtime;
         runtime.setRebindSession(() => this.#bind(runtime));
@@ -129,7 +138,7 @@ export class HostedSession {
     } catch (error) {
       if (error instanceof BrokenSetup) return { broken: error.message };
       if (error instanceof SharedModule) return { sharedModule: error.message };
-      if (error instanceof TypeError) return { sdkMismatch: error.message };
+      if (error instanceof TypeError) return { typeError: error.message };
       throw error;
     }
     const { session, services } = /** @type {Pi.AgentSessionRuntime} */ (this.#runtime);
@@ -200,12 +209,12 @@ export class HostedSession {
   async #ask(question, { signal, timeout } = {}) {
     if (signal?.aborted || this.#closed.signal.aborted) return {};
     const id = randomUUID();
+    this.#tell({ type: "extension_ui_request", id, timeout, ...question });
     const { promise, resolve } = Promise.withResolvers();
     const cancel = () => resolve({});
     const timer = timeout ? setTimeout(cancel, timeout) : undefined;
     signal?.addEventListener("abort", cancel);
     this.#dialogs.set(id, resolve);
-    this.#tell({ type: "extension_ui_request", id, timeout, ...question });
     return promise.finally(() => {
       clearTimeout(timer);
       signal?.removeEventListener("abort", cancel);
@@ -226,10 +235,10 @@ function giveWayIfBusy() {
   });
 }
 
-/** @type {(ms: number, work: Promise<unknown>) => Promise<void>} */
+/** @type {(ms: number, work: Promise<unknown>) => Promise<boolean>} Whether it ended in time. */
 async function atMost(ms, work) {
   const done = new AbortController();
-  await Promise.race([work, sleep(ms, undefined, done)]).finally(() => done.abort());
+  return Promise.race([work.then(() => true), sleep(ms, false, done)]).finally(() => done.abort());
 }
 
 /** @param {Pi.AgentSession} session */
@@ -248,11 +257,7 @@ function reduced(event) {
   switch (event.type) {
     case "message_update": {
       const update = event.assistantMessageEvent;
-      if (update.type !== "text_delta") return;
-      return {
-        type: event.type,
-        assistantMessageEvent: { type: update.type, delta: update.delta },
-      };
+      return update.type === "text_delta" ? { type: "text", text: update.delta } : undefined;
     }
     case "message_end": {
       const { message } = event;

@@ -1,12 +1,13 @@
 // Sets a session up from pi's command-line arguments, as `pi --mode rpc` would. Left to itself,
 // pi's SDK trusts every project folder and has none of the built-in extensions.
 
-import { statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { askAboutTrust, firstSharedModule, importsDuring, usersExtensions } from "./extensions.mjs";
+import { askAboutTrust, usersExtensions } from "./extensions.mjs";
 
 /** @import * as Pi from "@earendil-works/pi-coding-agent" */
 /** @typedef {ReturnType<typeof Pi.parseArgs>} Args */
+/** @typedef {{ closed: AbortSignal, onQueued: (isWaiting: boolean) => void }} Caller */
 
 const LLAMA = "llama.cpp";
 const MODEL_FILES = ["auth.json", "models.json", "models-store.json"];
@@ -21,6 +22,7 @@ export class SessionFactory {
   #sdk;
   #agentDir;
   #builtIn;
+  #modules;
   #emptyLoader;
   #isCacheInUse = false;
   /** @type {Promise<unknown>} */
@@ -31,8 +33,10 @@ export class SessionFactory {
   /**
    * @param {typeof Pi} sdk
    * @param {Pi.ModelRegistry} hostModels
+   * @param {import("./extensions.mjs").SharedModules} modules
    */
-  constructor(sdk, hostModels) {
+  constructor(sdk, hostModels, modules) {
+    this.#modules = modules;
     this.#sdk = sdk;
     this.#agentDir = sdk.getAgentDir();
     // The SDK does not export this extension, so its provider is taken from the host's own copy.
@@ -62,17 +66,16 @@ export class SessionFactory {
    *
    * @param {string[]} argv
    * @param {string | null} path
-   * @param {AbortSignal} closed
+   * @param {Caller} caller
    */
-  open(argv, path, closed) {
+  open(argv, path, caller) {
     const { SessionManager, createAgentSessionRuntime, parseArgs } = this.#sdk;
     const sessionManager = path ? SessionManager.open(path) : SessionManager.inMemory();
     const args = parseArgs(argv);
-    return createAgentSessionRuntime((target) => this.#create(args, target, closed), {
+    return createAgentSessionRuntime((target) => this.#create(args, target, caller), {
       cwd: sessionManager.getCwd(),
       agentDir: this.#agentDir,
       sessionManager,
-      sessionStartEvent: { type: "session_start", reason: path ? "resume" : "startup" },
     });
   }
 
@@ -85,7 +88,7 @@ export class SessionFactory {
     const folders = [this.#agentDir];
     if (settingsManager.isProjectTrusted()) folders.push(join(cwd, this.#sdk.CONFIG_DIR_NAME));
     const hasMcp =
-      folders.some((folder) => statSync(join(folder, "mcp.json"), { throwIfNoEntry: false })) ||
+      folders.some((folder) => namesServer(join(folder, "mcp.json"))) ||
       resourceLoader.getExtensions().runtime.mcpServers.list().length > 0;
     return { extensions: usersExtensions(resourceLoader), hasMcp };
   }
@@ -93,10 +96,10 @@ export class SessionFactory {
   /**
    * @param {Args} args
    * @param {Parameters<Pi.CreateAgentSessionRuntimeFactory>[0]} target
-   * @param {AbortSignal} closed
+   * @param {Caller} caller
    */
-  async #create(args, { cwd, sessionManager, sessionStartEvent }, closed) {
-    const services = await this.#inTurn(() => this.#load(args, cwd), closed);
+  async #create(args, { cwd, sessionManager, sessionStartEvent }, caller) {
+    const services = await this.#inTurn(() => this.#load(args, cwd), caller);
     const choice = await this.#chooseModel(args, services);
     if (sessionManager.getEntries().length > 0) {
       // pi would restore the model last used, but the gateway counts from a new session's.
@@ -109,7 +112,7 @@ export class SessionFactory {
       Object.assign(choice, { model: session.model, thinkingLevel: session.thinkingLevel });
       session.dispose();
     }
-    closed.throwIfAborted(); // The next step may write to the history.
+    caller.closed.throwIfAborted(); // The next step may write to the history.
     const created = await this.#sdk.createAgentSessionFromServices({
       services,
       sessionManager,
@@ -128,12 +131,14 @@ export class SessionFactory {
    *
    * @template T
    * @param {() => Promise<T>} load
-   * @param {AbortSignal} closed
+   * @param {Caller} caller
    * @returns {Promise<T>}
    */
-  #inTurn(load, closed) {
+  #inTurn(load, { closed, onQueued }) {
+    onQueued(true);
     const result = this.#lastTurn.then(() => {
       closed.throwIfAborted();
+      onQueued(false);
       return new Promise((resolve, reject) => {
         closed.addEventListener("abort", reject);
         load().then(resolve, reject);
@@ -180,9 +185,7 @@ export class SessionFactory {
       (await askAboutTrust(extensionsResult, cwd, trust)) ??
       trust.get(cwd) ??
       settingsManager.getDefaultProjectTrust() === "always";
-    const imported = await importsDuring(() =>
-      resourceLoader.reload(needsTrust ? { resolveProjectTrust } : undefined),
-    );
+    await resourceLoader.reload(needsTrust ? { resolveProjectTrust } : undefined);
 
     const { errors, warnings = [], runtime } = resourceLoader.getExtensions();
     const own = usersExtensions(resourceLoader);
@@ -192,7 +195,7 @@ export class SessionFactory {
     }
     const [broken] = errors;
     if (broken) throw new BrokenSetup(`Failed to load extension "${broken.path}": ${broken.error}`);
-    const shared = own.length > 0 && firstSharedModule(own, imported, sdk.getPackageDir());
+    const shared = this.#modules.find(own);
     if (shared) throw new SharedModule(shared);
 
     const modelRuntime = await this.#modelsFor(runtime, own.length === 0);
@@ -265,4 +268,9 @@ export class SessionFactory {
     const thinkingLevel = args.thinking ?? chosen?.thinkingLevel;
     return { model: chosen?.model, thinkingLevel, scopedModels };
   }
+}
+
+/** @param {string} file */
+function namesServer(file) {
+  return existsSync(file) && /"(command|url)"/.test(readFileSync(file, "utf8"));
 }

@@ -24,7 +24,7 @@ export default function (pi) {
   // pi reads no input until start-up is over, so a dialog opened now could never be answered.
   // Loading a conversation gives the extensions a fresh `ui`.
   pi.on("session_start", (event, ctx) => {
-    if (event.reason !== "startup") return;
+    if (event.reason !== "startup" || ctx.sessionManager.getSessionFile()) return;
     ctx.ui.select = ctx.ui.input = ctx.ui.editor = async () => undefined;
     ctx.ui.confirm = async () => false;
   });
