@@ -243,10 +243,12 @@ class HostedWorker(Worker):
         self._host = host
         self._id = id
         self._arrived = Signal()
+        self._streamed: list[str] = []
         self._is_closing = False
         self._closed = anyio.Event()
 
     def receive(self, record: wire.Json) -> None:
+        self._restore_text(record)
         if record.get("id") == "close":
             self._end()
         elif record["type"] == "queued":
@@ -256,6 +258,16 @@ class HostedWorker(Worker):
         elif event := self._decoder.event(record):
             self._receive([event])
             self._arrived.notify()
+
+    def _restore_text(self, record: wire.Json) -> None:
+        """Give a finished message its text, which the host leaves out if it has streamed it."""
+        match record:
+            case {"assistantMessageEvent": {"delta": delta}}:
+                self._streamed.append(delta)
+            case {"type": "message_end", "message": message}:
+                if message["content"] is None:
+                    message["content"] = "".join(self._streamed)
+                self._streamed = []
 
     def note_death(self) -> None:
         self._end()

@@ -94,6 +94,19 @@ def test_conversation_keeps_its_mcp_server_until_it_is_closed_or_idle_or_the_old
     assert model.requests[-1].said == ["count"] * 3
 
 
+def test_reply_is_the_streamed_text_unless_an_extension_has_rewritten_it(gateway, model):
+    install_extension(
+        gateway,
+        """pi.on("message_end", ({ message }) => {
+          if (message.role !== "assistant" || message.content[0].text !== "a draft") return;
+          return { message: { ...message, content: [{ type: "text", text: "mended" }] } };
+        });""",
+    )
+    model.expect(Say(["a ", "draft"]), Say("first", [bash("true")]), Say(["b\ud83d", "\ude00"]))
+    assert gateway.start().chat("one")["messages"] == ["mended"]
+    assert gateway.chat("two")["messages"] == ["first", "b😀"]
+
+
 def test_broken_mcp_server_or_extension_is_named_in_the_log_and_by_doctor(gateway):
     servers = {"rusty": {"command": "no-such-program", "exposure": "direct"}}
     write(gateway.folder / ".pi/agent/mcp.json", {"mcpServers": servers})

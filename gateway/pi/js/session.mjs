@@ -20,6 +20,8 @@ export class HostedSession {
   #runtime;
   /** @type {Map<string, (answer: RpcRecord) => void>} */
   #dialogs = new Map();
+  /** The text that the gateway has been sent since the last message ended. */
+  #streamed = "";
 
   /**
    * @param {import("./setup.mjs").SessionFactory} factory
@@ -151,8 +153,11 @@ export class HostedSession {
     const uiContext = this.#ui();
     for (const { message } of runtime.diagnostics) uiContext.notify(message, "warning");
     session.subscribe((event) => {
-      const record = reduced(event);
-      if (record) this.#tell(record);
+      const record = reduced(event, this.#streamed);
+      if (!record) return;
+      this.#tell(record);
+      if (record.type === "text") this.#streamed += record.text;
+      if (record.type === "message_end") this.#streamed = "";
     });
     const { onProviderStreamEvent } = session.agent;
     session.agent.onProviderStreamEvent = async (/** @type {unknown[]} */ ...event) => {
@@ -246,28 +251,33 @@ function stateOf({ model, thinkingLevel }) {
   return { model: { provider: model?.provider, id: model?.id }, thinkingLevel };
 }
 
+/** @param {string | { type: string, text?: string }[]} content */
+function textOf(content) {
+  if (typeof content === "string") return content;
+  return content.map((block) => (block.type === "text" ? block.text : "")).join("");
+}
+
 /**
  * Return as much of an event as the gateway reads, or nothing. Tools' results, images and the
  * model's thinking are most of what pi would send.
  *
  * @param {Pi.AgentSessionEvent} event
+ * @param {string} streamed
  * @returns {RpcRecord | undefined}
  */
-function reduced(event) {
+function reduced(event, streamed) {
   switch (event.type) {
     case "message_update": {
       const update = event.assistantMessageEvent;
-      return update.type === "text_delta" ? { type: "text", text: update.delta } : undefined;
+      if (update.type !== "text_delta") return;
+      return { type: "text", text: update.delta, isFirst: !streamed };
     }
     case "message_end": {
       const { message } = event;
       if (message.role !== "user" && message.role !== "assistant") return;
-      const content =
-        typeof message.content === "string"
-          ? message.content
-          : message.content.filter(
-              (/** @type {{ type: string }} */ block) => block.type === "text",
-            );
+      const text = textOf(message.content);
+      // Encoding a long reply a second time would hold up the other sessions.
+      const content = text === streamed ? null : text;
       return { type: event.type, message: { ...message, content } };
     }
     case "tool_execution_end":
