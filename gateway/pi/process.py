@@ -53,7 +53,8 @@ class PiProcess:
         code = self._process.returncode
         how = f"was killed by signal {-code}" if code and code < 0 else f"exited with code {code}"
         said = b"".join(self._stderr).decode(errors="replace").strip()[-600:]
-        return f"pi {how}: {said}" if said else f"pi {how}"
+        # A kill comes unannounced, so an earlier warning would only pass for its cause.
+        return f"pi {how}: {said}" if said and code != -signal.SIGKILL else f"pi {how}"
 
     def forget_stderr(self) -> None:
         self._stderr.clear()

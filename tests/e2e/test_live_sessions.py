@@ -252,11 +252,15 @@ def test_killed_hosts_turns_run_again_unless_a_tool_had_started(gateway, model, 
 
 
 def test_turn_that_has_been_in_two_deaths_runs_alone(gateway, model):
-    kill = '{ fs.appendFileSync("deaths", "x"); process.kill(process.pid, "SIGKILL"); }'
+    kill = """{
+      fs.appendFileSync("deaths", "x");
+      fs.writeSync(2, "an unrelated warning");
+      process.kill(process.pid, "SIGKILL");
+    }"""
     source = f'pi.on("input", (e) => {{ if (/boom/.test(e.text)) {kill} }});'
     install_extension(gateway, source, module='import fs from "node:fs";')
     answer = gateway.start().chat("boom")
-    assert answer["outcome"] == "failed" and "signal 9" in answer["error"]
+    assert answer["outcome"] == "failed" and answer["error"].endswith("killed by signal 9")
     assert (gateway.workspace / "deaths").read_text() == "xxxx"
     assert gateway.chat("hi")["reply"] == "echo: hi"
     assert gateway.log.count("hosts sessions") == 3
