@@ -3,7 +3,7 @@
 const BATCH_MS = 20;
 const PROGRESS = new Set(["turn_start", "message_end", "tool_execution_start", "queued"]);
 
-/** Sends a reply's first words and what the gateway must act on at once, and the rest soon. */
+/** Sends progress within `BATCH_MS`, and whatever the gateway has to act on at once. */
 export class Batches {
   #send;
   /** @type {string[]} */
@@ -30,7 +30,8 @@ export class Batches {
   add(session, record) {
     if (record.type === "text") {
       this.#texts.set(session, (this.#texts.get(session) ?? "") + record.text);
-      if (record.isFirst) this.#flush();
+      // A reply's first words do not wait, unless others are streaming too.
+      if (record.isFirst && this.#texts.size === 1) this.#flush();
     } else {
       this.#endText(session);
       this.#records.push(JSON.stringify([session, record]));
