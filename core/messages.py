@@ -215,6 +215,8 @@ class Result:
     """What the agent spent on this turn."""
     started_tool: bool = False
     """Whether the turn may have had effects, so that repeating it unasked is not safe."""
+    truncated: bool = False
+    """Whether it was ``interrupted`` because its answer kept reaching the model's output limit."""
 
 
 class Refused(Exception):

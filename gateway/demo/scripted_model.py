@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 _REQUESTS_KEPT = 1000
 
@@ -34,6 +34,12 @@ class Say:
     """Keep the stream open, after the text, until this is set."""
     cut: bool = False
     """Drop the connection after the text."""
+    commentary: str = ""
+    """A text block of its own, ahead of ``text``."""
+    thinking: str = ""
+    """Reasoning, sent the API's own way."""
+    finish: Literal["stop", "length", "refusal"] = "stop"
+    """``length`` is a reply that has reached the request's limit of tokens."""
 
 
 @dataclass(frozen=True)
