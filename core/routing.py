@@ -11,6 +11,14 @@ DmScope = Literal["main", "per-peer", "per-channel-peer", "per-account-channel-p
 
 MAIN_SESSION = "agent:main:main:main"
 
+HEADER = re.compile(r"\[[^\s\]]{1,64} (?:group|direct) chat \|[^\]\n]{0,320}\]")
+"""Matches the line that ``with_header`` writes."""
+QUOTE_TITLES = (
+    "Scheduled work has sent this to the chat:",
+    "Said in the group before this:",
+    "In reply to:",
+)
+
 _COMMAND = re.compile(r"/([A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL | re.ASCII)
 _HEADER_SYNTAX = re.compile(r"[\s\[\]|\x00-\x1f]+")
 
@@ -57,11 +65,10 @@ def with_header(message: Message, told: Sequence[str] = ()) -> str:
         f"from {sender}" if sender else "",
         f"{when:%a %Y-%m-%d %H:%M %z}",
     )
-    background = [
-        *_quoted("Scheduled work has sent this to the chat:", "\n".join(told)),
-        *_quoted("Said in the group before this:", "\n".join(message.overheard)),
-        *_quoted("In reply to:", message.quote),
-    ]
+    quotes = zip(
+        QUOTE_TITLES, ("\n".join(told), "\n".join(message.overheard), message.quote), strict=True
+    )
+    background = [line for title, text in quotes for line in _quoted(title, text)]
     return "\n".join([f"[{' | '.join(filter(None, fields))}]", *background, message.text])
 
 
