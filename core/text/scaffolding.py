@@ -13,7 +13,9 @@ from .markers import BLOCKS, CONTROL_TOKENS, Block, any_of
 _OPENED_BY = {marker: block for block in BLOCKS for marker in block.openers}
 _CLOSED_BY = {marker: block for block in BLOCKS for marker in block.closers}
 # An XML element such as <thought id="1"> opens no block, and its closing tag closes none.
-_ELEMENTS = {f"<{tag[2:-1]} ": block for tag, block in _CLOSED_BY.items() if tag[:2] == "</"}
+_ELEMENTS = {
+    f"<{tag[2:-1]} ": block for tag, block in _CLOSED_BY.items() if re.fullmatch(r"</\w+>", tag)
+}
 _MARKERS = (*_OPENED_BY, *_CLOSED_BY, *_ELEMENTS, *CONTROL_TOKENS)
 _MARKER = any_of(_MARKERS)
 _MARKER_START = re.compile(r"[<\[◁]")
