@@ -1,92 +1,26 @@
-"""A stand-in for a model: an OpenAI-compatible server on loopback that follows a script."""
+"""A stand-in for a model: a server on loopback that follows a script, in three providers' APIs."""
 
 import json
 import socket
 import threading
-import uuid
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, Literal, Self
+from typing import Self
+from urllib.parse import urlsplit
+
+from .anthropic_messages import MessagesStream
+from .openai_chat import ChatStream
+from .openai_responses import ResponsesStream
+from .steps import Call, Fail, ModelRequest, Say, Step
+from .stream import Block, Events, ReplyStream, new_id
+
+__all__ = ["Call", "Fail", "ModelRequest", "Say", "ScriptedModel"]
 
 _REQUESTS_KEPT = 1000
-
-
-@dataclass(frozen=True)
-class Call:
-    """A scripted step in which the model calls a tool."""
-
-    name: str
-    arguments: Mapping[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Say:
-    """A scripted step in which the model replies. ``text`` may be given as the deltas to stream."""
-
-    text: str | Sequence[str] = ""
-    calls: Sequence[Call] = ()
-    pause: float = 0.0
-    """Seconds before each delta."""
-    until: threading.Event | None = None
-    """Keep the stream open, after the text, until this is set."""
-    cut: bool = False
-    """Drop the connection after the text."""
-    commentary: str = ""
-    """A text block of its own, ahead of ``text``."""
-    thinking: str = ""
-    """Reasoning, sent the API's own way."""
-    finish: Literal["stop", "length", "refusal"] = "stop"
-    """``length`` is a reply that has reached the request's limit of tokens."""
-
-
-@dataclass(frozen=True)
-class Fail:
-    """A scripted step in which the server answers with an HTTP error."""
-
-    status: int
-    message: str = "scripted failure"
-
-
-Step = str | Call | Say | Fail
-
-
-@dataclass(frozen=True)
-class ModelRequest:
-    """One chat completion request that pi sent to the scripted model."""
-
-    body: Mapping[str, Any]
-
-    def texts(self, *roles: str) -> list[str]:
-        """Return the text of each message with one of these roles."""
-        return [_text(each) for each in self.body["messages"] if each["role"] in roles]
-
-    @property
-    def system(self) -> str:
-        return "\n".join(self.texts("system", "developer"))
-
-    @property
-    def said(self) -> list[str]:
-        """The person's messages, without the gateway's header line."""
-        return [t.partition("\n")[2] if t.startswith("[") else t for t in self.texts("user")]
-
-    @property
-    def results(self) -> list[str]:
-        """The tool results since the person's last message."""
-        messages = self.body["messages"]
-        start = max(index for index, each in enumerate(messages) if each["role"] == "user")
-        return [_text(each) for each in messages[start:] if each["role"] == "tool"]
-
-    @property
-    def tools(self) -> list[str]:
-        return [tool["function"]["name"] for tool in self.body.get("tools", ())]
-
-
-def _text(message: Mapping[str, Any]) -> str:
-    content = message.get("content") or ""
-    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
+_APIS: dict[str, type[ReplyStream]] = {"messages": MessagesStream, "responses": ResponsesStream}
+"""By the last part of the request's path. Any other path gets chat completions."""
 
 
 def echo(request: ModelRequest) -> Step:
@@ -94,8 +28,9 @@ def echo(request: ModelRequest) -> Step:
 
 
 class ScriptedModel:
-    """An OpenAI-compatible server on loopback, which serves during its ``with`` block.
+    """A model's server on loopback, which serves during its ``with`` block.
 
+    It speaks OpenAI's chat completions and Responses APIs and Anthropic's Messages API at ``url``.
     Each request uses up the next step given to ``expect``. When none is left, ``script`` answers.
     """
 
@@ -161,52 +96,60 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         raw = self.rfile.read(int(self.headers["Content-Length"]))
-        step = self.server.next_step(ModelRequest(json.loads(raw)))
+        api = _APIS.get(urlsplit(self.path).path.rpartition("/")[2], ChatStream)
+        request, request_id = ModelRequest(json.loads(raw)), new_id("req_")
+        headers = {api.request_id_header: request_id}
+        step = self.server.next_step(request)
         if isinstance(step, Fail):
-            body = json.dumps({"error": {"message": step.message}}).encode()
-            self._begin(step.status, "application/json", "Content-Length", str(len(body)))
-            self.wfile.write(body)
+            body = json.dumps(api.error_body(step, request_id)) if step.body is None else step.body
+            self._send_error(step.status, body.encode(), headers)
             return
         if not isinstance(step, Say):
             step = Say(step) if isinstance(step, str) else Say(calls=[step])
-        self._begin(200, "text/event-stream", "Transfer-Encoding", "chunked")
-        for delta in self._deltas(step):
-            self._event({"choices": [{"index": 0, "delta": delta}]})
-        if step.cut:
-            self.close_connection = True
-            return
-        end = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if step.calls else "stop"}
-        # Four bytes to a token is near enough for pi's sense of how full the context is.
-        tokens = {"prompt_tokens": len(raw) // 4, "completion_tokens": len("".join(step.text)) // 4}
-        self._event({"choices": [end], "usage": tokens})
-        self._chunk(b"data: [DONE]\n\n")
-        self._chunk(b"")
+        self._begin(200, "text/event-stream", headers | {"Transfer-Encoding": "chunked"})
+        self._send_reply(step, api(step, request.body, len(raw), request_id))
 
-    def _deltas(self, step: Say) -> Iterator[dict[str, Any]]:
-        for piece in [step.text] if isinstance(step.text, str) else step.text:
+    def _send_error(self, status: int, body: bytes, headers: dict[str, str]) -> None:
+        kind = {b"{": "application/json", b"[": "application/json", b"<": "text/html"}
+        length = {"Content-Length": str(len(body))}
+        self._begin(status, kind.get(body[:1], "text/plain"), headers | length)
+        self.wfile.write(body)
+
+    def _send_reply(self, step: Say, stream: ReplyStream) -> None:
+        self._send(stream.start())
+        for block, delta in _deltas(step):
             if step.pause:
                 self.wfile.flush()
                 self.server.closing.wait(step.pause)
-            yield {"role": "assistant", "content": piece}
+            self._send(stream.add(block, delta))
         if step.until:
             self.wfile.flush()
             while not step.until.wait(0.05) and not self.server.closing.is_set():
                 pass
-        for index, call in enumerate(step.calls):
-            function = {"name": call.name, "arguments": json.dumps(call.arguments)}
-            id = f"call_{uuid.uuid4().hex[:12]}"
-            yield {
-                "tool_calls": [{"index": index, "id": id, "type": "function", "function": function}]
-            }
+        if step.cut:
+            self.close_connection = True
+            return
+        self._send(stream.fail(step.error) if step.error else stream.end())
+        self._chunk(b"")
 
-    def _begin(self, status: int, content_type: str, header: str, value: str) -> None:
+    def _begin(self, status: int, content_type: str, headers: Mapping[str, str]) -> None:
         self.send_response(status)
-        self.send_header("Content-Type", content_type)
-        self.send_header(header, value)
+        for name, value in {"Content-Type": content_type, **headers}.items():
+            self.send_header(name, value)
         self.end_headers()
 
-    def _event(self, record: Mapping[str, Any]) -> None:
-        self._chunk(f"data: {json.dumps(record)}\n\n".encode())
+    def _send(self, events: Events) -> None:
+        for event in events:
+            self._chunk(event.encode())
 
     def _chunk(self, data: bytes) -> None:
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+
+def _deltas(step: Say) -> Iterator[tuple[Block, str]]:
+    if step.thinking:
+        yield "thinking", step.thinking
+    if step.commentary:
+        yield "commentary", step.commentary
+    for piece in [step.text] if isinstance(step.text, str) else step.text:
+        yield "text", piece

@@ -3,7 +3,7 @@
 from ...core import Phrase
 from ...core.language import language_of
 from ...core.messages import NO_REPLY
-from .scripted_model import Call, ModelRequest, Say, Step
+from .steps import Call, ModelRequest, Say, Step
 
 _CHECK = """\
 echo "system=$(uname -sm)"
