@@ -42,7 +42,8 @@ class StoredHistories:
     The database has the truth, and a file is only a copy. A history changes only at its end, so as
     long as a piece exists, all that is stored up to that piece's end is as it was. A file that has
     not changed since it matched a piece is therefore right up to there. Any other file is compared
-    with the stored history by checksums.
+    with the stored history by checksums. A file that was mended is another file, and the stored
+    history is cut back to where the two differ.
     """
 
     def __init__(self, db: Connection, folder: Path) -> None:
@@ -66,17 +67,20 @@ class StoredHistories:
         self._note_match(name, last)
 
     def save(self, name: str, length: int) -> None:
-        """Make the stored history the first ``length`` bytes of the file's."""
+        """Make the stored history the first ``length`` bytes of the file's, if it has them."""
         path, last = self._folder / name, self._last_pieces(name)
         stored = last[0].end if last else 0
-        length = min(length, history.length(path))  # The file may have been pruned since.
-        if length < stored or not stored:
-            self._cut_back(name, min(length, stored))
-        if length > stored:
+        if length and (length > history.length(path) or not history.has_header(path)):
+            self._matched.pop(name, None)  # It was pruned, or the next fetch restores it.
+            return
+        kept = stored if self._is_same_file(name, last) else self._compared_length(name)
+        if (kept := min(kept, length)) < stored or not stored:
+            self._cut_back(name, kept)
+        if length > kept:
             insert = "INSERT INTO histories (name, start, data) VALUES (?, ?, ?)"
-            for data in history.read(path, stored, length):
-                self._db.execute(insert, (name, stored, data))
-                stored += len(data)
+            for data in history.read(path, kept, length):
+                self._db.execute(insert, (name, kept, data))
+                kept += len(data)
         self._note_match(name, self._last_pieces(name))
 
     def clear_copies(self) -> None:
@@ -94,6 +98,12 @@ class StoredHistories:
         self._matched[name] = history.HistoryFile(self._folder / name).version(), last
         if len(self._matched) > _COPIES_REMEMBERED:
             del self._matched[next(iter(self._matched))]
+
+    def _is_same_file(self, name: str, last: list[_Piece]) -> bool:
+        """Return whether the file is the one that matched these pieces, even if it has grown."""
+        version, pieces = self._matched.get(name, (None, []))
+        now = history.HistoryFile(self._folder / name).version()
+        return not last or bool(version and now and (version.inode, pieces) == (now.inode, last))
 
     def _known_length(self, name: str) -> int:
         """Return how much of the file is known to be right, without reading it."""

@@ -1,5 +1,6 @@
 """A conversation in the hands of the turn that is running in it."""
 
+import logging
 import secrets
 import time
 from contextlib import nullcontext
@@ -15,7 +16,14 @@ from ..config.snapshot import ConfigSnapshot
 from ..pi.agents import ResolvedAgent
 from ..pi.interface import AgentHost, AgentSession, Checkpoint, SessionSpec, Waiting
 from ..store import Commit, Store
-from .history import HistoryFile
+from . import history, phrases
+from .history import CheckedHistory, HistoryDamaged, HistoryUnavailable
+from .salvage import Loss
+
+log = logging.getLogger(__name__)
+
+_DAY = 86_400
+_RECENT_ENTRIES = 50
 
 
 class HeldConversation:
@@ -43,12 +51,13 @@ class HeldConversation:
         self._exclusively = exclusively
         self._agent_session: AgentSession | None = None
         self._was_reset = False
+        self._untold_loss: Loss | None = None
         self.lock = anyio.Lock(fast_acquire=True)
         """Held to make a change or to open the session, since a plugin may ask for two at once."""
         self.waiting: Waiting = nullcontext
         """Wraps any wait for a place in pi. The running turn sets it."""
         self._unsaved_sessions = [] if session else [Session.of(state.key, created=time.time())]
-        self._history = HistoryFile(histories / (session or self._unsaved_sessions[0]).file)
+        self._history = CheckedHistory(histories / (session or self._unsaved_sessions[0]).file)
 
     @property
     def state(self) -> Conversation:
@@ -79,7 +88,10 @@ class HeldConversation:
         default_model: bool = False,
         alone: bool = False,
     ) -> AgentSession:
-        """Open the current session in pi, waiting for a place if need be. Raises AgentError."""
+        """Open the current session in pi, waiting for a place if need be. Raises AgentError.
+
+        A damaged history is mended first, and ``take_loss_notice`` then says what that has cost.
+        """
         limits = config.settings.agent
         spec = SessionSpec(
             launch=agent.launch(channel),
@@ -93,11 +105,17 @@ class HeldConversation:
             tool_seconds=limits.tool_timeout_ms / 1000,
         )
         await self.close()
-        # A crash must not leave pi's text in a file that no row names, nor cut away what something
-        # else has added to the history, such as pi in a terminal.
-        if self._was_reset or self._history.checkpoint() != self._state.history_length:
+        if not self._history.ends_at(self._state.history_length):
+            if await self._has_expired(config.settings.retention.history_days):
+                self._state = replace(self._state, history_length=0)
+            await self._mend(spec.launch.workspace)
+        elif self._was_reset:  # A crash must not leave pi's text in a file that no row names.
             await self.save()
-        self._agent_session = await self._host.open(spec)
+        try:
+            self._agent_session = await self._host.open(spec)
+        except HistoryDamaged:
+            await self._mend(spec.launch.workspace)
+            self._agent_session = await self._host.open(spec)
         return self._agent_session
 
     async def close(self) -> None:
@@ -133,8 +151,50 @@ class HeldConversation:
         session = Session.of(self._state.key, secrets.token_hex(6), time.time())
         self._unsaved_sessions.append(session)
         self._was_reset = True
-        self._history = HistoryFile(self._histories / session.file)
+        self._history = CheckedHistory(self._histories / session.file)
         self._state = replace(self._state, history_length=0, unfinished=None)
+
+    async def _mend(self, workspace: Path) -> None:
+        """Take the history as it now is, mended if need be, and note what it has lost.
+
+        It is saved even if it is sound, or a crash would cut away what something else has added,
+        such as pi in a terminal.
+        """
+        if not self._exclusively:
+            return
+        path, unfinished = self._history.path, self._state.unfinished
+        lengths = self._state.history_length, unfinished.history_length if unfinished else 0
+        try:
+            found = await anyio.to_thread.run_sync(history.examine, path, *lengths)
+            if found.is_damaged:
+                await self.end_live_session()  # Its last words may refer to entries that are lost.
+                found = await anyio.to_thread.run_sync(history.mend, path, workspace, *lengths)
+                log.warning("mended the history %s, and kept the damaged file beside it", path)
+        except OSError as error:
+            raise HistoryUnavailable(error) from None
+        if found.loss:
+            log.warning("the history of the conversation %r is not whole", self._state.key)
+            self._untold_loss = found.loss
+        if unfinished and (found.is_damaged or found.loss):
+            unfinished = replace(unfinished, history_length=found.moved_mark)
+        end = self._history.checkpoint()
+        self._state = replace(self._state, history_length=end, unfinished=unfinished)
+        await self.save()
+
+    async def _has_expired(self, days: int | None) -> bool:
+        """Return whether the history is gone because the config keeps it for only so long."""
+        if not days or self._history.version():
+            return False
+        since = time.time() - days * _DAY
+        said = await retry_while_unavailable(
+            self._store.transcript, self._state.key, _RECENT_ENTRIES
+        )
+        return not any(each.role == "assistant" and each.time > since for each in said)
+
+    def take_loss_notice(self) -> str | None:
+        """Return, once, what to tell the person of a history that has lost something."""
+        loss, self._untold_loss = self._untold_loss, None
+        return loss and phrases.HISTORY_LOST[loss](self._state.language)
 
     async def rewind_crashed_turn(self) -> None:
         """Remove what a turn without an outcome left in the history, so that it can run again."""
@@ -154,6 +214,8 @@ class HeldConversation:
 
     async def _rewind(self, checkpoint: Checkpoint) -> None:
         await self._history.rewind(checkpoint)
+        kept = min(checkpoint, self._state.history_length)
+        self._state = replace(self._state, history_length=kept)
         await self.save()  # A crash must not bring back the old length.
 
     # What /retry takes up
@@ -182,7 +244,9 @@ class HeldConversation:
         """Return the state and the new sessions to store with a turn's outcome."""
         if not self._exclusively:
             return None, []
-        self._state = replace(self._state, history_length=self._history.checkpoint())
+        # If the file has shrunk, the stored length is all that tells ``open`` of the loss.
+        end = max(self._history.checkpoint(), self._state.history_length)
+        self._state = replace(self._state, history_length=end)
         sessions, self._unsaved_sessions, self._was_reset = self._unsaved_sessions, [], False
         return self._state, sessions
 

@@ -5,6 +5,7 @@ module's functions block, so they are for threads and for the command line.
 """
 
 import hashlib
+import io
 import json
 import mmap
 import os
@@ -15,15 +16,31 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
+from typing import BinaryIO
 
 import anyio
 
 from ..base.home import write_atomically
+from ..pi.errors import AgentError
 from ..pi.interface import Checkpoint, FileVersion
+from .salvage import Salvage, is_header
 
 _CHUNK_BYTES = 1024 * 1024
+_LONGEST_HEADER = 64 * 1024
+_DAMAGED_COPIES = (".damaged", ".damaged.2", ".damaged.3")
+
+
+class HistoryDamaged(AgentError):
+    """pi was about to load a history that has to be mended first."""
+
+
+class HistoryUnavailable(AgentError):
+    """A history cannot be read or written right now, as on a full disk."""
+
+    def __init__(self, error: OSError) -> None:
+        super().__init__(f"the conversation's history cannot be used: {error.strerror}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,11 +63,80 @@ class HistoryFile:
     def checkpoint(self) -> Checkpoint:
         return Checkpoint(length(self.path))
 
+    def ends_at(self, expected: int) -> bool:
+        """Return whether the history has this length, and its last line is whole."""
+        try:
+            with self.path.open("rb") as file:
+                return _length(file) == expected and _last_byte(file) == b"\n"
+        except FileNotFoundError:
+            return not expected
+
     async def prepare(self, workspace: Path) -> None:
-        await anyio.to_thread.run_sync(_prepare, self.path, workspace)
+        try:
+            await anyio.to_thread.run_sync(self._prepare, workspace)
+        except OSError as error:
+            raise HistoryUnavailable(error) from None
+
+    def _prepare(self, workspace: Path) -> None:
+        _prepare(self.path, workspace)
 
     async def rewind(self, checkpoint: Checkpoint) -> None:
         await anyio.to_thread.run_sync(_cut_back, self.path, checkpoint)
+
+
+class CheckedHistory(HistoryFile):
+    """A history that is searched for damage whenever pi has to load it, and at no other time."""
+
+    def _prepare(self, workspace: Path) -> None:
+        if examine(self.path).is_damaged:
+            raise HistoryDamaged("the history is damaged, and is mended at your next message")
+        _prepare(self.path, workspace)
+
+
+def examine(path: Path, expected: int = 0, mark: int = 0) -> Salvage:
+    """Read a whole history, and return what mending it would find. A missing one is not damaged."""
+    found = Salvage(expected, mark)
+    with _opened(path) as file:
+        for _ in found.lines(file):
+            pass
+    return found
+
+
+def mend(path: Path, workspace: Path, expected: int, mark: int) -> Salvage:
+    """Replace a history with what survives of it, in one step, and keep the damaged file."""
+    found = Salvage(expected, mark)
+    with path.open("rb") as file:
+        first_line = file.readline(_LONGEST_HEADER)
+        file.seek(0)
+        header = json.loads(first_line) if is_header(first_line) else _header()
+        _keep_copy(path)
+        write_atomically(path, chain([_line(header, workspace)], found.lines(file)))
+    return found
+
+
+def _keep_copy(path: Path) -> None:
+    copies = _damaged_copies(path)
+    if copies[0].exists() and copies[0].samefile(path):
+        return  # An earlier try got this far.
+    for newer, older in reversed(list(pairwise(copies))):
+        with suppress(FileNotFoundError):
+            newer.replace(older)
+    try:
+        copies[0].hardlink_to(path)  # This needs no room, on a disk that may have just been full.
+    except OSError:
+        shutil.copy(path, copies[0])
+
+
+def _damaged_copies(path: Path) -> list[Path]:
+    """Return the names under which a history's damaged files are kept, the newest first."""
+    return [path.with_name(path.name + suffix) for suffix in _DAMAGED_COPIES]
+
+
+def _opened(path: Path) -> BinaryIO:
+    try:
+        return path.open("rb")
+    except FileNotFoundError:
+        return io.BytesIO()
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -60,9 +146,18 @@ def files_in(folder: Path) -> list[Path]:
 def length(path: Path) -> int:
     try:
         with path.open("rb") as file:
-            return os.fstat(file.fileno()).st_size - len(file.readline())
+            return _length(file)
     except FileNotFoundError:
         return 0
+
+
+def _length(file: BinaryIO) -> int:
+    return os.fstat(file.fileno()).st_size - len(file.readline(_LONGEST_HEADER))
+
+
+def _last_byte(file: BinaryIO) -> bytes:
+    end = os.fstat(file.fileno()).st_size
+    return os.pread(file.fileno(), 1, end - 1) if end else b""
 
 
 def last_used(path: Path) -> float:
@@ -77,7 +172,7 @@ def has_header(path: Path) -> bool:
     """Return whether the file exists and begins as a session's does."""
     try:
         with path.open("rb") as file:
-            line = file.readline()
+            line = file.readline(_LONGEST_HEADER)
         return line.endswith(b"\n") and json.loads(line).get("type") == "session"
     except (FileNotFoundError, ValueError, AttributeError):
         return False
@@ -108,8 +203,7 @@ def matching_length(path: Path, parts: Iterable[tuple[int, bytes]]) -> int:
 def replace_after(path: Path, kept: int, chunks: Iterable[bytes]) -> None:
     """Replace the entries after a length, in place. With none kept, the file is made anew."""
     if not kept:
-        remove(path)
-        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        path.unlink(missing_ok=True)
         _create(path, path.parent)  # ``prepare`` names the workspace before pi next loads it.
     # Not in append mode, so that a line which pi adds meanwhile is overwritten or cut off.
     with path.open("r+b") as file:
@@ -119,7 +213,9 @@ def replace_after(path: Path, kept: int, chunks: Iterable[bytes]) -> None:
 
 
 def remove(path: Path) -> None:
-    path.unlink(missing_ok=True)
+    """Delete a history, and the damaged files that were kept of it."""
+    for each in (*_damaged_copies(path), path):
+        each.unlink(missing_ok=True)
 
 
 def copy(source: Path, target: Path, up_to: int | None) -> None:
@@ -149,10 +245,11 @@ def _prepare(path: Path, workspace: Path) -> None:
     except FileNotFoundError:
         _create(path, workspace)
     except (ValueError, AttributeError):
-        return  # pi refuses a damaged file, and the person is told then.
+        return  # pi refuses a damaged header.
 
 
 def _create(path: Path, workspace: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
         file.write(_line(_header(), workspace))
 

@@ -28,3 +28,20 @@ COMPACTED = Phrase(
     "Compacted from {before:,} tokens to about {after:,}.",
     "已从 {before:,} 个 token 压缩到约 {after:,} 个。",
 )
+HISTORY_LOST = {
+    "everything": Phrase(
+        "⚠️ This conversation's history is gone, so the agent no longer remembers what was said "
+        "before. Tell it again whatever it needs to know.",
+        "⚠️ 这个对话的历史记录已丢失，助手不再记得之前说过的内容。请把需要它知道的事再说一遍。",
+    ),
+    "latest": Phrase(
+        "⚠️ The end of this conversation's history was lost, so the agent may have forgotten the "
+        "latest messages. It still has the rest.",
+        "⚠️ 这个对话历史记录的末尾已丢失，助手可能忘记了最近的消息，其余内容仍然保留。",
+    ),
+    "some": Phrase(
+        "⚠️ Part of this conversation's history was lost, so the agent may have forgotten some "
+        "earlier messages. It still has the rest.",
+        "⚠️ 这个对话的部分历史记录已丢失，助手可能忘记了之前的一些消息，其余内容仍然保留。",
+    ),
+}

@@ -300,6 +300,8 @@ class TurnRunner:
             raise
         if state.control.ending:
             return None
+        if state.policy.shows_progress and (notice := state.conversation.take_loss_notice()):
+            await turn.replies.say(state.reply("notice", notice))
         await turn.replies.count_rerun()
         return session
 

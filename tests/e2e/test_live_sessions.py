@@ -207,7 +207,7 @@ def test_untidy_extension_bad_history_or_removed_workspace_does_not_end_sharing(
     gateway.chat("hi", "other")
     with history.open("a") as file:
         file.write('{"type": "message", "id": "empty", "parentId": null}\n')
-    assert "cannot be opened" in gateway.chat("hi")["error"]
+    assert gateway.chat("hi")["outcome"] == "answered"
     host = psutil.Process(worker_pids(gateway)[-1])
     shutil.rmtree(gateway.workspace)
     model.expect(bash("echo here"), "ok")

@@ -112,7 +112,7 @@ async def test_shared_history_outlasts_its_transcript_and_its_local_copy(postgre
 
     async with open_store(StoreSettings(url=postgres.url), home) as store:
         await take(store, MESSAGE)
-        path.write_text("{}\nentry\n")
+        path.write_text('{"type": "session"}\nentry\n')
         await store.commit(Commit(conversation=conversation))
         await store.prune(time.time() + 1, time.time() + 1)
         assert await after_a_new_claim() == "entry\n"
