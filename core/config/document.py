@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -48,6 +49,7 @@ class Document:
         self._unset: dict[KeyPath, str] = {}
         self._written_at: dict[KeyPath, KeyPath] = {}
         self.data: dict[str, Any] = self._expand(self._root.value, ())
+        self.as_written = deepcopy(self.data)
 
     def locate(self, path: KeyPath, message: str, *, at_key: bool = False) -> Problem:
         """Return a problem placed at a key's value, or at the nearest key that is in the file."""

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from pydantic import BaseModel, SecretStr
 
 from ..messages import well_formed
+from ..text.secret_mask import MASK, SecretMask
 from .loading import Config
 
-MASK = "********"
 # Anything shorter would blot out ordinary words, and protects nothing anyway.
 _SHORTEST_SECRET = 6
 _SECRET_NAME = re.compile(r"(token|secret|password|api_?key|access_?key)$", re.IGNORECASE)
@@ -19,16 +20,17 @@ _URL_SECRET = re.compile(
     r"((?<=:)[^/\s]+(?=@)|[^&#\s]+)",
     re.IGNORECASE,
 )
+# In a token such as "123456:AbC...", the number is a public id, and the rest is the secret.
+_ID_AND_SECRET = re.compile(r"\d+:([\w-]{16,})")
 # What local model servers are given because a client insists on some key.
 _PLACEHOLDERS = frozenset({"ollama", "lm-studio", "not-needed", "no-key"})
 
 
 class Redactor:
-    """Masks a fixed set of secrets in text that is bound for a log or a person."""
+    """Masks a fixed set of secrets wherever they occur, for logs and error messages."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        long_enough = {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET}
-        self._secrets = sorted(long_enough - _PLACEHOLDERS, key=len, reverse=True)
+        self._secrets = sorted(_worth_masking(secrets), key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
         for secret in self._secrets:
@@ -42,6 +44,15 @@ class Redactor:
         if isinstance(value, list | tuple):
             return [self.within(item) for item in value]
         return self(well_formed(value)) if isinstance(value, str) else value
+
+
+def mask_for(config: Config, secrets: Iterable[str]) -> SecretMask:
+    """Return the mask for replies, which also covers the secrets of plugins that are off."""
+    known = _worth_masking([*secrets, *_secrets("", config.document.as_written)])
+    url = config.settings.store.url
+    if url and not _URL_SECRET.search(url.get_secret_value()):
+        known.discard(url.get_secret_value())  # Without a password, it is only an address.
+    return SecretMask(known)
 
 
 def secrets_in(config: Config) -> set[str]:
@@ -65,6 +76,12 @@ def shown(config: Config) -> dict[str, Any]:
         settings = config.enabled.get(id)
         holder[last] = settings.model_dump(by_alias=True) if settings else {"enabled": False}
     return {key: _masked(key, value) for key, value in tree.items()}
+
+
+def _worth_masking(secrets: Iterable[str]) -> set[str]:
+    forms = {form for secret in secrets for form in (secret.strip(), unquote(secret).strip())}
+    forms |= {found[1] for form in forms if (found := _ID_AND_SECRET.fullmatch(form))}
+    return {form for form in forms if len(form) >= _SHORTEST_SECRET} - _PLACEHOLDERS
 
 
 def _models(config: Config) -> list[BaseModel]:

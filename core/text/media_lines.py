@@ -27,19 +27,29 @@ class MediaLineFilter:
     """A preview filter that hides ``MEDIA:`` lines. Use a new one for each message."""
 
     def __init__(self) -> None:
+        self._indent: list[str] = []
         self._held: str | None = ""
-        """The current line while it could still be a ``MEDIA:`` line, and None once it cannot."""
+        """The line after its indent while it could still be a ``MEDIA:`` line, and else None."""
 
     def feed(self, text: str) -> str:
         shown = []
-        for piece in re.findall(r"[^\n]*\n|[^\n]+", text):
-            line = None if self._held is None else (self._held + piece)
-            start, ended = (line or "").lstrip(" \t"), piece.endswith("\n")
-            if line is None or not (start.startswith(PREFIX) or PREFIX.startswith(start)):
-                shown.append(line or piece)
-                self._held = "" if ended else None
-            elif ended:
-                self._held = ""
+        for piece in re.findall(r"\n+|[^\n]+", text):
+            if piece[0] == "\n":
+                if self._held == PREFIX:
+                    piece = piece[1:]
+                elif self._held is not None:
+                    shown += [*self._indent, self._held]
+                shown.append(piece)
+                self._indent, self._held = [], ""
+            elif self._held is None:
+                shown.append(piece)
             else:
-                self._held = PREFIX if start.startswith(PREFIX) else line
+                start = self._held + piece if self._held else piece.lstrip(" \t")
+                if not self._held:
+                    self._indent.append(piece.removesuffix(start))
+                if PREFIX.startswith(start[: len(PREFIX)]):
+                    self._held = start[: len(PREFIX)]
+                else:
+                    shown += [*self._indent, start]
+                    self._held = None
         return "".join(shown)

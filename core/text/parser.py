@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from itertools import takewhile
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock, table
+from markdown_it.rules_block import StateBlock, hr, table
 from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
+
+from .secret_mask import MASK
 
 _CJK = re.compile(r"[\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef“”‘’]")
 _CELL_EDGE = re.compile(r"(?<!\\)\|")
@@ -27,6 +29,21 @@ def _emphasis_beside_cjk(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _mask_as_text(state: StateInline, silent: bool) -> bool:
+    """Keep the asterisks that stand for a secret, which two masks would spend on emphasis."""
+    if not state.src.startswith(MASK, state.pos, state.posMax):
+        return False
+    if not silent:
+        state.pending += MASK
+    state.pos += len(MASK)
+    return True
+
+
+def _rule_unless_mask(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    is_mask = state.src[state.bMarks[start] : state.eMarks[start]].strip() == MASK
+    return not is_mask and hr(state, start, end, silent)
+
+
 def _table_without_loss(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """Parse a table, unless that would drop surplus cells, as after a ``|`` in code."""
     if not table(state, start, end, True):
@@ -42,7 +59,9 @@ parser = MarkdownIt("commonmark", {"html": False, "breaks": True, "maxNesting": 
 parser.enable(["table", "strikethrough"])
 parser.disable("reference")  # It would swallow lines such as "[ERROR]: timeout".
 parser.block.ruler.at("table", _table_without_loss, {"alt": ["paragraph"]})
+parser.block.ruler.at("hr", _rule_unless_mask, {"alt": ["paragraph", "blockquote", "list"]})
 parser.inline.ruler.at("emphasis", _emphasis_beside_cjk)
+parser.inline.ruler.before("emphasis", "mask", _mask_as_text)
 
 
 def is_whole(tokens: Iterable[Token]) -> bool:

@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 
 from ...core import AgentTool, Channel, ChatCommand, Clock, Route
 from ...core.config.loading import Config
-from ...core.config.redaction import Redactor, secrets_among, secrets_in
+from ...core.config.redaction import Redactor, mask_for, secrets_among, secrets_in
 from ...core.config.schema import Auth, GatewayConfig, LocalModel
 from ...core.messages import API
 from ...core.routing import split_command
+from ...core.text.secret_mask import SecretMask
 from ..base.clock import SystemClock
 from ..base.errors import GatewayError
 from ..base.home import Home
@@ -49,6 +50,9 @@ class ConfigSnapshot:
     completion_launch: LaunchSpec
     clock: Clock
     redact: Redactor
+    """Masks the secrets in logs and errors."""
+    mask: SecretMask
+    """Masks them in what a model or a plugin says, and leaves ordinary words alone."""
     clashes: Sequence[str]
     """A sentence on each command, tool or channel that lost its name to another."""
 
@@ -140,6 +144,7 @@ def build_snapshot(
     except NoSandbox as error:
         raise config.error(("agent", "sandbox"), str(error)) from None
     clocks = (each for plugin in plugins for each in plugin.services if isinstance(each, Clock))
+    known = secrets | secrets_among(os.environ)
     return ConfigSnapshot(
         config=config,
         demo=demo_model is not None,
@@ -155,6 +160,7 @@ def build_snapshot(
         agents=agents,
         completion_launch=launcher.completion_launch(next(iter(agents.values())).settings),
         clock=next(clocks, SystemClock()),
-        redact=Redactor(secrets | secrets_among(os.environ)),
+        redact=Redactor(known),
+        mask=mask_for(config, known),
         clashes=names.clashes,
     )

@@ -31,10 +31,16 @@ class Packed:
 async def read_for(
     to: Address, path: str, config: ConfigSnapshot, guard: FileGuard, language: Language
 ) -> bytes:
-    """Read a file that is to be sent to a chat. Raises FileProblem."""
+    """Read a file that is to be sent to a chat. Raises FileProblem.
+
+    One with a secret in it is refused, since masking would pass off a changed file as the real one.
+    """
     channel = config.channels.get(to.origin)
     limit = channel.max_file_bytes if channel else _API_FILE_BYTES
-    return await anyio.to_thread.run_sync(read_to_send, guard, path, limit, language)
+    data = await anyio.to_thread.run_sync(read_to_send, guard, path, limit, language)
+    if await anyio.to_thread.run_sync(config.mask.occurs_in, data):
+        raise FileProblem(phrases.HOLDS_SECRET(language))
+    return data
 
 
 async def pack(
@@ -55,7 +61,7 @@ async def pack(
             )
         )
     for index, path in enumerate([*paths, *reply.files]):
-        name = safe_name(PurePath(path).name)
+        name = safe_name(config.mask(PurePath(path).name))
         try:
             if index == MAX_FILES:
                 raise FileProblem(phrases.TOO_MANY(language, count=MAX_FILES))

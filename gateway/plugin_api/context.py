@@ -24,6 +24,7 @@ from ...core import (
 )
 from ...core.messages import DeliveryState, well_formed
 from ..access.owners import owner_chat
+from ..base.long_text import in_thread_if_long
 from ..base.peers import Peers
 from ..config.snapshot import ConfigSnapshot
 from ..outbox import Outbox
@@ -157,7 +158,7 @@ class Context:
             return "failed"
         reply = Reply(
             "notice",
-            well_formed(text),
+            await in_thread_if_long(running.state.config.mask, well_formed(text)),
             to or turn.message.address,
             markdown=markdown,
             options=tuple(options),
@@ -166,7 +167,7 @@ class Context:
         if running.replies.said_before_crash(reply):
             return "queued"
         if not to:
-            running.live.end_handlers_preview()
+            running.live.end_handlers_preview(well_formed(text))
         if (delivery := await running.replies.say(reply)) is None:
             return "delivered"  # To an API client, which finds it in the transcript.
         return await delivery.receipt() if to else "queued"
@@ -176,5 +177,6 @@ class Context:
     ) -> DeliveryState:
         if not self._outbox.reaches(to) or not text.strip():
             return "failed"
+        text = await in_thread_if_long(self._config().mask, text)
         delivery = await self._outbox.post(to, text, markdown=markdown)
         return await delivery.receipt() if wait else "queued"

@@ -5,9 +5,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 
-from ...core import Reply, Turn, without_reasoning
+from ...core import Reply, Turn
 from ...core.messages import well_formed
 from ...core.text.media_lines import PREFIX, take_media
+from ...core.text.scaffolding import without_scaffolding
 from ..base.long_text import in_thread_if_long
 from ..plugin_host.hooks import Hooks
 
@@ -21,9 +22,7 @@ async def review(hooks: Hooks, turn: Turn, reply: Reply) -> Reply:
     """Let the plugins change or suppress the model's text, then apply the gateway's own rules."""
     # File lines are set aside, or they would hide the token from being on the last line.
     words, files = await in_thread_if_long(_words_and_files, reply.text)
-    revised = await hooks.revise(
-        "review_reply", "reply", reply.with_text(words) if files else reply, turn=turn
-    )
+    revised = await hooks.revise("review_reply", "reply", reply.with_text(words), turn=turn)
     if files and not (revised.suppressed and revised.text):
         revised = reply.with_text(
             "\n".join(filter(None, [revised.text, *(PREFIX + path for path in files)]))
@@ -52,7 +51,7 @@ def held_back(turn: Turn) -> tuple[Reply, ...]:
 
 
 def _words_and_files(text: str) -> tuple[str, list[str]]:
-    return take_media(without_reasoning(text))
+    return take_media(without_scaffolding(text))
 
 
 def _was_delivered(turn: Turn, text: str) -> bool:

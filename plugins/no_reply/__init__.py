@@ -1,4 +1,4 @@
-"""Keeps the silence token and the model's reasoning from reaching anyone."""
+"""Keeps the silence token from reaching anyone."""
 
 import anyio
 
@@ -10,7 +10,7 @@ _LONGEST_ON_LOOP = 50_000
 
 
 class NoReply:
-    """The plugin that removes [NO_REPLY] and the model's reasoning from previews and replies."""
+    """The plugin that removes [NO_REPLY] from previews and replies."""
 
     def __init__(self, context: PluginContext, settings: PluginSettings) -> None:
         pass

@@ -3,7 +3,6 @@
 import re
 from enum import Enum, auto
 
-from ...core import ReasoningFilter
 from .token import (
     MAX_LABEL_LENGTH,
     OPENING_BRACKETS,
@@ -16,8 +15,12 @@ from .token import (
     without_opening_lines,
 )
 
-# No token can begin inside a sentence, so all of it but its trailing spaces is shown as it is.
-_REST_OF_SENTENCE = re.compile(f"[^\n{SENTENCE_ENDS}]*[^{SPACE}{SENTENCE_ENDS}]")
+# A token matters only at the edges of a message. Once the start is past, all is therefore shown up
+# to the last character, or long word, that can be neither a part of the token nor its wrapping.
+_UP_TO_LAST_WORD = re.compile(
+    f".*(?:[^{re.escape(WRAPPING + WORD + WORD.upper())}{SENTENCE_ENDS}]|[A-Za-z]{{8}})", re.DOTALL
+)
+_MORE_SPACE = re.compile(f"(?<=[{SPACE}])[{SPACE}]+(?=[{SPACE}])")
 
 
 class _Position(Enum):
@@ -30,14 +33,13 @@ class _Position(Enum):
 
 
 class SilentPreview:
-    """Keeps the silence token and the model's reasoning out of a streaming preview.
+    """Keeps the silence token out of a streaming preview.
 
     What has been shown is always a prefix of ``visible_text`` of the whole message, however the
     message goes on. Each character is decided once, so the cuts between deltas cannot matter.
     """
 
     def __init__(self) -> None:
-        self._reasoning = ReasoningFilter()
         self._position = _Position.START
         self._held: list[str] = []
         self._marks = ""  # The last few held characters that are not spaces.
@@ -46,12 +48,15 @@ class SilentPreview:
 
     def feed(self, text: str) -> str:
         """Take the next piece of the reply, and return the text that is now safe to show."""
-        text, shown, index = self._reasoning.feed(text), [], 0
+        shown, index = [], 0
+        words_end = words.end() if (words := _UP_TO_LAST_WORD.match(text)) else 0
         while index < len(text):
-            in_sentence = self._position is _Position.IN_SENTENCE and not self._held
-            if in_sentence and (rest := _REST_OF_SENTENCE.match(text, index)):
-                shown.append(rest[0])
-                index = rest.end()
+            if index < words_end and self._position is not _Position.START:
+                shown += [self._release(), text[index:words_end]]
+                index, self._position = words_end, _Position.IN_SENTENCE
+            elif self._held and (space := _MORE_SPACE.match(text, index)):
+                self._hold_space(space[0])
+                index = space.end()
             else:
                 shown.append(self._step(text[index]))
                 index += 1
@@ -59,20 +64,27 @@ class SilentPreview:
 
     def _step(self, character: str) -> str:
         if self._could_be_token(character):
-            self._held.append(character)
-            if character not in SPACE:
+            if character in SPACE:
+                self._hold_space(character)
+            else:
+                self._held.append(character)
                 self._marks = self._marks[-2:] + character
-            elif character == "\n" and self._position is not _Position.START:
-                self._position = _Position.LINE
             return ""
-        shown = "".join(self._held)
-        if self._position is _Position.START:
-            shown = without_opening_lines(shown)
-        self._held, self._marks, self._matched, self._label_length = [], "", 0, 0
+        shown = self._release()
         self._position = (
             _Position.AFTER_SENTENCE if ends_sentence(character) else _Position.IN_SENTENCE
         )
         return shown + (self._step(character) if character in SPACE else character)
+
+    def _hold_space(self, space: str) -> None:
+        self._held.append(space)
+        if "\n" in space and self._position is not _Position.START:
+            self._position = _Position.LINE
+
+    def _release(self) -> str:
+        held = "".join(self._held)
+        self._held, self._marks, self._matched, self._label_length = [], "", 0, 0
+        return without_opening_lines(held) if self._position is _Position.START else held
 
     def _could_be_token(self, character: str) -> bool:
         if self._position is _Position.IN_SENTENCE:

@@ -2,7 +2,7 @@
 
 import re
 
-from ...core import ends_in_code, without_reasoning
+from ...core import ends_in_code
 
 WORD = "no_reply"
 SPACE = (
@@ -34,7 +34,7 @@ _BULLET = re.compile(r"\s*\*\s")
 
 def visible_text(text: str) -> str:
     """Return what a person should see of a finished message. An empty result means silence."""
-    text = without_reasoning(text).strip(SPACE)
+    text = text.strip(SPACE)
     if not _TOKEN_END.search(text):
         return text
     if _is_only_token(text):
@@ -50,7 +50,7 @@ def ends_sentence(character: str) -> bool:
 
 def without_opening_lines(text: str) -> str:
     """Drop the complete lines at the start that hold nothing but the token."""
-    start = 0
+    text, start = text.lstrip(SPACE), 0
     while (end := text.find("\n", start)) >= 0:
         line = text[start:end]
         if line.strip(SPACE) and (_BULLET.match(line) or not _is_wrapped_token(line, WRAPPING)):

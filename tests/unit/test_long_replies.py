@@ -11,6 +11,7 @@ from starlette.responses import JSONResponse
 
 from pi_gateway.core import ReasoningFilter, ends_in_code, without_reasoning
 from pi_gateway.core.text.code import CodeTracker
+from pi_gateway.core.text.media_lines import MediaLineFilter
 from pi_gateway.gateway.http import encoding, sse
 from pi_gateway.gateway.turns.review import _same_words
 from pi_gateway.plugins.heartbeat import token as heartbeat
@@ -66,16 +67,41 @@ def test_reasoning_is_removed_as_if_read_a_character_at_a_time():
 
 
 @pytest.mark.parametrize(
-    ("module", "make", "pieces"),
-    [(preview, preview.SilentPreview, SILENCE), (heartbeat, heartbeat.TokenPreviewFilter, BEATS)],
+    ("module", "make", "pieces", "shortcuts"),
+    [
+        (
+            preview,
+            preview.SilentPreview,
+            [*SILENCE, " \n ", "NO_REPLY", "reply"],
+            ["_UP_TO_LAST_WORD", "_MORE_SPACE"],
+        ),
+        (heartbeat, heartbeat.TokenPreviewFilter, BEATS, ["_REST_OF_SENTENCE"]),
+    ],
 )
-def test_skipping_through_a_sentence_changes_no_preview(monkeypatch, module, make, pieces):
+def test_skipping_ahead_changes_no_preview(monkeypatch, module, make, pieces, shortcuts):
     def previews():
         return [list(map(make().feed, chunks)) for _, chunks in samples(pieces)]
 
     fast = previews()
-    monkeypatch.setattr(module, "_REST_OF_SENTENCE", NEVER)
+    for name in shortcuts:
+        monkeypatch.setattr(module, name, NEVER)
     assert fast == previews()
+
+
+@pytest.mark.parametrize(
+    "text", ["It is so. Next!\n" * 60, "这是一句话。" * 200, "Hi" + "\n " * 500]
+)
+def test_silence_preview_reads_only_the_edges_of_a_piece_by_character(monkeypatch, text):
+    stream, steps = preview.SilentPreview(), []
+    step = stream._step
+    monkeypatch.setattr(stream, "_step", lambda each: steps.append(each) or step(each))
+    assert stream.feed(text) == text.rstrip() and len(steps) < 10
+
+
+def test_media_lines_are_hidden_however_the_stream_is_cut():
+    for text, chunks in samples([*" \t\n\na", "MEDIA:", "ME", "DIA:"]):
+        shown = "".join(map(MediaLineFilter().feed, [*chunks, "\n"]))
+        assert shown == re.sub(r"(?m)^[ \t]*MEDIA:.*\n", "", text + "\n"), chunks
 
 
 def test_quick_checks_miss_no_silence_token(monkeypatch):

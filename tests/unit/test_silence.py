@@ -1,4 +1,5 @@
 import json
+import re
 from itertools import pairwise
 
 import pytest
@@ -6,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import ROOT
 
+from pi_gateway.core.text.scaffolding import ScaffoldingFilter, without_scaffolding
+from pi_gateway.plugins.no_reply import token
 from pi_gateway.plugins.no_reply.preview import SilentPreview
-from pi_gateway.plugins.no_reply.token import visible_text
 
 CASES = json.loads((ROOT / "tests/data/silence.json").read_text())
 PIECES = [
@@ -30,9 +32,19 @@ PIECES = [
 texts = st.lists(st.sampled_from(PIECES), max_size=10).map("".join)
 
 
+def visible_text(text):
+    return token.visible_text(without_scaffolding(text))
+
+
 def previewed(chunks):
-    preview = SilentPreview()
-    return "".join(preview.feed(chunk) for chunk in chunks)
+    scaffolding, preview, shown = ScaffoldingFilter(), SilentPreview(), ""
+    for chunk in chunks:
+        took_back = scaffolding.took_back
+        words = scaffolding.feed(chunk)
+        if scaffolding.took_back != took_back:
+            preview, shown = SilentPreview(), ""
+        shown += preview.feed(words)
+    return shown
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
@@ -55,6 +67,9 @@ def test_person_sees_exactly_the_expected_text(case):
         "[NO_REPLY]!",
         "[NO_REPLY]\n\n[NO_REPLY]",
         "<think>never closed",
+        "<thinking>Nothing to add.</thinking>[NO_REPLY]",
+        "Nothing to add.</think>\n\n[NO_REPLY]",
+        "[api direct chat | Tue 2026-12-29 23:32 +0000]\n[NO_REPLY]",
     ],
 )
 def test_token_alone_is_silent_however_it_is_dressed(text):
@@ -97,7 +112,7 @@ def test_real_answers_are_untouched(text):
 
 @pytest.mark.parametrize("text", ["Hello wor", "No, ", "Done. N", "a\nNot", "[link", "好的"])
 def test_preview_does_not_hold_what_cannot_be_the_token(text):
-    assert previewed([text]) == text.rstrip()
+    assert SilentPreview().feed(text) == text.rstrip()
 
 
 @settings(max_examples=3000)
@@ -106,4 +121,6 @@ def test_result_does_not_depend_on_how_the_stream_is_cut(text, cuts):
     edges = [0, *sorted(cuts), len(text) + 80]
     chunks = [text[start:end] for start, end in pairwise(edges)]
     assert previewed(chunks) == previewed([text]) == previewed(text)
-    assert visible_text(text).startswith(previewed(chunks))
+    # A closing tag at the very end takes the preview back only when the message is finished.
+    if not re.search(r"</think>\s*[\w.]*\s?\Z", text):
+        assert visible_text(text).startswith(previewed(chunks))

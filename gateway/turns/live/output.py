@@ -2,14 +2,16 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 from anyio.abc import TaskGroup
 
 from ....core import Activity, ChannelSettings, Status
 from ....core.endings import Ending
-from ....core.events import Delta, Event, Reset
+from ....core.events import Delta, Event, Reset, ToolDone, ToolUse
 from ....core.messages import well_formed
+from ....core.text.secret_mask import SecretFilter
 from ...outbox import Outbox
 from ...outbox.drafts import Draft
 from ...outbox.indicators import ChatIndicators
@@ -24,6 +26,7 @@ class LiveOutput:
         self._turn = turn
         self._statuses = Statuses(tasks, self.show)
         self._handlers_preview = ""
+        self._handlers_secrets = SecretFilter(turn.config.mask)
         self._channel = turn.config.channels.get(turn.message.address.origin)
         self._chat: ChatIndicators | None = None
         if self._channel and turn.queue and turn.message.interactive:
@@ -37,10 +40,14 @@ class LiveOutput:
         return time.time() - self._turn.message.received_at
 
     def show(self, event: Event) -> None:
+        """Show an event. A delta must have passed a ``SecretFilter``. The rest is masked here."""
         turn = self._turn
         if turn.view.streams and not turn.feed.closed:
             if isinstance(event, Delta):
                 self._statuses.flush()
+            elif isinstance(event, Status | ToolUse | ToolDone):
+                values = [getattr(event, field.name) for field in fields(event)]
+                event = type(event)(*turn.config.mask.within(values))
             turn.feed.publish(event)
             if self._chat:
                 self._chat.show(event, self.quoted())
@@ -49,13 +56,19 @@ class LiveOutput:
         """Preview what a plugin's handler is writing. It gives the whole text each time."""
         if not text.startswith(self._handlers_preview):
             self.show(Reset())
-            self._handlers_preview = ""
-        if more := text[len(self._handlers_preview) :]:
+            self._forget_handlers_preview()
+        if more := self._handlers_secrets.feed(text[len(self._handlers_preview) :]):
             self.show(Delta(more))
         self._handlers_preview = text
 
-    def end_handlers_preview(self) -> None:
-        self._handlers_preview = ""
+    def end_handlers_preview(self, said: str) -> None:
+        """End the preview, because the handler says something. If that is its text, complete it."""
+        if said == self._handlers_preview and (rest := self._handlers_secrets.finish()):
+            self.show(Delta(rest))
+        self._forget_handlers_preview()
+
+    def _forget_handlers_preview(self) -> None:
+        self._handlers_preview, self._handlers_secrets = "", SecretFilter(self._turn.config.mask)
 
     async def emit(self, kind: str, facts: Mapping[str, Any], *, milestone: bool = False) -> None:
         """Show a status. Nothing is even worded unless somebody would see it."""

@@ -7,6 +7,8 @@ from ....core import PreviewFilter, Reply
 from ....core.events import Delta, Reset
 from ....core.messages import well_formed
 from ....core.text.media_lines import MediaLineFilter
+from ....core.text.scaffolding import ScaffoldingFilter
+from ....core.text.secret_mask import SecretFilter
 from ...base.errors import exits_as_errors
 from ...base.long_text import give_way
 from ..state import TurnState
@@ -19,7 +21,7 @@ _BUSY_SECONDS = 0.002
 
 
 class Preview:
-    """Passes the model's text through the plugins' filters as it streams.
+    """Passes the model's text through the gateway's filters and the plugins' as it streams.
 
     When a message is closed, the deltas shown either add up to its reply or are taken back.
     """
@@ -27,6 +29,7 @@ class Preview:
     def __init__(self, turn: TurnState, live: LiveOutput) -> None:
         self._turn = turn
         self._live = live
+        self._scaffolding = ScaffoldingFilter()
         self._filters: list[PreviewFilter] | None = None
         self._shown: list[str] = []
         self._broken = False
@@ -38,18 +41,28 @@ class Preview:
         turn = self._turn
         if not turn.view.streams or self._broken:
             return
-        if self._filters is None:
-            added = await turn.hooks.collect("filter_preview", turn=turn.view)
-            self._filters = [MediaLineFilter(), *added]
         for start in range(0, len(text), _SLICE):
             if self._busy > _BUSY_SECONDS:
                 self._busy = 0.0
                 await give_way()
-            began = time.perf_counter()
-            self._show(text[start : start + _SLICE], self._filters)
+            began, took_back = time.perf_counter(), self._scaffolding.took_back
+            words = self._scaffolding.feed(text[start : start + _SLICE])
+            if self._scaffolding.took_back != took_back:
+                self._settle("")
+            if self._filters is None:
+                self._filters = await self._new_filters()
+                began = time.perf_counter()
+            if words:
+                self._show(words, self._filters)
             self._busy += time.perf_counter() - began
             if self._broken:
                 return
+
+    async def _new_filters(self) -> list[PreviewFilter]:
+        turn = self._turn
+        added = await turn.hooks.collect("filter_preview", turn=turn.view)
+        # Secrets come last, because any filter that removes text may join two halves of one.
+        return [MediaLineFilter(), *added, SecretFilter(turn.config.mask)]
 
     def _show(self, text: str, filters: list[PreviewFilter]) -> None:
         try:
@@ -67,8 +80,11 @@ class Preview:
 
     def close(self, reply: Reply | None = None) -> None:
         """Make the deltas add up to the reply, or take them back. Then start afresh."""
+        self._settle(reply.text if reply and not reply.suppressed else "")
+        self._scaffolding = ScaffoldingFilter()
+
+    def _settle(self, final: str) -> None:
         shown = "".join(self._shown)
-        final = reply.text if reply and not reply.suppressed else ""
         if not final.startswith(shown):
             self._live.show(Reset())
         elif final != shown:
