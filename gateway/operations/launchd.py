@@ -31,6 +31,8 @@ class Launchd:
             "ProgramArguments": [*service.command, "--no-restart-on-config-error"],
             "KeepAlive": {"SuccessfulExit": False},
             "RunAtLoad": True,
+            # launchd throttles the processor and the disk for every other type, and for none.
+            "ProcessType": "Interactive",
             "EnvironmentVariables": dict(service.environment),
             "ExitTimeOut": service.stop_seconds,
             "StandardOutPath": str(self._log),

@@ -81,6 +81,7 @@ def test_launchd_agent_is_not_restarted_after_a_config_error(gateway, managers, 
     launchd.install(Service(("python", "start"), {"KEY": "<&>"}, 50))
     agent = plistlib.loads(launchd.path.read_bytes())
     assert agent["EnvironmentVariables"] == {"KEY": "<&>"}
+    assert agent["ProcessType"] == "Interactive"
     assert launchd.path.stat().st_mode & 0o777 == 0o600
     assert "bootstrap gui/" in (managers / "launchctl.calls").read_text()
     gateway.config_path.write_text("{oops")
