@@ -58,6 +58,10 @@ REFUSED = Phrase("the server answered HTTP {status}", "服务器返回了 HTTP {
 REDIRECTS = Phrase("it redirects more than {most} times", "它的重定向超过了 {most} 次")
 NO_SEARCH = Phrase("no web search is configured", "没有配置网络搜索")
 SEARCH_KEY = Phrase("{provider} refused the apiKey", "{provider} 拒绝了 apiKey")
+SEARCH_SPENT = Phrase(
+    "{provider} refused the apiKey, which has reached its usage limit",
+    "{provider} 拒绝了 apiKey，因为它的用量已达上限",
+)
 SEARCH_FORMAT = Phrase(
     "SearXNG answered 403; add json to search.formats in its settings.yml",
     "SearXNG 返回了 403；请在它的 settings.yml 的 search.formats 中加入 json",

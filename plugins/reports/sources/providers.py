@@ -20,6 +20,7 @@ _MAX_WORDS = 50
 _MAX_CHARACTERS = 400
 # Sections search at the same moment, and small plans allow one request a second.
 _PAUSES = (1, 1, 2, 2, 4)
+_SPENT = {("brave", 402), ("tavily", 432), ("tavily", 433)}
 _HIGHLIGHT = re.compile(r"</?(strong|b|em)>")
 
 
@@ -52,10 +53,11 @@ async def _answer(search: WebSearch, query: str) -> bytes:
     async with await anyio.to_thread.run_sync(lambda: httpx2.AsyncClient(timeout=None)) as client:
         while True:
             async with client.stream(**_request(search, query)) as response:
-                if response.is_success:
-                    return await body_of(response)
+                body = await body_of(response)
+            if response.is_success:
+                return body
             if response.status_code != 429 or (pause := next(pauses, None)) is None:
-                raise _refusal(search, response.status_code)
+                raise _refusal(search, response.status_code, body)
             await anyio.sleep(pause)
 
 
@@ -90,11 +92,15 @@ def _endpoint(base: str, path: str) -> str:
     return base.removesuffix(path) + path
 
 
-def _refusal(search: WebSearch, status: int) -> Unreadable:
+def _refusal(search: WebSearch, status: int, body: bytes) -> Unreadable:
     if search.provider == "searxng" and status == 403:
         return Unreadable(phrases.SEARCH_FORMAT)
-    if search.provider != "searxng" and status in (401, 403):
+    # Brave answers 422 both to a wrong key and to a query that it does not like.
+    is_wrong_key = status in (401, 403) or b"SUBSCRIPTION_TOKEN_INVALID" in body
+    if search.provider != "searxng" and is_wrong_key:
         return Unreadable(phrases.SEARCH_KEY, provider=search.provider)
+    if (search.provider, status) in _SPENT:
+        return Unreadable(phrases.SEARCH_SPENT, provider=search.provider)
     return Unreadable(phrases.REFUSED, status=status)
 
 
