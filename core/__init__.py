@@ -78,6 +78,7 @@ from .plugin import (
     ToolCall,
     Workspace,
 )
+from .proxies import ProxyUrl, proxy_for
 from .questions import NO, YES, chosen_option
 from .routing import MAIN_SESSION
 from .tasks import TaskFailed, TaskType
@@ -147,6 +148,7 @@ __all__ = [
     "Press",
     "PreviewFilter",
     "Prompt",
+    "ProxyUrl",
     "RateLimited",
     "ReasoningFilter",
     "Refused",
@@ -188,6 +190,7 @@ __all__ = [
     "language_of",
     "markdown_tree",
     "printable",
+    "proxy_for",
     "safe_name",
     "seconds_in",
     "utf16_length",

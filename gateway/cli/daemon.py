@@ -11,6 +11,7 @@ import click
 from ..access.sign_in_codes import sign_in_link
 from ..base.errors import GatewayError
 from ..base.home import Home
+from ..base.proxies import adopt_proxies
 from .base import config_file, config_option, pass_config_errors
 
 _STOP_SECONDS = 120
@@ -60,6 +61,7 @@ def start(
     from ..daemon import Options, run_daemon
 
     start_logging(verbose=verbose)
+    adopt_proxies()
     run_daemon(file, home, Options(port, demo, sys.stdin.fileno() if tied else None, not no_link))
     # Everything is closed by now, but Python would wait for a plugin's hook that never returned.
     for thread in threading.enumerate():

@@ -1,12 +1,16 @@
 """pi-gateway doctor"""
 
+import os
 import sys
 import textwrap
+from itertools import chain
 
 import click
 
 from ...core import printable
+from ...core.config.problems import ConfigError
 from ..base.home import Home
+from ..base.proxies import adopt_proxies, forget_proxies
 from .base import config_file, config_option
 
 _COLOURS = {"ok": "green", "warning": "yellow", "broken": "red"}
@@ -20,13 +24,21 @@ def doctor(offline: bool) -> None:
     """Check the installation, and say how to mend what is broken."""
     from ..base.logs import start_logging
     from ..operations.doctor import examine
+    from ..operations.proxies import proxy_findings
     from .client import Client
 
     start_logging()
     home, broken = Home(), 0
-    for finding in examine(
+    proxies = proxy_findings(dict(os.environ), offline=offline)
+    try:
+        adopt_proxies()
+    except ConfigError:  # It is among the findings. Nothing is contacted behind the proxy's back.
+        forget_proxies()
+        offline = True
+    others = examine(
         config_file(), home, lambda: Client(home).call("GET", "/api/status"), offline=offline
-    ):
+    )
+    for finding in chain(proxies, others):
         if finding.verdict == "broken":
             broken += 1
         verdict = click.style(finding.verdict.ljust(8), fg=_COLOURS[finding.verdict])

@@ -7,6 +7,7 @@ import click
 
 from ...core.messages import API
 from ...core.system_prompts import render
+from ..base.proxies import adopt_proxies
 from .base import config_file, config_option
 
 
@@ -34,8 +35,10 @@ def login(arguments: tuple[str, ...]) -> None:
     """Sign in to a model provider, through pi's own login."""
     from ..base.logs import start_logging
     from ..config.snapshot import locate_pi
+    from ..pi.proxies import with_proxies_for_pi
 
     start_logging()
+    adopt_proxies()
     config = config_file().load()
     pi = locate_pi(config)
     if folder := config.settings.agent.runtime.agent_dir:
@@ -43,4 +46,4 @@ def login(arguments: tuple[str, ...]) -> None:
     if not arguments:
         question = "Provider (such as anthropic, openai, google, deepseek or openrouter)"
         arguments = (click.prompt(question),)
-    os.execv(pi[0], [*pi, "auth", "login", *arguments])
+    os.execve(pi[0], [*pi, "auth", "login", *arguments], with_proxies_for_pi(os.environ))

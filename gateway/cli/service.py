@@ -9,6 +9,7 @@ import click
 
 from ..base.errors import GatewayError
 from ..base.home import Home
+from ..base.proxies import adopt_proxies
 from .base import config_file, config_option
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ def install(port: int | None, env: tuple[str, ...]) -> None:
     start_logging()
     config, home, manager = config_file().load(), Home(), _manager()
     wanted = service_for(config, home, port, env)
+    adopt_proxies()  # The service would stop at a variable that cannot work.
     if home.running() and not (manager.path.exists() and manager.state()[0]):
         raise GatewayError("pi-gateway is already running; `pi-gateway stop` ends it")
     locate_pi(config)  # A download is better watched here than waited for by the manager.

@@ -16,6 +16,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ..base.errors import GatewayError
+from .proxies import with_proxies_for_installers
 
 log = logging.getLogger(__name__)
 
@@ -152,6 +153,8 @@ def _install_node(folder: Path) -> None:
         if not find_spec("pip"):  # Tools such as uv make environments without it.
             _run("making an environment with pip", [python, "-m", "venv", scratch])
             python = f"{scratch}/bin/python"
+            if (socks := find_spec("socks")) and socks.origin:  # pip needs it for a SOCKS proxy.
+                shutil.copy(socks.origin, next(Path(scratch).glob("lib/*/site-packages")))
         install = ["install", "--quiet", "--no-deps", "--target", str(folder), NODE_WHEEL]
         _run("downloading Node.js", [python, "-m", "pip", *install])
 
@@ -167,7 +170,11 @@ def npm_install(title: str, manifests: Path, folder: Path) -> None:
 def _run(activity: str, command: list[str]) -> None:
     started = time.monotonic()
     with subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        command,
+        env=with_proxies_for_installers(os.environ),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
     ) as process:
         while True:
             try:
@@ -180,4 +187,5 @@ def _run(activity: str, command: list[str]) -> None:
                     process.kill()
     if process.returncode:
         tail = "\n".join(output.decode(errors="replace").splitlines()[-8:])
+        tail = re.sub(r"(?<=://)[^/\s]+@", "", tail)  # A proxy's or a registry's login.
         raise GatewayError(f"{activity} failed; check the network and start again:\n{tail}")

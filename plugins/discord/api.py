@@ -43,8 +43,9 @@ class DiscordApi:
     def __init__(self, settings: DiscordSettings) -> None:
         self._root = f"{settings.api_root}/v10"
         self._authorization = {"Authorization": f"Bot {settings.secret}"}
+        self.tls = httpx2.create_ssl_context()
         self._http = httpx2.AsyncClient(
-            proxy=settings.proxy, timeout=30, headers={"User-Agent": _USER_AGENT}
+            proxy=settings.proxy, verify=self.tls, timeout=30, headers={"User-Agent": _USER_AGENT}
         )
         self._limited_until: dict[str, float] = {}
         self._clock_error = 0.0

@@ -6,9 +6,11 @@ on new sessions. This is the only module that touches the library, and it reache
 
 import json
 import logging
+import ssl
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+from urllib.request import getproxies
 
 import aiohttp
 import anyio
@@ -16,7 +18,7 @@ import discord
 from discord.gateway import DiscordWebSocket, ReconnectWebSocket
 from yarl import URL
 
-from ...core import Misconfigured, RateLimited
+from ...core import Misconfigured, RateLimited, proxy_for
 from .api import WRONG_TOKEN, DiscordApi, Json
 from .settings import DiscordSettings
 
@@ -53,11 +55,12 @@ class _Client(discord.Client):
     It never logs in, so it uses none of the library's built-in URLs.
     """
 
-    def __init__(self, settings: DiscordSettings, web: aiohttp.ClientSession) -> None:
+    def __init__(self, settings: DiscordSettings, tls: ssl.SSLContext) -> None:
         intents = discord.Intents(guilds=True, messages=True, message_content=settings.uses_servers)
         super().__init__(intents=intents, enable_debug_events=True)
         self.frames: list[Json] = []
-        self._web = web
+        self._tls = tls
+        self._web: aiohttp.ClientSession | None = None
         self._proxy = settings.proxy
         self.http.token = settings.secret
         self.http.ws_connect = self._open  # type: ignore[method-assign]
@@ -69,11 +72,24 @@ class _Client(discord.Client):
             self.frames.append(json.loads(args[0]))
 
     async def _open(self, url: str, *, compress: int = 0) -> aiohttp.ClientWebSocketResponse:
-        # Spelled as https, it goes through HTTPS_PROXY like the other requests.
-        address = url.replace("ws", "http", 1)
-        return await self._web.ws_connect(
-            address, proxy=self._proxy, max_msg_size=2**26, autoclose=False
-        )
+        self._web = _web_session(self._proxy or proxy_for(url, getproxies()), self._tls)
+        try:
+            return await self._web.ws_connect(url, max_msg_size=2**26, autoclose=False)
+        except aiohttp.ClientHttpProxyError as error:  # Its text would show the proxy's password.
+            raise ConnectionError(f"the proxy answered {error.status} {error.message}") from None
+
+    async def close_socket(self) -> None:
+        if self._web:
+            await self._web.close()
+
+
+def _web_session(proxy: str | None, tls: ssl.SSLContext) -> aiohttp.ClientSession:
+    if proxy and proxy.startswith("socks5h:"):
+        from aiohttp_socks import ProxyConnector
+
+        url = proxy.replace("socks5h:", "socks5:", 1)
+        return aiohttp.ClientSession(connector=ProxyConnector.from_url(url, rdns=True, ssl=tls))
+    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=tls), proxy=proxy)
 
 
 class DiscordConnection:
@@ -87,9 +103,9 @@ class DiscordConnection:
 
     async def listen(self, on_event: Callable[[str, Json], None]) -> None:
         """Pass on each event's name and data, in order, until the socket closes."""
-        web = aiohttp.ClientSession(trust_env=True)
+        client = _Client(self._settings, self._api.tls)
         try:
-            async with _Client(self._settings, web) as client:
+            async with client:
                 await self._follow(await self._connect(client), client.frames, on_event)
         except ReconnectWebSocket:
             return
@@ -98,7 +114,7 @@ class DiscordConnection:
             raise Misconfigured(_ADVICE.get(closed.code, cause)) from None
         finally:
             with anyio.move_on_after(1, shield=True):
-                await web.close()
+                await client.close_socket()
 
     async def _connect(self, client: _Client) -> DiscordWebSocket:
         session = self._session

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, SecretStr, StringConstraints, model_validator
 
-from ...core import ChannelSettings, GroupRule, Milliseconds, PlatformId, Settings, WebUrl
+from ...core import ChannelSettings, GroupRule, Milliseconds, PlatformId, ProxyUrl, Settings, WebUrl
 
 IGNORED_KEYS = {
     "streaming.editCutoffChars": "a preview grows until it fills one message; remove it",
@@ -56,7 +56,7 @@ class DiscordSettings(ChannelSettings):
 
     token: Annotated[SecretStr, AfterValidator(_bot_token)] | None = None
     api_root: WebUrl = "https://discord.com/api"
-    proxy: WebUrl | None = None
+    proxy: ProxyUrl | None = None
     catch_up_hours: float = Field(
         24, ge=0, le=720, description="Missed messages that are older are left unanswered."
     )

@@ -48,8 +48,11 @@ class OpenApi:
         assert settings.app_secret, "the settings check this"
         self._app_id = settings.app_id
         self._secret = settings.app_secret.get_secret_value()
+        self.tls = httpx2.create_ssl_context()
         self._http = httpx2.AsyncClient(
-            base_url=settings.domain, timeout=httpx2.Timeout(30, connect=15, write=300)
+            base_url=settings.domain,
+            verify=self.tls,
+            timeout=httpx2.Timeout(30, connect=15, write=300),
         )
         self._token = ""
         self._renew_at = 0.0

@@ -58,7 +58,7 @@ class FeishuChannel(Channel):
         endpoint = await self._api.endpoint()
         await FeishuConnection(
             endpoint, link.alive, message=events.message, press=events.press
-        ).run()
+        ).run(self._api.tls)
 
     async def _own_id(self) -> str:
         try:

@@ -3,16 +3,19 @@
 import base64
 import json
 import logging
+import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from urllib.parse import parse_qs, urlsplit
+from urllib.request import getproxies
 
 import anyio
 from anyio.abc import ObjectReceiveStream
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import InvalidStatus, InvalidURI
 
+from ...core import proxy_for
 from .api import Json
 from .frames import CONTROL, DATA, Assembler, Frame
 
@@ -54,13 +57,13 @@ class FeishuConnection:
         self._ping_seconds: float = _MAX_PING_SECONDS
         self._configure(endpoint.get("ClientConfig") or {})
 
-    async def run(self) -> None:
+    async def run(self, tls: ssl.SSLContext) -> None:
         """Handle events until the connection fails. Raise TimeoutError if Feishu goes silent."""
         backlog, waiting = anyio.create_memory_object_stream[_Event](_BACKLOG)
         async with (
             backlog,
             waiting,
-            _open_socket(self._url) as socket,
+            _open_socket(self._url, tls) as socket,
             anyio.create_task_group() as tg,
         ):
             tg.start_soon(self._ping, socket)
@@ -122,9 +125,17 @@ class FeishuConnection:
 
 
 @asynccontextmanager
-async def _open_socket(url: str) -> AsyncIterator[ClientConnection]:
+async def _open_socket(url: str, tls: ssl.SSLContext) -> AsyncIterator[ClientConnection]:
+    proxy = proxy_for(url, getproxies())
+    to_proxy: Json = {"proxy_ssl": tls} if proxy and proxy.startswith("https:") else {}
     try:
-        socket = await connect(url, open_timeout=15)
+        socket = await connect(
+            url,
+            ssl=tls if url.startswith("wss:") else None,
+            proxy=proxy,
+            open_timeout=15,
+            **to_proxy,
+        )
     except InvalidURI:  # Its text would show the ticket.
         raise ConnectionError("Feishu named an address that is no WebSocket") from None
     except InvalidStatus as error:

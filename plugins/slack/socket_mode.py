@@ -5,13 +5,14 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from urllib.request import getproxies
 
 import anyio
 from anyio.abc import ObjectSendStream
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, WebSocketException
 
-from ...core import Misconfigured
+from ...core import Misconfigured, proxy_for
 from .api import Json, WebApi
 
 log = logging.getLogger(__name__)
@@ -74,13 +75,17 @@ async def _use_socket(api: WebApi, frames: ObjectSendStream[Frame], retired: any
 @asynccontextmanager
 async def _open_socket(api: WebApi) -> AsyncIterator[ClientConnection]:
     url = await api.socket_url()
+    proxy = proxy_for(url, getproxies())
+    to_proxy: Json = {"proxy_ssl": api.tls} if proxy and proxy.startswith("https:") else {}
     try:
         socket = await connect(
             url,
             ssl=api.tls if url.startswith("wss:") else None,
+            proxy=proxy,
             ping_interval=None,
             close_timeout=_CLOSE_SECONDS,
             max_size=_MAX_FRAME_BYTES,
+            **to_proxy,
         )
     except (OSError, WebSocketException) as error:
         cause = str(error).replace(url, "the URL") or type(error).__name__  # It holds a ticket.

@@ -5,11 +5,10 @@ import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, StringConstraints, model_validator
 
-from ...core import ChannelSettings, ConfigPath, WebUrl
+from ...core import ChannelSettings, ConfigPath, ProxyUrl, WebUrl
 
 _POLLING = "updates are fetched by long polling, which needs no open port; remove it"
 _TOPIC = "groups.*.topics.*"
@@ -56,20 +55,13 @@ def _bot_token(token: SecretStr) -> SecretStr:
     return SecretStr(text)
 
 
-def _proxy_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https", "socks5", "socks5h") or not parts.hostname:
-        raise ValueError("expected a URL that starts with http://, https:// or socks5://")
-    return url
-
-
 class AccountSettings(ChannelSettings):
     """The settings of one Telegram bot."""
 
     bot_token: Annotated[SecretStr, AfterValidator(_bot_token)] | None = None
     token_file: ConfigPath | None = None
     api_root: WebUrl = Field("https://api.telegram.org", description="Your own Bot API server.")
-    proxy: Annotated[str, AfterValidator(_proxy_url)] | None = None
+    proxy: ProxyUrl | None = None
     link_preview: bool = Field(False, description="Telegram visits the links that it previews.")
 
     @model_validator(mode="after")

@@ -69,6 +69,33 @@ async def test_the_checked_address_is_used_and_a_password_stays_with_its_host():
 
 
 @pytest.mark.parametrize(
+    ("proxy", "url", "route"),
+    [
+        ("http://proxy:1", "https://a/", ("http://proxy:1", "a")),
+        ("http://proxy:1", "http://a/", (None, PUBLIC)),
+        ("socks5h://proxy:1", "http://a/", ("socks5h://proxy:1", PUBLIC)),
+        ("http://proxy:1", "http://listed/", ("http://proxy:1", "listed")),
+        ("http://proxy:1", "https://exempt/", (None, PUBLIC)),
+    ],
+)
+async def test_a_proxy_looks_up_only_names_that_cannot_lead_inside(proxy, url, route):
+    routes = []
+
+    def transport(proxy=None):
+        def handle(request):
+            routes.append((proxy, request.url.host))
+            return redirect("https://inside/")
+
+        return httpx2.MockTransport(handle)
+
+    resolve = offline(None, inside=["10.0.0.1"])[0].resolve
+    fetcher = fetching.Fetcher(["listed"], resolve, transport, {"all": proxy, "no": "exempt"})
+    with pytest.raises(Unreadable, match="inside is not a public address"):
+        await fetcher.fetch(url)
+    assert routes == [route]
+
+
+@pytest.mark.parametrize(
     ("to", "why"), [("/", "redirects more"), ("ftp://a/", "valid"), ("http://a:99999/", "valid")]
 )
 async def test_bad_redirects_are_refused(to, why):
@@ -107,14 +134,21 @@ class Site(BaseHTTPRequestHandler):
             self.search({"results": self.results("content")})
         elif path == "/brave/res/v1/web/search" and len(query["q"].split()) <= 50:
             found = {"web": {"results": self.results("description")}}
-            self.search(found, self.headers["X-Subscription-Token"] == "key")
+            if self.headers["X-Subscription-Token"] == "key":
+                self.search(found)
+            else:
+                self.answer(422, b'{"error": {"code": "SUBSCRIPTION_TOKEN_INVALID"}}')
+        elif path == "/picky/res/v1/web/search":
+            self.answer(422, b'{"error": {"code": "VALIDATION"}}')
         else:
             self.answer({"/html-only/search": 403, "/garbled/search": 200}.get(path, 404))
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path in ("/432/search", "/433/search"):
+            return self.answer(int(self.path[1:4]))
         assert self.path == "/tavily/search" and len(body["query"]) <= 400
-        self.search(
+        return self.search(
             {"results": self.results("content")}, self.headers["Authorization"] == "Bearer key"
         )
 
@@ -177,7 +211,11 @@ async def test_search_waits_out_a_rate_limit_and_gives_pages_or_snippets(site, p
     [
         ("searxng", "html-only", "search.formats"),
         ("searxng", "garbled", "did not answer with results"),
-        ("tavily", "tavily", "refused the apiKey"),
+        ("tavily", "tavily", "refused the apiKey$"),
+        ("tavily", "432", "usage limit"),
+        ("tavily", "433", "usage limit"),
+        ("brave", "brave", "refused the apiKey$"),
+        ("brave", "picky", "HTTP 422"),
     ],
 )
 async def test_a_failed_search_says_why(site, provider, path, why):

@@ -1,14 +1,16 @@
 """Fetching a page that anyone may have named, without reaching into the local network."""
 
 import socket
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
 import anyio
 import httpx2
 
+from ....core import proxy_for
 from . import phrases
 from .parser import Kind, kind_of
 from .passage import Unreadable
@@ -60,13 +62,16 @@ def _is_public(address: IPv4Address | IPv6Address) -> bool:
 class Fetcher:
     """Downloads pages from public addresses, and from the hosts in ``private_hosts``.
 
-    Every redirect is checked again, and the connection goes to the address that was checked.
+    Every redirect is checked again. A second look-up of a name could give a private address, so
+    the connection goes to the address that was checked. A proxy is given the name only of a listed
+    host, or of an https page, whose certificate a private server could not show.
     """
 
     private_hosts: Sequence[str]
     resolve: Callable[[str], Awaitable[list[str]]] = _resolve
-    # A bare transport uses no proxy, which would look the name up again, and keeps no cookies.
-    transport: Callable[[], httpx2.AsyncBaseTransport] = httpx2.AsyncHTTPTransport
+    # A bare transport keeps no cookies, and uses no proxy unless it is given one.
+    transport: Callable[..., httpx2.AsyncBaseTransport] = httpx2.AsyncHTTPTransport
+    proxies: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     async def fetch(self, url: str) -> Page:
         """Download a URL, following redirects. Raise Unreadable if it is refused or fails."""
@@ -84,9 +89,10 @@ class Fetcher:
             if url.scheme not in ("http", "https") or not url.host or not 0 <= port <= 65535:
                 raise Unreadable(phrases.BAD_URL)
             try:
-                addresses = await self._checked_addresses(url)
+                proxy, addresses = await self._route(url)
+                make = partial(self.transport, proxy=proxy) if proxy else self.transport
                 # A new one for each hop: a kept connection was verified for another host's name.
-                transport = await anyio.to_thread.run_sync(self.transport)
+                transport = await anyio.to_thread.run_sync(make)
                 async with transport, aclosing(await _get(transport, url, addresses)) as response:
                     if not response.has_redirect_location:
                         return await _page(url, response)
@@ -96,13 +102,20 @@ class Fetcher:
             url = url.join(response.headers["Location"])
         raise Unreadable(phrases.REDIRECTS, most=_MAX_REDIRECTS)
 
-    async def _checked_addresses(self, url: httpx2.URL) -> list[str]:
-        host = url.raw_host.decode()
-        addresses = await self.resolve(host)
+    async def _route(self, url: httpx2.URL) -> tuple[str | None, list[str]]:
+        """Return the proxy to use, if any, and the addresses or the name to ask for."""
+        host, proxy = url.raw_host.decode(), proxy_for(str(url), self.proxies)
         excepted = {host, url.host} & {each.strip("[]") for each in self.private_hosts}
+        if proxy and excepted:
+            return proxy, [host]
+        addresses = await self.resolve(host)
         if not excepted and not all(_is_public(ip_address(each)) for each in addresses):
             raise Unreadable(phrases.PRIVATE, host=url.host)
-        return addresses[:_MAX_ADDRESSES]
+        if proxy and (url.scheme == "https" or addresses == [host]):
+            return proxy, [host]
+        # An HTTP proxy would put the address in the Host header, and so fetch another site's page.
+        is_socks = proxy and proxy.startswith("socks")
+        return proxy if is_socks else None, addresses[:_MAX_ADDRESSES]
 
 
 async def _get(
@@ -111,13 +124,13 @@ async def _get(
     for address in addresses[:-1]:
         try:
             return await transport.handle_async_request(_request(url, address))
-        except (httpx2.ConnectError, httpx2.ConnectTimeout):
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError):
             continue
     return await transport.handle_async_request(_request(url, addresses[-1]))
 
 
 def _request(url: httpx2.URL, address: str) -> httpx2.Request:
-    """Build a request to the address that was checked. A second look-up could give another."""
+    """Build a request for a URL that is sent to the given address."""
     request = httpx2.Request(
         "GET",
         url.copy_with(host=address, username="", password=""),

@@ -15,9 +15,11 @@ async def read_pages(
     urls: Iterable[str], private_hosts: Sequence[str], parser: Parser
 ) -> dict[str, ParsedSource | Unreadable]:
     """Return each URL's parsed content, or the error that says why it could not be read."""
+    from urllib.request import getproxies
+
     from .fetching import Fetcher  # The idle daemon does without an HTTP client.
 
-    fetcher = Fetcher(private_hosts)
+    fetcher = Fetcher(private_hosts, proxies=getproxies())
     slots = anyio.Semaphore(_MAX_CONCURRENT)
     results: dict[str, ParsedSource | Unreadable] = {}
 
