@@ -29,6 +29,7 @@ class Proxy:
         """The ``user:password`` that it asks for, if any."""
         self.asked = []
         """The protocol and the host of each connection that was asked for."""
+        self.speaks_socks = True
         self._ports = {}
         self._tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         self._tls.load_cert_chain(certificate, key)
@@ -76,6 +77,7 @@ class Proxy:
             return await reader.readexactly((await reader.readexactly(1))[0])
 
         await counted()
+        _answer(writer, self.speaks_socks, b"", _refusal("400 Bad Request"))
         writer.write(b"\5\2" if self.login else b"\5\0")
         if self.login:
             await reader.readexactly(1)

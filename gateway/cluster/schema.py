@@ -148,6 +148,7 @@ def migrate(db: Connection) -> None:
     db.execute("SELECT pg_advisory_xact_lock(?, 0)", (SCHEMA_LOCK,))  # Daemons may start together.
     if (version := format_of(db)) is None:
         db.execute("CREATE TABLE gateway_format AS SELECT 0 AS version")
+        # Only a new store gets this. A later Procrastinate needs its migrations added as a step.
         db.raw.execute(SchemaManager.get_schema())
         version = 0
     elif version < len(STEPS) and db.execute(LIVING).rowcount:

@@ -72,24 +72,22 @@ class _Client(discord.Client):
             self.frames.append(json.loads(args[0]))
 
     async def _open(self, url: str, *, compress: int = 0) -> aiohttp.ClientWebSocketResponse:
-        self._web = _web_session(self._proxy or proxy_for(url, getproxies()), self._tls)
+        proxy = self._proxy or proxy_for(url, getproxies())
+        if proxy and proxy.startswith("socks"):
+            from .socks import SocksConnector
+
+            self._web = aiohttp.ClientSession(connector=SocksConnector(proxy, self._tls))
+            proxy = None
+        else:
+            self._web = aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=self._tls))
         try:
-            return await self._web.ws_connect(url, max_msg_size=2**26, autoclose=False)
+            return await self._web.ws_connect(url, proxy=proxy, max_msg_size=2**26, autoclose=False)
         except aiohttp.ClientHttpProxyError as error:  # Its text would show the proxy's password.
             raise ConnectionError(f"the proxy answered {error.status} {error.message}") from None
 
-    async def close_socket(self) -> None:
+    async def close_web_session(self) -> None:
         if self._web:
             await self._web.close()
-
-
-def _web_session(proxy: str | None, tls: ssl.SSLContext) -> aiohttp.ClientSession:
-    if proxy and proxy.startswith("socks5h:"):
-        from aiohttp_socks import ProxyConnector
-
-        url = proxy.replace("socks5h:", "socks5:", 1)
-        return aiohttp.ClientSession(connector=ProxyConnector.from_url(url, rdns=True, ssl=tls))
-    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=tls), proxy=proxy)
 
 
 class DiscordConnection:
@@ -114,7 +112,7 @@ class DiscordConnection:
             raise Misconfigured(_ADVICE.get(closed.code, cause)) from None
         finally:
             with anyio.move_on_after(1, shield=True):
-                await client.close_socket()
+                await client.close_web_session()
 
     async def _connect(self, client: _Client) -> DiscordWebSocket:
         session = self._session

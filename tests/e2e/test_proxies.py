@@ -21,6 +21,8 @@ from pi_gateway.gateway.pi.proxies import with_proxies_for_pi
 from pi_gateway.gateway.testing import eventually
 from pi_gateway.gateway.testing.conformance import connect, health
 from pi_gateway.plugins.reports.settings import ReportSettings
+from pi_gateway.plugins.reports.sources.fetching import Fetcher
+from pi_gateway.plugins.reports.sources.passage import Unreadable
 from pi_gateway.plugins.reports.sources.web_search import search_web
 from pi_gateway.plugins.transcription import Transcription
 
@@ -133,6 +135,17 @@ async def test_transcription_search_and_pages_use_the_proxy_unless_local(environ
         found = await search_web(ReportSettings.model_validate(settings), "q")
         assert [passage.text for passage in found] == ["The page."]
         server.shutdown()
+
+
+@pytest.mark.anyio
+async def test_proxy_that_speaks_no_socks_costs_a_report_only_that_source(environment, proxy):
+    environment["all_proxy"], proxy.speaks_socks = f"socks5h://{proxy.address}", False
+    search = {"provider": "searxng", "url": "https://site.proxied.test"}
+    with pytest.raises(Unreadable, match="searxng"):
+        await search_web(ReportSettings.model_validate({"search": search}), "q")
+    fetcher = Fetcher(["site.proxied.test"], proxies={"all": environment["all_proxy"]})
+    with pytest.raises(Unreadable, match="proxied"):
+        await fetcher.fetch(search["url"])
 
 
 def test_settings_of_macos_exempt_loopback_and_are_not_given_to_pi(environment, monkeypatch):

@@ -9,6 +9,7 @@ from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
 import anyio
 import httpx2
+from socksio import SOCKSError
 
 from ....core import proxy_for
 from . import phrases
@@ -17,6 +18,8 @@ from .passage import Unreadable
 
 SECONDS = 30
 MAX_PAGE_MB = 20
+# httpx lets the second through when a SOCKS proxy hangs up, or is no SOCKS proxy.
+NETWORK_ERRORS = (httpx2.HTTPError, SOCKSError)
 _MAX_REDIRECTS = 5
 _MAX_ADDRESSES = 4
 _NAT64 = IPv6Network("64:ff9b::/96")
@@ -96,7 +99,7 @@ class Fetcher:
                 async with transport, aclosing(await _get(transport, url, addresses)) as response:
                     if not response.has_redirect_location:
                         return await _page(url, response)
-            except (httpx2.HTTPError, OSError) as error:
+            except (*NETWORK_ERRORS, OSError) as error:
                 cause = type(error).__name__
                 raise Unreadable(phrases.UNREACHABLE, host=url.host, cause=cause) from None
             url = url.join(response.headers["Location"])
