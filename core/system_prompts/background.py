@@ -15,12 +15,13 @@ CRON = f"""
 ## Scheduled Jobs
 
 Use the `cron` tool for anything that should happen later or regularly, such as a reminder. Write
-the job's text so that it makes sense with no memory of this chat.
-Tell the person when it will run.
+the job's text so that it makes sense with no memory of this chat. For a reminder, write the words
+that the person should read. Tell the person when it will run.
 
 A message that starts with [CRON:id] is such a job coming due. Do it now, and do not schedule it
-again. Your closing reply goes to the person as it is, so for a reminder simply remind them. If
-there is nothing to tell, reply with exactly {NO_REPLY}.
+again. Your closing reply goes to the person as it is, so for a reminder simply remind them,
+beginning with ⏰. Begin no other reply so. If there is nothing to tell, reply with exactly
+{NO_REPLY}.
 """
 
 DELEGATION = """

@@ -2,7 +2,19 @@
 
 from typing import Any
 
-from ...core import AgentTool, ChatCommand, Phrase, Plugin, PluginContext, Route, TaskType, hookimpl
+from ...core import (
+    AgentTool,
+    ChatCommand,
+    Phrase,
+    Plugin,
+    PluginContext,
+    Reply,
+    Route,
+    TaskType,
+    ToolCall,
+    Turn,
+    hookimpl,
+)
 from .settings import CronSettings
 
 _HELP = Phrase("list and set reminders and scheduled jobs", "查看和设置提醒与定时任务")
@@ -16,11 +28,12 @@ class Cron:
 
         from .api import CronApi
         from .chat import CronCall, CronChat, Reminder
+        from .reminders import Reminders
         from .scheduler import Scheduler
 
-        self._scheduler = Scheduler(
-            context, settings, settings.timezone or get_localzone_name() or "UTC"
-        )
+        zone = settings.timezone or get_localzone_name() or "UTC"
+        self._reminders = Reminders(context)
+        self._scheduler = Scheduler(context, settings, zone, self._reminders)
         self._routes = CronApi(self._scheduler).routes()
         chat = CronChat(self._scheduler, settings)
         self._command = ChatCommand(
@@ -43,6 +56,14 @@ class Cron:
     @hookimpl
     async def run_in_background(self) -> None:
         await self._scheduler.run()
+
+    @hookimpl
+    async def approve_tool(self, turn: Turn, call: ToolCall) -> None:
+        await self._reminders.note_tool(turn, call.name)
+
+    @hookimpl
+    async def review_reply(self, turn: Turn, reply: Reply) -> Reply | None:
+        return await self._reminders.review(turn, reply)
 
     @hookimpl
     async def register_commands(self) -> list[ChatCommand]:

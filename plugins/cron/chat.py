@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 from ...core import Language, Message, TaskFailed, Turn, escaped, fenced
 from . import phrases
 from .entries import JobEntry, JobError
+from .reminders import REMIND
 from .schedule import Kind, parse_schedule
 from .scheduler import Scheduler
 from .settings import FORMS, CronSettings, Job
@@ -29,7 +30,7 @@ class CronCall(BaseModel):
         "", description='at: "09:00", "20m" or an ISO time. every: "2h". cron: five fields.'
     )
     timezone: str = Field("", description="An IANA zone, if the person named one.")
-    text: str = Field("", description="What you are to do when it is due.")
+    text: str = Field("", description="What you are to do when it is due, or the reminder's words.")
 
 
 class Reminder(BaseModel):
@@ -79,7 +80,7 @@ class CronChat:
         return f"{answer}\n\n{phrases.USAGE(turn.language)}".strip()
 
     async def remind(self, turn: Turn, reminder: Reminder) -> str:
-        text = f"Remind the person: {reminder.text}"
+        text = REMIND + reminder.text
         return await self.call(turn, CronCall(action="add", expr=reminder.when, text=text))
 
     def describe(self, reminder: Reminder, language: Language) -> str:

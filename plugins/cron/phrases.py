@@ -6,6 +6,7 @@ MISSED = Phrase(
     "⚠️ The job `{id}` was due at {when} and missed its run: {text}",
     "⚠️ 定时任务 `{id}` 应在 {when} 执行，但已错过：{text}",
 )
+UNFINISHED = Phrase("⚠️ `{id}` did not finish: {cause}", "⚠️ `{id}` 未能完成：{cause}")
 USAGE = Phrase(
     "- `/cron add at 09:00 TEXT`, `at 2027-03-01T09:00` or `in 20m`\n- `/cron add every 2h TEXT`\n"
     "- `/cron add 0 9 * * 1-5 TEXT`\n- `/cron list`\n"

@@ -19,6 +19,7 @@ from ...core import (
 )
 from . import phrases
 from .entries import JobEntry, JobError
+from .reminders import Reminders, WatchedRun, words_of
 from .runs import prune_runs, read_runs, run_key
 from .settings import MAX_GUEST_JOBS, MAX_JOBS, CronSettings, Job
 
@@ -54,11 +55,14 @@ class Scheduler:
     Methods that refuse an operation raise JobError.
     """
 
-    def __init__(self, context: PluginContext, settings: CronSettings, zone: str) -> None:
+    def __init__(
+        self, context: PluginContext, settings: CronSettings, zone: str, reminders: Reminders
+    ) -> None:
         self.zone = zone
         self._context = context
         self._storage = context.storage
         self._settings = settings
+        self._reminders = reminders
         self._sleep_scope: anyio.CancelScope | None = None
         self._config_synced = False
 
@@ -91,9 +95,10 @@ class Scheduler:
     async def update(self, job: Job) -> JobEntry:
         """Replace a job's definition, keeping its due time if the schedule is unchanged."""
         old, new = await self._editable_entry(job.id), self._validated_entry(job)
-        new.last_message, new.paused, new.guest = old.last_message, old.paused, old.guest
+        new.paused, new.guest = old.paused, old.guest
         if old.job.schedule == new.job.schedule:
             new.due, new.since, new.obstacle = old.due, old.since, old.obstacle
+        new.remember_runs_of(old)
         return await self._save(new)
 
     @_locked
@@ -129,9 +134,25 @@ class Scheduler:
         """Run jobs as they fall due, until cancelled. Only one daemon does so at a time."""
         await self.entries()  # Stores this daemon's config jobs, even if another runs the loop.
         with self._context.hearing_peers(self._wake):
-            await self._context.alone("timetable", self._run_loop)
+            await self._context.alone("timetable", self._run_and_watch)
+
+    async def _run_and_watch(self) -> None:
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._reminders.watch, self._note_tool_use)
+                await self._run_loop()
+        except ExceptionGroup as group:  # So that an outage of the store is logged as one.
+            raise group.exceptions[0] from None
+
+    @_locked
+    async def _note_tool_use(self, id: str, used_tools: bool) -> None:
+        for entry in await self._entries():
+            if entry.job.id == id and entry.used_tools != used_tools:
+                entry.used_tools = used_tools
+                await self._save(entry)
 
     def _wake(self, payload: object = None) -> None:
+        self._reminders.wake()
         if self._sleep_scope:
             self._sleep_scope.cancel()
 
@@ -183,6 +204,8 @@ class Scheduler:
             cause = phrases.NO_SUCH_CHANNEL(language, name=escaped(origin))
             text = phrases.CANNOT_RUN(language, id=job.id, cause=cause)
             await self._context.send(owner, text, wait=False)
+        if not origin and (is_new or job.schedule.kind != "at"):
+            await self._remind(entry, due)
         if job.schedule.kind != "at":
             entry.due = job.schedule.after(self.now(), since=entry.since)
             await self._record(entry, due, "skipped")
@@ -200,6 +223,8 @@ class Scheduler:
         if recent is None or recent > now:
             await self._report_miss(entry, due)
         elif await self._is_running(entry):
+            if await self._reminders.is_stuck(entry.last_message):
+                await self._remind(entry, due)
             await self._record(entry, due, "skipped")
         else:
             if entry.job.delete_after_run:
@@ -207,22 +232,29 @@ class Scheduler:
             # The message id contains the due time, so it runs once however often we get here.
             await self._fire(entry, due)
 
+    async def _remind(self, entry: JobEntry, due: float) -> None:
+        """Send a job's own words for a run that cannot begin, if it may be a reminder."""
+        if (words := words_of(entry.job)) and not entry.does_work and entry.reminded_of != due:
+            await self._reminders.send(await self._address(entry.job), words)
+            entry.reminded_of = due
+
     async def _fire(self, entry: JobEntry, due: float) -> None:
         """Submit a job's message, storing the job's state and the run's record with it."""
-        job, key = entry.job, entry.job.session_key or f"cron:{entry.job.id}"
+        job, words = entry.job, words_of(entry.job)
         seconds = (job.timeout_ms or self._settings.timeout_ms) / 1000
         message = Message(
             id=f"cron:{job.id}:{due:.3f}",
-            address=await self._chat(job) or Address(API, key),
+            address=await self._address(job),
             text=f"[CRON:{job.id}] {job.payload.text}",
             sender_name="scheduler",
-            session_key=key,
+            session_key=job.conversation,
             agent=job.agent_id or self._context.agents[0],
             role=job.role or "",
             background=Background(
                 label=job.id,
                 for_owner=not entry.guest,
                 delivers=job.route.mode == "announce",
+                reports_failure=not words,  # Reminders does, together with the words.
                 seconds=seconds,
                 remembered_turns=None if job.session_key else 10,
             ),
@@ -230,8 +262,19 @@ class Scheduler:
         entry.last_message = message.id
         run: dict[str, Any] = {"due": due, "status": "started", "messageId": message.id}
         storing = {f"job/{job.id}": entry.to_json(), run_key(job.id, due): run}
+        if words:
+            watched = WatchedRun(
+                job_id=job.id,
+                chat=str(message.address),
+                words=words,
+                does_work=entry.does_work,
+                reminded=entry.reminded_of == due,
+            )
+            storing |= self._reminders.record(message.id, watched)
         if not await self._context.submit(message, storing):
             await self._save(entry)
+        self._reminders.wake()
+        self._context.tell_peers(None)
         await prune_runs(self._context, job.id)
 
     async def _report_miss(self, entry: JobEntry, due: float) -> None:
@@ -261,6 +304,10 @@ class Scheduler:
         It is never the chat that wrote last, since that could be anyone's.
         """
         return job.route.address() or await self._context.owner_chat()
+
+    async def _address(self, job: Job) -> Address:
+        """Return where a job's answer goes: its chat, or else only its own transcript."""
+        return await self._chat(job) or Address(API, job.conversation)
 
     async def _is_running(self, entry: JobEntry) -> bool:
         return bool(entry.last_message) and await self._context.is_open(entry.last_message)
@@ -312,7 +359,7 @@ class Scheduler:
         for id, entry in wanted.items():
             entry.in_config = True
             if old := stored.get(id):
-                entry.last_message = old.last_message
+                entry.remember_runs_of(old)
                 if old.job.paused == entry.job.paused:
                     entry.paused = old.paused
                 if old.job.schedule == entry.job.schedule and (old.active or not entry.active):

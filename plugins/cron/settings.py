@@ -78,6 +78,11 @@ class Job(Settings):
     timeout_ms: Milliseconds | None = None
 
     @property
+    def conversation(self) -> str:
+        """The key of the conversation in which the job runs."""
+        return self.session_key or f"cron:{self.id}"
+
+    @property
     def route(self) -> Delivery:
         """The delivery as an object, even if it was written as a single word."""
         return Delivery(mode=self.delivery) if isinstance(self.delivery, str) else self.delivery

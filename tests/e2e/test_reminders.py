@@ -1,0 +1,116 @@
+"""A reminder's own words arrive when the agent cannot word it, and only once when it can."""
+
+import pytest
+from support import asked, bash
+
+from pi_gateway.gateway.testing import Call, Fail, Say, eventually
+from pi_gateway.gateway.testing.conformance import settle
+
+pytestmark = pytest.mark.fast
+
+JOBS = "/api/cron/jobs"
+
+
+@pytest.fixture(autouse=True)
+def started(gateway):
+    gateway.set_time("2027-03-01T08:00Z")
+    gateway.start({"cron": {"timezone": "UTC"}})
+
+
+def add(gateway, text, kind="at"):
+    schedule = {"kind": kind, "expr": "1h"}
+    job = {"id": "job", "schedule": schedule, "task": text, "delivery": {"to": "api:inbox"}}
+    gateway.http.post(JOBS, json=job).raise_for_status()
+
+
+def told(gateway):
+    entries = gateway.transcript("inbox")
+    return [each["text"] for each in entries if each["role"] != "user" and "suppressed" not in each]
+
+
+def runs(gateway):
+    return [run["status"] for run in gateway.http.get(f"{JOBS}/job/runs").json()["runs"]]
+
+
+def test_words_arrive_from_a_refusing_model_however_the_reminder_was_made(gateway, model):
+    gateway.chat("/cron add in 1h Call mum", "inbox")
+    model.expect(Call("cron", {"action": "add", "expr": "1h", "text": "给妈妈打电话"}), "Set.")
+    gateway.chat("remind me", "inbox")
+    gateway.cli("cron", "add", "cli", "--schedule", "1h", "--text", "Tea", "--to", "api:inbox")
+    add(gateway, "Stretch")
+    model.script = lambda request: Fail(400, "no")
+    gateway.set_time("2027-03-01T09:00Z")
+    eventually(lambda: len(told(gateway)) == 6)
+    firsts = {text.partition("\n")[0] for text in told(gateway)[2:]}
+    assert firsts == {"⏰ Call mum", "⏰ 给妈妈打电话", "⏰ Tea", "⏰ Stretch"}
+    assert sum("did not finish" in text for text in told(gateway)) == 3
+
+
+def test_working_model_words_the_reminder_once(gateway, model):
+    add(gateway, "Call mum")
+    model.expect("⏰ Time to ring your mother.")
+    gateway.set_time("2027-03-01T09:00Z")
+    eventually(lambda: runs(gateway) == ["answered"])
+    gateway.advance(60)
+    gateway.stop()
+    assert told(gateway.start()) == ["⏰ Time to ring your mother."]
+
+
+@pytest.mark.parametrize(
+    ("late", "delivered"),
+    [("⏰ Ring your mother.", False), ("Time to call mum!", False), ("She is away.", True)],
+)
+def test_slow_model_is_not_waited_for_and_adds_only_news(gateway, model, release, late, delivered):
+    add(gateway, "Call mum")
+    model.expect(Say(late, until=release))
+    gateway.set_time("2027-03-01T09:00Z")
+    asked(model)
+    gateway.advance_until(lambda: told(gateway), step=4)
+    release.set()
+    settle(gateway)
+    assert told(gateway) == ["⏰ Call mum", *[late] * delivered]
+
+
+def test_repeating_reminder_goes_on_while_its_first_run_hangs_and_across_a_restart(
+    gateway, model, release
+):
+    gateway.configure({"gateway": {"drainTimeoutMs": 1}})
+    add(gateway, "Drink", "every")
+    model.expect(Say(until=release), "⏰ Drink up.")
+    gateway.set_time("2027-03-01T09:00Z")
+    asked(model)
+    gateway.advance_until(lambda: told(gateway), step=4)
+    gateway.set_time("2027-03-01T10:00Z")
+    eventually(lambda: runs(gateway) == ["skipped", "running"])
+    gateway.stop()
+    settle(gateway.start())
+    assert told(gateway) == ["⏰ Drink"] * 2
+
+
+def test_spent_budget_holds_the_run_but_not_the_words(gateway, model):
+    gateway.configure({"budget": {"dailyTokens": 1}})
+    gateway.chat("spend it")
+    add(gateway, "Call mum")
+    for minute in ("00", "05"):
+        gateway.set_time(f"2027-03-01T09:{minute}Z")
+        eventually(lambda: runs(gateway) == ["held"])
+    gateway.set_time("2027-03-02T12:00Z")
+    eventually(lambda: runs(gateway) == ["silent"])
+    assert [text for text in told(gateway) if "mum" in text] == ["⏰ Call mum"]
+
+
+def test_job_that_uses_tools_may_take_its_time_and_then_begin_late(gateway, model, release):
+    add(gateway, "Check the backups", "every")
+    model.expect(bash("true"), Say("Fine.", until=release))
+    for hour, requests in (("09", 2), ("10", 3)):
+        gateway.set_time(f"2027-03-01T{hour}:00Z")
+        asked(model, requests)
+        for _ in range(3):
+            gateway.advance(10)
+            assert runs(gateway)[0] == "running"
+        release.set()
+        settle(gateway)
+        gateway.advance(1)
+        release.clear()
+        model.expect(Say("Still fine.", until=release))
+    assert told(gateway) == ["Fine.", "Still fine."]
