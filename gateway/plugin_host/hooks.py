@@ -2,8 +2,9 @@
 
 import inspect
 import logging
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
@@ -14,6 +15,7 @@ from ...core import Handler, Message, PluginSettings, Reply, Result, Turn, Wordi
 from ..base.errors import exits_as_errors
 from ..base.retry import retry_while_unavailable
 from ..store import StoreUnavailable
+from .threads import HookThreads, SetAside
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +58,10 @@ class Implementer:
     id: str
     hooks: object
     settings: PluginSettings
+    threads: defaultdict[str, HookThreads] = field(
+        default_factory=lambda: defaultdict(HookThreads), compare=False
+    )
+    """For each of its sync hooks."""
 
 
 def check_hooks(implementer: Implementer) -> None:
@@ -82,6 +88,7 @@ class Hooks:
     def __init__(self, implementers: list[Implementer], seconds: float) -> None:
         self._implementers = implementers
         self._seconds = seconds
+        self._threads = {each.id: each.threads for each in implementers}
         self._relay = _manager(implementers).hook
         self._found: dict[str, list[pluggy.HookImpl]] = {}
         self._by_channel: dict[str, Hooks] = {}
@@ -97,6 +104,15 @@ class Hooks:
         if hook not in self._found:
             self._found[hook] = getattr(self._relay, hook).get_hookimpls()[::-1]
         return self._found[hook]
+
+    def set_aside(self) -> list[str]:
+        """Return a sentence on each hook that is not called, because it does not return."""
+        return [
+            f"plugin {id}: {hook} does not return, so it is set aside until it does"
+            for id, hooks in self._threads.items()
+            for hook, threads in hooks.items()
+            if threads.is_set_aside
+        ]
 
     async def collect(self, hook: str, **offered: object) -> list[Any]:
         """Return every plugin's result. One that fails, overruns or returns nonsense has none."""
@@ -153,15 +169,20 @@ class Hooks:
         wanted = {
             name: offered[name] for name in impl.argnames + impl.kwargnames if name in offered
         }
+        call: Callable[..., Any] = impl.function
+        if not inspect.iscoroutinefunction(call):
+            call = partial(self._threads[impl.plugin_name][hook].run, call)
         try:
             with anyio.move_on_after(self._seconds):
-                result = await invoke(impl.function, **wanted)
+                result = await invoke(call, **wanted)
                 if result is not None and hook in _VALID and not _VALID[hook](result):
                     raise TypeError(f"{hook} may not return {result!r:.100}")
                 return result
             log.error("plugin %s: %s took over %g s", impl.plugin_name, hook, self._seconds)
         except StoreUnavailable:
             raise
+        except SetAside:
+            log.error("plugin %s: %s is set aside, as it does not return", impl.plugin_name, hook)
         except Exception:
             log.exception("plugin %s: %s failed", impl.plugin_name, hook)
         return _FAILED
