@@ -24,8 +24,9 @@ from ...core import (
 )
 from ...core.agents import agent_in_key, bound_agent
 from ...core.changes import Change
-from ...core.conversation import Conversation
+from ...core.conversation import Conversation, after_crash
 from ...core.messages import API
+from ...core.routing import with_header
 from ..base.errors import StoreDamaged, StoreUnavailable
 from ..base.retry import retry_while_unavailable
 from ..config.snapshot import ConfigSnapshot
@@ -35,11 +36,13 @@ from ..pi.interface import AgentHost
 from ..pi.launch import configured_model
 from ..queue.feed import Feed
 from ..queue.inbox import Inbox
+from ..queue.open_turns import OpenTurn
 from ..store import Store
 from ..store.protocol import REPAIRED
 from . import changes, history
 from .changes import TurnContext
 from .held import HeldConversation
+from .unrecorded import cut_off, prompt_offset, steering_offset
 
 log = logging.getLogger(__name__)
 
@@ -99,12 +102,34 @@ class ConversationService:
             await held.save()
             await retry_while_unavailable(self._store.put, REPAIRED, key, time.time())
             raise ConversationRepaired
+        turn = self._inbox.queue(key).running if exclusively else None
+        if turn and turn.recovered:
+            await self._remove_steering(held, turn)
         self._held.add(held)
         try:
             yield held
         finally:
             self._held.remove(held)
+            if turn and turn.withdrawal.cancel_called:
+                with anyio.CancelScope(shield=True):
+                    await self._remove_refused(held, turn.message)
             await held.close()
+
+    async def _remove_steering(self, held: HeldConversation, crashed: OpenTurn) -> None:
+        """Remove a waiting message that pi took up as steering while the gateway was dying."""
+        waiting = self._inbox.queue(held.state.key).waiting
+        if waiting and after_crash(crashed.pending.progress) != "run":  # A rerun removes it all.
+            text = with_header(waiting[0].message)
+            await cut_off(held.history_path, held.state.history_length, steering_offset, text)
+
+    async def _remove_refused(self, held: HeldConversation, message: Message) -> None:
+        """Make the model forget a message that was refused after its turn had begun."""
+        await held.close()
+        try:
+            before = (await self._store.conversation(held.state.key)).history_length
+            await cut_off(held.history_path, before, prompt_offset, message.text)
+        except (StoreUnavailable, OSError) as error:
+            log.error("the refused message %r may be left in the history: %s", message.id, error)
 
     @contextmanager
     def called_from(self, turn: TurnContext) -> Iterator[None]:

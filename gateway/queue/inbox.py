@@ -195,7 +195,10 @@ class Inbox:
     async def _run(self, runner: Runner, turn: OpenTurn, note: str | None = None) -> None:
         self._running_count += 1
         try:
-            await runner.run(turn, note)
+            with turn.withdrawal:
+                await runner.run(turn, note)
+            if turn.withdrawal.cancel_called:
+                self._turns.remove(turn)
         finally:
             self._running_count -= 1
             self._turn_returned.notify()
@@ -211,6 +214,10 @@ class Inbox:
     def turn(self, id: str) -> OpenTurn | None:
         """Return a message's turn if it is open on this daemon."""
         return self._turns.by_id.get(id)
+
+    def queue(self, key: str) -> ConversationQueue:
+        """Return a conversation's queue on this daemon, which is empty unless it runs here."""
+        return self._turns.queues.get(key) or ConversationQueue(key)
 
     async def feed(self, id: str) -> Feed | None:
         """Return a message's feed, whether its turn is open or over. None if the id is unknown."""
@@ -233,7 +240,7 @@ class Inbox:
 
     async def wait_for_message(self, key: str) -> None:
         """Wait until a message is queued behind the turn that is running in a conversation."""
-        queue = self._turns.queues.get(key) or ConversationQueue(key)
+        queue = self.queue(key)
         while not queue.waiting:
             await queue.grew.wait()
 

@@ -1,14 +1,15 @@
 """The coordinator of a daemon that has its store to itself."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import anyio
 from anyio.abc import TaskGroup
 
 from ...core import Message
 from ...core.endings import Ending
-from ..store import Pending, Store
+from ..base.retry import retry_while_unavailable
+from ..store import Pending, Store, StoreUnavailable
 from .coordinator import Arrival, ProcessQueue, QueueEntry, RunAtOnce
 from .feed import Feed
 from .open_turns import ConversationQueue, OpenTurn, OpenTurns
@@ -28,6 +29,8 @@ class LocalCoordinator:
         self._run_at_once: RunAtOnce | None = None
         self._being_stored: list[str] = []
         """The conversation of each message that is being written. These count toward the limits."""
+        self._refused: set[str] = set()
+        """The ids of refused messages that have yet to be removed from the store."""
 
     async def recover(self, is_immediate: Callable[[Pending], bool]) -> None:
         for pending in await self._store.pending():
@@ -44,28 +47,73 @@ class LocalCoordinator:
     async def add(self, arrival: Arrival) -> Feed | None:
         message, change = arrival.pending.message, arrival.pending.change
         key = message.session_key
+        if message.id in self._refused:  # It is sent again, and must not pass for accepted.
+            await self._remove_refused()
         unfinished = len(self._turns.by_id) + len(self._being_stored)
         queued = len(list(self._turns.queues.get(key, ()))) + self._being_stored.count(key)
         if refusal := arrival.refusal(unfinished, queued):
             if await self._store.message(message.id):
                 return None
             raise refusal
-        feed: Feed | None = None
+        turn: OpenTurn | None = None
+        is_written = False
 
         def open_turn() -> None:
-            nonlocal feed
+            nonlocal turn
             counted.close()
-            feed = self._open(arrival.pending, arrival.immediate).feed
+            turn = self._open(arrival.pending, arrival.immediate)
+
+        def begin_early() -> None:
+            nonlocal is_written
+            is_written = True
+            if key not in self._turns.queues:  # Otherwise it might steer or join another turn.
+                held_back.enter_context(self._store.unconfirmed(message))
+                open_turn()
 
         # Once it is on disk it must be in a queue too, even if the sender has hung up.
-        with ExitStack() as counted, anyio.CancelScope(shield=True):
+        with ExitStack() as counted, ExitStack() as held_back, anyio.CancelScope(shield=True):
             self._being_stored.append(key)
             counted.callback(self._being_stored.remove, key)
-            if not arrival.watched:
-                await self._store.accept_ahead(message, arrival.values, open_turn, change)
-            elif await self._store.accept(message, arrival.values, change):
+            if queued or not self._may_begin_early(arrival):
+                is_new = await self._store.accept(message, arrival.values, change)
+            else:
+                try:
+                    is_new = await self._store.accept_ahead(message, (), begin_early)
+                except StoreUnavailable:
+                    if is_written:
+                        await self._withdraw(message.id, turn)
+                    raise
+            if is_new and turn is None:
                 open_turn()
-        return feed
+        return turn.feed if turn else None
+
+    def _may_begin_early(self, arrival: Arrival) -> bool:
+        """Return whether all that a turn does while the disk is syncing can be taken back."""
+        acts_at_once = arrival.immediate or arrival.is_command or arrival.values
+        may_wait = arrival.pending.message.partial or self._process is None
+        return not (arrival.watched or acts_at_once or may_wait)
+
+    async def _withdraw(self, id: str, turn: OpenTurn | None) -> None:
+        """Take back a message that was written but not synced, and its turn if that has begun."""
+        self._refused.add(id)
+        if turn:
+            turn.withdrawal.cancel()
+            if turn.queue and turn.queue.running is not turn:
+                self._turns.remove(turn)
+            await turn.feed.ended()
+        try:
+            await self._remove_refused()
+        except StoreUnavailable:
+            self._tasks.start_soon(self._remove_refused_later)
+
+    async def _remove_refused_later(self) -> None:
+        with suppress(StoreUnavailable):
+            await retry_while_unavailable(self._remove_refused)
+
+    async def _remove_refused(self) -> None:
+        while self._refused:
+            await self._store.withdraw(id := next(iter(self._refused)))
+            self._refused.discard(id)
 
     def _open(self, pending: Pending, immediate: bool, *, recovered: bool = False) -> OpenTurn:
         if immediate:

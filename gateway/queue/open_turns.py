@@ -74,6 +74,8 @@ class OpenTurn:
     """The message whose turn was running when this one joined the queue."""
     feed: Feed = field(default_factory=Feed)
     control: TurnControl = field(default_factory=TurnControl)
+    withdrawal: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    """The turn runs in this. It is cancelled if the message is refused after the turn has begun."""
 
     @property
     def message(self) -> Message:

@@ -3,6 +3,7 @@
 import os
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
@@ -113,7 +114,16 @@ class Store(Protocol):
         begin: Callable[[], None],
         change: Change | None = None,
     ) -> bool:
-        """Do as ``accept``, and for a new message call ``begin`` while the disk is syncing."""
+        """Do as ``accept``, and for a new message call ``begin`` while the disk is syncing.
+
+        If this raises after ``begin``, the message has been written and must be withdrawn.
+        """
+
+    def unconfirmed(self, message: Message) -> AbstractContextManager[None]:
+        """Have ``commit`` and ``check_hold`` wait, for this message, until the block has ended."""
+
+    async def withdraw(self, id: str) -> None:
+        """Remove a message that was refused after all, with its line in the transcript."""
 
     async def merge(self, message: Message, others: Sequence[str]) -> None:
         """Replace a waiting message with one that stands for the others too, outcome included."""

@@ -4,11 +4,13 @@ import json
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import astuple, replace
 from functools import partial
 from typing import Any, Literal
 
+import anyio
 from pydantic import JsonValue
 
 from ...core.changes import Change
@@ -57,6 +59,7 @@ class SqlStore:
     def __init__(self, db: Database, reader: Database) -> None:
         self._db = db
         self._reader = reader
+        self._unconfirmed: dict[str, anyio.Event] = {}
 
     async def _list(self, query: str, *parameters: object) -> list[Any]:
         def read() -> list[Any]:
@@ -72,7 +75,7 @@ class SqlStore:
         return
 
     async def check_hold(self, message: Message) -> None:
-        return
+        await self._until_confirmed(message)
 
     async def delivery_permission(self, item: OutboxItem) -> DeliveryPermission:
         return "go"
@@ -94,6 +97,25 @@ class SqlStore:
         if is_new := await self.accept(message, values, change):
             begin()
         return is_new
+
+    @contextmanager
+    def unconfirmed(self, message: Message) -> Iterator[None]:
+        confirmed = self._unconfirmed[message.id] = anyio.Event()
+        try:
+            yield
+        finally:
+            del self._unconfirmed[message.id]
+            confirmed.set()
+
+    async def _until_confirmed(self, message: Message | None) -> None:
+        if message and (confirmed := self._unconfirmed.get(message.id)):
+            await confirmed.wait()
+
+    @transaction
+    def withdraw(self, id: str) -> None:
+        place = "(session_key, position) = (SELECT session_key, seq FROM messages WHERE id = ?)"
+        self._delete_entries(f"{place} AND message_id = ?", id, id)
+        self._db.execute("DELETE FROM messages WHERE id = ?", (id,))
 
     def insert_message(self, message: Message, values: Values, change: Change | None) -> bool:
         """Do the work of ``accept`` within the caller's transaction. This blocks."""
@@ -147,9 +169,9 @@ class SqlStore:
         for id in others:
             self._db.execute("UPDATE messages SET merged_into = ? WHERE id = ?", (message.id, id))
 
-    @transaction
-    def commit(self, commit: Commit) -> None:
-        self._commit(commit)
+    async def commit(self, commit: Commit) -> None:
+        await self._until_confirmed(commit.message)
+        await self._db.run(partial(self._commit, commit))
 
     def _commit(self, commit: Commit) -> None:
         for reply in commit.replies:

@@ -2,7 +2,9 @@
 
 import json
 import logging
+import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import anyio
@@ -19,7 +21,7 @@ from ..outbox.drafts import OneOffAction
 from ..outbox.questions import Question, Questions
 from ..pi.interface import AgentSession, ExtensionDialog
 from ..queue.inbox import Inbox
-from ..store import Commit, OutboxItem, Store
+from ..store import Commit, OutboxItem, Store, StoreUnavailable
 from . import phrases
 from .state import TurnState
 
@@ -28,6 +30,8 @@ log = logging.getLogger(__name__)
 MAX_OPTIONS = 200
 
 _LONGEST_CALL = 12_000
+_UNANSWERED = "unanswered"
+"""The space that says, by chat, which run of the daemon asked for an approval and has no answer."""
 
 
 class Asker:
@@ -38,6 +42,7 @@ class Asker:
         self._inbox = inbox
         self._outbox = outbox
         self._questions = questions
+        self._run_id = secrets.token_hex(8)
 
     async def refusal_of(
         self, turn: TurnState, session: AgentSession, call: ToolCall
@@ -97,6 +102,7 @@ class Asker:
                 session.parked(),
             ):
                 async with self._questions.opened(question):
+                    question.follows_lapsed |= await self._was_left_open(question.to)
                     delivery = await self._post(turn, question, turn.config.redact(text))
                     if question.to == first.message.address:
                         first.feed.publish(Asked(delivery.item.text, question.options))
@@ -107,7 +113,15 @@ class Asker:
             first.feed.question = None
             if delivery and delivery.item.buttons:
                 self._replace_buttons(question, delivery)
+        if question.addressee is None and question.answer is not None:
+            with suppress(StoreUnavailable):  # Then one answer too many is asked for.
+                await self._store.put(_UNANSWERED, str(question.to), None)
         return question.answer
+
+    async def _was_left_open(self, chat: Address) -> bool:
+        """Return whether another daemon, or this one before a restart, left an approval open."""
+        asker = await retry_while_unavailable(self._store.get, _UNANSWERED, str(chat))
+        return asker not in (None, self._run_id)
 
     async def _post(self, turn: TurnState, question: Question, text: str) -> Delivery:
         to, options = question.to, question.options
@@ -119,7 +133,12 @@ class Asker:
             text += "\n\n" + (phrases.PICK if options else phrases.TYPE)(question.language)
         item = OutboxItem(to, text, buttons=buttons)
         items = [] if to.channel == API else [item]
-        commit = Commit(message=turn.message, replies=[Reply("question", text, to)], items=items)
+        commit = Commit(
+            message=turn.message,
+            replies=[Reply("question", text, to)],
+            items=items,
+            values=[(_UNANSWERED, str(to), self._run_id if question.addressee is None else None)],
+        )
         await retry_while_unavailable(self._store.commit, commit)
         return self._outbox.dispatch(item) if items else Delivery(item).settle(None)
 
