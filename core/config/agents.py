@@ -1,5 +1,7 @@
 """The config keys for several agents: their entries, bindings, roles and delegation."""
 
+import re
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -18,6 +20,11 @@ from .fields import (
 AgentId = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]{0,31}$"), AnyCase]
 
 
+def lists_tool(entries: Iterable[str], tool: str) -> bool:
+    """Return whether an entry matches a tool's name. As in pi, ``*`` stands for any characters."""
+    return any(re.fullmatch(".*".join(map(re.escape, each.split("*"))), tool) for each in entries)
+
+
 class Tools(Settings):
     """Which tools an agent is offered."""
 
@@ -25,7 +32,8 @@ class Tools(Settings):
     deny: list[ToolName] = Field([], description="Never these tools, the gateway's included.")
 
     def offer(self, tool: str) -> bool:
-        return tool not in self.deny and (self.allow is None or tool in self.allow)
+        is_allowed = self.allow is None or lists_tool(self.allow, tool)
+        return is_allowed and not lists_tool(self.deny, tool)
 
 
 class Delegation(Settings):

@@ -1,0 +1,22 @@
+"""Lists of tools take the patterns that pi takes."""
+
+import pytest
+
+from pi_gateway.core.config.agents import Tools
+
+CASES = [
+    ("mcp__*", "mcp__docs__search", True),
+    ("mcp__*__delete*", "mcp__docs__delete_page", True),
+    ("mcp__docs__*", "mcp__mail__send", False),
+    ("b*", "bash", True),
+    ("as*", "bash", False),
+    ("bas", "bash", False),
+    ("b?sh", "bash", False),
+    ("[b].sh", "bash", False),
+]
+
+
+@pytest.mark.parametrize(("entry", "tool", "matches"), CASES)
+def test_only_a_star_is_special_in_allow_and_deny(entry, tool, matches):
+    assert Tools(allow=[entry]).offer(tool) == matches
+    assert Tools(deny=[entry]).offer(tool) != matches
