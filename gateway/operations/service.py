@@ -14,14 +14,11 @@ from ...core.config import jsonc
 from ...core.config.loading import Config
 from ..base.errors import GatewayError
 from ..base.home import Home
+from ..pi.variables import for_service
 
 _VARIABLE = re.compile(r"(?<!\$)\$\{([A-Za-z_]\w*)\}")
-# What pi and the channels read without the config naming it.
-_USUAL = re.compile(
-    r"PATH|LANG|LC_ALL|TZ|XDG_CACHE_HOME|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS"
-    r"|PI_(GATEWAY_(CACHE|PORT)|CODING_AGENT_DIR|PACKAGE_DIR|OFFLINE)"
-    r"|(?i:(https?|all|no)_proxy)|\w+_(API_KEY|BOT_TOKEN|OAUTH_TOKEN)"
-)
+# What the gateway and its channels read without the config naming it.
+_USUAL = re.compile(r"PATH|LANG|LC_ALL|TZ|XDG_CACHE_HOME|PI_GATEWAY_(CACHE|PORT)|\w+_BOT_TOKEN")
 _CLOSING_SECONDS = 30
 _COMMAND_SECONDS = 300
 
@@ -62,6 +59,7 @@ def service_for(config: Config, home: Home, port: int | None, also: Collection[s
     source = config.document.source
     named = {*also, *_VARIABLE.findall(json.dumps(jsonc.parse(source).value))}
     environment = {k: v for k, v in os.environ.items() if k in named or _USUAL.fullmatch(k)}
+    environment |= for_service(config.settings.agent, os.environ)
     command = [sys.executable, "-P", "-m", "pi_gateway.gateway", "start", "--no-link"]
     command += ["--config", source.name] if Path(source.name).exists() else []
     command += [] if port is None else ["--port", str(port)]
