@@ -24,6 +24,8 @@ from .findings import Finding
 _CHANNEL_SECONDS = 20
 _PROBE = Prompt(system="This is a connection test.", text="Say OK.", seconds=60, retries=0)
 _MEND_SETUP = "mend or remove that extension or MCP server; `pi` in the workspace shows more"
+_UNTRUSTED = "the workspace is not trusted"  # As js/trust.mjs begins its warning.
+_TRUST = "if you trust what is in that folder, run `pi` there and enter /trust"
 _SIGN_IN = "run `pi-gateway login`, set the provider's key, or mend agent.model or agent.localModel"
 
 
@@ -52,6 +54,8 @@ def run_probes(
 
     with tempfile.TemporaryDirectory(prefix="pi-gateway-doctor-") as folder:
         (home := Home(Path(folder))).create()
+        if (real := Home().workspaces).is_dir():  # What pi loads depends on what is in them.
+            home.workspaces = real
         try:
             anyio.run(main, home)
         except* (ConfigError, GatewayError) as errors:
@@ -92,7 +96,8 @@ async def _sessions(config: ConfigSnapshot, host: PiHost) -> list[Finding]:
             continue
         for problem in problems:
             text = whose + " ".join(config.redact(problem).split())
-            found.append(Finding("warning", "sessions", text, _MEND_SETUP))
+            remedy = _TRUST if problem.startswith(_UNTRUSTED) else _MEND_SETUP
+            found.append(Finding("warning", "sessions", text, remedy))
         if (reason := host.why_not_shared(launch)) is None:
             found.append(Finding("ok", "sessions", f"{whose}shared in one pi process"))
         else:

@@ -16,14 +16,17 @@ from ...core.config.loading import Config
 from ...core.config.schema import AgentSettings, LocalModel
 from ...core.system_prompts import Layer, render
 from ..base.home import Home
-from .sandbox import Wrapper, sandbox_for
+from .logins import Logins
+from .sandbox import Wrapper, sandbox_for, settings_folder
 from .variables import PROVIDER_KEY, for_sandbox
 
 LOCAL_PROVIDER = "local"
 
 _JS = Path(__file__).with_name("js")
-_TOOLS = (_JS / "tools.mjs").read_text(encoding="utf-8")
-_COMPLETER = (_JS / "completer.mjs").read_text(encoding="utf-8")
+_TOOLS, _COMPLETER, _TRUST, _SANDBOXED, _RENEW = (
+    (_JS / f"{name}.mjs").read_text(encoding="utf-8")
+    for name in ("tools", "completer", "trust", "sandboxed", "renew")
+)
 # These are read now and copied later, so that an upgrade cannot change them under a running daemon.
 _HOST = {
     f"{name}.mjs": (_JS / f"{name}.mjs").read_text(encoding="utf-8")
@@ -59,6 +62,8 @@ class LaunchSpec:
     history_inode: int = 0
     """The history's inode. A mount keeps showing a replaced file, so that needs a new worker."""
     has_local_model: bool = False
+    logins: Logins | None = None
+    """How a sandboxed worker's logins are renewed."""
 
     def __hash__(self) -> int:
         return hash(self.command)
@@ -126,6 +131,7 @@ class Launcher:
     ) -> LaunchSpec:
         """Return the spec of an agent's workers, with these prompt layers and gateway tools."""
         given = [(_PROMPT_FLAG, render(layers), ".md"), _extension(agent, tools)]
+        given.append(("--extension", _TRUST, ".mjs"))
         if agent.system_prompt:
             given.append(("--system-prompt", self._text_or_file(agent.system_prompt), ".md"))
         options = _options(agent, [tool["name"] for tool in tools])
@@ -152,15 +158,21 @@ class Launcher:
         layers: tuple[str, ...],
     ) -> LaunchSpec:
         assert agent.workspace, "a resolved agent always has one"
+        is_sandboxed = agent.sandbox.mode != "off"
+        if is_sandboxed:  # It is first, since it needs the dialogs that tools.mjs turns off.
+            given = [("--extension", _SANDBOXED, ".mjs"), *given]
         command, files = list(_RPC), {}
         for flag, text, suffix in given:
-            path = self.home.launch / (hashlib.sha256(text.encode()).hexdigest()[:24] + suffix)
+            path = self._path_for(text, suffix)
             files[path] = text
             command += [flag, str(path)]
-        environment, pi, wrapper = self.environment(agent), self.pi, None
-        if agent.sandbox.mode != "off":
-            pi = tuple(agent.sandbox.pi) or pi
-            wrapper = sandbox_for(agent, self.pi, list(files), self.private, dict(environment))
+        environment, pi, wrapper, logins = self.environment(agent), self.pi, None, None
+        if is_sandboxed:
+            pi, logins = tuple(agent.sandbox.pi) or pi, self._logins(agent, environment)
+            wrapper = sandbox_for(
+                agent, self.pi, list(files), self.private, logins.settings, logins.copies
+            )
+            files[self._path_for(_RENEW, ".mjs")] = _RENEW
         return LaunchSpec(
             (*pi, *command, *options),
             environment,
@@ -169,7 +181,31 @@ class Launcher:
             layers,
             wrapper,
             has_local_model=agent.local_model is not None,
+            logins=logins,
         )
+
+    def _path_for(self, text: str, suffix: str) -> Path:
+        return self.home.launch / (hashlib.sha256(text.encode()).hexdigest()[:24] + suffix)
+
+    def _logins(self, agent: AgentSettings, environment: tuple[tuple[str, str], ...]) -> Logins:
+        # An extension may be the provider. But this pi is not confined, so it loads no project,
+        # and no extension beside which the agent could have put a file for it to import.
+        writable = [each.resolve() for each in (agent.workspace, *agent.sandbox.writable) if each]
+        extensions = [self._path_for(_RENEW, ".mjs")] + [
+            path
+            for path in agent.extensions
+            if not any(
+                step.resolve().is_relative_to(folder)
+                for step in (path, *path.parents)
+                for folder in writable
+            )
+        ]
+        options = ["--offline", "--no-approve", "--no-mcp", "--no-skills", "--no-context-files"]
+        options += [part for path in extensions for part in ("--extension", str(path))]
+        options += ["--no-extensions"] if agent.no_extensions else []
+        settings = settings_folder(dict(environment))
+        copies = self._path_for(str(settings), ".logins")
+        return Logins(settings, copies, (*self.pi, *_RPC, *options), environment)
 
     def environment(self, agent: AgentSettings) -> tuple[tuple[str, str], ...]:
         """Return the user's environment without the gateway's secrets."""

@@ -1,7 +1,8 @@
 """A worker that is a whole pi process."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -10,12 +11,15 @@ from anyio.abc import TaskGroup
 from ...core import wire
 from .errors import AgentCrashed, AgentError, AgentLost, StartFailed
 from .launch import LaunchSpec
+from .logins import SandboxLogins
 from .process import PiProcess, folder_id, run_pi
 from .worker import REQUEST_SECONDS, Worker
 
 log = logging.getLogger(__name__)
 
 _GLANCE_SECONDS = 0.1
+_RENEW = "gateway:renew"  # The title of js/sandboxed.mjs's dialogs.
+_MAX_RENEWALS = 64
 
 
 class ProcessWorker(Worker):
@@ -37,6 +41,10 @@ class ProcessWorker(Worker):
         self._start_over = anyio.Event()
         self._life = anyio.CancelScope()
         self._sending = anyio.Lock(fast_acquire=True)
+        self._tasks = tasks
+        self._logins = launch.logins and SandboxLogins(launch.logins)
+        self._renewing = anyio.Lock()
+        self._renewals = 0
         tasks.start_soon(self._run)
 
     async def wait_ready(self) -> None:
@@ -61,6 +69,8 @@ class ProcessWorker(Worker):
     async def _run(self) -> None:
         try:
             with self._life:
+                if self._logins:
+                    await self._logins.update()
                 async with run_pi(self.launch) as process:
                     self._process, self.folder = process, folder_id(self.launch.workspace)
                     await self._start()
@@ -109,10 +119,34 @@ class ProcessWorker(Worker):
         except (anyio.EndOfStream, anyio.BrokenResourceError, anyio.ClosedResourceError):
             raise AgentCrashed(await self._process.exit_reason()) from None
 
+    def _receive(self, events: Iterable[wire.PiEvent]) -> None:
+        if self._logins:
+            events = [each for each in events if not self._take_renewal(self._logins, each)]
+        super()._receive(events)
+
+    def _take_renewal(self, logins: SandboxLogins, event: wire.PiEvent) -> bool:
+        """Begin to answer a request to renew a login. Return whether the event is one."""
+        if not (isinstance(event, wire.Dialog) and event.title == _RENEW):
+            return False
+        if self._renewals < _MAX_RENEWALS:
+            self._renewals += 1
+            self._tasks.start_soon(self._renew, logins, event)
+        return True
+
+    async def _renew(self, logins: SandboxLogins, dialog: wire.Dialog) -> None:
+        async with self._renewing:
+            failure = await logins.renew(str(dialog.fields.get("placeholder")))
+        self._renewals -= 1
+        with suppress(AgentLost):
+            await self.answer(dialog.id, value=failure)
+
     async def write(self, record: wire.Json) -> None:
         try:
             with anyio.fail_after(REQUEST_SECONDS):
                 async with self._sending:
+                    if self._logins:  # The user may have signed in or out.
+                        with suppress(OSError):
+                            await self._logins.update()
                     await self._process.stream.send(wire.encode(record))
         except TimeoutError:
             raise AgentLost("pi stopped reading its input") from None

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ...core.config.schema import AgentSettings
 from ..base.errors import GatewayError
+from .logins import LOGIN_FILES
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store")
 _ISOLATION = ("--unshare-all", "--share-net", "--die-with-parent", "--cap-drop", "ALL")
@@ -56,11 +57,15 @@ def sandbox_for(
     pi: Sequence[str],
     launch_files: list[Path],
     private: list[Path],
-    environment: Mapping[str, str],
+    settings: Path,
+    login_copies: Path,
 ) -> Wrapper:
-    """Return the wrapper that confines an agent's pi and hides ``private``. Raises NoSandbox."""
+    """Return the wrapper that confines an agent's pi and hides ``private``. Raises NoSandbox.
+
+    The files in ``login_copies`` take the place of the logins in pi's ``settings``.
+    """
     assert agent.workspace, "a resolved agent always has one"
-    settings, writable = settings_folder(environment), [agent.workspace, *agent.sandbox.writable]
+    writable = [agent.workspace, *agent.sandbox.writable]
     _secure(settings, writable)
     readable = [
         *(
@@ -82,9 +87,11 @@ def sandbox_for(
     readable += _within(writable, [*readable, *_GATEWAYS_CODE])
     mounts: list[Mount] = [(path, False) for path in dict.fromkeys(readable)]
     mounts += [(path, True) for path in writable]
+    copies = {settings / name: login_copies / name for name in LOGIN_FILES}
+    mounts = [mount for mount in mounts if mount[0] not in copies]
     if agent.sandbox.command:
-        return _own_wrapper(agent.sandbox.command, agent.workspace, mounts, private)
-    return _bubblewrap(agent.workspace, settings, mounts, private)
+        return _own_wrapper(agent.sandbox.command, agent.workspace, mounts, copies, private)
+    return _bubblewrap(agent.workspace, settings, mounts, copies, private)
 
 
 def _secure(settings: Path, writable: list[Path]) -> None:
@@ -134,7 +141,11 @@ def _programs(pi: Sequence[str]) -> Iterator[Path]:
 
 
 def _bubblewrap(
-    workspace: Path, settings: Path, mounts: list[Mount], private: list[Path]
+    workspace: Path,
+    settings: Path,
+    mounts: list[Mount],
+    copies: Mapping[Path, Path],
+    private: list[Path],
 ) -> Wrapper:
     if not (bwrap := shutil.which("bwrap")):
         raise NoSandbox("bubblewrap is not installed; install it, or set agent.sandbox.command")
@@ -142,6 +153,7 @@ def _bubblewrap(
         (path, ["--bind" if writable else "--ro-bind-try", str(path), str(path)])
         for path, writable in mounts
     ]
+    steps += [(path, ["--ro-bind-try", str(copy), str(path)]) for path, copy in copies.items()]
     for mount in mounts:
         steps += _covers(mount, private)
     steps += _pins(steps)
@@ -192,7 +204,11 @@ def _exposed(mounts: Iterable[Mount], private: list[Path]) -> Iterator[Path]:
 
 
 def _own_wrapper(
-    command: list[str], workspace: Path, mounts: list[Mount], private: list[Path]
+    command: list[str],
+    workspace: Path,
+    mounts: list[Mount],
+    copies: Mapping[Path, Path],
+    private: list[Path],
 ) -> Wrapper:
     if not shutil.which(command[0]):
         raise NoSandbox(f"there is no {command[0]} to run")
@@ -205,6 +221,7 @@ def _own_wrapper(
         return Wrapper(tuple(parts), (), ())
     at = parts.index("{mounts}")
     volumes = [f"--volume={path}:{path}{'' if writable else ':ro'}" for path, writable in mounts]
+    volumes += [f"--volume={copy}:{path}:ro" for path, copy in copies.items()]
     return Wrapper(
         (*parts[:at], *volumes), (f"--volume={_HISTORY}:{_HISTORY}",), tuple(parts[at + 1 :])
     )

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 
+import anyio
 import pytest
 
 from pi_gateway.core import ToolCall
@@ -13,6 +14,7 @@ from pi_gateway.gateway.base.home import Home
 from pi_gateway.gateway.config.file import ConfigFile
 from pi_gateway.gateway.pi.agents import resolve_agents
 from pi_gateway.gateway.pi.launch import Launcher
+from pi_gateway.gateway.pi.logins import Logins, SandboxLogins
 from pi_gateway.gateway.pi.sandbox import NoSandbox
 
 pytestmark = pytest.mark.skipif(
@@ -107,9 +109,70 @@ def test_only_the_models_key_and_listed_variables_get_in(
         "DATABASE_URL",
         "AWS_SECRET_ACCESS_KEY",
         "OWN",
+        "DOCS",
     }
     for name in names:
         monkeypatch.setenv(name, "made-up")
     write(tmp_path / ".pi/agent/models.json", '{"providers": {"p": {"apiKey": "$OWN"}}}')
+    write(tmp_path / ".pi/agent/mcp.json", '{"mcpServers": {"s": {"env": {"K": "${DOCS}"}}}}')
+    write(tmp_path / ".pi/mcp.json", '{"mcpServers": {"s": {"env": {"K": "${DATABASE_URL}"}}}}')
     seen = {line.partition("=")[0] for line in run(resolved(agent), "env").splitlines()}
-    assert seen & names == kept | {"OWN"} and "PATH" in seen
+    assert seen & names == kept | {"OWN", "DOCS"} and "PATH" in seen
+
+
+LOGIN = {"type": "oauth", "access": "a", "refresh": "r", "expires": 1}
+
+
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_logins_are_shown_without_refresh_tokens_even_if_listed_as_writable(
+    resolved, tmp_path, is_linked
+):
+    logins = {"club": LOGIN, "own": {"type": "api_key", "key": "k"}}
+    auth = write(tmp_path / ".pi/agent/auth.json", json.dumps(logins))
+    if is_linked:
+        auth.symlink_to(auth.rename(write(tmp_path / "dotfiles/auth.json")))
+    agent = resolved({"sandbox": {"mode": "all", "writable": [str(auth)]}})
+    anyio.run(SandboxLogins(agent.launch("api").logins).update)
+    seen = run(agent, f"echo x > {auth}; cat {auth}")
+    assert json.loads(seen) == logins | {"club": LOGIN | {"refresh": ""}}
+    assert json.loads(auth.read_text()) == logins
+
+
+def test_container_gets_private_copies_that_follow_the_logins_in_place(resolved, tmp_path):
+    auth = write(tmp_path / ".pi/agent/auth.json", json.dumps({"club": LOGIN}))
+    sandbox = {"mode": "all", "command": ["true", "{mounts}"]}
+    launch = resolved({"workspace": str(tmp_path / "w"), "sandbox": sandbox}).launch("api")
+    copy, logins = launch.logins.copies / "auth.json", SandboxLogins(launch.logins)
+    volumes = [each for each in launch.whole_command if str(auth) in each]
+    assert volumes == [f"--volume={copy}:{auth}:ro"]
+    anyio.run(logins.update)
+    with copy.open() as mounted:
+        auth.unlink()
+        anyio.run(logins.update)
+        assert json.load(mounted) == {} and copy.stat().st_mode & 0o777 == 0o600
+
+
+def test_pi_that_renews_outside_loads_nothing_from_where_the_agent_writes(resolved, tmp_path):
+    inside, outside = write(tmp_path / "w/a.mjs"), write(tmp_path / "b.mjs")
+    agent = {"workspace": str(tmp_path / "w"), "extensions": [str(inside), str(outside)]}
+    command = resolved(agent).launch("api").logins.command
+    assert str(outside) in command and str(inside) not in command and "--no-approve" in command
+
+
+@pytest.mark.parametrize(
+    ("file", "token", "failure"),
+    [
+        ("auth.json", "a", "invalid_grant"),
+        ("auth.json", "replaced already", ""),
+        ("models.json", "a", "the gateway could not renew the login"),
+    ],
+)
+def test_only_a_current_login_is_renewed_and_a_failure_names_its_cause(
+    tmp_path, file, token, failure
+):
+    write(tmp_path / "auth.json", json.dumps({"club": LOGIN}))
+    pi = ("/bin/sh", "-c", "echo Warning >&2; echo invalid_grant >&2; exit 1")
+    logins = SandboxLogins(Logins(tmp_path, tmp_path / "copies", pi, ()))
+    anyio.run(logins.update)
+    request = json.dumps({"file": file, "key": "club", "token": token})
+    assert anyio.run(logins.renew, request) == failure
