@@ -92,6 +92,8 @@ def with_plain_proxies(variables: Mapping[str, str]) -> dict[str, str]:
     Each is set in both cases, and NO_PROXY gains loopback. Raise ValueError as ``proxies_in``.
     """
     values = {kind: url for kind, (_, url) in proxies_in(variables).items()}
+    for kind in values.keys() - {"all"}:  # pi reads these two, and does not start with socks5h.
+        values[kind] = values[kind].replace("socks5h://", "socks5://")
     direct = _direct_entries(variables)
     if values or direct:
         values["no"] = "*" if "*" in direct else ",".join(dict.fromkeys([*direct, *LOOPBACK]))

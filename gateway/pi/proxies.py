@@ -16,15 +16,12 @@ _BY_ADDRESS = re.compile(r"https?://(?:[\d.]+|\[[\da-fA-F:]+\])")
 def with_proxies_for_pi(environment: Mapping[str, str], model_url: str = "") -> dict[str, str]:
     """Return an environment with the proxy variables as pi needs them. This reads pi's settings.
 
-    pi ignores ALL_PROXY and the ranges in NO_PROXY, exempts no loopback, and does not start with
-    ``socks5h://``, although that is what its ``socks5://`` does.
+    pi ignores ALL_PROXY and the ranges in NO_PROXY, and exempts no loopback by itself.
     """
     result = with_plain_proxies(environment)
     if "all_proxy" in result and "http_proxy" not in result:
         # pi falls back on this one for https too. curl and git ignore it, and so keep ALL_PROXY.
-        result["HTTP_PROXY"] = result["all_proxy"]
-    for name in result.keys() & {"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"}:
-        result[name] = result[name].replace("socks5h://", "socks5://")
+        result["HTTP_PROXY"] = result["all_proxy"].replace("socks5h://", "socks5://")
     named = "\n".join([model_url, *_read_settings(settings_folder(environment))])
     direct = result.get("no_proxy") or (",".join(LOOPBACK) if '"httpProxy"' in named else "")
     if direct and direct != "*":
@@ -35,10 +32,14 @@ def with_proxies_for_pi(environment: Mapping[str, str], model_url: str = "") -> 
 
 
 def with_proxies_for_installers(environment: Mapping[str, str]) -> dict[str, str]:
-    """Return an environment for pip and npm. The latter ignores ALL_PROXY."""
-    proxies = proxies_in(environment)
-    fallback = {"https_proxy": proxies["all"][1]} if "all" in proxies else {}
-    return fallback | with_plain_proxies(environment)
+    """Return an environment for pip and npm.
+
+    npm ignores ALL_PROXY, and both let a SOCKS proxy look names up only if it is ``socks5h://``.
+    """
+    result, proxies = with_plain_proxies(environment), proxies_in(environment)
+    if chosen := proxies.get("https") or proxies.get("all"):
+        result["https_proxy"] = result["HTTPS_PROXY"] = chosen[1]
+    return result
 
 
 def _read_settings(folder: Path) -> Iterator[str]:

@@ -101,7 +101,7 @@ def test_lower_case_wins_and_both_lists_of_exceptions_count():
     given = {"https_proxy": SOCKS, "HTTPS_PROXY": PROXY, "http_proxy": "", "HTTP_PROXY": PROXY}
     direct = ",".join(["a.test", "b.test", *LOOPBACK])
     assert with_plain_proxies(given | {"no_proxy": "a.test", "NO_PROXY": "b.test"}) == {
-        **dict.fromkeys(("https_proxy", "HTTPS_PROXY"), SOCKS),
+        **dict.fromkeys(("https_proxy", "HTTPS_PROXY"), "socks5://proxy.test:1080"),
         **dict.fromkeys(("no_proxy", "NO_PROXY"), direct),
     }
 
@@ -112,6 +112,7 @@ def test_pi_and_npm_get_a_lone_socks_proxy_under_a_name_that_they_read(tmp_path)
     assert (for_pi["HTTP_PROXY"], for_pi["ALL_PROXY"]) == ("socks5://proxy.test:1080", SOCKS)
     assert not for_pi.keys() & {"http_proxy", "https_proxy", "HTTPS_PROXY"}
     assert with_proxies_for_installers(given)["https_proxy"] == SOCKS
+    assert with_proxies_for_installers({"https_proxy": SOCKS})["https_proxy"] == SOCKS
 
 
 def test_pi_is_told_each_of_its_servers_that_lies_in_an_exempt_range(tmp_path):
