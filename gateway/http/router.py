@@ -16,7 +16,7 @@ from ...core import Route
 from ..config.snapshot import ConfigSnapshot
 from .bodies import within_limit
 from .errors import EXCEPTION_HANDLERS
-from .hosts import check_host_and_origin
+from .hosts import CrossOrigin, check_host_and_origin
 from .table import Entry, build_table
 
 _NO_TOKEN = "send Authorization: Bearer TOKEN; `pi-gateway token` prints it"
@@ -37,6 +37,7 @@ class Router:
         ]
         """The gateway's own routes."""
         self.app = Starlette(exception_handlers=EXCEPTION_HANDLERS)
+        self.app.add_middleware(CrossOrigin, config)
         self.app.router.default = self._serve
         self._config = config
         self._built_for: ConfigSnapshot | None = None
@@ -50,7 +51,7 @@ class Router:
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         config, headers = self._config(), Headers(scope=scope)
-        check_host_and_origin(headers, [scope["server"][0], *config.settings.gateway.allowed_hosts])
+        check_host_and_origin(scope, headers, config.settings.gateway.allowed_hosts)
         table = self._table(config)
         entry, match, found = _resolve(table, scope)
         scope["auth"] = token = _bearer_token(headers)

@@ -4,12 +4,13 @@ Any preview can still be withdrawn, by a provider's error or by a hook. So only 
 are passed on, and a streamed answer has the same text as a whole one.
 """
 
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import aclosing
 
 import anyio
 
 from ...core import Asked, Event, Result, Said, chosen_option
+from .responses import FinishReason
 
 
 class Answer:
@@ -20,9 +21,11 @@ class Answer:
     the turn is still followed while no request is open.
     """
 
-    def __init__(self) -> None:
-        self.result: Result | None = None
-        self.closed = False
+    def __init__(self, id: str, result: Result | None = None) -> None:
+        self.id = id
+        """The id of the turn's message."""
+        self.result = result
+        self.closed = result is not None
         """Whether the events have ended. Without a result, the gateway is shutting down."""
         self.question: Asked | None = None
         """The turn's latest question, until an answer to it is sent."""
@@ -30,15 +33,15 @@ class Answer:
         self._handed_out: list[str] = []
         self._changed = anyio.Event()
 
-    async def follow(self, events: AsyncGenerator[Event, None]) -> None:
-        """Read the turn's events to their end."""
+    async def follow(self, events: AsyncGenerator[Event, None], settled: Iterable[Asked]) -> None:
+        """Read the turn's events to their end, passing over the questions in ``settled``."""
         try:
             async with aclosing(events):
                 async for event in events:
                     match event:
                         case Said():
                             self._said.append(event.text)
-                        case Asked():
+                        case Asked() if not any(event is each for each in settled):
                             self.question = event
                         case Result():
                             self.result = event
@@ -53,6 +56,10 @@ class Answer:
     def failure(self) -> Result | None:
         """The result, if the turn has failed."""
         return self.result if self.result and self.result.outcome == "failed" else None
+
+    @property
+    def finish_reason(self) -> FinishReason:
+        return "length" if self.result and self.result.truncated else "stop"
 
     def may_be_settled_by(self, text: str) -> bool:
         """Return whether a text could be the answer to the open question."""

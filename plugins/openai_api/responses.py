@@ -4,6 +4,8 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
+FinishReason = Literal["stop", "length"]
+
 
 class ModelCard(TypedDict):
     """The agent, described as a model."""
@@ -50,7 +52,7 @@ class CompletionChoice(TypedDict):
 
     index: int
     message: AssistantText
-    finish_reason: Literal["stop"]
+    finish_reason: FinishReason
 
 
 class ChatCompletion(CompletionHead):
@@ -66,7 +68,7 @@ class ChunkChoice(TypedDict):
 
     index: int
     delta: AssistantText
-    finish_reason: Literal["stop"] | None
+    finish_reason: FinishReason | None
 
 
 class ChatCompletionChunk(CompletionHead):

@@ -16,7 +16,7 @@ async def message_id(storage: Storage, headers: Headers, message: Message, body:
     """Return the id for a request's message: the first attempt's if this one repeats it."""
     if key := headers.get("idempotency-key"):
         return _id(sha256(repr((message.session_key, key)).encode()).hexdigest())
-    fresh = _id(uuid.uuid4().hex)
+    fresh = fresh_id()
     # After a timeout or a lost connection the SDKs send no key, only a count of their attempts.
     if (retries := headers.get("x-stainless-retry-count")) is None:
         return fresh
@@ -28,6 +28,11 @@ async def message_id(storage: Storage, headers: Headers, message: Message, body:
                 return id
     await storage.put(slot, [digest, fresh, time.time() + _RETRY_SECONDS])
     return fresh
+
+
+def fresh_id() -> str:
+    """Return an id that no completion has had."""
+    return _id(uuid.uuid4().hex)
 
 
 def _id(digits: str) -> str:
