@@ -8,8 +8,7 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel, SecretStr
 
-from ..messages import well_formed
-from ..text.secret_mask import MASK, SecretMask
+from ..text.secret_mask import MASK, SecretMask, masked_within
 from .loading import Config
 
 # Anything shorter would blot out ordinary words, and protects nothing anyway.
@@ -38,12 +37,8 @@ class Redactor:
         return text
 
     def within(self, value: Any) -> Any:
-        """Return a JSON value with every string masked, before escapes can disguise a secret."""
-        if isinstance(value, Mapping):
-            return {self.within(key): self.within(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.within(item) for item in value]
-        return self(well_formed(value)) if isinstance(value, str) else value
+        """Return a JSON value with every string masked."""
+        return masked_within(value, self)
 
 
 def mask_for(config: Config, secrets: Iterable[str]) -> SecretMask:

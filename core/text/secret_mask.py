@@ -2,11 +2,10 @@
 
 import html
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from ..messages import Reply
+from ..messages import well_formed
 
 MASK = "********"
 
@@ -50,18 +49,9 @@ class SecretMask:
     def __call__(self, text: str) -> str:
         return self.read(text, 0, is_last=True)[0]
 
-    def in_reply(self, reply: Reply) -> Reply:
-        """Return a reply with its text and buttons masked: the same one if they hold no secret."""
-        masked = replace(reply, text=self(reply.text), options=tuple(map(self, reply.options)))
-        return reply if masked == reply else masked
-
     def within(self, value: Any) -> Any:
         """Return a JSON value with every string masked."""
-        if isinstance(value, Mapping):
-            return {self.within(key): self.within(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.within(item) for item in value]
-        return self(value) if isinstance(value, str) else value
+        return masked_within(value, self)
 
     def occurs_in(self, data: bytes) -> bool:
         """Return whether a file's content holds a secret that is no ordinary word."""
@@ -110,6 +100,15 @@ class SecretFilter:
     def finish(self) -> str:
         """Return the text still held back."""
         return self._mask.read(self._before + self._held, len(self._before), is_last=True)[0]
+
+
+def masked_within(value: Any, mask: Callable[[str], str]) -> Any:
+    """Apply a mask to every string in a JSON value, before escapes can disguise a secret."""
+    if isinstance(value, Mapping):
+        return {masked_within(key, mask): masked_within(item, mask) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [masked_within(item, mask) for item in value]
+    return mask(well_formed(value)) if isinstance(value, str) else value
 
 
 def _word_end(word: str, text: str, start: int, is_last: bool) -> int:

@@ -76,7 +76,7 @@ class LiveOutput:
         chat = self._chat if self._chat and self._chat.edits else None
         if not (turn.view.streams and (chat or turn.feed.watchers)):
             return
-        activity = Activity(kind, turn.config.redact.within(facts), milestone)
+        activity = Activity(kind, turn.config.mask.within(facts), milestone)
         wording = await turn.hooks.first("format_status", turn=turn.view, activity=activity)
         if wording:
             status = Status(kind, well_formed(wording.text), wording.data)
