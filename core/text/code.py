@@ -3,6 +3,8 @@
 import re
 
 _RUN = re.compile(r"`+|~+|[^`~]+")
+# A span ends with its line, so a whole line without a fence changes nothing.
+_LINE_WITHOUT_FENCE = re.compile(r"\n(?!.*(?:```|~~~)).*(?=\n)")
 
 
 class CodeTracker:
@@ -27,7 +29,7 @@ class CodeTracker:
         return bool(self._fence or self._span_length)
 
     def feed(self, text: str) -> None:
-        for match in _RUN.finditer(text):
+        for match in _RUN.finditer(_LINE_WITHOUT_FENCE.sub("", text) if "`" in text else text):
             run = match[0]
             if run[0] == self._run:
                 self._run_length += len(run)
@@ -44,12 +46,13 @@ class CodeTracker:
                 self._line_is_blank = False
 
     def _end_run(self) -> None:
-        run, length, self._run = self._run, self._run_length, ""
+        run, length, opens_line = self._run, self._run_length, self._run_opens_line
+        self._run, self._run_length, self._run_opens_line = "", 0, False
         if self._fence:
-            may_close = self._run_opens_line or self._on_fence_line
+            may_close = opens_line or self._on_fence_line
             if may_close and run == self._fence and length >= self._fence_length:
                 self._fence = ""
-        elif self._run_opens_line and length >= 3:
+        elif opens_line and length >= 3:
             self._fence, self._fence_length, self._on_fence_line = run, length, True
         elif run == "`" and self._span_length in (0, length):
             self._span_length = 0 if self._span_length else length
