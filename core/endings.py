@@ -7,7 +7,16 @@ from .language import Language, Phrase
 from .messages import Outcome
 
 Reason = Literal[
-    "stopped", "dropped", "superseded", "denied", "declined", "restarted", "cut-short", "failed"
+    "stopped",
+    "dropped",
+    "superseded",
+    "denied",
+    "declined",
+    "restarted",
+    "cut-short",
+    "truncated",
+    "looping",
+    "failed",
 ]
 
 DENIED = Phrase("This message was not admitted.", "这条消息未获准进入。")
@@ -46,6 +55,20 @@ _ENDINGS: dict[Reason, tuple[Outcome, Phrase]] = {
             "⚠️ 助手意外中断：{cause}\n部分操作可能已经完成。发送 /retry 可以继续。",
         ),
     ),
+    "truncated": (
+        "interrupted",
+        Phrase(
+            "✂️ This answer was cut off at the model's output limit. /retry continues it.",
+            "✂️ 回答达到了模型的输出上限，被截断了。发送 /retry 可以继续。",
+        ),
+    ),
+    "looping": (
+        "stopped",
+        Phrase(
+            "⏹ Stopped, because {cause}. Tell it what to do instead, or send /retry to go on.",
+            "⏹ 已停止：{cause}。请告诉它换个做法，或发送 /retry 继续。",
+        ),
+    ),
     "failed": ("failed", _FAILED),
 }
 
@@ -60,7 +83,16 @@ class Ending:
 
     reason: Reason
     cause: str | None = None
-    """What went wrong, in the person's language. It becomes the result's error."""
+    """What went wrong, in the person's language."""
+    advice: str | None = None
+    """What to do about a failure, if that is not simply /retry."""
+    detail: str = ""
+    """The provider's own words, which a chat is not shown."""
+
+    @property
+    def error(self) -> str | None:
+        """The error of the turn's result."""
+        return f"{self.cause}: {self.detail}" if self.detail else self.cause
 
     @property
     def outcome(self) -> Outcome:
@@ -69,4 +101,6 @@ class Ending:
     def notice(self, language: Language, message_text: str, *, can_retry: bool) -> str:
         """Return the gateway's words for it."""
         words = _ENDINGS[self.reason][1](language, cause=self.cause, text=message_text[:60])
-        return f"{words}\n{_RETRY(language)}" if can_retry and self.reason == "failed" else words
+        if not (can_retry and self.reason == "failed"):
+            return words
+        return f"{words}\n{self.advice or _RETRY(language)}"

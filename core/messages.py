@@ -216,7 +216,7 @@ class Result:
     started_tool: bool = False
     """Whether the turn may have had effects, so that repeating it unasked is not safe."""
     truncated: bool = False
-    """Whether it was ``interrupted`` because its answer kept reaching the model's output limit."""
+    """Whether it was ``interrupted`` because its answer was cut off at the model's output limit."""
 
 
 class Refused(Exception):

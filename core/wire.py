@@ -12,6 +12,7 @@ Json = dict[str, Any]
 
 # These repeat whole messages that were already reported, so they are not worth parsing.
 _ECHOES = (b'{"type":"agent_end"', b'{"type":"turn_end"', b'{"type":"message_start"')
+_BETWEEN_BLOCKS = "\n\n"
 _DIALOGS = frozenset({"select", "confirm", "input", "editor"})
 
 
@@ -36,6 +37,11 @@ class TextDelta:
 
 
 @dataclass(frozen=True, slots=True)
+class Streaming:
+    """The model is at work on something other than text, such as a thought or a tool call."""
+
+
+@dataclass(frozen=True, slots=True)
 class UserMessage:
     """A prompt or steering message that has entered the history."""
 
@@ -44,18 +50,24 @@ class UserMessage:
 
 @dataclass(frozen=True, slots=True)
 class AssistantMessage:
-    """One finished model call."""
+    """One finished model call. A blank line separates the blocks of its text."""
 
     text: str
     stop_reason: str
     error: str
     model: str
     usage: Usage
+    commentary: str = ""
+    """What the model marked as a remark on its work, as OpenAI's do. It is not in ``text``."""
 
     @property
     def is_answer(self) -> bool:
         """Whether the model ended here, having finished or reached its limit of tokens."""
         return self.stop_reason in ("stop", "length")
+
+    @property
+    def is_cut_off(self) -> bool:
+        return self.stop_reason == "length"
 
     @property
     def calls_tool(self) -> bool:
@@ -86,6 +98,7 @@ class ToolEnd:
     call_id: str
     name: str
     failed: bool
+    result_hash: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,6 +159,7 @@ class Settled:
 PiEvent = (
     Response
     | TextDelta
+    | Streaming
     | UserMessage
     | AssistantMessage
     | ToolStart
@@ -190,6 +204,8 @@ class Decoder:
     def __init__(self) -> None:
         self._partial = bytearray()
         self._deltas = DeltaJoiner()
+        self._block: int | None = None
+        """The index of the block that the last text of this message belonged to."""
 
     def feed(self, data: bytes) -> list[PiEvent]:
         """Return the events that these bytes complete. Raises ProtocolError for a huge line."""
@@ -222,9 +238,11 @@ class Decoder:
             case "message_update":
                 update = record["assistantMessageEvent"]
                 if update["type"] == "text_delta":
-                    return TextDelta(self._deltas.feed(update["delta"]))
+                    return self._delta(update["delta"], update.get("contentIndex", 0))
+            case "streaming":
+                return Streaming()
             case "message_end":
-                self._deltas = DeltaJoiner()
+                self._deltas, self._block = DeltaJoiner(), None
                 return _message(record["message"])
             case "response":
                 error = None if record["success"] else well_formed(record.get("error") or "refused")
@@ -243,7 +261,8 @@ class Decoder:
                 return Notice(text, is_problem=True)
             case "tool_execution_end":
                 name = well_formed(record["toolName"])
-                return ToolEnd(record["toolCallId"], name, bool(record.get("isError")))
+                result = hash(str((record.get("result") or {}).get("content")))
+                return ToolEnd(record["toolCallId"], name, bool(record.get("isError")), result)
             case "extension_ui_request" if record["method"] in _DIALOGS:
                 title = well_formed(str(record.get("title", "")))
                 return Dialog(record["id"], record["method"], title, record)
@@ -259,6 +278,12 @@ class Decoder:
             case "agent_settled":
                 return Settled(bool(record.get("aborted")))
         return None
+
+    def _delta(self, text: str, block: int) -> TextDelta:
+        if text:
+            is_new_block, self._block = self._block not in (None, block), block
+            text = _BETWEEN_BLOCKS + text if is_new_block else text
+        return TextDelta(self._deltas.feed(text))
 
 
 def usage_of(record: Json) -> Usage:
@@ -278,17 +303,27 @@ def _message(message: Json) -> UserMessage | AssistantMessage | None:
     return assistant_message(message) if message["role"] == "assistant" else None
 
 
-def _text(content: str | list[Json]) -> str:
-    if not isinstance(content, str):
-        content = "".join(block["text"] for block in content if block["type"] == "text")
-    return well_formed(content)
+def _text(content: str | list[Json], *, commentary: bool = False) -> str:
+    if isinstance(content, str):
+        return "" if commentary else well_formed(content)
+    blocks = [each for each in content if each["type"] == "text" and each["text"]]
+    wanted = [each["text"] for each in blocks if _is_commentary(each) == commentary]
+    return well_formed(_BETWEEN_BLOCKS.join(wanted))
+
+
+def _is_commentary(block: Json) -> bool:
+    return '"phase":"commentary"' in (block.get("textSignature") or "")
 
 
 def assistant_message(message: Json) -> AssistantMessage:
+    error = well_formed(message.get("errorMessage") or "")
+    if message.get("rawStopReason") == "refusal":  # Anthropic's explanation may be any text.
+        error = f"refusal: {error}"
     return AssistantMessage(
         _text(message["content"]),
         message.get("stopReason", "stop"),
-        well_formed(message.get("errorMessage") or ""),
+        error,
         f"{message.get('provider')}/{message.get('model')}",
         usage_of(message),
+        _text(message["content"], commentary=True),
     )

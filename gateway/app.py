@@ -41,6 +41,7 @@ from .inbound.listeners import Listeners
 from .outbox import Outbox
 from .outbox.chat_sender import Outlets
 from .outbox.questions import Questions
+from .pi.cooldowns import Cooldowns
 from .pi.interface import AgentHost
 from .plugin_api.context import Context
 from .plugin_host.loader import PluginHost
@@ -115,11 +116,22 @@ class App:
             config, store, host, inbox, histories
         )
         usage, metrics = UsageTracker(store, outbox, config), TurnMetrics()
-        self.completions = completions = CompletionService(config, store, host, usage)
+        cooldowns = Cooldowns()
+        self.completions = completions = CompletionService(config, store, host, usage, cooldowns)
         self._commands = BuiltInCommands(store, inbox, conversations, usage)
         asker = Asker(store, inbox, outbox, questions)
         self._runner = runner = TurnRunner(
-            tasks, config, store, inbox, conversations, outbox, asker, usage, metrics
+            tasks,
+            config,
+            store,
+            inbox,
+            conversations,
+            outbox,
+            asker,
+            usage,
+            metrics,
+            completions,
+            cooldowns,
         )
         intake_for = partial(Intake, config, store, inbox, outbox, questions)
         self.listeners = Listeners(tasks, outbox, intake_for, peers)

@@ -186,8 +186,9 @@ class AgentSettings(Settings):
     approvals: Approvals = Field(default_factory=Approvals)
     send_to: list[Target] = Field([], description="Other chats that send_message may reach.")
     message_mode: Annotated[MessageMode, AnyCase] = "follow-up"
-    timeout_ms: Milliseconds = Field(120_000, description="Silence that ends a turn.")
+    timeout_ms: Milliseconds = Field(120_000, description="Silence that counts as a hang.")
     tool_timeout_ms: Milliseconds = Field(3_600_000, description="The same while a tool runs.")
+    stop_loops: bool = Field(True, description="Stop a turn that repeats itself or floods a chat.")
     pool: PoolSettings = Field(default_factory=PoolSettings)
 
 

@@ -10,9 +10,11 @@ from itertools import count
 
 import anyio
 
-from ...core import Prompt, wire
+from ...core import wire
+from ...core.provider_errors import ProviderError
 from ..base.errors import explain
-from .errors import AgentLost, AgentRefused, CallFailed
+from .errors import AgentLost, AgentRefused, CallFailed, ModelFailed
+from .interface import CompletionCall
 from .launch import LaunchSpec
 from .pool import Pool
 from .worker import Worker
@@ -20,6 +22,7 @@ from .worker import Worker
 log = logging.getLogger(__name__)
 
 _PREFIX = "gateway:"
+_CANCEL_SECONDS = 1
 
 
 @dataclass
@@ -27,6 +30,7 @@ class _Call:
     on_text: Callable[[str], None] | None
     joiner: wire.DeltaJoiner = field(default_factory=wire.DeltaJoiner)
     outcome: wire.AssistantMessage | CallFailed | None = None
+    has_hung: bool = False
     ended: anyio.Event = field(default_factory=anyio.Event)
 
     def end(self, outcome: wire.AssistantMessage | CallFailed) -> None:
@@ -92,26 +96,45 @@ class Completer:
     def _reset_idle_timer(self) -> None:
         self._life.deadline = math.inf if self._calls else anyio.current_time() + self._idle_seconds
 
-    async def complete(
-        self, prompt: Prompt, on_text: Callable[[str], None] | None
-    ) -> wire.AssistantMessage:
-        """Make one model call. Raises CallFailed."""
-        self._calls[id := next(self._ids)] = call = _Call(on_text)
+    async def complete(self, asked: CompletionCall) -> wire.AssistantMessage:
+        """Make one model call. Raises CallFailed, or ModelFailed if the provider hangs."""
+        prompt = asked.prompt
+        self._calls[id := next(self._ids)] = call = _Call(asked.on_text)
         self._reset_idle_timer()
         try:
             await self._ready.wait()
-            texts = {"system": prompt.system, "text": prompt.text, "model": prompt.model}
-            await self._command(id=id, maxTokens=prompt.max_tokens, streams=bool(on_text), **texts)
-            await call.ended.wait()
+            try:
+                await self._command(
+                    id=id,
+                    system=prompt.system,
+                    text=prompt.text,
+                    model=prompt.model,
+                    maxTokens=prompt.max_tokens,
+                    streams=bool(asked.on_text),
+                    quietSeconds=asked.quiet_seconds,
+                )
+                await call.ended.wait()
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await self._settle(id, call, asked)
         finally:
-            if not call.outcome:
-                with suppress(CallFailed):
-                    await self._command(id=id, cancel=True)
             del self._calls[id]
             self._reset_idle_timer()
+        if call.has_hung:
+            raise ModelFailed(ProviderError.hang(asked.quiet_seconds or 0))
         if isinstance(call.outcome, wire.AssistantMessage):
             return call.outcome
         raise call.outcome or CallFailed(self._cause)
+
+    async def _settle(self, id: int, call: _Call, asked: CompletionCall) -> None:
+        """Stop the model if it is still at work, and report what it has cost."""
+        if not call.outcome:
+            call.on_text = None
+            with suppress(CallFailed), anyio.move_on_after(_CANCEL_SECONDS):
+                await self._command(id=id, cancel=True)
+                await call.ended.wait()
+        if isinstance(call.outcome, wire.AssistantMessage):
+            await asked.on_usage(call.outcome.model, call.outcome.usage)
 
     async def _command(self, **request: object) -> None:
         if self._gone or not self._worker:
@@ -149,6 +172,7 @@ class Completer:
                 log.exception("a plugin failed on a streamed completion")
                 call.on_text = None
         elif "message" in payload:
+            call.has_hung = payload.get("hasHung", False)
             call.end(wire.assistant_message(payload["message"]))
         elif "error" in payload:
             call.end(CallFailed(payload["error"], lasting=payload.get("lasting", False)))

@@ -1,10 +1,8 @@
-"""What can go wrong with the agent. Only this module reads pi's and the providers' English."""
+"""What can go wrong with the agent. Only this module reads pi's English."""
 
-import re
+from ...core.provider_errors import ProviderError
 
-from ...core.wire import AssistantMessage
-
-_LASTING = re.compile(r"^4(?!08|09|29)\d\d\b|API key|not configured", re.IGNORECASE)
+_PROVIDERS_FAULT = ("No API key", "No model selected", "Authentication failed")
 
 
 class AgentError(Exception):
@@ -47,10 +45,6 @@ class AgentBusy(AgentRefused):
     """pi is in a run that we did not ask for, which one of the user's extensions has started."""
 
 
-class NoCredentials(AgentRefused):
-    """pi has no login or key for the model."""
-
-
 class HistoryUnreadable(AgentRefused):
     """pi would not load the session's history."""
 
@@ -59,16 +53,12 @@ class NothingToCompact(AgentRefused):
     """The history is too short to summarise, or has just been summarised."""
 
 
-class ModelFailed(AgentError):
-    """The model gave no answer, even after pi's own retries."""
+class ModelFailed(AgentRefused):
+    """The model's provider gave no answer, even after pi's own retries."""
 
-
-class BadRequest(ModelFailed):
-    """The provider refused the request itself, so another model would refuse it too."""
-
-
-class EmptyReply(ModelFailed):
-    """The model ended without having said anything."""
+    def __init__(self, error: ProviderError) -> None:
+        super().__init__(error.text)
+        self.error = error
 
 
 class CallFailed(AgentError):
@@ -81,21 +71,10 @@ class CallFailed(AgentError):
 
 def refusal(text: str) -> AgentRefused:
     """Return the typed form of the error in pi's response to a command."""
-    if text.startswith("No API key"):
-        return NoCredentials(text)
+    if text.startswith(_PROVIDERS_FAULT):
+        return ModelFailed(ProviderError.read(text))
+    if cause := text.partition("ummarization failed: ")[2]:
+        return ModelFailed(ProviderError.read(cause))
     if text.startswith(("Nothing to compact", "Already compacted")):
         return NothingToCompact(text)
     return AgentBusy(text) if "already processing" in text else AgentRefused(text)
-
-
-def model_error(message: AssistantMessage) -> AgentError:
-    """Return the typed form of the error that a model call ended with."""
-    text = message.error or "the model's provider reported an error"
-    if text.startswith("No API key"):
-        return NoCredentials(text)
-    return BadRequest(text) if text.startswith("400") else ModelFailed(text)
-
-
-def is_lasting(error: str) -> bool:
-    """Return whether a provider's error would come again if the call were repeated."""
-    return bool(_LASTING.search(error))

@@ -4,18 +4,18 @@ Opening a session takes a place from ``places.py`` and then a worker from ``pool
 ``processes.py`` make one unless the history's own is still live.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from anyio.abc import TaskGroup
 
-from ...core import Prompt, wire
+from ...core import wire
 from ...core.config.schema import PoolSettings
 from .completer import Completer
 from .errors import AgentLost, AgentRefused, NotShareable
-from .interface import AgentSession, SessionSpec
+from .interface import AgentSession, CompletionCall, SessionSpec
 from .launch import LaunchSpec
 from .places import Limits, Places
 from .pool import Pool
@@ -104,8 +104,7 @@ class PiHost:
     async def complete(
         self,
         launch: LaunchSpec,
-        prompt: Prompt,
-        on_text: Callable[[str], None] | None,
+        call: CompletionCall,
         idle_seconds: float,
     ) -> wire.AssistantMessage:
         completer = self._completer
@@ -114,7 +113,7 @@ class PiHost:
                 completer.retire()
             completer = self._completer = Completer(self._pool, launch, idle_seconds)
             self._tasks.start_soon(completer.run)
-        return await completer.complete(prompt, on_text)
+        return await completer.complete(call)
 
     def why_not_shared(self, launch: LaunchSpec) -> str | None:
         """Return why each session of a launch has a process of its own, if it has."""

@@ -4,7 +4,7 @@
 for each session. Every method that talks to pi may raise an ``errors.AgentError``.
 """
 
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,7 +64,7 @@ class SessionSpec:
     """It may be what makes pi die, so it gets a process of its own."""
     waiting: Waiting = nullcontext
     quiet_seconds: float
-    """How long the model may be silent before the session counts as lost."""
+    """How long the model may be silent before it counts as hung."""
     tool_seconds: float
     """The same while a tool runs or the history is compacted."""
 
@@ -118,6 +118,18 @@ class Compacted:
     usage: Usage
 
 
+@dataclass(frozen=True, slots=True)
+class CompletionCall:
+    """One try at a plain model call."""
+
+    prompt: Prompt
+    on_text: Callable[[str], None] | None
+    quiet_seconds: float | None
+    """How long the model may be silent before it counts as hung. None: for ever."""
+    on_usage: Callable[[str, Usage], Awaitable[None]]
+    """Is given the model and what the call has cost, even if the call is cancelled."""
+
+
 AgentOutput = (
     wire.ModelCall
     | wire.TextDelta
@@ -147,13 +159,17 @@ class AgentSession(Protocol):
     def default_model(self) -> str:
         """The model of a session that names none."""
 
-    async def prompt(self, text: str, images: Sequence[Image]) -> None:
-        """Start a run. Read ``events`` to its end before asking anything else of the session."""
+    async def prompt(self, text: str, images: Sequence[Image], *, patience: int = 1) -> None:
+        """Start a run. Read ``events`` to its end before asking anything else of the session.
+
+        The model may be silent for ``patience`` times the spec's ``quiet_seconds``.
+        """
 
     def events(self) -> AsyncGenerator[SessionEvent, None]:
         """Yield what happens for the current message. The last event is RunEnded.
 
         If that says ``steered``, the run goes on: call this again for the steering message.
+        Raises ModelFailed, and stays usable, if the model has no login or is silent for too long.
         """
 
     def steer(self, text: str, images: Sequence[Image]) -> bool:
@@ -190,6 +206,9 @@ class AgentSession(Protocol):
 
     async def rewind(self, checkpoint: Checkpoint) -> None:
         """Make the agent forget all that came after a checkpoint."""
+
+    async def reload(self) -> None:
+        """Read the history again, after something else has added to it."""
 
     async def close(self) -> None:
         """Give the session up, even in mid-run. Once this returns, pi adds nothing more to it."""
@@ -231,8 +250,7 @@ class AgentHost(Protocol):
     async def complete(
         self,
         launch: LaunchSpec,
-        prompt: Prompt,
-        on_text: Callable[[str], None] | None,
+        call: CompletionCall,
         idle_seconds: float,
     ) -> wire.AssistantMessage:
         """Make one plain model call. Raises CallFailed."""

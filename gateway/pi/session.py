@@ -17,9 +17,10 @@ import anyio
 
 from ...core import Image, ToolCall, fenced, wire
 from ...core.messages import well_formed
+from ...core.provider_errors import ProviderError
 from ...core.run_state import RunEnded, RunState
 from ..base.long_text import give_way
-from .errors import AgentBusy, AgentRefused, AgentSilent, HistoryUnreadable, refusal
+from .errors import AgentBusy, AgentRefused, AgentSilent, HistoryUnreadable, ModelFailed, refusal
 from .interface import (
     AgentOutput,
     AgentRequest,
@@ -61,6 +62,7 @@ class PiSession:
         self._run: RunState | None = None
         self._watchdog = Watchdog(worker, spec.quiet_seconds, spec.tool_seconds)
         self._listening = anyio.CancelScope()
+        self._hang: ProviderError | None = None
         self._dialogs: dict[str, wire.Dialog] = {}
         """The extensions' dialogs that are waiting for an answer."""
 
@@ -72,10 +74,10 @@ class PiSession:
     def default_model(self) -> str:
         return self._worker.default_model
 
-    async def prompt(self, text: str, images: Sequence[Image]) -> None:
-        self._is_idle = False
+    async def prompt(self, text: str, images: Sequence[Image], *, patience: int = 1) -> None:
+        self._is_idle, self._hang = False, None
         self._run = RunState(self._worker.ids, text, images)
-        self._watchdog.reset()
+        self._watchdog.reset(patience)
         if command := self._run.next_command():
             await self._worker.write(command)
 
@@ -112,7 +114,14 @@ class PiSession:
         """Wait until pi writes, or until ``steer`` or ``abort`` has a command to send."""
         with anyio.CancelScope(deadline=self._watchdog.deadline) as self._listening:
             await self._worker.listen()
-        await self._watchdog.check()
+        try:
+            await self._watchdog.check()
+        except AgentSilent as silence:
+            if not self._watchdog.is_asking_model:
+                raise
+            # If pi can still end the run, it was the provider that hung, and the session is sound.
+            self._hang = ProviderError.hang(silence.seconds)
+            self.abort()
 
     async def _end_message(self, run: RunState, ended: RunEnded) -> None:
         while self._dialogs:  # The turn that would have asked the person is over.
@@ -127,6 +136,8 @@ class PiSession:
                 raise refusal(run.refusal)
             if run.has_leftover:
                 await self._worker.request("clear_queue")
+            if self._hang and ended.aborted:
+                raise ModelFailed(self._hang)
 
     def steer(self, text: str, images: Sequence[Image]) -> bool:
         if not (self._run and self._run.steer(text, images)):
@@ -221,6 +232,10 @@ class PiSession:
     async def rewind(self, checkpoint: Checkpoint) -> None:
         self._worker.history = None
         await self._spec.history.rewind(checkpoint)
+        await self.reload()
+
+    async def reload(self) -> None:
+        self._worker.history = None
         await self.load(self.model)
 
     async def close(self) -> None:

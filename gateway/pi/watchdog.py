@@ -23,12 +23,14 @@ class Watchdog:
 
     def __init__(self, worker: Worker, quiet_seconds: float, tool_seconds: float) -> None:
         self._worker = worker
-        self._quiet_seconds = quiet_seconds
+        self._usual_seconds = quiet_seconds
         self._tool_seconds = max(tool_seconds, quiet_seconds)
         self.reset()
 
-    def reset(self) -> None:
-        """Start watching a new run."""
+    def reset(self, patience: int = 1) -> None:
+        """Start watching a new run, in which the model may be quiet so many times as long."""
+        self._quiet_seconds = self._usual_seconds * patience
+        self.is_asking_model = False
         self._working: set[str] = set()
         self._active_at = anyio.current_time()
         self._is_probing = False
@@ -39,8 +41,9 @@ class Watchdog:
     @property
     def deadline(self) -> float:
         """When to call ``check`` if nothing is heard before."""
-        quiet_since = max(self._active_at, self._probed_at)
-        return min(quiet_since + self._quiet_seconds, self._stop_by)
+        if self._stop_by < math.inf:
+            return self._stop_by
+        return max(self._active_at, self._probed_at) + self._quiet_seconds
 
     def expect_stop(self) -> None:
         """Give the run three more seconds to end."""
@@ -56,6 +59,8 @@ class Watchdog:
 
     def saw(self, event: wire.PiEvent) -> None:
         match event:
+            case wire.ModelCall() | wire.AssistantMessage():
+                self.is_asking_model = isinstance(event, wire.ModelCall)
             case wire.ToolStart(call_id):
                 self.work_began(call_id)
             case wire.ToolEnd(call_id):

@@ -94,8 +94,9 @@ class ModelStream:
         self._body = {"model": model["id"], **body}
         self._reply: Say | None = None
         self._unsent: list[str] = []
-        self._sent = ""
+        self._sent = self._commentary = ""
         self._joiner = wire.DeltaJoiner()
+        self.name = f"{model['provider']}/{model['id']}"
         self.error = ""
         self.may_retry = False
         self.calls: list[wire.Json] = []
@@ -111,6 +112,10 @@ class ModelStream:
             await anyio.sleep(POLL_SECONDS)
         if reply.cut:
             self.error, self.may_retry = "terminated", True
+        elif reply.error:
+            self._fail(reply.error)
+        elif reply.finish == "refusal":
+            self.error = "Provider finish_reason: content_filter"
         else:
             self.calls = [
                 {"id": uuid.uuid4().hex, "name": call.name, "arguments": dict(call.arguments)}
@@ -123,17 +128,24 @@ class ModelStream:
         # In a thread, since a script may block, as it may behind the model's HTTP server.
         step = await anyio.to_thread.run_sync(self._script._next, request, abandon_on_cancel=True)
         if isinstance(step, Fail):
-            self.error = f"{step.status} {step.message}"
-            self.may_retry = step.status in _PASSING_STATUSES
+            self._fail(step)
             return Say()
         if not isinstance(step, Say):
             step = Say(step) if isinstance(step, str) else Say(calls=[step])
         self._unsent = [*filter(None, [step.text] if isinstance(step.text, str) else step.text)]
+        if step.commentary:
+            self._commentary = step.commentary + ("\n\n" if self._unsent else "")
+            self._unsent.insert(0, self._commentary)
         return step
+
+    def _fail(self, step: Fail) -> None:
+        self.error = f"{step.status} {step.body or step.message}"
+        self.may_retry = step.status in _PASSING_STATUSES
 
     def message(self, *, aborted: bool = False) -> wire.AssistantMessage:
         """Return the call as it has ended."""
-        name, text = f"{self._model['provider']}/{self._model['id']}", well_formed(self._sent)
+        name = self.name
+        text = well_formed(self._sent.removeprefix(self._commentary))
         if aborted or self.error:
             return wire.AssistantMessage(
                 text, "aborted" if aborted else "error", self.error, name, Usage()
@@ -141,8 +153,10 @@ class ModelStream:
         read, written = tokens_in(self._body), len(self._sent) // 4
         prices = self._model.get("cost", {})
         cost = (read * prices.get("input", 0) + written * prices.get("output", 0)) / 10**6
-        reason = "toolUse" if self.calls else "stop"
-        return wire.AssistantMessage(text, reason, "", name, Usage(read, written, 0, cost))
+        reply = self._reply or Say()
+        reason = "toolUse" if self.calls else "length" if reply.finish == "length" else "stop"
+        usage = Usage(read + reply.cache_write, written, reply.cache_read, cost)
+        return wire.AssistantMessage(text, reason, "", name, usage, self._commentary.rstrip())
 
 
 def tokens_in(value: object) -> int:

@@ -9,7 +9,7 @@ import json
 import os
 import signal
 import subprocess
-from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -17,8 +17,9 @@ from typing import Any
 
 import anyio
 
-from ...core import Image, Prompt, ToolCall, wire
+from ...core import Image, ToolCall, wire
 from ...core.config.schema import PoolSettings
+from ...core.provider_errors import ProviderError
 from ...core.run_state import RunEnded
 from ..base.tasks import Signal
 from ..demo.scripted_model import ScriptedModel
@@ -27,14 +28,15 @@ from ..pi.errors import (
     AgentRefused,
     AgentSilent,
     CallFailed,
-    HistoryUnreadable,
-    NoCredentials,
+    ModelFailed,
     NothingToCompact,
+    refusal,
 )
 from ..pi.interface import (
     AgentSession,
     Checkpoint,
     Compacted,
+    CompletionCall,
     ExtensionDialog,
     SessionEvent,
     SessionSpec,
@@ -44,6 +46,7 @@ from ..pi.interface import (
 )
 from ..pi.launch import LaunchSpec
 from ..pi.places import Limits, Place, Places
+from ._fake_history import FakeHistory, content_of
 from ._fake_model import ModelStream, Setup, tokens_in
 
 _RETRY_PAUSES = (0.02, 0.04, 0.08)
@@ -96,22 +99,32 @@ class FakeHost:
     async def complete(
         self,
         launch: LaunchSpec,
-        prompt: Prompt,
-        on_text: Callable[[str], None] | None,
+        call: CompletionCall,
         idle_seconds: float,
     ) -> wire.AssistantMessage:
         try:
-            setup = Setup.of(launch)
+            prompt, setup = call.prompt, Setup.of(launch)
         except AgentLost as error:
             raise CallFailed(str(error)) from None
         if not (model := setup.models.get(prompt.model or setup.default_model)):
             raise CallFailed(f"pi knows no model {prompt.model or 'to use'}", lasting=True)
-        messages = [{"role": "system", "content": prompt.system}, _from_user(prompt.text)]
+        messages = [
+            {"role": "system", "content": prompt.system},
+            {"role": "user", "content": prompt.text},
+        ]
         stream = ModelStream(self._script, model, {"messages": messages})
-        while (delta := await stream.next_delta()) is not None:
-            if on_text:
-                on_text(delta)
-        return stream.message()
+        try:
+            while True:
+                with anyio.fail_after(call.quiet_seconds):
+                    if (delta := await stream.next_delta()) is None:
+                        return stream.message()
+                if call.on_text:
+                    call.on_text(delta)
+        except TimeoutError:
+            raise ModelFailed(ProviderError.hang(call.quiet_seconds or 0)) from None
+        finally:
+            with anyio.CancelScope(shield=True):
+                await call.on_usage(stream.name, stream.message().usage)
 
     def describe(self) -> dict[str, Any]:
         busy = [each.spec.launch for each in self._open if not each.is_closed]
@@ -126,11 +139,7 @@ class _Aborted(Exception):
 
 
 class FakeSession:
-    """A session whose run only moves while its events are read, so it needs no task of its own.
-
-    The history's file holds the messages as the model gets them, one to a line. A line with a
-    ``summary`` replaces all the messages before it.
-    """
+    """A session whose run only moves while its events are read, so it needs no task of its own."""
 
     def __init__(self, script: ScriptedModel, setup: Setup, places: Places, place: Place) -> None:
         self._setup = setup
@@ -140,7 +149,8 @@ class FakeSession:
         self._script = script
         self._places = places
         self._place = place
-        self._messages: list[wire.Json] = []
+        self._history = FakeHistory(self.spec.history.path)
+        self._patience = 1
         self._run: AsyncGenerator[SessionEvent, None] | None = None
         self._steering: wire.Json | None = None
         self._is_aborted = False
@@ -151,8 +161,8 @@ class FakeSession:
 
     # A run
 
-    async def prompt(self, text: str, images: Sequence[Image]) -> None:
-        self._steering, self._is_aborted = None, False
+    async def prompt(self, text: str, images: Sequence[Image], *, patience: int = 1) -> None:
+        self._steering, self._is_aborted, self._patience = None, False, patience
         sees = "image" in self._setup.models.get(self.model, {}).get("input", ())
         self._run = self._agent_loop(_from_user(text, images if sees else ()))
 
@@ -165,6 +175,9 @@ class FakeSession:
                     return
         except _Aborted:
             pass
+        except ModelFailed:
+            self._run = None
+            raise
         self._run = None
         yield RunEnded(aborted=self._is_aborted)
 
@@ -187,7 +200,7 @@ class FakeSession:
 
     async def _agent_loop(self, prompt: wire.Json) -> AsyncGenerator[SessionEvent, None]:
         if self.model not in self._setup.models:
-            raise NoCredentials("No API key found for the selected model.")
+            raise refusal("No API key found for the selected model.")
         self._add(prompt)
         goes_on, is_first, failures = True, True, 0
         while goes_on or (self._steering and not self._is_aborted):
@@ -197,7 +210,7 @@ class FakeSession:
                 self._steering = None
                 yield RunEnded(steered=True)
             is_first = False
-            stream = self._ask(self._setup.system, self._messages, self._setup.tools)
+            stream = self._ask(self._setup.system, self._history.context(), self._setup.tools)
             try:
                 while (delta := await self._next_delta(stream)) is not None:
                     yield wire.TextDelta(delta)
@@ -206,7 +219,7 @@ class FakeSession:
                 raise
             message = stream.message()
             if not message.failed:
-                self._add(_from_model(message.text, stream.calls))
+                self._add(_from_model(message, stream.calls))
             yield message
             failures = failures + 1 if stream.may_retry else 0
             goes_on = 0 < failures <= len(_RETRY_PAUSES)
@@ -230,8 +243,11 @@ class FakeSession:
         return ModelStream(self._script, self._setup.models[self.model], body)
 
     async def _next_delta(self, stream: ModelStream) -> str | None:
-        with self._waiting_up_to(self.spec.quiet_seconds):
-            return await stream.next_delta()
+        try:
+            with self._waiting_up_to(self.spec.quiet_seconds * self._patience):
+                return await stream.next_delta()
+        except AgentSilent as silence:
+            raise ModelFailed(ProviderError.hang(silence.seconds)) from None
 
     @contextmanager
     def _waiting_up_to(self, seconds: float | None) -> Iterator[None]:
@@ -272,8 +288,8 @@ class FakeSession:
             result = step if isinstance(step, ToolAnswer) else await self._result_of(step)
             results.append(result)
             text = result.error or result.text
-            self._add({"role": "tool", "tool_call_id": each["id"], "content": text})
-            yield wire.ToolEnd(each["id"], each["name"], bool(result.error))
+            self._add({"role": "toolResult", "toolCallId": each["id"], "content": content_of(text)})
+            yield wire.ToolEnd(each["id"], each["name"], bool(result.error), hash(text))
 
     async def _result_of(self, step: ToolGate | ToolRequest | ToolCall) -> ToolAnswer:
         try:
@@ -313,27 +329,30 @@ class FakeSession:
         return self._thinking, self._levels
 
     async def compact(self, instructions: str) -> Compacted:
-        messages = self._messages
+        messages = self._history.context()
         starts = [index for index, each in enumerate(messages) if each["role"] == "user"]
         cut = max((at for at in starts if tokens_in(messages[at:]) >= _TOKENS_KEPT), default=0)
         if not any(each["role"] == "assistant" for each in messages[:cut]):
             raise NothingToCompact("Nothing to compact (session too small)")
         self._is_aborted = False
-        request = _from_user(f"{json.dumps(messages[:cut])}\n\n{instructions}")
+        request = {"role": "user", "content": f"{json.dumps(messages[:cut])}\n\n{instructions}"}
         stream = self._ask("Summarise this conversation.", [request], ())
         with self._waiting_up_to(self.spec.tool_seconds):
             while await stream.next_delta() is not None:
                 pass
         if (summary := stream.message()).failed:
-            raise AgentRefused(f"Summarization failed: {summary.error}")
-        self._add({"summary": [_from_user(f"Summary: {summary.text}"), *messages[cut:]]})
-        return Compacted(tokens_in(messages), tokens_in(self._messages), summary.usage)
+            raise refusal(f"Summarization failed: {summary.error}")
+        self._history.add_summary(summary.text, kept=len(messages) - cut)
+        return Compacted(tokens_in(messages), tokens_in(self._history.context()), summary.usage)
 
     def checkpoint(self) -> Checkpoint:
         return self.spec.history.checkpoint()
 
     async def rewind(self, checkpoint: Checkpoint) -> None:
         await self.spec.history.rewind(checkpoint)
+        await self.load()
+
+    async def reload(self) -> None:
         await self.load()
 
     async def close(self) -> None:
@@ -344,33 +363,21 @@ class FakeSession:
     # The history
 
     async def load(self) -> None:
-        history, self._messages = self.spec.history, []
-        await history.prepare(self.spec.launch.workspace)
-        header, *lines = history.path.read_bytes().splitlines()
-        if not header.startswith(b'{"type": "session"'):
-            raise HistoryUnreadable(f"Session file is not a valid pi session: {history.path}")
-        for line in lines:
-            with suppress(ValueError):  # pi skips a damaged entry too.
-                self._remember(json.loads(line))
+        await self.spec.history.prepare(self.spec.launch.workspace)
+        self._history.load()
 
-    def _add(self, entry: wire.Json) -> None:
+    def _add(self, message: wire.Json) -> None:
         if not self.is_closed:
-            with self.spec.history.path.open("a") as file:
-                file.write(json.dumps(entry) + "\n")
-            self._remember(entry)
-
-    def _remember(self, entry: wire.Json) -> None:
-        self._messages = entry.get("summary") or [*self._messages, entry]
+            self._history.add_message(message)
 
 
 def _from_user(text: str, images: Sequence[Image] = ()) -> wire.Json:
-    urls = [f"data:{each.mime_type};base64,{each.data}" for each in images]
-    shown = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
-    return {"role": "user", "content": [{"type": "text", "text": text}, *shown]}
+    return {"role": "user", "content": content_of(text, images)}
 
 
-def _from_model(text: str, calls: list[wire.Json]) -> wire.Json:
-    return {"role": "assistant", "content": text} | ({"tool_calls": calls} if calls else {})
+def _from_model(message: wire.AssistantMessage, calls: list[wire.Json]) -> wire.Json:
+    content = [*content_of(message.text), *({"type": "toolCall"} | each for each in calls)]
+    return {"role": "assistant", "content": content, "stopReason": message.stop_reason}
 
 
 async def _run_built_in(call: ToolCall, launch: LaunchSpec) -> ToolAnswer:

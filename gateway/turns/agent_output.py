@@ -1,25 +1,45 @@
 """Turning what the agent writes during one run into previews, statuses and replies."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from enum import Enum
 
 import anyio
 
 from ...core import Reply, wire
+from ...core.endings import Ending
 from ...core.events import ToolDone, ToolUse
-from ...core.messages import ReplyKind
+from ...core.messages import NO_REPLY, ReplyKind
+from ...core.provider_errors import ProviderError
 from ...core.run_state import RunEnded
-from ..pi.errors import AgentError, EmptyReply, model_error
+from ...core.text.scaffolding import without_scaffolding, writes_tool_call
+from ..base.long_text import in_thread_if_long
 from ..pi.interface import AgentOutput
 from ..pi.tool_specs import SENDING_TOOLS
 from ..usage.tracker import SPENT
 from . import phrases
 from .live.output import LiveOutput
 from .live.preview import Preview
+from .outcome import TurnOutcome
 from .replies import ReplyWriter
-from .review import review
+from .review import is_progress, review
 from .state import TurnState
+
+_CUT_TOKEN = re.compile(
+    "|".join(rf"{re.escape(NO_REPLY[:end])}\Z" for end in range(1, len(NO_REPLY) - 1))
+    + r"|\bNO_(R|RE|REP|REPL)?\Z"
+)
+
+
+class NoAnswer(Enum):
+    """How a model can end a run without having answered. The value says so to a person."""
+
+    EMPTY = phrases.EMPTY_REPLY
+    UNFINISHED = phrases.NO_ANSWER
+    """It reasoned, narrated or used tools, and then said nothing."""
+    TOOL_AS_TEXT = phrases.TOOL_AS_TEXT
 
 
 class OutputHandler:
@@ -29,7 +49,16 @@ class OutputHandler:
     so that it can usually share one write with the turn's outcome.
     """
 
-    def __init__(self, turn: TurnState, live: LiveOutput, replies: ReplyWriter, model: str) -> None:
+    def __init__(
+        self,
+        turn: TurnState,
+        live: LiveOutput,
+        replies: ReplyWriter,
+        model: str,
+        on_output: Callable[[], Awaitable[None]],
+    ) -> None:
+        """``on_output`` is called ahead of whatever shows that the model is answering."""
+        self._on_output = on_output
         self._turn = turn
         self._live = live
         self._replies = replies
@@ -37,11 +66,13 @@ class OutputHandler:
         self._preview = Preview(turn, live)
         self._last: wire.AssistantMessage | None = None
         self._asked_at = anyio.current_time()
+        self._has_just_sent = False
 
     async def handle(self, event: AgentOutput) -> None:
         turn, live = self._turn, self._live
         match event:
             case wire.TextDelta(text):
+                await self._on_output()
                 await self._deliver_held()
                 await self._preview.extend(text)
             case wire.AssistantMessage():
@@ -51,41 +82,72 @@ class OutputHandler:
                 await live.emit("llm_call", {"model": self._model})
             case wire.ToolStart(call_id, name, arguments):
                 turn.note_step()
+                is_message = name in SENDING_TOOLS
+                now = anyio.current_time()
+                turn.loops.began(call_id, name, arguments, now, is_message=is_message)
+                self._stop_if_looping()
                 label = phrases.tool_label(name)(turn.language, name=name)
                 facts = {"tool_id": call_id, "name": name, "label": label, "arguments": arguments}
                 await live.emit("tool_selection", facts)
                 live.show(ToolUse(name, label))
-            case wire.ToolEnd(_, name, failed):
-                if name not in SENDING_TOOLS or failed:
+            case wire.ToolEnd(call_id, name, failed, result):
+                turn.loops.ended(call_id, result, anyio.current_time(), failed=failed)
+                self._has_just_sent = name in SENDING_TOOLS and not failed
+                if not self._has_just_sent:
                     turn.note_last_sent(None)
                 live.show(ToolDone(name, failed))
             case wire.Retry(attempt, attempts, seconds, error):
-                self._last = None
-                facts = {"failure": error, "attempt": attempt, "attempts": attempts}
+                self._last, cause = None, ProviderError.read(error).cause(turn.language)
+                facts = {"failure": cause, "attempt": attempt, "attempts": attempts}
                 await live.emit("reflection", facts | {"recovery": f"retry in {seconds:g} s"})
-            case wire.CompactionStart(overflow=False):
-                await self._deliver_held()  # The answer is ready, and compacting takes a while.
+            case wire.CompactionStart(overflow=False) if self._last:
+                if not await self._fault_in(self._last) and not self._last.is_cut_off:
+                    await self._deliver_held()  # It is ready, and compacting takes a while.
             case wire.CompactionEnd(will_retry, usage):
                 turn.usage.add(self._model, usage)
                 if will_retry:
                     self._last = None
                     self._preview.close()
 
-    async def conclude(self, ended: RunEnded) -> Reply | AgentError | None:
-        """Return the closing reply, or the model's failure, or None if the run was aborted."""
+    async def conclude(
+        self, ended: RunEnded, *, was_reminded: bool
+    ) -> TurnOutcome | ProviderError | NoAnswer:
+        """Return the turn's outcome, or else why the run has not given one."""
         turn, last = self._turn, self._last
         has_answer = last is not None and last.is_answer
         was_aborted = ended.aborted or (last and last.aborted) or turn.control.ending
         if was_aborted and not (has_answer or turn.progress.answered):
             self._preview.close()
-            return None
+            return TurnOutcome(ending=turn.control.ending or Ending("stopped"))
         if last and last.failed:
-            return model_error(last)
-        text = last.text if last and not last.calls_tool else ""
-        spoke = any(each.kind != "notice" for each in turn.view.replies)
-        if has_answer and not text.strip() and not spoke:
-            return EmptyReply()
-        return await self._reviewed("closing", text)
+            return ProviderError.read(last.error)
+        if not (last and has_answer):
+            return TurnOutcome(await self._reviewed("closing", ""))
+        fault = await self._fault_in(last)
+        if fault is NoAnswer.TOOL_AS_TEXT or (fault and not self._has_answered(was_reminded)):
+            await self._deliver("narration", last.commentary)
+            is_blank = not (last.text or last.commentary or last.usage.output or turn.view.steps)
+            return NoAnswer.EMPTY if is_blank else fault
+        reply = await self._closing(last)
+        if last.is_cut_off and not reply.suppressed:
+            return TurnOutcome(reply, Ending("truncated", phrases.CUT_OFF(turn.language)))
+        return TurnOutcome(reply)
+
+    async def _fault_in(self, answer: wire.AssistantMessage) -> NoAnswer | None:
+        return await in_thread_if_long(_fault_in, _text_of(answer))
+
+    def _has_answered(self, was_reminded: bool) -> bool:
+        """Return whether the agent has said enough to end without a closing reply."""
+        view = self._turn.view
+        sent = [each for each in view.replies if each.kind == "sent" and not is_progress(each.text)]
+        ended_with_it = bool(sent) and sent[-1] is view.replies[-1] and self._has_just_sent
+        return self._turn.progress.answered or ended_with_it or (was_reminded and bool(sent))
+
+    def _stop_if_looping(self) -> None:
+        turn, loops = self._turn, self._turn.loops
+        if turn.config.settings.agent.stop_loops and (loops.is_flooding or loops.is_repeating):
+            cause = phrases.FLOODING if loops.is_flooding else phrases.REPEATING
+            turn.control.stop(Ending("looping", cause(turn.language)))
 
     @contextmanager
     def previewing(self) -> Iterator[None]:
@@ -106,15 +168,30 @@ class OutputHandler:
         await self._live.emit("llm_call", {"model": message.model, "tokens": tokens, "ms": ms})
         if message.failed or message.aborted:
             self._preview.close()
-        elif message.calls_tool:
-            await self._deliver("narration", message.text)
+            return
+        await self._on_output()
+        if message.calls_tool:
+            await self._deliver("narration", f"{message.commentary}\n\n{message.text}".strip())
             if not await turn.usage.within_budget(turn.language):
                 turn.control.stop(turn.failure(SPENT(turn.language)))
 
     async def _deliver_held(self) -> None:
+        """Deliver an answer after which the run has gone on."""
         if self._last and self._last.is_answer:
             last, self._last = self._last, None
-            await self._deliver("closing", last.text)
+            if last.is_cut_off or await self._fault_in(last):
+                await self._deliver("narration", f"{last.commentary}\n\n{_text_of(last)}".strip())
+            else:
+                await self._replies.say(await self._closing(last))
+
+    async def _closing(self, answer: wire.AssistantMessage) -> Reply:
+        """Return the closing reply. Its commentary goes ahead of it, unless it is silence."""
+        turn = self._turn
+        reply = await review(turn.hooks, turn.view, turn.reply("closing", _text_of(answer)))
+        if answer.commentary and not reply.suppressed:
+            await self._deliver("narration", answer.commentary)
+        self._preview.close(reply)
+        return reply
 
     async def _deliver(self, kind: ReplyKind, text: str) -> None:
         if text.strip():
@@ -127,3 +204,15 @@ class OutputHandler:
         reply = await review(turn.hooks, turn.view, turn.reply(kind, text))
         self._preview.close(reply)
         return reply
+
+
+def _text_of(answer: wire.AssistantMessage) -> str:
+    """Return an answer's text, without the start of a silence token in which it was cut off."""
+    token = answer.is_cut_off and _CUT_TOKEN.search(answer.text, len(answer.text) - len(NO_REPLY))
+    return answer.text[: token.start()] if token else answer.text
+
+
+def _fault_in(text: str) -> NoAnswer | None:
+    if writes_tool_call(text):
+        return NoAnswer.TOOL_AS_TEXT
+    return None if without_scaffolding(text).strip() else NoAnswer.UNFINISHED

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from ...core import Language, Outcome, Reply
 from ...core.endings import Ending
+from ...core.provider_errors import ProviderError
 from ..base.errors import StoreDamaged
 from ..config.snapshot import ConfigSnapshot
-from ..pi.errors import AgentSilent, EmptyReply, HistoryUnreadable, NoCredentials
+from ..pi.errors import AgentSilent, HistoryUnreadable, ModelFailed
 from ..queue.open_turns import OpenTurn
 from . import phrases
 
@@ -29,15 +30,19 @@ class TurnOutcome:
     """A steering message that the agent has taken up. Its turn continues the same run."""
 
 
-def cause_of(error: Exception | str, config: ConfigSnapshot, language: Language) -> str:
-    """Put an expected error into words for the person, without any secret."""
+def failure_of(
+    error: Exception | ProviderError | str, config: ConfigSnapshot, language: Language
+) -> Ending:
+    """Return the ending for an expected error, in words for the person and without any secret."""
     match error:
-        case NoCredentials():  # pi's own advice is to type /login, which a chat cannot.
-            cause = phrases.NO_CREDENTIALS(language)
+        case ModelFailed():
+            log.warning("the model failed: %s", error)
+            return failure_of(error.error, config, language)
+        case ProviderError():
+            detail = error.redacted(config.redact).summary
+            return Ending("failed", error.cause(language), error.advice(language), detail)
         case AgentSilent():
             cause = phrases.NO_ACTIVITY(language, seconds=error.seconds)
-        case EmptyReply():
-            cause = phrases.EMPTY_REPLY(language)
         case HistoryUnreadable():
             cause = phrases.DAMAGED_HISTORY(language, cause=error)
         case StoreDamaged():
@@ -45,4 +50,4 @@ def cause_of(error: Exception | str, config: ConfigSnapshot, language: Language)
             cause = phrases.STORE_DAMAGED(language)
         case _:
             cause = str(error)
-    return config.redact(cause)[:_LONGEST_CAUSE]
+    return Ending("failed", config.redact(cause)[:_LONGEST_CAUSE])

@@ -1,21 +1,40 @@
 """What the gateway itself says about turns."""
 
-from ...core import Phrase
+from ...core import Language, Phrase
+from ...core.provider_errors import ProviderError
+from ..conversations.omissions import Part
 
 BACKGROUND_FAILED = Phrase("⚠️ `{label}` did not finish: {cause}", "⚠️ `{label}` 未能完成：{cause}")
 TOO_LONG = Phrase("it took over {seconds:g} s", "用时超过 {seconds:g} 秒")
 NO_SUCH_AGENT = Phrase("there is no agent {id} in the config", "配置中没有名为 {id} 的助手")
 FAILING_OVER = Phrase(
-    "⚠️ `{failed}` failed ({cause}), so `{next}` takes over for now.",
-    "⚠️ `{failed}` 出错（{cause}），暂时改用 `{next}`。",
+    "⚠️ `{failed}` failed, so `{next}` takes over for now: {cause}.",
+    "⚠️ `{failed}` 出错，暂时改用 `{next}`：{cause}。",
+)
+WAITING_FOR_PROVIDER = Phrase(
+    "⏳ The model's provider is not answering. Your messages wait for it for up to an hour, so "
+    "there is no need to send them again. /stop cancels.",
+    "⏳ 模型服务暂时没有响应。你的消息最多会等待一小时，恢复后自动回答，不必重发。"
+    "发送 /stop 可以取消。",
+)
+MESSAGE_LEFT_OUT = Phrase(
+    "That message is left out of the conversation. {advice}", "这条消息不会留在对话里。{advice}"
+)
+LAST_STEP_LEFT_OUT = Phrase(
+    "What the agent was last given is left out of the conversation. /retry goes on without it.",
+    "助手最后收到的内容不会留在对话里。发送 /retry 可以跳过它继续。",
+)
+REPEATING = Phrase("the agent kept repeating itself", "助手一直在重复同样的操作")
+FLOODING = Phrase("the agent kept sending messages", "助手一直在不停地发消息")
+CUT_OFF = Phrase("the answer was cut off at the model's output limit", "回答达到输出上限，被截断了")
+NO_ANSWER = Phrase("the model stopped without giving an answer", "模型没有给出回答就停下了")
+TOOL_AS_TEXT = Phrase(
+    "the model wrote a tool call as text, so the tool did not run",
+    "模型把工具调用写成了文字，工具没有运行",
 )
 EMPTY_REPLY = Phrase("the model sent an empty reply", "模型返回了空回复")
 NO_ACTIVITY = Phrase("nothing happened for {seconds:g} s", "{seconds:g} 秒内没有任何动静")
 INTERNAL_ERROR = Phrase("an internal error; the log has details", "内部错误，详情见日志")
-NO_CREDENTIALS = Phrase(
-    "pi has no login or key for this model; run `pi-gateway login` on the gateway's machine",
-    "pi 没有这个模型的登录信息或密钥，请在网关所在的机器上运行 `pi-gateway login`",
-)
 DAMAGED_HISTORY = Phrase(
     "this conversation cannot be opened ({cause}); /new starts another",
     "无法打开这个对话（{cause}），发送 /new 可以开始新对话",
@@ -38,6 +57,26 @@ NOT_ALL_SHOWN = Phrase(
     "⚠️ {count:,} more characters are not shown.", "⚠️ 还有 {count:,} 个字符未显示。"
 )
 ASKED_BY = Phrase("For `{sender}` in `{chat}`.", "来自 `{chat}` 中的 `{sender}`。")
+
+_LEFT_OUT = Phrase(
+    "⚠️ From here on, the agent does not see {part}, because {cause}.",
+    "⚠️ 因为{cause}，助手从现在起看不到{part}。",
+)
+_TOO_LONG_TO_READ = Phrase("the conversation is too long for the model", "对话对模型来说太长了")
+_PARTS: dict[Part, Phrase] = {
+    "unanswered": Phrase("what it last left unanswered", "上次没能回答的内容"),
+    "pictures": Phrase("the earlier pictures", "之前的图片"),
+    "latest": Phrase("the last exchange", "上一轮对话"),
+    "recent": Phrase("the last eight exchanges", "最近八轮对话"),
+    "older": Phrase("anything before the last two exchanges", "最近两轮之前的对话"),
+    "everything": Phrase("the conversation so far", "此前的全部对话"),
+}
+
+
+def left_out(part: Part, error: ProviderError, language: Language) -> str:
+    """Return the notice that a part of the history has been left out because of an error."""
+    cause = _TOO_LONG_TO_READ(language) if error.kind == "overflow" else error.cause(language)
+    return _LEFT_OUT(language, part=_PARTS[part](language), cause=cause)
 
 
 _TOOL_LABELS = {

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ...core import Language, Message
 from ...core.endings import Ending
+from ...core.messages import API
 from . import phrases
 
 
@@ -20,6 +21,8 @@ class TurnPolicy:
     meets_newer_messages: bool = True
     """It can steer or interrupt another turn, and another can steer or interrupt it."""
     retryable: bool = True
+    waits_out_outages: bool = True
+    """It is tried again until the provider is back. A program is told of the failure at once."""
     leaves_notes: bool = False
     """What it says is noted for the chat's own agent. Otherwise it is given those notes."""
     seconds: float | None = None
@@ -32,13 +35,15 @@ class TurnPolicy:
     @classmethod
     def of(cls, message: Message) -> "TurnPolicy":
         if (background := message.background) is None:
-            return _FOREGROUND
+            is_chat = message.interactive and message.address.channel != API
+            return _IN_CHAT if is_chat else _FOR_PROGRAM
         return cls(
             low_priority=True,
             shows_progress=False,
             claimable=False,
             meets_newer_messages=False,
             retryable=False,
+            waits_out_outages=False,
             leaves_notes=True,
             seconds=background.seconds,
             remembered_turns=background.remembered_turns,
@@ -56,4 +61,5 @@ class TurnPolicy:
         return phrases.BACKGROUND_FAILED(language, label=self.label, cause=cause)
 
 
-_FOREGROUND = TurnPolicy()
+_IN_CHAT = TurnPolicy()
+_FOR_PROGRAM = TurnPolicy(waits_out_outages=False)

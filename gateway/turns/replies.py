@@ -76,10 +76,12 @@ class ReplyWriter:
         """Store the last replies together with the outcome, in one write."""
         turn, ending = self._turn, outcome.ending
         replies = [outcome.reply] if outcome.reply else []
-        if ending:
+        if ending and not replies:
             replies += held_back(turn.view)
         said = replace(turn.view, replies=(*turn.view.replies, *replies)).delivered
-        name: Outcome = "answered" if said else "silent"
+        # A notice, as of a failover, does not turn the agent's silence into an answer.
+        is_answer = any(each.kind != "notice" or not turn.reached_agent for each in said)
+        name: Outcome = "answered" if is_answer else "silent"
         notices = []
         if ending:
             name, can_retry = ending.outcome, turn.request is not None
@@ -94,9 +96,10 @@ class ReplyWriter:
             outcome=name,
             messages=tuple(reply.text for reply in (*said, *added)),
             seconds=self._live.seconds,
-            error=turn.config.redact(ending.cause) if ending and ending.cause else None,
+            error=turn.config.redact(ending.error) if ending and ending.error else None,
             usage=turn.usage.total,
             started_tool=turn.progress.started_tool,
+            truncated=ending is not None and ending.reason == "truncated",
         )
         await self._commit([*replies, *added], result)
         return result

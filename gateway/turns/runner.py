@@ -19,11 +19,12 @@ import anyio
 import anyio.lowlevel
 from anyio.abc import TaskGroup
 
-from ...core import ConversationError, Message, Reply, Result, ToAgent, Turn
+from ...core import Completions, ConversationError, Message, Result, ToAgent, Turn
 from ...core.conversation import Retry, after_crash
 from ...core.endings import Ending
 from ...core.language import language_of
 from ...core.messages import well_formed
+from ...core.provider_errors import ProviderError
 from ...core.routing import with_header
 from ...core.run_state import RunEnded
 from ..access.owners import OWNERS_ONLY
@@ -38,7 +39,8 @@ from ..conversations.held import HeldConversation
 from ..conversations.service import ConversationService
 from ..media.workspace import FileProblem
 from ..outbox import Outbox
-from ..pi.errors import AgentCrashed, AgentError, AgentLost
+from ..pi.cooldowns import Cooldowns
+from ..pi.errors import AgentCrashed, AgentError, AgentLost, ModelFailed
 from ..pi.interface import AgentSession, ExtensionDialog, ToolGate, ToolRequest
 from ..plugin_host.hooks import Hooks, invoke
 from ..queue.inbox import Inbox
@@ -47,16 +49,17 @@ from ..store import Store
 from ..usage.metrics import TurnMetrics
 from ..usage.tracker import TurnUsage, UsageTracker
 from . import notes, phrases
-from .agent_output import OutputHandler
+from .agent_output import NoAnswer, OutputHandler
 from .delegation import Delegator
-from .failover import Failover
 from .last_resort import store_failure
 from .live.output import LiveOutput
 from .message_modes import Steering, interrupted_by_newer_messages
+from .outage import OutageWait
 from .outcome import TurnOutcome
 from .policy import TurnPolicy
 from .preparation import reason_not_to_ask, with_attachments
 from .questions import Asker
+from .recovery import Recovery, TryLater
 from .replies import ReplyWriter
 from .state import TurnState
 from .tools import ToolCallHandler
@@ -72,11 +75,12 @@ _SUSPECT_CRASHES = 2
 
 @dataclass(frozen=True, slots=True)
 class RunningTurn:
-    """A running turn's state, its previews and statuses, and its writer of replies."""
+    """A running turn's state, its previews and statuses, its writer of replies, and its waits."""
 
     state: TurnState
     live: LiveOutput
     replies: ReplyWriter
+    outage: OutageWait
 
 
 class TurnRunner:
@@ -97,6 +101,8 @@ class TurnRunner:
         asker: Asker,
         usage: UsageTracker,
         metrics: TurnMetrics,
+        completions: Completions,
+        cooldowns: Cooldowns,
     ) -> None:
         self._tasks = tasks
         self._config = config
@@ -107,8 +113,9 @@ class TurnRunner:
         self._asker = asker
         self._usage = usage
         self._metrics = metrics
+        self._completions = completions
+        self._cooldowns = cooldowns
         self._running: dict[str, RunningTurn] = {}
-        self._cooldown_until: dict[str, float] = {}
 
     def running(self, id: str) -> RunningTurn | None:
         """Return a message's turn while it is running on this daemon."""
@@ -173,7 +180,8 @@ class TurnRunner:
         conversation.waiting = partial(waiting_in_line, self._tasks, self._outbox, state)
         live = LiveOutput(state, self._tasks, self._outbox)
         replies = ReplyWriter(state, live, self._store, self._outbox)
-        return RunningTurn(state, live, replies)
+        outage = OutageWait(state, replies, self._completions, lambda: self._inbox.draining)
+        return RunningTurn(state, live, replies, outage)
 
     async def _outcome_of(
         self, turn: RunningTurn, open_turn: OpenTurn, note: str | None
@@ -277,6 +285,8 @@ class TurnRunner:
             try:
                 if session := await self._open_session(turn, alone=crashes >= _SUSPECT_CRASHES):
                     return await self._run_agent(turn, session, prompt)
+            except TryLater:
+                continue
             except AgentCrashed as error:
                 crashes += 1
                 await self._prepare_rerun(turn, error)
@@ -319,43 +329,47 @@ class TurnRunner:
     async def _run_agent(
         self, turn: RunningTurn, session: AgentSession, prompt: Message | None
     ) -> TurnOutcome:
-        """Prompt the agent, and again with a fallback for each model that fails.
+        """Prompt the agent, and again for as long as ``Recovery`` has something else to try.
 
         Without a ``prompt``, the agent has the message already and is only followed.
         """
         state = turn.state
-        failover = Failover(state, turn.replies, session, self._cooldown_until)
+        recovery = Recovery(state, turn.replies, session, prompt, self._cooldowns, turn.outage)
         with interrupted_by_newer_messages(state):
-            if prompt:
-                await failover.skip_failed_model()
+            await recovery.begin()
             while True:
-                answer, successor = await self._run_once(turn, session, prompt)
-                if isinstance(answer, Reply):
-                    return TurnOutcome(answer, successor=successor)
-                if answer is None:
-                    ending = state.control.ending or Ending("stopped")
-                    return TurnOutcome(ending=ending, successor=successor)
-                if successor is None:
-                    prompt = await failover.next_prompt(answer, prompt or state.message)
-                if successor or prompt is None:
-                    return TurnOutcome(ending=state.failure(answer), successor=successor)
+                ended, successor = await self._run_once(turn, session, prompt, recovery)
+                if isinstance(ended, TurnOutcome):
+                    return replace(ended, successor=successor)
+                if successor:  # The run has moved on to the steering message.
+                    problem = ended.value(state.language) if isinstance(ended, NoAnswer) else ended
+                    return TurnOutcome(ending=state.failure(problem), successor=successor)
+                step = await recovery.after(ended)
+                if isinstance(step, Ending):
+                    return TurnOutcome(ending=step)
+                prompt = step
 
     async def _run_once(
-        self, turn: RunningTurn, session: AgentSession, prompt: Message | None
-    ) -> tuple[Reply | AgentError | None, OpenTurn | None]:
-        """Return one run's closing reply or error, and the message that steered it, if any."""
+        self, turn: RunningTurn, session: AgentSession, prompt: Message | None, recovery: Recovery
+    ) -> tuple[TurnOutcome | ProviderError | NoAnswer, OpenTurn | None]:
+        """Return how one run has ended, and the message that steered it, if any."""
         state = turn.state
         if prompt:
             heard = await notes.for_turn(self._store, state)
             state.note_prompted(heard)
-            await session.prompt(with_header(prompt, heard), prompt.images)
+            text = with_header(prompt, heard)
+            await session.prompt(text, prompt.images, patience=recovery.patience)
             await turn.live.emit_state("started")
         # It shows the text as a preview, and has the plugins review each finished message.
-        output = OutputHandler(state, turn.live, turn.replies, session.model)
+        output = OutputHandler(state, turn.live, turn.replies, session.model, recovery.model_began)
         steering = Steering(state, session)
-        with state.control.on_stop(session.abort), steering.offering(), output.previewing():
-            ended = await self._read_events(turn, session, output)
-        return await output.conclude(ended), steering.offered if ended.steered else None
+        try:
+            with state.control.on_stop(session.abort), steering.offering(), output.previewing():
+                ended = await self._read_events(turn, session, output)
+        except ModelFailed as failure:
+            return failure.error, None
+        outcome = await output.conclude(ended, was_reminded=recovery.has_reminded)
+        return outcome, steering.offered if ended.steered else None
 
     async def _read_events(
         self, turn: RunningTurn, session: AgentSession, output: OutputHandler
@@ -404,6 +418,8 @@ class TurnRunner:
                 started_tool=state.progress.started_tool,
                 cut_short=outcome.ending is not None,
             )
+            if outcome.ending and outcome.reply:  # /retry must continue it, and not take it back.
+                conversation.note_other_turn()
         elif began:
             conversation.note_other_turn()
         result = await turn.replies.finish(outcome)  # One write, and then Outbox.dispatch.

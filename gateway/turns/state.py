@@ -8,11 +8,13 @@ import anyio
 from ...core import Message, Reply, Turn
 from ...core.conversation import Progress
 from ...core.endings import Ending
+from ...core.loops import LoopDetector
 from ...core.messages import ReplyKind
+from ...core.provider_errors import ProviderError
 from ..conversations.changes import TurnContext
 from ..queue.open_turns import OpenTurn
 from . import phrases
-from .outcome import TurnOutcome, cause_of
+from .outcome import TurnOutcome, failure_of
 from .policy import TurnPolicy
 
 
@@ -37,6 +39,7 @@ class TurnState:
         self.control = open_turn.control
         self.queue = open_turn.queue
         self.recovered = open_turn.recovered
+        self.loops = LoopDetector()
         self._view = view
         self._progress = open_turn.pending.progress
         self._request: Message | None = None
@@ -100,9 +103,9 @@ class TurnState:
         """Return the outcome of a turn that ends with the gateway's own words, or with none."""
         return TurnOutcome(self.reply("notice", text) if text else None)
 
-    def failure(self, error: Exception | str) -> Ending:
+    def failure(self, error: Exception | ProviderError | str) -> Ending:
         """Return the ending of a turn that has failed of an expected error."""
-        return Ending("failed", cause_of(error, self.config, self.language))
+        return failure_of(error, self.config, self.language)
 
     async def stop_when_overdue(self) -> None:
         """Stop the turn when the agent has had it for as long as the policy allows."""

@@ -76,6 +76,8 @@ class ToolCallHandler:
     async def _gate(self, call: ToolCall, cwd: str) -> ToolAnswer:
         turn = self._turn
         turn.note_last_sent(None)
+        if turn.control.ending:
+            raise _ToolError("The turn has been stopped.")
         guard = turn.agent.guard
         if call.name in FILE_TOOLS and await anyio.to_thread.run_sync(guard.forbids, call, cwd):
             raise _ToolError("That path takes in the gateway's own files, which are off limits.")

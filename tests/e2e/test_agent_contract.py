@@ -10,11 +10,12 @@ from agents import PIXEL, Agent, only, read, run, snapshot_of, until, when
 from support import bash, gone, send
 
 from pi_gateway.core import Image, Prompt, ToolCall, wire
+from pi_gateway.core.provider_errors import ProviderError
 from pi_gateway.core.run_state import RunEnded
 from pi_gateway.gateway.pi import errors
 from pi_gateway.gateway.pi.host import PiHost
-from pi_gateway.gateway.pi.interface import ToolAnswer, ToolGate, ToolRequest
-from pi_gateway.gateway.testing import Call, Fail, Say
+from pi_gateway.gateway.pi.interface import CompletionCall, ToolAnswer, ToolGate, ToolRequest
+from pi_gateway.gateway.testing import Call, Fail, Say, eventually
 from pi_gateway.gateway.testing._fake_pi import FakeHost
 
 pytestmark = pytest.mark.anyio
@@ -184,16 +185,15 @@ async def test_passing_faults_are_retried_three_times_and_lasting_ones_never(age
     assert [(each.attempt, each.attempts) for each in only(events, wire.Retry)] == [(1, 3), (2, 3)]
     assert model.requests[-1].texts("user", "assistant") == ["go"]
     for status, calls, kind in [
-        (503, 4, errors.ModelFailed),
-        (401, 1, errors.ModelFailed),
-        (400, 1, errors.BadRequest),
+        (503, 4, "outage"),
+        (401, 1, "account"),
+        (400, 1, "bad_request"),
     ]:
         model.expect(*[Fail(status, "no luck")] * calls)
         events = await run(session, "go")
         assert endings(events) == [("error", "")] * calls and events[-1] == RunEnded()
-        error = errors.model_error(only(events, wire.AssistantMessage)[-1])
-        assert type(error) is kind and str(error).startswith(str(status))
-        assert "no luck" in str(error)
+        error = ProviderError.read(only(events, wire.AssistantMessage)[-1].error)
+        assert (error.kind, error.status, error.summary) == (kind, status, "no luck")
 
 
 async def test_agent_forgets_what_is_rewound_or_removed_from_the_file(agent, model):
@@ -262,7 +262,7 @@ async def test_failures_have_types_and_none_keeps_the_sessions_place(agent, mode
     with pytest.raises(errors.AgentRefused, match="no/such"):
         await agent.open(model="no/such")
     model.expect(Say(until=release))
-    with pytest.raises(errors.AgentSilent):
+    with pytest.raises(errors.ModelFailed, match="nothing happened"):
         await agent.chat("hang", quiet_seconds=0.2)
     command = ["no/such" if part == "local/scripted" else part for part in agent.launch.command]
     with pytest.raises(errors.AgentLost, match=r"pi exited.*no/such"):
@@ -308,19 +308,31 @@ async def test_full_pool_makes_room_only_for_a_parked_or_closed_session(agent):
     assert list(opened) == ["second", "third"]
 
 
-async def test_completion_is_one_bare_call_that_is_never_retried(agent, model):
-    async def complete(on_text=None, **fields):
+async def test_completion_is_one_bare_call_that_is_never_retried(agent, model, release):
+    async def complete(on_text=None, quiet_seconds=None, **fields):
         prompt = Prompt(system="Be exact.", text="hi", **fields)
-        return await agent.host.complete(agent.completion_launch, prompt, on_text, 60)
+        call = CompletionCall(prompt, on_text, quiet_seconds, charge)
+        return await agent.host.complete(agent.completion_launch, call, 60)
 
-    pieces = []
+    async def charge(model, usage):
+        charged.append(usage)
+
+    pieces, charged = [], []
     model.expect(Say(["a", "\ud83d", "\ude00"]), Fail(429, "slow down"))
     answer, (request,) = await complete(pieces.append), model.requests
     assert ("".join(pieces), answer.text, answer.model) == ("a😀", "a😀", "local/scripted")
     assert (request.system, request.said, request.tools) == ("Be exact.", ["hi"], [])
-    assert answer.usage.input > 0
+    assert answer.usage.input > 0 and charged == [answer.usage]
     failed = await complete(model="own/deep")
     assert failed.failed and failed.error.startswith("429") and len(model.requests) == 2
     with pytest.raises(errors.CallFailed, match="knows no model no/such") as caught:
         await complete(model="no/such")
     assert caught.value.lasting
+    model.expect(Say(until=release), Say(until=release))
+    with pytest.raises(errors.ModelFailed, match="nothing happened"):
+        await complete(quiet_seconds=0.2)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(complete)
+        await anyio.to_thread.run_sync(eventually, lambda: len(model.requests) == 4)
+        tasks.cancel_scope.cancel()
+    assert [usage.input > 0 for usage in charged] == [True, False, True, True]

@@ -104,7 +104,10 @@ def test_job_never_overlaps_holds_no_person_up_and_reports_misses_and_failures(
     eventually(lambda: statuses(gateway, "hourly") == ["failed", "skipped", "answered"])
     assert statuses(gateway, "once") == ["missed"]
     eventually(lambda: len(inbox(gateway)) == 3)
-    assert "12:00 UTC" in inbox(gateway)[1] and "`hourly` did not finish: 401" in inbox(gateway)[2]
+    assert (
+        "12:00 UTC" in inbox(gateway)[1]
+        and "`hourly` did not finish: the provider" in inbox(gateway)[2]
+    )
     model.expect(send("Disk is full."), bash("sleep 60"))
     gateway.configure({"cron": {"jobs": [job("hourly", "0 * * * *", timeoutMs=1500)]}})
     gateway.set_time("2027-03-01T16:00Z")

@@ -121,7 +121,7 @@ def test_real_turn_feeds_the_formatter_and_hides_secrets(gateway, model):
     model.expect(bash("echo private"), Fail(401, "bad key"))
     shown = statuses(list(gateway.stream("请再试一次")))
     assert "正在运行命令…" in shown and "private" not in str(shown)
-    assert shown[-2].startswith("遇到了问题。\n401") and shown[-1] == "处理失败。"
+    assert shown[-2].endswith("密钥 (HTTP 401)") and shown[-1] == "处理失败。"
     gateway.configure(CONCISE)
     assert statuses(list(gateway.stream("hi"))) == []
 

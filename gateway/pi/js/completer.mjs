@@ -27,10 +27,25 @@ export default function (pi) {
       },
       { signal, maxTokens: request.maxTokens ?? undefined, maxRetries: 0 },
     );
+    let hasHung = false;
+    const hang = () => {
+      hasHung = true;
+      running.get(request.id)?.abort();
+    };
+    const quiet = request.quietSeconds ? setTimeout(hang, request.quietSeconds * 1000) : undefined;
     for await (const event of stream) {
+      quiet?.refresh();
       if (event.type === "text_delta" && request.streams) tell({ delta: event.delta });
     }
-    tell({ message: await stream.result() });
+    clearTimeout(quiet);
+    const message = await stream.result();
+    if (message.stopReason === "aborted" && !message.usage.input) {
+      // Most providers report usage only at the end, but they charge for what they have read.
+      const input = Math.ceil(Buffer.byteLength(request.system + request.text) / 4);
+      const cost = { ...message.usage.cost, total: (input * model.cost.input) / 1e6 };
+      message.usage = { ...message.usage, input, cost };
+    }
+    tell({ message, hasHung });
   }
 
   pi.registerCommand("gateway-complete", {

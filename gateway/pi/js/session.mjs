@@ -1,7 +1,7 @@
 // One hosted session. It speaks the part of pi's RPC protocol that the gateway uses, so that the
 // gateway drives it just as it drives a whole pi process.
 
-import { randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { setImmediate as nextRound, setTimeout as sleep } from "node:timers/promises";
 import { BrokenSetup, SharedModule } from "./setup.mjs";
 
@@ -9,6 +9,7 @@ import { BrokenSetup, SharedModule } from "./setup.mjs";
 
 const CLOSING_STEP_MS = 2000;
 const BUSY_MS = 2;
+const SIGN_OF_LIFE_MS = 200;
 
 export class HostedSession {
   #factory;
@@ -22,6 +23,9 @@ export class HostedSession {
   #dialogs = new Map();
   /** The text that the gateway has been sent since the last message ended. */
   #streamed = "";
+  /** The index of the block that the last of that text belongs to. */
+  #block = 0;
+  #lastSignOfLife = 0;
 
   /**
    * @param {import("./setup.mjs").SessionFactory} factory
@@ -153,10 +157,10 @@ export class HostedSession {
     const uiContext = this.#ui();
     for (const { message } of runtime.diagnostics) uiContext.notify(message, "warning");
     session.subscribe((event) => {
+      if (event.type === "message_update") return this.#stream(event.assistantMessageEvent);
       const record = reduced(event, this.#streamed);
       if (!record) return;
       this.#tell(record);
-      if (record.type === "text") this.#streamed += record.text;
       if (record.type === "message_end") this.#streamed = "";
     });
     const { onProviderStreamEvent } = session.agent;
@@ -179,6 +183,24 @@ export class HostedSession {
       onError: ({ extensionPath, event, error }) =>
         this.#tell({ type: "extension_error", extensionPath, event, error }),
     });
+  }
+
+  /**
+   * Pass text on. Of a long thought or tool call, the gateway only needs to know that it goes on.
+   *
+   * @param {RpcRecord} update
+   */
+  #stream({ type, delta, contentIndex }) {
+    if (!delta) return;
+    if (type === "text_delta") {
+      const text = this.#streamed && contentIndex !== this.#block ? `\n\n${delta}` : delta;
+      this.#tell({ type: "text", text, isFirst: !this.#streamed });
+      this.#streamed += text;
+      this.#block = contentIndex;
+    } else if (performance.now() - this.#lastSignOfLife > SIGN_OF_LIFE_MS) {
+      this.#lastSignOfLife = performance.now();
+      this.#tell({ type: "streaming" });
+    }
   }
 
   /** @returns {Pi.ExtensionUIContext} */
@@ -251,10 +273,18 @@ function stateOf({ model, thinkingLevel }) {
   return { model: { provider: model?.provider, id: model?.id }, thinkingLevel };
 }
 
-/** @param {string | { type: string, text?: string }[]} content */
-function textOf(content) {
+/**
+ * Return a message's text blocks, or null if its one block has been streamed, since encoding a long
+ * reply a second time would hold up the other sessions.
+ *
+ * @param {string | RpcRecord[]} content
+ * @param {string} streamed
+ */
+function textBlocks(content, streamed) {
   if (typeof content === "string") return content;
-  return content.map((block) => (block.type === "text" ? block.text : "")).join("");
+  const blocks = content.filter(({ type }) => type === "text");
+  const isPlain = blocks.length === 1 && !blocks[0].textSignature?.includes("commentary");
+  return isPlain && blocks[0].text === streamed ? null : blocks;
 }
 
 /**
@@ -267,21 +297,17 @@ function textOf(content) {
  */
 function reduced(event, streamed) {
   switch (event.type) {
-    case "message_update": {
-      const update = event.assistantMessageEvent;
-      if (update.type !== "text_delta") return;
-      return { type: "text", text: update.delta, isFirst: !streamed };
-    }
     case "message_end": {
       const { message } = event;
       if (message.role !== "user" && message.role !== "assistant") return;
-      const text = textOf(message.content);
-      // Encoding a long reply a second time would hold up the other sessions.
-      const content = text === streamed ? null : text;
+      const content = textBlocks(message.content, streamed);
       return { type: event.type, message: { ...message, content } };
     }
-    case "tool_execution_end":
-      return { ...event, result: undefined };
+    case "tool_execution_end": {
+      // The gateway only compares one result with another.
+      const content = hash("sha1", JSON.stringify(event.result?.content ?? null));
+      return { ...event, result: { content } };
+    }
     case "turn_start":
     case "tool_execution_start":
     case "auto_retry_start":

@@ -1,0 +1,237 @@
+"""What a turn does next when the model has failed or has given no answer.
+
+| The provider's error    | Next                                                             |
+|-------------------------|------------------------------------------------------------------|
+| account                 | the next fallback                                                |
+| rate, outage, hang      | the next fallback, and then in a chat a wait for the provider    |
+| overflow                | a summary of the history, and then leaving its older parts out   |
+| refused, bad request    | leaving out what is new, or else what an earlier turn has left   |
+
+Whichever way the turn ends, it leaves nothing in the history that would fail the next one.
+"""
+
+import logging
+from dataclasses import replace
+
+import anyio
+
+from ...core import Message
+from ...core.endings import Ending
+from ...core.provider_errors import ProviderError
+from ..conversations.omissions import Part, leave_out
+from ..pi.cooldowns import Cooldowns
+from ..pi.errors import AgentRefused
+from ..pi.interface import AgentSession
+from ..usage.tracker import SPENT
+from . import phrases
+from .agent_output import NoAnswer
+from .failover import Failover
+from .outage import OutageWait
+from .replies import ReplyWriter
+from .state import TurnState
+
+log = logging.getLogger(__name__)
+
+_CARRY_ON = "Your last step was lost to a fault. Carry on from where the work stands."
+_REMINDERS = {
+    NoAnswer.UNFINISHED: (
+        "You stopped without a reply that I can see. Finish the work and answer me, briefly."
+    ),
+    NoAnswer.TOOL_AS_TEXT: (
+        "You wrote a tool call as text, so nothing ran. Make a real tool call, or answer in words."
+    ),
+}
+_SUSPECTS: list[Part] = ["unanswered", "pictures", "latest", "recent", "everything"]
+_BULK: list[Part] = ["unanswered", "older", "everything"]
+# A slow model or a long thought looks like a hang, so the tries after a wait allow for more.
+_PATIENCE_AFTER_WAIT = 2
+
+
+class TryLater(Exception):
+    """The session has been closed, and the turn should open it again and start afresh."""
+
+
+class Recovery:
+    """Decides the next try of one turn in one session. No remedy is tried twice.
+
+    A remedy is told to the person only when the model has begun to answer, and one that does not
+    help is taken back.
+    """
+
+    def __init__(
+        self,
+        turn: TurnState,
+        replies: ReplyWriter,
+        session: AgentSession,
+        request: Message | None,
+        cooldowns: Cooldowns,
+        outage: OutageWait,
+    ) -> None:
+        """Without a ``request``, the message has joined a run that was under way."""
+        self._turn = turn
+        self._replies = replies
+        self._session = session
+        self._request = request
+        self._outage = outage
+        self._failover = Failover(session, turn.agent.settings.model_failover, cooldowns)
+        self._failures: list[tuple[str, ProviderError]] = []
+        """The models that have been given up on, each with its error."""
+        self._said_before = len(turn.view.replies)
+        self._left_out: list[Part] = []
+        self._has_compacted = False
+        self._news = ""
+        self.has_reminded = False
+
+    @property
+    def patience(self) -> int:
+        return _PATIENCE_AFTER_WAIT if self._outage.has_waited else 1
+
+    async def begin(self) -> None:
+        """Choose the first model, which is a fallback if the session's own has failed lately."""
+        await self._failover.begin(may_switch=self._request is not None)
+
+    async def model_began(self) -> None:
+        """Tell the person what it took to get an answer, if anything."""
+        news, self._news = self._news, ""
+        if news and self._turn.policy.shows_progress:
+            await self._replies.say(self._turn.reply("notice", news))
+            self._said_before += 1
+
+    async def after(self, problem: ProviderError | NoAnswer) -> Message | Ending:
+        """Return what to ask the model next, or how the turn ends. Raises TryLater."""
+        turn, self._news = self._turn, ""
+        if isinstance(problem, NoAnswer):
+            step = await self._after_no_answer(problem)
+        else:
+            log.warning("%s failed (%s): %s", self._session.model, problem.kind, problem.text)
+            step = await self._after_error(problem)
+        if isinstance(step, Message) and not await turn.usage.within_budget(turn.language):
+            step = turn.failure(SPENT(turn.language))
+        return turn.control.ending or step
+
+    async def _after_no_answer(self, problem: NoAnswer) -> Message | Ending:
+        if problem is NoAnswer.EMPTY:
+            cause = problem.value(self._turn.language)
+            if step := await self._with_next_model(self._session.model, cause):
+                return step
+        elif not self.has_reminded:
+            self.has_reminded = True
+            return self._saying(_REMINDERS[problem])
+        return self._turn.failure(problem.value(self._turn.language))
+
+    async def _after_error(self, error: ProviderError) -> Message | Ending:
+        # A fallback that rejects what the first model never saw may just be set up wrongly.
+        if error.fails_over or (self._failures and error.kind == "bad_request"):
+            if error.may_pass or error.kind == "account":
+                self._failover.rest_model()
+            self._failures.append((self._session.model, error))
+            model, first = self._failures[0]
+            step = await self._with_next_model(model, first.cause(self._turn.language))
+            return step or await self._after_last_model()
+        if error.kind == "overflow":
+            return await self._compacted() or await self._without(_BULK, error)
+        return await self._after_refusal(error)
+
+    # Other models, and waiting
+
+    async def _with_next_model(self, failed: str, cause: str) -> Message | None:
+        if not await self._failover.use_next_model():
+            return None
+        words = {"failed": failed, "cause": cause, "next": self._session.model}
+        self._news = phrases.FAILING_OVER(self._turn.language, **words)
+        return await self._again()
+
+    async def _after_last_model(self) -> Message | Ending:
+        model, error = next((f for f in self._failures if f[1].may_pass), self._failures[0])
+        outage, failure = self._outage, self._turn.failure(error)
+        if error.kind == "bad_request":
+            return await self._after_refusal(error)
+        if not (error.may_pass and self._is_untouched):
+            return failure
+        if not outage.may_wait:
+            is_request = (
+                error.status == 500 and self._last_turn_failed and await outage.is_up(model)
+            )
+        elif not (is_request := await outage.only_this_request_fails(model, error)):
+            await self._take_back_turn()
+            await outage.pause()
+            raise TryLater
+        if is_request and error.status:
+            return await self._without(_SUSPECTS, error)
+        await self._take_back_turn()  # It may be what makes the provider fail.
+        return failure
+
+    # Less for the model to read
+
+    async def _after_refusal(self, error: ProviderError) -> Message | Ending:
+        has_no_picture = error.is_about_picture and not (self._request and self._request.images)
+        return await self._without(
+            _SUSPECTS if self._last_turn_failed or has_no_picture else [], error
+        )
+
+    async def _compacted(self) -> Message | None:
+        """Summarise the history, for an overflow that pi did not recognise or could not mend."""
+        turn, session = self._turn, self._session
+        if self._has_compacted:
+            return None
+        self._has_compacted = True
+        step = await self._again()
+        try:
+            with turn.control.until_stopped():
+                turn.usage.add(session.model, (await session.compact("")).usage)
+        except AgentRefused as error:
+            log.warning("the history could not be compacted: %s", error)
+            return None
+        if self._is_untouched and not turn.control.ending:  # Later tries start from the summary.
+            turn.conversation.note_other_turn()
+            await turn.conversation.save()
+        return step
+
+    async def _without(self, parts: list[Part], error: ProviderError) -> Message | Ending:
+        """Try again without the next of these parts. If none is left, end without what is new."""
+        turn, conversation = self._turn, self._turn.conversation
+        failure, path = turn.failure(error), conversation.history_path
+        if not (self._request and self._is_untouched):
+            await conversation.close()
+            await anyio.to_thread.run_sync(leave_out, path, "unanswered")
+            return replace(failure, advice=phrases.LAST_STEP_LEFT_OUT(turn.language))
+        for part in (each for each in parts if each not in self._left_out):
+            self._left_out.append(part)
+            await conversation.rewind_crashed_turn()
+            if await anyio.to_thread.run_sync(leave_out, path, part):
+                await self._session.reload()
+                self._news = phrases.left_out(part, error, turn.language)
+                return self._request
+        await self._take_back_turn()
+        advice = phrases.MESSAGE_LEFT_OUT(turn.language, advice=failure.advice)
+        return replace(failure, advice=advice)
+
+    # The history
+
+    @property
+    def _is_untouched(self) -> bool:
+        """Whether the turn has done and said nothing, so that it can be taken back."""
+        turn = self._turn
+        is_quiet = not turn.view.steps and len(turn.view.replies) == self._said_before
+        return is_quiet and self._request is not None and turn.conversation.exclusively
+
+    @property
+    def _last_turn_failed(self) -> bool:
+        """Whether it may have. Only the turns that /retry can take up are on record."""
+        turn = self._turn
+        return turn.conversation.state.unfinished is not None or not turn.policy.retryable
+
+    async def _again(self) -> Message:
+        """Return the prompt for another try, so that the model has the request just once."""
+        if not (self._request and self._is_untouched):
+            return self._saying(_CARRY_ON)
+        await self._turn.conversation.rewind_crashed_turn()
+        await self._session.reload()
+        return self._request
+
+    async def _take_back_turn(self) -> None:
+        await self._turn.conversation.close()
+        await self._turn.conversation.rewind_crashed_turn()
+
+    def _saying(self, text: str) -> Message:
+        return replace(self._turn.message, text=text, images=(), quote="", overheard=())

@@ -1,0 +1,216 @@
+"""Providers that refuse, overflow, hang and go down, and conversations that recover from it."""
+
+import json
+
+import pytest
+from agents import PIXEL
+from platforms.telegram import Telegram
+from providers import APIS, use_api
+from support import asked, bash, install_plugin, on_both_tiers
+
+from pi_gateway.gateway.testing import Fail, Say, eventually
+from pi_gateway.gateway.testing.conformance import connect, settle
+from pi_gateway.gateway.turns import outage
+
+PICTURE = [{"data": PIXEL, "mimeType": "image/png"}]
+NO_CREDIT = Fail(400, "Your credit balance is too low to access the API.")
+WAITING = "provider is not answering"
+ASKING = """
+@hookimpl
+def register_commands(self):
+    async def ask(turn, argument):
+        return (await self.context.completions.text(Prompt(system="", text="hi"))).text
+
+    return [ChatCommand(name="ask", help="", run=ask)]
+"""
+
+
+def echo(request):
+    return f"echo: {request.said[-1]}"
+
+
+def refusing(poison, failure=Fail(400, "Invalid request.")):  # noqa: B008
+    """A provider that fails every request which holds a text."""
+    return lambda request: failure if poison in json.dumps(request.body) else echo(request)
+
+
+@pytest.fixture
+def telegram(gateway, monkeypatch):
+    monkeypatch.setattr(outage, "FIRST_PAUSE_SECONDS", 0.01)
+    with Telegram() as platform:
+        yield platform
+
+
+@on_both_tiers
+def test_refused_message_picture_and_tool_result_are_left_out_with_a_word(gateway, model):
+    gateway.start({"agent": {"localModel": {"images": True}}}).chat("one")
+    model.script = refusing("poison")
+    answer = gateway.chat("poison")
+    assert answer["outcome"] == "failed" and "That message is left out" in answer["reply"]
+    assert gateway.chat("two")["messages"] == ["echo: two"]
+
+    model.script = refusing("image_url", Fail(400, "Could not process image"))
+    assert "refused a picture" in gateway.chat("look", images=PICTURE)["reply"]
+    assert gateway.chat("three")["messages"] == ["echo: three"]
+    assert model.requests[-1].said == ["one", "two", "three"]
+
+    model.script = refusing("NOSIOP")
+    model.expect(bash("echo x >> runs; echo nosiop | tr a-z A-Z"))
+    assert "/retry goes on without it" in gateway.chat("work")["reply"]
+    assert gateway.chat("four")["messages"] == ["echo: four"]
+    assert "refuses its result" in model.requests[-1].texts("tool")[0]
+    assert model.requests[-1].said == ["one", "two", "three", "work", "four"]
+    assert (gateway.workspace / "runs").read_text() == "x\n"
+
+
+@on_both_tiers
+def test_what_is_refused_further_back_is_found_and_nothing_is_lost_in_vain(gateway, model):
+    gateway.start({"agent": {"localModel": {"images": True}}}).chat("zebra")
+    gateway.chat("look", images=PICTURE)
+    model.script = refusing("image_url", Fail(500, "image input is not supported"))
+    notice, answer = gateway.chat("and now?")["messages"]
+    assert "does not see the earlier pictures" in notice and answer == "echo: and now?"
+
+    model.script = lambda request: Fail(400, "Unknown parameter: top_k")
+    assert [gateway.chat(text)["outcome"] for text in "ab"] == ["failed", "failed"]
+    model.script = refusing("and now?")
+    notice, answer = gateway.chat("c")["messages"]
+    assert "does not see the last exchange" in notice and answer == "echo: c"
+    assert [text[:4] for text in model.requests[-1].said] == ["zebr", "look", "c"]
+
+    model.script = refusing("zebra")
+    assert gateway.chat("d")["outcome"] == "failed"
+    assert "does not see the conversation so far" in gateway.chat("e")["reply"]
+    assert gateway.chat("f")["messages"] == ["echo: f"]
+    assert model.requests[-1].said[1:] == ["e", "f"]
+    assert "## Gateway" in model.requests[-1].system and "send_message" in model.requests[-1].tools
+
+
+@on_both_tiers
+def test_overflow_in_words_that_pi_does_not_know_is_compacted_or_cut(gateway, model):
+    def with_window(characters):
+        def script(request):
+            if not request.tools:
+                return "A summary."
+            fits = len("".join(request.texts("user"))) < characters
+            return "ok" if fits else Fail(400, "Context size has been exceeded.")
+
+        model.script = script
+
+    with_window(220_000)
+    gateway.start()
+    assert [gateway.chat(letter * 50_000)["messages"] for letter in "abcde"] == [["ok"]] * 5
+    assert "A summary." in model.requests[-1].said[0]
+
+    with_window(3500)
+    answers = [gateway.chat(letter * 1000, "small")["reply"] for letter in "abcd"]
+    assert "does not see anything before the last two exchanges" in answers[-1]
+    assert [text[0] for text in model.requests[-1].said[1:]] == ["b", "c", "d"]
+    assert "more than the model can read" in gateway.chat("x" * 4000, "small")["reply"]
+    assert gateway.chat("y", "small")["messages"] == ["ok"]
+    assert [text[0] for text in model.requests[-1].said[1:]] == ["b", "c", "d", "y"]
+
+
+def test_failover_silence_and_usage_hold_on_every_api(gateway, model, release):
+    install_plugin(gateway, "asking", ASKING)
+    gateway.configure({"agent": {"timeoutMs": 1000, "modelFailover": {"cooldownMs": 1}}})
+    for api in APIS:
+        use_api(gateway, api, failover=True)
+        if not gateway.process:
+            gateway.start()
+        for fault, cause in [(NO_CREDIT, "out of credit"), (Say(until=release), "not respond")]:
+            model.expect(fault)
+            notice, answer = gateway.chat("hi", api)["messages"]
+            assert cause in notice and f"`{api}/spare` takes over" in notice, api
+            assert answer == "echo: hi" and model.requests[-1].body["model"] == "spare"
+        assert model.requests[-1].said == ["hi", "hi"]
+
+        model.expect(NO_CREDIT)
+        assert gateway.chat("/ask", api)["reply"] == "echo: hi"
+        assert model.requests[-1].body["model"] == "spare"
+
+        model.expect(Say("I would", finish="refusal"))
+        assert "refused the content" in gateway.chat("no", api)["reply"], api
+        assert model.requests[-1].body["model"] == "main"
+
+        model.expect(Say(["[NO_", "REPLY]"], thinking="Nothing to add.", cache_read=500))
+        events = list(gateway.stream("chatter", f"quiet {api}"))
+        assert events[-1]["outcome"] == "silent" and "NO_" not in json.dumps(events)
+        used = gateway.http.get("/api/session/usage", params={"sessionKey": f"quiet {api}"}).json()
+        tokens, cost = used["stats"]["tokens"], used["stats"]["cost"]
+        assert tokens["cacheRead"] == 500 and tokens["input"] > 0
+        assert cost * 1000 == pytest.approx(tokens["input"] + tokens["output"] * 2 + 500 / 10)
+
+        model.expect(Say(["[NO_", "REPLY]"], commentary="Checking the group chat"))
+        events = list(gateway.stream("chatter", api))
+        shown = [] if api == "openai-responses" else ["Checking the group chat"]
+        assert events[-1]["messages"] == shown and "NO_" not in json.dumps(events), api
+
+        model.expect(Say("# Title", commentary="Here it is."))
+        assert gateway.chat("write", api)["reply"] == "Here it is.\n\n# Title"
+
+        model.expect(Say("Step two: never", finish="length"))
+        assert gateway.chat("steps", api)["outcome"] == "interrupted"
+
+
+@pytest.mark.fast
+def test_chat_gets_a_sentence_and_advice_and_the_log_gets_the_detail(gateway, model, telegram):
+    connect(gateway, telegram)
+    model.expect(Fail(401, body='{"error":{"message":"Key sk-ab***cd of org-acme1 is off"}}'))
+    telegram.say("hi")
+    notice = telegram.wait_for("❌").text
+    assert "did not accept the login" in notice and "pi-gateway login" in notice
+    assert "org-acme1" not in notice and "{" not in notice and "org-acme1" in gateway.log
+    model.expect(*[Fail(502, body="<html><style>p{}</style>Bad gateway</html>")] * 4)
+    answer = gateway.chat("你好")
+    assert answer["error"] == "模型服务暂时不可用 (HTTP 502)" and "<" not in answer["reply"]
+
+
+@pytest.mark.fast
+def test_chat_waits_out_an_outage_and_a_restart_with_one_notice(gateway, model, telegram):
+    connect(gateway, telegram, {"gateway": {"drainTimeoutMs": 600_000}})
+    model.script = lambda request: Fail(503)
+    telegram.say("one")
+    telegram.wait_for(WAITING)
+    telegram.say("two")
+    assert gateway.chat("a program does not wait")["outcome"] == "failed"
+    gateway.stop()  # It would give up long before the drain does.
+    before = len(model.requests)
+    connect(gateway, telegram)
+    asked(model, before + 5)
+    model.script = echo
+    telegram.wait_for("echo: two")
+    assert telegram.texts()[1:] == ["echo: one", "echo: two"]
+    assert model.requests[-1].said == ["one", "two"]
+
+
+@pytest.mark.fast
+def test_wait_ends_at_a_stop_after_a_tool_and_at_its_limit(gateway, model, telegram, monkeypatch):
+    connect(gateway, telegram)
+    model.script = lambda request: Fail(529)
+    telegram.say("one")
+    telegram.wait_for(WAITING)
+    telegram.say("/stop")
+    telegram.wait_for("/retry takes it up")
+    model.expect(bash("true"))
+    telegram.say("two")
+    telegram.wait_for("HTTP 529")
+    monkeypatch.setattr(outage, "MAX_WAIT_SECONDS", 0)
+    telegram.say("three")
+    eventually(lambda: sum("HTTP 529" in text for text in telegram.texts()) == 2)
+    assert sum(WAITING in text for text in telegram.texts()) == 1
+
+
+@pytest.mark.fast
+@pytest.mark.parametrize("fault", ["error", "hang"])
+def test_message_that_fells_a_sound_provider_is_not_waited_for(
+    gateway, model, telegram, release, fault
+):
+    connect(gateway, telegram, {"agent": {"timeoutMs": 150 if fault == "hang" else 60_000}})
+    model.script = refusing("poison", Fail(500) if fault == "error" else Say(until=release))
+    telegram.say("poison")
+    telegram.wait_for(WAITING)
+    telegram.say("hello")
+    telegram.wait_for("echo: hello")
+    settle(gateway)
+    assert telegram.texts()[1].startswith("❌") and model.requests[-1].said == ["hello"]
