@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from ..routing import DmScope
-from .agents import Agents, Delegation, Roles, Tools
+from .agents import Agents, Delegation, Roles, Tools, lists_tool
 from .fields import (
     AnyCase,
     ChannelName,
@@ -95,7 +95,8 @@ class Approvals(Settings):
 
     def cover(self, tool: str) -> bool:
         # Without send_message, the agent could not even say what it is waiting for.
-        return tool.lower() in self.tools or ("*" in self.tools and tool != "send_message")
+        entries = [each for each in self.tools if each != "*" or tool != "send_message"]
+        return lists_tool(entries, tool.lower())
 
 
 class FailoverSettings(Settings):
