@@ -14,9 +14,11 @@ from ...core.config.agents import Tools
 from ...core.config.jsonc import Source
 from ...core.config.loading import Config
 from ...core.config.schema import AgentSettings, LocalModel
+from ...core.proxies import PROXY_VARIABLE
 from ...core.system_prompts import Layer, render
 from ..base.home import Home
 from .logins import Logins
+from .proxies import with_proxies_for_pi
 from .sandbox import Wrapper, sandbox_for, settings_folder
 from .variables import PROVIDER_KEY, for_sandbox
 
@@ -220,7 +222,9 @@ class Launcher:
             _LOCAL_KEY: local and (local.api_key.get_secret_value() if local.api_key else "none"),
         }
         kept |= {name: str(value) for name, value in added.items() if value}
-        return tuple(sorted(kept.items()))
+        # pi needs its proxy, even if a channel's settings hold the same password.
+        kept |= {name: os.environ[name] for name in filter(PROXY_VARIABLE.fullmatch, os.environ)}
+        return tuple(sorted(with_proxies_for_pi(kept, local.base_url if local else "").items()))
 
     def _may_pass_to_pi(self, name: str, value: str) -> bool:
         # A key that the config also uses, say for transcription, may be the very one that pi needs.
