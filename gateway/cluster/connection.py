@@ -1,11 +1,13 @@
 """One connection to PostgreSQL that takes the SQL written for SQLite. All of it blocks."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import psycopg
+from psycopg.conninfo import conninfo_to_dict
 
 from ..base.errors import GatewayError, StoreDamaged, StoreUnavailable
 from ..store.database import Database
@@ -14,7 +16,7 @@ DEAD_AFTER_SECONDS = 8
 """How long a daemon may be silent before the others take over its work."""
 
 # A frozen daemon must not keep its row locks, and a cut cable must not hang anyone.
-SESSION: dict[str, Any] = {
+_SESSION: dict[str, Any] = {
     "connect_timeout": 5,
     "keepalives_idle": 5,
     "keepalives_interval": 2,
@@ -29,6 +31,12 @@ SESSION: dict[str, Any] = {
 _ESCAPED = re.compile("\ufdd0([01])")
 # libpq would take a part of such a password for the host or database, and quote it in its error.
 _STRAY_AT = re.compile(r"\w+://[^@/]*[@/][^?]*@")
+
+
+def session_for(url: str) -> dict[str, Any]:
+    """Return the keywords to connect with. They replace the URL's, so its options are repeated."""
+    given = conninfo_to_dict(url).get("options", os.environ.get("PGOPTIONS", ""))
+    return _SESSION | {"options": f"{given} {_SESSION['options']}".lstrip()}
 
 
 def to_stored(value: Any) -> Any:
@@ -66,7 +74,9 @@ class Connection(Database):
         self.raw = self._connect()
 
     def _connect(self) -> psycopg.Connection[Any]:
-        raw = psycopg.connect(self._url, autocommit=True, row_factory=_rows, **SESSION)
+        raw = psycopg.connect(
+            self._url, autocommit=True, row_factory=_rows, **session_for(self._url)
+        )
         raw.execute("SELECT set_config('gateway.node', %s, false)", (str(self._node),))
         return raw
 

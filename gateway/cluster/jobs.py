@@ -19,7 +19,7 @@ from procrastinate.manager import JobManager
 
 from ..base.errors import StoreUnavailable
 from ..base.retry import report_outage
-from .connection import DEAD_AFTER_SECONDS, SESSION, Connection, first_line
+from .connection import DEAD_AFTER_SECONDS, Connection, first_line, session_for
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +92,12 @@ class JobWorker:
         logging.getLogger("procrastinate").setLevel(logging.CRITICAL)
         logging.getLogger("asyncio").addFilter(_shorten_unrecorded_end)
         connector = PsycopgConnector(
-            conninfo=url, kwargs=SESSION, min_size=1, max_size=3, timeout=3, reconnect_timeout=3
+            conninfo=url,
+            kwargs=session_for(url),
+            min_size=1,
+            max_size=3,
+            timeout=3,
+            reconnect_timeout=3,
         )
         self._app = App(connector=connector)
         self._app.job_manager = _FetchWhenThereIsRoom(connector, has_room)

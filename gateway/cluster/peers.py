@@ -15,7 +15,7 @@ from anyio.abc import TaskGroup
 
 from ..base.peers import Peers
 from ..base.tasks import Signal
-from .connection import DEAD_AFTER_SECONDS, SESSION, first_line
+from .connection import DEAD_AFTER_SECONDS, first_line, session_for
 from .liveness import NAMED_LOCKS, NODE_LOCKS
 
 log = logging.getLogger(__name__)
@@ -116,7 +116,7 @@ class PostgresPeers(Peers):
         while True:
             try:
                 connection = await psycopg.AsyncConnection.connect(
-                    self._url, autocommit=True, **SESSION
+                    self._url, autocommit=True, **session_for(self._url)
                 )
                 try:
                     logged = ""

@@ -133,6 +133,7 @@ def format_of(db: Connection) -> int | None:
             f"the store needs PostgreSQL {OLDEST_SERVER} or later, and a UTF8 database"
         )
     if db.execute("SELECT to_regclass('gateway_format')").fetchone() == (None,):
+        _check_no_store_elsewhere(db)
         return None
     version: int = db.execute("SELECT version FROM gateway_format").fetchone()[0]
     if version > len(STEPS):
@@ -141,6 +142,16 @@ def format_of(db: Connection) -> int | None:
             "upgrade pi-gateway"
         )
     return version
+
+
+def _check_no_store_elsewhere(db: Connection) -> None:
+    """Refuse to start an empty store beside the real one, whose locks it would also share."""
+    query = "SELECT schemaname FROM pg_tables WHERE tablename = 'gateway_format'"
+    if found := db.execute(query).fetchone():
+        raise GatewayError(
+            f"the store's tables are in the schema {found[0]}, which is not on the search_path; "
+            "add it to the search_path in store.url's options or PGOPTIONS, or remove that setting"
+        )
 
 
 def migrate(db: Connection) -> None:
