@@ -8,7 +8,13 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel, SecretStr
 
+<<<<<<< ours
 from ..text.secret_mask import MASK, SecretMask, masked_within
+=======
+from ..messages import well_formed
+from ..proxies import PROXY_VARIABLE
+from ..text.secret_mask import MASK, SecretMask
+>>>>>>> theirs
 from .loading import Config
 
 # Anything shorter would blot out ordinary words, and protects nothing anyway.
@@ -56,8 +62,10 @@ def secrets_in(config: Config) -> set[str]:
 
 
 def secrets_among(environ: Mapping[str, str]) -> set[str]:
-    """Return the values of the environment variables that are named like secrets."""
-    return {value for name, value in environ.items() if _SECRET_NAME.search(name)}
+    """Return the values of the variables named like secrets, and proxies' passwords."""
+    proxies = [environ[name] for name in filter(PROXY_VARIABLE.fullmatch, environ)]
+    named = {value for name, value in environ.items() if _SECRET_NAME.search(name)}
+    return {*named, *_secrets("", proxies)}
 
 
 def shown(config: Config) -> dict[str, Any]:

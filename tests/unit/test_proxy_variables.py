@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from support import write
 from websockets.proxy import parse_proxy
 
+from pi_gateway.core.config.redaction import Redactor, secrets_among
 from pi_gateway.core.proxies import LOOPBACK, proxy_for, proxy_url, with_plain_proxies
 from pi_gateway.gateway.pi.proxies import with_proxies_for_installers, with_proxies_for_pi
 
@@ -95,6 +96,11 @@ def test_sockets_and_requests_skip_the_proxy_for_the_same_hosts(
         matching = sorted(each for each in mounts if each.matches(httpx2.URL(f"https://{host}")))
         assert (mounts[matching[0]] if matching else None) == wanted, host
         assert proxy_for(f"wss://{host}", {"all": PROXY, "no": no_proxy}) == wanted, host
+
+
+def test_password_of_a_proxy_is_a_secret_escaped_or_not():
+    redact = Redactor(secrets_among(with_plain_proxies({"ALL_PROXY": "me:p@ssword@proxy.test"})))
+    assert redact("p@ssword p%40ssword proxy.test") == "******** ******** proxy.test"
 
 
 def test_lower_case_wins_and_both_lists_of_exceptions_count():
