@@ -8,13 +8,8 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel, SecretStr
 
-<<<<<<< ours
-from ..text.secret_mask import MASK, SecretMask, masked_within
-=======
-from ..messages import well_formed
 from ..proxies import PROXY_VARIABLE
-from ..text.secret_mask import MASK, SecretMask
->>>>>>> theirs
+from ..text.secret_mask import MASK, SecretMask, masked_within
 from .loading import Config
 
 # Anything shorter would blot out ordinary words, and protects nothing anyway.
