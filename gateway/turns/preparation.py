@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ...core import Message
+from ...core import Message, Phrase
 from ...core.endings import Ending
 from ..base.retry import retry_while_unavailable
 from ..config.snapshot import ConfigSnapshot
@@ -14,6 +14,11 @@ from ..usage.tracker import SPENT
 from . import phrases
 from .replies import ReplyWriter
 from .state import TurnState
+
+_NO_MODEL = Phrase(
+    "no model is set up; run `pi-gateway login` on the gateway's machine, and restart it",
+    "还没有配置模型，请在网关所在的机器上运行 `pi-gateway login`，然后重启",
+)
 
 
 async def reason_not_to_ask(turn: TurnState, store: Store) -> Ending | None:
@@ -28,6 +33,8 @@ async def reason_not_to_ask(turn: TurnState, store: Store) -> Ending | None:
             return Ending("stopped")
     if turn.control.ending:
         return turn.control.ending
+    if message.background and turn.config.demo:  # Its script would pass for the work's result.
+        return turn.failure(_NO_MODEL(turn.language))
     if not await turn.usage.within_budget(turn.language):
         return turn.failure(SPENT(turn.language))
     return None

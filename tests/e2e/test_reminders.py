@@ -46,6 +46,19 @@ def test_words_arrive_from_a_refusing_model_however_the_reminder_was_made(gatewa
     assert sum("did not finish" in text for text in told(gateway)) == 3
 
 
+def test_scripted_demo_does_not_answer_in_a_reminders_place(gateway, monkeypatch):
+    async def has_no_model(host, snapshot):
+        return True
+
+    gateway.stop()
+    monkeypatch.setattr("pi_gateway.gateway.app.has_no_model", has_no_model)
+    gateway.start({"agent": {"localModel": None}})
+    add(gateway, "Call mum")
+    gateway.set_time("2027-03-01T09:00Z")
+    (text,) = eventually(lambda: told(gateway))
+    assert text.startswith("⏰ Call mum") and "no model is set up" in text
+
+
 def test_working_model_words_the_reminder_once(gateway, model):
     add(gateway, "Call mum")
     model.expect("⏰ Time to ring your mother.")
