@@ -10,11 +10,12 @@ from functools import partial
 
 import anyio
 
-from ...core import Completion, CompletionFailed, Prompt, ReasoningFilter, wire, without_reasoning
+from ...core import Completion, CompletionFailed, Prompt, wire
 from ...core.agents import agent_in_key
 from ...core.completion import M, read_json
 from ...core.messages import Usage
 from ...core.provider_errors import ProviderError
+from ...core.text.scaffolding import ScaffoldingFilter, without_scaffolding
 from ..base.tasks import backoff
 from ..config.snapshot import ConfigSnapshot
 from ..pi.cooldowns import Cooldowns
@@ -38,13 +39,13 @@ class _Stream:
         self.has_begun = False
         """Whether the plugin has been given text, which another try could not take back."""
         self.spent = Usage()
-        self._reasoning = ReasoningFilter()
+        self._scaffolding = ScaffoldingFilter()
 
     def restart(self) -> None:
-        self._reasoning = ReasoningFilter()
+        self._scaffolding = ScaffoldingFilter()
 
     def relay(self, piece: str) -> None:
-        if self.on_text and (shown := self._reasoning.feed(piece)):
+        if self.on_text and (shown := self._scaffolding.feed(piece)):
             self.has_begun = True
             self.on_text(shown)
 
@@ -137,7 +138,7 @@ class CompletionService:
                 stream.spent += answer.usage
                 if answer.failed or answer.aborted:
                     raise ModelFailed(ProviderError.read(answer.error))
-                text = without_reasoning(answer.text or answer.commentary)
+                text = without_scaffolding(answer.text or answer.commentary)
                 return Completion(text, answer.model, stream.spent)
             except CallFailed as error:
                 if error.lasting or stream.has_begun or not retries:

@@ -187,7 +187,7 @@ class OutputHandler:
     async def _closing(self, answer: wire.AssistantMessage) -> Reply:
         """Return the closing reply. Its commentary goes ahead of it, unless it is silence."""
         turn = self._turn
-        reply = await review(turn.hooks, turn.view, turn.reply("closing", _text_of(answer)))
+        reply = await review(turn, turn.reply("closing", _text_of(answer)))
         if answer.commentary and not reply.suppressed:
             await self._deliver("narration", answer.commentary)
         self._preview.close(reply)
@@ -201,7 +201,7 @@ class OutputHandler:
 
     async def _reviewed(self, kind: ReplyKind, text: str) -> Reply:
         turn = self._turn
-        reply = await review(turn.hooks, turn.view, turn.reply(kind, text))
+        reply = await review(turn, turn.reply(kind, text))
         self._preview.close(reply)
         return reply
 

@@ -51,7 +51,7 @@ class Asker:
         language, message = turn.language, await self._first_message(turn)
         if (to := await self._where_an_owner_is(turn, message)) is None:
             return "This tool needs an owner's approval, and no owner can be reached."
-        shown = _describe(call)
+        shown = turn.config.mask(_describe(call))
         text = f"{phrases.APPROVE(language, tool=call.name)}\n{fenced(shown[:_LONGEST_CALL])}"
         if len(shown) > _LONGEST_CALL:
             text += "\n" + phrases.NOT_ALL_SHOWN(language, count=len(shown) - _LONGEST_CALL)
@@ -74,8 +74,11 @@ class Asker:
         options: Sequence[str] = (
             (YES(language), NO(language)) if dialog.yes_or_no else dialog.options
         )
-        question = Question(message.address, tuple(options[:MAX_OPTIONS]), language, message.sender)
+        shown = tuple(map(turn.config.mask, options[:MAX_OPTIONS]))
+        question = Question(message.address, shown, language, message.sender)
         answer = await self._ask(turn, session, question, dialog.text, dialog.seconds)
+        if answer in shown:
+            answer = options[shown.index(answer)]
         if dialog.yes_or_no and answer is not None:
             return await session.answer_dialog(dialog, answer == YES(language))
         return await session.answer_dialog(dialog, answer)
@@ -103,7 +106,7 @@ class Asker:
             ):
                 async with self._questions.opened(question):
                     question.follows_lapsed |= await self._was_left_open(question.to)
-                    delivery = await self._post(turn, question, turn.config.redact(text))
+                    delivery = await self._post(turn, question, turn.config.mask(text))
                     if question.to == first.message.address:
                         first.feed.publish(Asked(delivery.item.text, question.options))
                     await delivery.settled()

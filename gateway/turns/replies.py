@@ -16,7 +16,7 @@ from ..store import Commit, Store, Values
 from . import notes
 from .live.output import LiveOutput
 from .outcome import TurnOutcome
-from .review import held_back
+from .review import held_back, masked
 from .state import TurnState
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class ReplyWriter:
         """Store and send a reply. Return the delivery of its last item, if it has any."""
         if reply.kind == "closing":
             self._turn.note_progress(replace(self._turn.progress, answered=True))
-        deliveries = await self._commit([reply])
+        deliveries = await self._commit([await masked(reply, self._turn.config.mask)])
         return deliveries[-1] if deliveries else None
 
     def said_before_crash(self, reply: Reply) -> bool:
@@ -75,7 +75,7 @@ class ReplyWriter:
     async def finish(self, outcome: TurnOutcome) -> Result:
         """Store the last replies together with the outcome, in one write."""
         turn, ending = self._turn, outcome.ending
-        replies = [outcome.reply] if outcome.reply else []
+        replies = [await masked(outcome.reply, turn.config.mask)] if outcome.reply else []
         if ending and not replies:
             replies += held_back(turn.view)
         said = replace(turn.view, replies=(*turn.view.replies, *replies)).delivered
@@ -87,7 +87,7 @@ class ReplyWriter:
             name, can_retry = ending.outcome, turn.request is not None
             text = turn.policy.notice(ending, turn.language, turn.message.text, can_retry=can_retry)
             notices.append(turn.config.redact(text))
-        notices.append(_afterword(outcome, name))
+        notices.append(turn.config.mask(_afterword(outcome, name)))
         added = [turn.reply("notice", text) for text in notices if text]
         await self._live.emit_ending(ending)
         result = Result(

@@ -9,8 +9,9 @@ from ...core import Reply, Turn
 from ...core.messages import well_formed
 from ...core.text.media_lines import PREFIX, take_media
 from ...core.text.scaffolding import without_scaffolding
+from ...core.text.secret_mask import SecretMask
 from ..base.long_text import in_thread_if_long
-from ..plugin_host.hooks import Hooks
+from .state import TurnState
 
 HELD = "background"
 
@@ -18,8 +19,9 @@ _PROGRESS_MARKS = ("🚀", "⏳")
 _WORD = re.compile(r"\S+")
 
 
-async def review(hooks: Hooks, turn: Turn, reply: Reply) -> Reply:
+async def review(state: TurnState, reply: Reply) -> Reply:
     """Let the plugins change or suppress the model's text, then apply the gateway's own rules."""
+    hooks, turn = state.hooks, state.view
     # File lines are set aside, or they would hide the token from being on the last line.
     words, files = await in_thread_if_long(_words_and_files, reply.text)
     revised = await hooks.revise("review_reply", "reply", reply.with_text(words), turn=turn)
@@ -30,14 +32,22 @@ async def review(hooks: Hooks, turn: Turn, reply: Reply) -> Reply:
     text = await in_thread_if_long(well_formed, revised.text)
     # The destination was fixed when the message arrived, and no plugin may move it.
     reply = replace(revised, to=reply.to, kind=reply.kind, text=text)
+    reply = await masked(reply, state.config.mask)
     if not reply.suppressed and not reply.text.strip():
         reply = reply.suppress("empty")
     if turn.message.background and reply.to == turn.message.address:
         return _in_background(turn, reply)
     may_repeat = reply.kind == "closing" and not reply.suppressed
-    if may_repeat and await in_thread_if_long(partial(_was_delivered, turn), text):
+    if may_repeat and await in_thread_if_long(partial(_was_delivered, turn), reply.text):
         return reply.suppress("repeat")
     return reply
+
+
+async def masked(reply: Reply, mask: SecretMask) -> Reply:
+    """Return a reply with its text and buttons masked, or the same one if they hold no secret."""
+    text = await in_thread_if_long(mask, reply.text)
+    changed = replace(reply, text=text, options=tuple(map(mask, reply.options)))
+    return reply if changed == reply else changed
 
 
 def is_progress(text: str) -> bool:

@@ -69,8 +69,8 @@ class ToolCallHandler:
         except Exception as error:
             log.exception("a tool failed")
             answer = ToolAnswer(error=f"{type(error).__name__}: {error}")
-        redact = self._turn.config.redact.within
-        answer = replace(answer, text=redact(answer.text), error=redact(answer.error))
+        mask, redact = self._turn.config.mask.within, self._turn.config.redact.within
+        answer = replace(answer, text=mask(answer.text), error=redact(answer.error))
         await self._session.answer_tool(request, answer)
 
     async def _gate(self, call: ToolCall, cwd: str) -> ToolAnswer:
@@ -105,7 +105,7 @@ class ToolCallHandler:
     async def _send(self, request: SendMessage) -> ToolAnswer:
         turn, to = self._turn, self._destination(request.to)
         async with self._in_order:
-            reply = await review(turn.hooks, turn.view, Reply("sent", request.text, to))
+            reply = await review(turn, Reply("sent", request.text, to))
             delivery = await self._replies.say(reply)
         if reply.suppressed == "empty":
             raise _ToolError("failed: the text is empty")

@@ -45,11 +45,11 @@ def ask(gateway):
 @pytest.mark.fast
 def test_text_streams_and_json_come_from_a_bare_request_and_are_billed(gateway, model, ask):
     assert gateway.start().status()["completions"]["pid"] is None
-    model.expect(Say(["<think>", "hm</think>", "a", "\ud83d", "\ude00"]))
+    model.expect(Say(["<thinking>", "hm</thinking>", "a", "\ud83d", "\ude00"]))
     assert ask(form="stream") == "a|😀|a😀"
     (request,) = model.requests
     assert (request.system, request.said, request.tools) == ("Be exact.", ["hi"], [])
-    model.expect('{"x": "many"}', '<think>{"x": 0}</think>Here:\n```json\n{"x": 3}\n```')
+    model.expect('{"x": "many"}', '{"x": 0} or so.</think>Here:\n```json\n{"x": 3}\n```')
     assert ask(form="json") == "Point(x=3)"
     assert "x: Input should be a valid integer" in model.requests[-1].said[-1]
     model.expect("no", "no", "no")
