@@ -1,12 +1,14 @@
 """The life of the daemon's process: starting, signals, draining and stopping."""
 
+import errno
 import gc
 import logging
 import shutil
 import signal
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,6 +25,7 @@ from .config.file import ConfigFile
 from .config.snapshot import locate_pi
 from .demo import Demo
 from .http.server import bind, local_url, serving
+from .operations.lost_store import is_store_lost, set_histories_aside
 from .operations.notify import Notifier
 from .operations.retention import run_retention
 from .pi.host import PiHost
@@ -34,6 +37,7 @@ _OUTBOX_DRAIN_SECONDS = 3
 # While a thread renders a long reply, the event loop waits this long after each system call.
 # A turn makes dozens of them, so Python's 5 ms would add up.
 _SWITCH_SECONDS = 0.001
+_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ def run_daemon(file: ConfigFile, home: Home, options: Options) -> None:
     config = file.load()
     wanted = config.settings.gateway
     port = wanted.port if options.port is None else options.port
-    with home.claimed():
+    with _explaining_full_disk(home), home.claimed():
         # Before the port is taken, since a first install takes a while and Ctrl-C should work.
         pi = locate_pi(config)
         shutil.rmtree(home.launch, ignore_errors=True)
@@ -73,6 +77,19 @@ def run_daemon(file: ConfigFile, home: Home, options: Options) -> None:
             except ExceptionGroup as group:
                 raise sole_cause(group) from None
     log.info("stopped")
+
+
+@contextmanager
+def _explaining_full_disk(home: Home) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _CANNOT_WRITE:
+            raise
+        where = error.filename or home.root
+        raise GatewayError(
+            f"cannot write to {where}: {error.strerror}; make room there, and start again"
+        ) from None
 
 
 class Daemon:
@@ -108,6 +125,8 @@ class Daemon:
         self._stop_requested.set()
 
     async def serve(self, config: Config, pi: tuple[str, ...], listener: socket.socket) -> None:
+        if not config.settings.store.url and is_store_lost(self._home):
+            set_histories_aside(self._home)
         with Demo(was_asked_for=self._options.demo) as demo:
             async with (
                 open_store(config.settings.store, self._home) as store,

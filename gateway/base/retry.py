@@ -18,12 +18,18 @@ T = TypeVar("T")
 
 _QUIET_SECONDS = 10
 
-_last_reported = -math.inf
+_last_reported = _last_outage = -math.inf
+
+
+def last_outage() -> float:
+    """Return when the store was last found unavailable, as ``time.monotonic()``."""
+    return _last_outage
 
 
 def report_outage(error: StoreUnavailable) -> None:
     """Log that the store is unavailable, at most every ten seconds: every turn meets the outage."""
-    global _last_reported
+    global _last_reported, _last_outage
+    _last_outage = time.monotonic()
     if time.monotonic() - _last_reported >= _QUIET_SECONDS:
         _last_reported = time.monotonic()
         log.error("the store is unavailable: %s", error)

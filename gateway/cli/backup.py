@@ -21,7 +21,6 @@ def backup(target: Path, with_workspaces: bool, force: bool) -> None:
     """Save the state to TARGET, a file or a folder. The gateway may be running."""
     _only_for_sqlite()
     from ..operations.backup import back_up
-    from ..operations.paths import workspaces
 
     if target.is_dir():
         target /= time.strftime("pi-gateway-%Y%m%d-%H%M%S.tar.gz")
@@ -30,7 +29,7 @@ def backup(target: Path, with_workspaces: bool, force: bool) -> None:
     if target.exists() and not (force and target.is_file()):
         raise GatewayError(f"{target} exists; choose another name, or replace a file with --force")
     home = Home()
-    folders = workspaces(config_file().load().settings, home) if with_workspaces else {}
+    folders = _workspaces(home) if with_workspaces else {}
     back_up(home, target, folders)
     size = target.stat().st_size / 2**20
     click.echo(f"Wrote {target} ({size:.1f} MB). It holds every conversation: keep it private.")
@@ -51,8 +50,22 @@ def restore(archive: Path) -> None:
         click.echo(f"The workspace {name} is in {home.workspaces / name}.")
 
 
+def _workspaces(home: Home) -> dict[str, Path]:
+    from ..operations.paths import workspaces
+
+    try:
+        return workspaces(config_file().load().settings, home)
+    except ConfigError as error:
+        click.echo(
+            f"warning: {error}\nWithout the config, only the workspaces in {home.workspaces} "
+            "are included.",
+            err=True,
+        )
+        return {each.name: each for each in home.workspaces.glob("*/")}
+
+
 def _only_for_sqlite() -> None:
-    with suppress(ConfigError):  # A broken config should not stand in the way of a restore.
+    with suppress(ConfigError):  # A broken config should not stand in the way of either command.
         if config_file().load().settings.store.url:
             raise GatewayError(
                 "the store is PostgreSQL, histories included; use pg_dump and pg_restore"

@@ -17,7 +17,9 @@ Loss = Literal["everything", "latest", "some"]
 
 _PIECE_BYTES = 1024 * 1024
 _HEAD_BYTES = 200
-_ENTRY_START = re.compile(r'\{"type": ?"\w+", ?("customType"|"id": ?"[\w-]+", ?"parentId")')
+_ENTRY_START = re.compile(
+    r'\{"type": ?"\w+", ?("id": ?"[\w-]+", ?"parentId"|"customType"|"targetId"|"summary")'
+)
 _CONTROL = re.compile(rb"[\0-\t\v-\x1f]")
 _SAID = re.compile(rb'"role": ?"(user|assistant|toolResult)"')
 # pi writes these again when it needs them, so nothing that was said is lost with one.
@@ -41,7 +43,7 @@ class _Gap:
     """A stretch of unreadable bytes. ``start`` is a length, as the history was."""
 
     start: int
-    head: bytes
+    head: bytes = b""
     size: int = 0
     had_words: bool = False
     has_zeros: bool = False
@@ -72,8 +74,8 @@ class Salvage:
         self._ids: dict[str, str | None] = {}
         """Each id so far, with itself, or with that of the entry which takes a lost one's place."""
         self._last_id: str | None = None
-        self._resumed_at: str | None = None
-        """The first entry after the latest break in the chain, or else the first of all."""
+        self._resumed: dict[str | None, str | None] = {None: None}
+        """For the last entry before each break in the chain, the first one after it."""
         self._open_calls: list[object] = []
 
     def lines(self, file: BinaryIO) -> Iterator[bytes]:
@@ -97,9 +99,9 @@ class Salvage:
 
     def _parts(self, line: bytes) -> Iterator[tuple[bytes, Entry | None]]:
         """Cut a line into the entries in it, and the unreadable bytes between them."""
-        if line in (b"", b"\n"):
-            yield line, None
-        elif (entry := _parse(line)) is not None:
+        if not line:
+            return
+        if (entry := _parse(line)) is not None:
             yield line, entry
         else:
             self.is_damaged = True
@@ -110,18 +112,19 @@ class Salvage:
                 yield from _glued_parts(line)
 
     def _skip(self, part: bytes, start: int) -> None:
-        if part in (b"", b"\n"):
+        if not part:
             return
         self.is_damaged = True
-        gap = self._gap = self._gap or _Gap(start, part[:_HEAD_BYTES])
+        gap = self._gap = self._gap or _Gap(start)
+        gap.head += part[: _HEAD_BYTES - len(gap.head)]
         gap.size += len(part)
         gap.had_words |= bool(_SAID.search(part))
         gap.has_zeros |= b"\0\0" in part
 
     def _mend(self, entry: Entry, line: bytes, start: int) -> bytes | None:
         """Return an entry's line as it should be, or None if it has to be left out."""
-        if self._has_ids is None:  # pi's first format has none, and no chain that could break.
-            self._has_ids = "id" in entry or "parentId" in entry
+        if self._has_ids is None:  # Without ids, there is no chain that could break.
+            self._has_ids = bool(entry.keys() & {"id", "parentId", "message"})
         is_changed = False
         if self._has_ids:
             is_changed = _respell(entry)
@@ -129,10 +132,13 @@ class Salvage:
                 self._skip(line, start)
                 return None
             is_changed |= self._link(entry)
-            if not self._follow_calls(entry.get("message") or {}):
+            if not self._follow_calls(entry["message"] if entry["type"] == "message" else {}):
                 self._ids[entry["id"]] = entry["parentId"]
+                self._resumed[self._last_id] = None
                 self.is_damaged, self.loss = True, "some"
                 return None
+            if self._last_id in self._resumed:
+                self._resumed[self._last_id] = entry["id"]
             self._ids[entry["id"]] = self._last_id = entry["id"]
         elif self._gap:
             self._gap, self.loss = None, "some"
@@ -150,24 +156,23 @@ class Salvage:
         gap, self._gap = self._gap, None
         if gap and gap.had_words and gap.start < self._expected:
             self.loss = "some"
-        self._resumed_at = self._resumed_at or entry["id"]
         if parent is not None and parent not in self._ids:
             if not _is_typo(parent, self._last_id or ""):
-                self._resumed_at = entry["id"]
+                self._resumed[self._last_id] = None
                 if not (gap and gap.is_replaceable and json.dumps(parent).encode() in gap.head):
                     self.loss = "some"
             self._ids[parent] = self._last_id
         if parent is not None:
             entry["parentId"] = self._ids[parent]
         if isinstance(kept, str) and kept not in (entry["id"], self._ids.get(kept)):
-            entry["firstKeptEntryId"] = self._ids.get(kept) or self._resumed_at
+            before = self._ids.get(kept, next(reversed(self._resumed)))
+            entry["firstKeptEntryId"] = self._resumed.get(before, before) or entry["id"]
         return (parent, kept) != (entry["parentId"], entry.get("firstKeptEntryId"))
 
     def _follow_calls(self, message: Entry) -> bool:
         """Return False for a tool's result whose call is lost, which providers would refuse."""
         if message.get("role") == "assistant":
-            blocks = _objects(message.get("content"))
-            self._open_calls = [each.get("id") for each in blocks if each.get("type") == "toolCall"]
+            self._open_calls = [each.get("id") for each in _objects(message.get("content"))]
         elif message.get("role") == "toolResult":
             if message.get("toolCallId") not in self._open_calls:
                 return False
@@ -235,8 +240,22 @@ def _glued_parts(line: bytes) -> Iterator[tuple[bytes, Entry | None]]:
 def _is_entry(entry: Entry) -> bool:
     match entry:
         case {"type": str(kind), "id": str(), "parentId": str() | None}:
-            return isinstance(entry.get("message", None if kind == "message" else {}), dict)
+            return _is_message(entry.get("message")) if kind == "message" else kind.isidentifier()
     return False
+
+
+def _is_message(message: object) -> bool:
+    match message:
+        case {"role": "user" | "assistant" | "toolResult", **rest}:
+            return "content" in rest and all(map(_is_block, _objects(rest["content"])))
+        case {"role": str(role)}:
+            return role.isidentifier()
+    return False
+
+
+def _is_block(block: Entry) -> bool:
+    kind = block.get("type")
+    return isinstance(kind, str) and kind.isidentifier() and (kind != "text" or "text" in block)
 
 
 def _objects(value: object) -> list[Entry]:

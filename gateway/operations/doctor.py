@@ -27,6 +27,7 @@ from ..store.inspection import (
 )
 from ..store.sqlite import connect
 from .findings import Finding
+from .lost_store import folders_set_aside, is_store_lost
 from .paths import workspaces
 from .probes import clash_finding, run_probes
 
@@ -111,7 +112,13 @@ def _nearest(path: Path) -> Path:
 
 
 def _store(home: Home) -> Iterator[Finding]:
-    if not home.database.exists():
+    for folder in folders_set_aside(home):
+        text = f"an earlier store was lost, and its histories are in {folder}"
+        yield Finding("warning", "store", text, "`pi-gateway restore` a backup, or delete them")
+    if is_store_lost(home):
+        remedy = "`pi-gateway restore` a backup; or start, and every conversation begins afresh"
+        yield Finding("broken", "store", f"{home.database} is empty or gone", remedy)
+    elif not home.database.exists():
         yield Finding("ok", "store", "none yet; the first start makes it")
     elif fault := fault_in(home.database):
         remedy = "upgrade pi-gateway if it is newer, or else `pi-gateway restore` a backup"

@@ -31,6 +31,18 @@ def fault_in(path: Path) -> str | None:
     return None if verdict == "ok" else f"is damaged ({' '.join(verdict.split())})"
 
 
+def is_blank(path: Path) -> bool:
+    """Return whether a SQLite store is missing, or knows of no message and no conversation."""
+    if not (path.exists() and path.stat().st_size):
+        return True
+    query = "SELECT EXISTS (SELECT 1 FROM messages) OR EXISTS (SELECT 1 FROM conversations)"
+    try:
+        with closing(connect(path, read_only=True)) as db:
+            return not db.execute(query).fetchone()[0]
+    except sqlite3.Error:
+        return False  # It is damaged, which opening it will say.
+
+
 def is_outdated(path: Path) -> bool:
     """Return whether opening a SQLite store would migrate it."""
     with closing(connect(path, read_only=True)) as db:

@@ -1,9 +1,10 @@
 """The store on one machine: SQLite in WAL mode, synced at every commit."""
 
+import fcntl
 import os
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,7 @@ def _open(path: Path) -> tuple[Database, Database]:
         db = connect(path)
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA fullfsync = ON")  # On macOS, fsync stops at the drive's own cache.
         migrate(db)
         return _SqliteDatabase(db), _SqliteDatabase(connect(path, read_only=True))
     except (sqlite3.Error, OSError) as error:
@@ -121,11 +123,15 @@ class SqliteStore(SqlStore):
         finally:
             self._db.execute("PRAGMA synchronous = FULL")
 
+    async def sync(self) -> None:
+        """Make sure that all writes so far are on disk. Raises StoreUnavailable."""
+        await self._db.submit(self._sync)
+
     def _sync(self) -> None:
         """Sync the journal, which is all that FULL does more than NORMAL."""
         try:
             with self._journal.open("rb", buffering=0) as journal:
-                getattr(os, "fdatasync", os.fsync)(journal)
+                _flush_to_disk(journal.fileno())
         except OSError as error:
             raise StoreUnavailable(str(error)) from error
 
@@ -158,6 +164,15 @@ class SqliteStore(SqlStore):
     def _put(self, space: str, key: str, value: JsonValue) -> None:
         self._values.pop((space, key), None)
         super()._put(space, key, value)
+
+
+def _flush_to_disk(descriptor: int) -> None:
+    """Sync a file as SQLite does with its ``fullfsync`` pragma."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        with suppress(OSError):  # Not every file system of a Mac can do it.
+            fcntl.fcntl(descriptor, full_sync)
+            return
+    getattr(os, "fdatasync", os.fsync)(descriptor)
 
 
 def _remember(cache: dict[Any, Any], key: object, value: object) -> None:

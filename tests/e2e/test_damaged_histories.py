@@ -1,8 +1,14 @@
 """A damaged history is mended before the next message, and the person hears once of any loss."""
 
+import json
 import shutil
 
+import psutil
 import pytest
+from support import asked, bash, worker_pids
+
+from pi_gateway.gateway.conversations import history
+from pi_gateway.gateway.testing import Say
 
 WORDS = ["one", "two", "three"]
 
@@ -62,3 +68,77 @@ def test_deleted_folder_of_histories_is_made_again(gateway):
     assert not notices(gateway, "hello", "another")
     assert "历史记录已丢失" in gateway.chat("你还记得吗")["messages"][0]
     assert (gateway.home / "histories").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.fast
+def test_retry_after_a_repair_cuts_off_exactly_the_failed_turn(gateway, model, release):
+    talk(gateway.start())
+    edit(gateway, lambda data: data.replace(b"one", b'o"e'))
+    gateway.chat("/think default")
+    model.expect(Say(until=release))
+    id = gateway.submit("four")
+    asked(model, 4)
+    gateway.chat("/stop")
+    assert gateway.result(id)["outcome"] == "stopped"
+    edit(gateway, lambda data: data.replace(b"two", b't"o'))
+    gateway.chat("/think default")
+    assert gateway.chat("/retry")["outcome"] == "answered"
+    assert model.requests[-1].said == ["three", "four"]
+
+
+@pytest.mark.fast
+def test_damaged_files_go_with_their_conversation(gateway):
+    talk(gateway.start())
+    for _ in range(4):
+        edit(gateway, lambda data: data + b"half")
+        assert not notices(gateway, "again")
+    assert len(list((gateway.home / "histories").iterdir())) == 4
+    gateway.http.delete("/api/sessions/test").raise_for_status()
+    assert not list((gateway.home / "histories").iterdir())
+
+
+@pytest.mark.fast
+def test_history_that_cannot_be_mended_yet_is_left_as_it_is(gateway, model, monkeypatch):
+    def fail(path, data):
+        raise OSError(28, "No space left on device")
+
+    talk(gateway.start())
+    damaged = edit(gateway, lambda data: data[:-5])
+    with monkeypatch.context() as patch:
+        patch.setattr(history, "write_atomically", fail)
+        assert "No space left" in gateway.chat("refused")["error"]
+    assert history_of(gateway).read_bytes() == damaged
+    assert "The end of" in notices(gateway, "four")
+    assert model.requests[-1].said == [*WORDS, "four"]
+    assert len(list(gateway.home.rglob("*.damaged*"))) == 1
+
+
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="it limits another process")
+def test_real_pi_remembers_all_that_survived(gateway, model):
+    model.expect(bash("echo result"), "echo: zero")
+    gateway.start().chat("zero")
+    talk(gateway)
+
+    # pi's disk is full in the middle of the reply.
+    pi, path = psutil.Process(worker_pids(gateway)[0]), history_of(gateway)
+    limits = pi.rlimit(psutil.RLIMIT_FSIZE)
+    pi.rlimit(psutil.RLIMIT_FSIZE, (path.stat().st_size + 2000, limits[1]))
+    model.expect("long " * 1000)
+    gateway.chat("four")
+    pi.rlimit(psutil.RLIMIT_FSIZE, limits)
+    assert not path.read_bytes().endswith(b"\n")
+    assert "The end of" in notices(gateway, "five")
+    assert model.requests[-1].said == ["zero", *WORDS, "four", "five"]
+
+    # pi declares a lost system prompt anew, and the person has lost nothing.
+    system = model.requests[-1].system
+    edit(gateway, lambda data: data.replace(b"expert", b'exp"rt', 1))
+    assert not notices(gateway, "six")
+    assert model.requests[-1].system == system and "bash" in json.dumps(model.requests[-1].tools)
+
+    edit(gateway, lambda data: data.replace(b"echo result", b"echo" + bytes(7), 1))
+    shutil.rmtree(gateway.workspace)
+    model.expect(bash("echo here"), "echo: seven")
+    assert "Part of" in notices(gateway, "seven")
+    assert model.requests[-1].said == ["zero", *WORDS, "four", "five", "six", "seven"]
+    assert model.requests[-1].results == ["here\n"]

@@ -1,5 +1,6 @@
 """One suite for both engines."""
 
+import fcntl
 import os
 import sqlite3
 import threading
@@ -183,3 +184,12 @@ async def test_turn_may_begin_before_the_sync_but_is_accepted_only_after(tmp_pat
         assert await store.accept_ahead(message, (), begun.set) and synced == [True]
         assert not await store.accept_ahead(message, (), pytest.fail) and len(synced) == 2
         assert store._db.execute("PRAGMA synchronous").fetchone() == (2,), "FULL again"
+
+
+async def test_sync_reaches_through_the_drives_cache_where_fsync_does_not(tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", lambda file, command: asked.append(command))
+    async with open_sqlite(tmp_path / "store.db") as store:
+        assert await store.accept_ahead(MESSAGE, (), list) and asked == [51]
+        assert store._db.execute("PRAGMA fullfsync").fetchone() == (1,)

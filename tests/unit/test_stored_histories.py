@@ -183,6 +183,31 @@ def test_restored_database_that_repeats_a_number_does_not_pass_for_the_old_one(n
     assert here.entries() == b"one\nnew\n"
 
 
+def test_mended_history_replaces_the_stored_one_even_after_a_failed_commit(nodes, tmp_path):
+    here, there = nodes
+    here.turn(b'{"n": 1}\n{"n"? 2}\n{"n": 3}\n')
+    there.fetch()
+    history.mend(here.path, tmp_path, 0, 0)
+    with here.path.open("ab") as file:
+        file.write(b'{"n": 4}\n')
+    with pytest.raises(InterruptedError), here.db.transaction():
+        here.save()
+        raise InterruptedError
+    here.save()
+    there.fetch()
+    assert there.entries() == b'{"n": 1}\n{"n": 3}\n{"n": 4}\n'
+
+
+def test_copy_that_shrinks_during_a_turn_does_not_shorten_the_stored_history(nodes):
+    here, _ = nodes
+    here.turn(b"one\ntwo\n")
+    here.write(b"on")
+    with here.db.transaction():
+        here.stored.save(NAME, 8)
+    here.fetch()
+    assert here.entries() == b"one\ntwo\n"
+
+
 def test_piece_that_pruning_missed_is_not_taken_for_a_history(nodes):
     here, there = nodes
     here.turn(b"one\n")
