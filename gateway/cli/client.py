@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -93,6 +94,8 @@ def spawn_daemon(
             if daemon and daemon.pid == process.pid and daemon.url:
                 return process, daemon
             click.echo(progress.read().decode(errors="replace"), nl=False, err=True)
+            if ended and not shutil.disk_usage(home.log).free:  # So it could not log why.
+                raise GatewayError(f"the disk of {home.root} is full; make room, and start again")
             if ended:
                 raise click.exceptions.Exit(process.returncode or 1)
             time.sleep(0.05)

@@ -1,4 +1,4 @@
-"""pi's session files. No other module of the gateway reads or writes one.
+"""pi's session files. No other part of the gateway than ``conversations`` reads or writes one.
 
 A length leaves out the file's first line, which is rewritten when the workspace moves. The
 module's functions block, so they are for threads and for the command line.

@@ -127,7 +127,7 @@ class Salvage:
             self._has_ids = bool(entry.keys() & {"id", "parentId", "message"})
         is_changed = False
         if self._has_ids:
-            is_changed = _respell(entry)
+            is_changed = _respell(entry) | _restore_usage(entry)
             if not _is_entry(entry) or entry["id"] in self._ids:
                 self._skip(line, start)
                 return None
@@ -143,12 +143,11 @@ class Salvage:
         elif self._gap:
             self._gap, self.loss = None, "some"
         self._has_words = self._has_words or bool(_SAID.search(line))
-        if is_changed:
-            text = json.dumps(entry, ensure_ascii=False, separators=(",", ":"))
-            line = text.encode(errors="backslashreplace")
-        if not line.endswith(b"\n"):  # A rewritten line has no end yet either.
-            self.is_damaged, line = True, line + b"\n"
-        return line
+        if not is_changed and line.endswith(b"\n"):
+            return line
+        self.is_damaged = True
+        text = json.dumps(entry, ensure_ascii=False, separators=(",", ":"))
+        return text.encode(errors="backslashreplace") + b"\n"
 
     def _link(self, entry: Entry) -> bool:
         """Point an entry at survivors in place of lost ones. Return whether that changed it."""
@@ -256,6 +255,16 @@ def _is_message(message: object) -> bool:
 def _is_block(block: Entry) -> bool:
     kind = block.get("type")
     return isinstance(kind, str) and kind.isidentifier() and (kind != "text" or "text" in block)
+
+
+def _restore_usage(entry: Entry) -> bool:
+    """Give a provider's reply an empty usage if it has none, or pi fails every later turn."""
+    match entry:
+        case {"message": {"role": "assistant", "provider": _} as reply} if "usage" not in reply:
+            counts = dict.fromkeys(("input", "output", "cacheRead", "cacheWrite"), 0)
+            reply["usage"] = counts | {"totalTokens": 0, "cost": counts | {"total": 0}}
+            return True
+    return False
 
 
 def _objects(value: object) -> list[Entry]:

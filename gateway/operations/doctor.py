@@ -112,6 +112,7 @@ def _nearest(path: Path) -> Path:
 
 
 def _store(home: Home) -> Iterator[Finding]:
+    free = shutil.disk_usage(_nearest(home.database)).free // 2**20
     for folder in folders_set_aside(home):
         text = f"an earlier store was lost, and its histories are in {folder}"
         yield Finding("warning", "store", text, "`pi-gateway restore` a backup, or delete them")
@@ -122,11 +123,13 @@ def _store(home: Home) -> Iterator[Finding]:
         yield Finding("ok", "store", "none yet; the first start makes it")
     elif fault := fault_in(home.database):
         remedy = "upgrade pi-gateway if it is newer, or else `pi-gateway restore` a backup"
+        if not free:  # SQLite needs some room even to read a sound store.
+            remedy = "free some space, and run this again"
         yield Finding("broken", "store", f"{home.database} {fault}", remedy)
     else:
         with closing(connect(home.database, read_only=True)) as db:
             yield from _rows(db, str(home.database), outdated=is_outdated(home.database))
-    if (free := shutil.disk_usage(_nearest(home.database)).free // 2**20) < _LOW_DISK_MB:
+    if free < _LOW_DISK_MB:
         text = f"the disk has {free} MB left"
         yield Finding("warning" if free else "broken", "store", text, "free some space")
 

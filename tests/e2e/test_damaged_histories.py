@@ -5,10 +5,10 @@ import shutil
 
 import psutil
 import pytest
-from support import asked, bash, worker_pids
+from support import asked, bash, install_extension, worker_pids
 
 from pi_gateway.gateway.conversations import history
-from pi_gateway.gateway.testing import Say
+from pi_gateway.gateway.testing import Say, eventually
 
 WORDS = ["one", "two", "three"]
 
@@ -115,6 +115,7 @@ def test_history_that_cannot_be_mended_yet_is_left_as_it_is(gateway, model, monk
 
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="it limits another process")
 def test_real_pi_remembers_all_that_survived(gateway, model):
+    install_extension(gateway, 'process.on("SIGXFSZ", () => {});')  # A full disk sends no signal.
     model.expect(bash("echo result"), "echo: zero")
     gateway.start().chat("zero")
     talk(gateway)
@@ -142,3 +143,22 @@ def test_real_pi_remembers_all_that_survived(gateway, model):
     assert "Part of" in notices(gateway, "seven")
     assert model.requests[-1].said == ["zero", *WORDS, "four", "five", "six", "seven"]
     assert model.requests[-1].results == ["here\n"]
+
+
+def test_history_that_is_damaged_in_the_database_is_mended_there(node, postgres, model):
+    def forget_copy():
+        eventually(lambda: not postgres.execute("SELECT 1 FROM claims"))
+        history_of(gateway).unlink()
+
+    gateway = node()
+    talk(gateway)
+    postgres.execute(
+        "UPDATE histories SET data = overlay(data PLACING '\"' FROM position('echo: two' IN data)),"
+        " saved = now() WHERE position('echo: two' IN data) > 0"
+    )
+    forget_copy()
+    assert "Part of" in notices(gateway, "four")
+    forget_copy()
+    assert not notices(gateway, "five")
+    assert model.requests[-1].said == [*WORDS, "four", "five"]
+    assert len(list(gateway.home.rglob("*.damaged*"))) == 1

@@ -4,10 +4,14 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from types import SimpleNamespace
 
 import pytest
 
+from pi_gateway.gateway.base.errors import GatewayError
 from pi_gateway.gateway.base.home import Home
+from pi_gateway.gateway.cli.client import spawn_daemon
+from pi_gateway.gateway.config.file import ConfigFile
 from pi_gateway.gateway.operations import doctor
 
 pytestmark = pytest.mark.fast
@@ -20,6 +24,14 @@ def test_start_on_a_full_disk_names_the_cause(gateway):
     )
     assert done.returncode == 1 and "Traceback" not in done.stderr
     assert f"cannot write to {gateway.home}: File too large" in done.stderr
+
+
+def test_detached_start_names_a_full_disk_that_the_daemon_could_not_log(gateway, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=0))
+    monkeypatch.setattr(sys, "executable", shutil.which("false"))
+    home = Home(gateway.home)
+    with pytest.raises(GatewayError, match="is full"):
+        spawn_daemon(ConfigFile(gateway.config_path, home), home, [])
 
 
 @pytest.mark.parametrize("how", ["emptied", "deleted"])

@@ -122,6 +122,13 @@ def test_summary_whose_first_kept_entry_is_lost_keeps_the_next():
     assert json.loads(mended.splitlines()[-1])["firstKeptEntryId"] == "6" * 8
 
 
+def test_reply_whose_usage_is_garbled_gets_an_empty_one():
+    reply = said(8, "assistant", "more", provider="p", usage={}).replace(b"usage", b"us??e")
+    found, mended = salvage(HEADER + BODY + reply)
+    assert found.is_damaged and not found.loss
+    assert json.loads(mended.splitlines()[-1])["message"]["usage"]["totalTokens"] == 0
+
+
 def test_mark_stays_between_the_same_entries():
     before = b"".join(LINES[:5]) + b'{"type":"mess'
     found, mended = salvage(HEADER + before + b"".join(LINES[5:]), mark=len(before))
