@@ -55,9 +55,9 @@ class OutputHandler:
         live: LiveOutput,
         replies: ReplyWriter,
         model: str,
-        on_output: Callable[[], Awaitable[None]],
+        on_output: Callable[[bool], Awaitable[None]],
     ) -> None:
-        """``on_output`` is called ahead of whatever shows that the model is answering."""
+        """``on_output`` is called with False ahead of a delta, and True ahead of a message."""
         self._on_output = on_output
         self._turn = turn
         self._live = live
@@ -72,7 +72,7 @@ class OutputHandler:
         turn, live = self._turn, self._live
         match event:
             case wire.TextDelta(text):
-                await self._on_output()
+                await self._on_output(False)
                 await self._deliver_held()
                 await self._preview.extend(text)
             case wire.AssistantMessage():
@@ -169,7 +169,7 @@ class OutputHandler:
         if message.failed or message.aborted:
             self._preview.close()
             return
-        await self._on_output()
+        await self._on_output(True)
         if message.calls_tool:
             await self._deliver("narration", f"{message.commentary}\n\n{message.text}".strip())
             if not await turn.usage.within_budget(turn.language):

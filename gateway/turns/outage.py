@@ -86,7 +86,11 @@ class OutageWait:
         self.has_waited = True
         # Turns that failed together should not all come back together.
         seconds = next(self._pauses) * random.uniform(0.75, 1)
-        with turn.control.until_stopped(), anyio.move_on_after(seconds):
+        with (
+            turn.control.until_stopped(),
+            turn.control.external_wait(),
+            anyio.move_on_after(seconds),
+        ):
             while not self._is_draining():  # noqa: ASYNC110
                 await anyio.sleep(_GLANCE_SECONDS)
             raise TurnAbandoned  # It has left no trace, and the next start takes it up.

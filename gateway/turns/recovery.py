@@ -79,7 +79,7 @@ class Recovery:
         self._said_before = len(turn.view.replies)
         self._left_out: list[Part] = []
         self._has_compacted = False
-        self._news = ""
+        self._failover_notice = self._omission_notice = ""
         self.has_reminded = False
 
     @property
@@ -90,16 +90,28 @@ class Recovery:
         """Choose the first model, which is a fallback if the session's own has failed lately."""
         await self._failover.begin(may_switch=self._request is not None)
 
-    async def model_began(self) -> None:
-        """Tell the person what it took to get an answer, if anything."""
-        news, self._news = self._news, ""
-        if news and self._turn.policy.shows_progress:
-            await self._replies.say(self._turn.reply("notice", news))
-            self._said_before += 1
+    async def on_output(self, is_whole: bool) -> None:
+        """Tell the person what it took, once the model has begun or has finished a message."""
+        if notice := self._failover_notice:
+            self._failover_notice = ""
+            self._said_before += await self._tell(notice)
+        if is_whole and (notice := self._omission_notice):  # A refusal can come in mid-message.
+            self._omission_notice = ""
+            await self._tell(notice)
+
+    async def _tell(self, notice: str) -> bool:
+        if is_watched := self._turn.policy.shows_progress:
+            await self._replies.say(self._turn.reply("notice", notice))
+        return is_watched
+
+    async def end(self) -> None:
+        """Take back an omission that has not been seen to help."""
+        if self._omission_notice:
+            await self._take_back_turn()
 
     async def after(self, problem: ProviderError | NoAnswer) -> Message | Ending:
         """Return what to ask the model next, or how the turn ends. Raises TryLater."""
-        turn, self._news = self._turn, ""
+        turn, self._failover_notice = self._turn, ""
         if isinstance(problem, NoAnswer):
             step = await self._after_no_answer(problem)
         else:
@@ -138,7 +150,7 @@ class Recovery:
         if not await self._failover.use_next_model():
             return None
         words = {"failed": failed, "cause": cause, "next": self._session.model}
-        self._news = phrases.FAILING_OVER(self._turn.language, **words)
+        self._failover_notice = phrases.FAILING_OVER(self._turn.language, **words)
         return await self._again()
 
     async def _after_last_model(self) -> Message | Ending:
@@ -197,10 +209,10 @@ class Recovery:
             return replace(failure, advice=phrases.LAST_STEP_LEFT_OUT(turn.language))
         for part in (each for each in parts if each not in self._left_out):
             self._left_out.append(part)
-            await conversation.rewind_crashed_turn()
+            await self._rewind()
             if await anyio.to_thread.run_sync(leave_out, path, part):
                 await self._session.reload()
-                self._news = phrases.left_out(part, error, turn.language)
+                self._omission_notice = phrases.left_out(part, error, turn.language)
                 return self._request
         await self._take_back_turn()
         advice = phrases.MESSAGE_LEFT_OUT(turn.language, advice=failure.advice)
@@ -225,12 +237,16 @@ class Recovery:
         """Return the prompt for another try, so that the model has the request just once."""
         if not (self._request and self._is_untouched):
             return self._saying(_CARRY_ON)
-        await self._turn.conversation.rewind_crashed_turn()
+        await self._rewind()
         await self._session.reload()
         return self._request
 
     async def _take_back_turn(self) -> None:
         await self._turn.conversation.close()
+        await self._rewind()
+
+    async def _rewind(self) -> None:
+        self._omission_notice = ""
         await self._turn.conversation.rewind_crashed_turn()
 
     def _saying(self, text: str) -> Message:

@@ -339,14 +339,12 @@ class TurnRunner:
             await recovery.begin()
             while True:
                 ended, successor = await self._run_once(turn, session, prompt, recovery)
-                if isinstance(ended, TurnOutcome):
-                    return replace(ended, successor=successor)
                 if successor:  # The run has moved on to the steering message.
-                    problem = ended.value(state.language) if isinstance(ended, NoAnswer) else ended
-                    return TurnOutcome(ending=state.failure(problem), successor=successor)
-                step = await recovery.after(ended)
-                if isinstance(step, Ending):
-                    return TurnOutcome(ending=step)
+                    return replace(_without_recovery(state, ended), successor=successor)
+                step = ended if isinstance(ended, TurnOutcome) else await recovery.after(ended)
+                if not isinstance(step, Message):
+                    await recovery.end()
+                    return step if isinstance(step, TurnOutcome) else TurnOutcome(ending=step)
                 prompt = step
 
     async def _run_once(
@@ -361,7 +359,7 @@ class TurnRunner:
             await session.prompt(text, prompt.images, patience=recovery.patience)
             await turn.live.emit_state("started")
         # It shows the text as a preview, and has the plugins review each finished message.
-        output = OutputHandler(state, turn.live, turn.replies, session.model, recovery.model_began)
+        output = OutputHandler(state, turn.live, turn.replies, session.model, recovery.on_output)
         steering = Steering(state, session)
         try:
             with state.control.on_stop(session.abort), steering.offering(), output.previewing():
@@ -435,3 +433,12 @@ class TurnRunner:
         await anyio.lowlevel.cancel_shielded_checkpoint()  # The answer goes out before the rest.
         if hooks.implementations("turn_ended"):
             self._tasks.start_soon(hooks.tell_of_end, view, result)
+
+
+def _without_recovery(
+    state: TurnState, ended: TurnOutcome | ProviderError | NoAnswer
+) -> TurnOutcome:
+    if isinstance(ended, TurnOutcome):
+        return ended
+    cause = ended.value(state.language) if isinstance(ended, NoAnswer) else ended
+    return TurnOutcome(ending=state.failure(cause))

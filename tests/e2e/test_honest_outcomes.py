@@ -26,6 +26,10 @@ def test_cut_off_answer_is_marked_and_retry_continues_it(gateway, model):
     assert model.requests[-1].texts("assistant") == ["Step two: never ever"]
     model.expect(Say("Saved.\n[NO_RE", finish="length"))
     assert ending(gateway)[1][0] == "Saved."
+    model.expect(Say("Step", finish="length"))
+    body = {"model": "main", "messages": [{"role": "user", "content": "go"}]}
+    (choice,) = gateway.http.post("/v1/chat/completions", json=body).json()["choices"]
+    assert choice["finish_reason"] == "length" and choice["message"]["content"].startswith("Step")
 
 
 def test_model_that_stops_without_an_answer_is_reminded_once(gateway, model):

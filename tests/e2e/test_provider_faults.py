@@ -73,6 +73,8 @@ def test_what_is_refused_further_back_is_found_and_nothing_is_lost_in_vain(gatew
 
     model.script = lambda request: Fail(400, "Unknown parameter: top_k")
     assert [gateway.chat(text)["outcome"] for text in "ab"] == ["failed", "failed"]
+    model.expect(Fail(400), Say("It begins", finish="refusal"), Fail(401))
+    assert gateway.chat("b")["messages"][0].startswith("❌")
     model.script = refusing("and now?")
     notice, answer = gateway.chat("c")["messages"]
     assert "does not see the last exchange" in notice and answer == "echo: c"
@@ -151,6 +153,18 @@ def test_failover_silence_and_usage_hold_on_every_api(gateway, model, release):
 
         model.expect(Say("Step two: never", finish="length"))
         assert gateway.chat("steps", api)["outcome"] == "interrupted"
+
+
+def test_thinking_is_not_silence_and_a_call_given_up_on_is_still_counted(gateway, model, release):
+    install_plugin(gateway, "asking", ASKING.replace('text="hi"', 'text="hi" * 2000, seconds=1'))
+    use_api(gateway, "openai-completions").start({"agent": {"timeoutMs": 1600}})
+    model.expect(Say("It is 4.", thinking="Hm.", pause=0.9), "ok", Say(until=release))
+    assert gateway.chat("add")["reply"] == "It is 4."
+    gateway.chat("/ask")
+    before = gateway.status()["usage"]["today"]
+    assert gateway.chat("/ask")["outcome"] == "failed"
+    after = gateway.status()["usage"]["today"]
+    assert after["tokens"] - before["tokens"] == 1000 and after["cost"] > before["cost"]
 
 
 @pytest.mark.fast
