@@ -21,6 +21,7 @@ LONGEST_PAUSE_SECONDS = 15.0
 
 _GLANCE_SECONDS = 0.2
 _CHECKS_TO_BE_SURE = 2
+_CHANGING_COMMANDS = ("model", "new", "retry")
 
 
 class OutageWait:
@@ -49,7 +50,18 @@ class OutageWait:
     def may_wait(self) -> bool:
         turn = self._turn
         is_recent = time.time() < turn.message.received_at + MAX_WAIT_SECONDS
-        return turn.policy.waits_out_outages and is_recent and not turn.progress.started_tool
+        may_repeat = is_recent and not turn.progress.started_tool
+        return turn.policy.waits_out_outages and may_repeat and not self._holds_up_a_change
+
+    @property
+    def _holds_up_a_change(self) -> bool:
+        """Whether somebody has asked for another model or a fresh start, which would wait too."""
+        turn = self._turn
+        for waiting in turn.queue.waiting if turn.queue else ():
+            command = turn.config.find_command(waiting.message.text)
+            if waiting.pending.change or (command and command[0].name in _CHANGING_COMMANDS):
+                return True
+        return False
 
     async def only_this_request_fails(self, model: str, error: ProviderError) -> bool:
         """Return whether the model has answered a small request after the last failures."""

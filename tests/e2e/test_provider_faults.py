@@ -199,7 +199,7 @@ def test_chat_waits_out_an_outage_and_a_restart_with_one_notice(gateway, model, 
 
 
 @pytest.mark.fast
-def test_wait_ends_at_a_stop_after_a_tool_and_at_its_limit(gateway, model, telegram, monkeypatch):
+def test_wait_ends_at_a_command_a_tool_or_its_limit(gateway, model, telegram, monkeypatch):
     connect(gateway, telegram)
     model.script = lambda request: Fail(529)
     telegram.say("one")
@@ -213,6 +213,11 @@ def test_wait_ends_at_a_stop_after_a_tool_and_at_its_limit(gateway, model, teleg
     telegram.say("three")
     eventually(lambda: sum("HTTP 529" in text for text in telegram.texts()) == 2)
     assert sum(WAITING in text for text in telegram.texts()) == 1
+    monkeypatch.setattr(outage, "MAX_WAIT_SECONDS", 3600)
+    telegram.say("four")
+    eventually(lambda: sum(WAITING in text for text in telegram.texts()) == 2)
+    telegram.say("/new")
+    telegram.wait_for("New conversation")
 
 
 @pytest.mark.fast
