@@ -69,7 +69,6 @@ class Salvage:
         self._mark = mark
         self._length = 0
         self._gap: _Gap | None = None
-        self._has_ids: bool | None = None
         self._has_words = False
         self._ids: dict[str, str | None] = {}
         """Each id so far, with itself, or with that of the entry which takes a lost one's place."""
@@ -123,25 +122,19 @@ class Salvage:
 
     def _mend(self, entry: Entry, line: bytes, start: int) -> bytes | None:
         """Return an entry's line as it should be, or None if it has to be left out."""
-        if self._has_ids is None:  # Without ids, there is no chain that could break.
-            self._has_ids = bool(entry.keys() & {"id", "parentId", "message"})
-        is_changed = False
-        if self._has_ids:
-            is_changed = _respell(entry) | _restore_usage(entry)
-            if not _is_entry(entry) or entry["id"] in self._ids:
-                self._skip(line, start)
-                return None
-            is_changed |= self._link(entry)
-            if not self._follow_calls(entry["message"] if entry["type"] == "message" else {}):
-                self._ids[entry["id"]] = entry["parentId"]
-                self._resumed[self._last_id] = None
-                self.is_damaged, self.loss = True, "some"
-                return None
-            if self._last_id in self._resumed:
-                self._resumed[self._last_id] = entry["id"]
-            self._ids[entry["id"]] = self._last_id = entry["id"]
-        elif self._gap:
-            self._gap, self.loss = None, "some"
+        is_changed = _respell(entry) | _restore_usage(entry)
+        if not _is_entry(entry) or entry["id"] in self._ids:
+            self._skip(line, start)
+            return None
+        is_changed |= self._link(entry)
+        if not self._follow_calls(entry["message"] if entry["type"] == "message" else {}):
+            self._ids[entry["id"]] = entry["parentId"]
+            self._resumed[self._last_id] = None
+            self.is_damaged, self.loss = True, "some"
+            return None
+        if self._last_id in self._resumed:
+            self._resumed[self._last_id] = entry["id"]
+        self._ids[entry["id"]] = self._last_id = entry["id"]
         self._has_words = self._has_words or bool(_SAID.search(line))
         if not is_changed and line.endswith(b"\n"):
             return line

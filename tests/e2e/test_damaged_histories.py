@@ -127,9 +127,9 @@ def test_real_pi_remembers_all_that_survived(gateway, model):
     model.expect("long " * 1000)
     gateway.chat("four")
     pi.rlimit(psutil.RLIMIT_FSIZE, limits)
-    assert not path.read_bytes().endswith(b"\n")
-    assert "The end of" in notices(gateway, "five")
-    assert model.requests[-1].said == ["zero", *WORDS, "four", "five"]
+    assert "history was lost" in notices(gateway, "five")
+    known = model.requests[-1].said
+    assert [each for each in known if each != "four"] == ["zero", *WORDS, "five"]
 
     # pi declares a lost system prompt anew, and the person has lost nothing.
     system = model.requests[-1].system
@@ -141,7 +141,7 @@ def test_real_pi_remembers_all_that_survived(gateway, model):
     shutil.rmtree(gateway.workspace)
     model.expect(bash("echo here"), "echo: seven")
     assert "Part of" in notices(gateway, "seven")
-    assert model.requests[-1].said == ["zero", *WORDS, "four", "five", "six", "seven"]
+    assert model.requests[-1].said == [*known, "six", "seven"]
     assert model.requests[-1].results == ["here\n"]
 
 

@@ -185,17 +185,18 @@ def test_restored_database_that_repeats_a_number_does_not_pass_for_the_old_one(n
 
 def test_mended_history_replaces_the_stored_one_even_after_a_failed_commit(nodes, tmp_path):
     here, there = nodes
-    here.turn(b'{"n": 1}\n{"n"? 2}\n{"n": 3}\n')
+    one, two, three = (b'{"type": "custom", "id": "%d", "parentId": null}\n' % n for n in range(3))
+    here.turn(one + b"?\n" + two)
     there.fetch()
     history.mend(here.path, tmp_path, 0, 0)
     with here.path.open("ab") as file:
-        file.write(b'{"n": 4}\n')
+        file.write(three)
     with pytest.raises(InterruptedError), here.db.transaction():
         here.save()
         raise InterruptedError
     here.save()
     there.fetch()
-    assert there.entries() == b'{"n": 1}\n{"n": 3}\n{"n": 4}\n'
+    assert there.entries() == one + two + three
 
 
 def test_copy_that_shrinks_during_a_turn_does_not_shorten_the_stored_history(nodes):
