@@ -18,7 +18,7 @@ from ..pi.agents import ResolvedAgent
 from ..pi.errors import NothingToCompact
 from ..pi.interface import AgentSession
 from ..queue.inbox import Inbox
-from ..usage.tracker import TurnUsage
+from ..usage.tracker import SPENT, TurnUsage
 from . import phrases
 from .held import HeldConversation
 
@@ -116,6 +116,8 @@ async def _set_thinking(turn: TurnContext, level: str) -> str:
 
 
 async def _compact(turn: TurnContext, instructions: str) -> str:
+    if not await turn.usage.within_budget(turn.language):
+        raise ConversationError("failed", SPENT(turn.language))
     async with _session(turn) as session:
         try:
             done = await session.compact(instructions)

@@ -14,7 +14,7 @@ from ...core.conversation import Conversation, Session, Unfinished, left_to_retr
 from ..base.retry import retry_while_unavailable
 from ..config.snapshot import ConfigSnapshot
 from ..pi.agents import ResolvedAgent
-from ..pi.interface import AgentHost, AgentSession, Checkpoint, SessionSpec, Waiting
+from ..pi.interface import Account, AgentHost, AgentSession, Checkpoint, SessionSpec, Waiting
 from ..store import Commit, Store
 from . import history, phrases
 from .history import CheckedHistory, HistoryDamaged, HistoryUnavailable
@@ -56,6 +56,8 @@ class HeldConversation:
         """Held to make a change or to open the session, since a plugin may ask for two at once."""
         self.waiting: Waiting = nullcontext
         """Wraps any wait for a place in pi. The running turn sets it."""
+        self.account: Account | None = None
+        """The running turn sets this too."""
         self._unsaved_sessions = [] if session else [Session.of(state.key, created=time.time())]
         self._history = CheckedHistory(histories / (session or self._unsaved_sessions[0]).file)
 
@@ -101,6 +103,7 @@ class HeldConversation:
             background=background,
             alone=alone,
             waiting=self.waiting,
+            account=self.account,
             quiet_seconds=limits.timeout_ms / 1000,
             tool_seconds=limits.tool_timeout_ms / 1000,
         )

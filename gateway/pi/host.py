@@ -22,6 +22,7 @@ from .pool import Pool
 from .process_worker import ProcessWorker
 from .processes import Processes
 from .session import PiSession
+from .spending import Spending
 
 
 class PiHost:
@@ -70,6 +71,8 @@ class PiHost:
         except BaseException:
             self._places.give_back(place)
             raise
+        if spec.account:
+            worker.intercept = Spending(self._tasks, worker, history, spec.account).intercept
         session = PiSession(self._pool, worker, self._places, place)
         try:
             await session.load(spec.model)

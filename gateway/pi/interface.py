@@ -49,6 +49,14 @@ class History(Protocol):
         """Remove all that was added after a checkpoint."""
 
 
+class Account(Protocol):
+    """Pays for what a session spends outside its runs' events, also after it has been closed."""
+
+    async def charge(self, model: str, usage: Usage) -> None: ...
+
+    async def within_budget(self) -> bool: ...
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SessionSpec:
     """Everything that a session is opened with."""
@@ -63,6 +71,7 @@ class SessionSpec:
     alone: bool = False
     """It may be what makes pi die, so it gets a process of its own."""
     waiting: Waiting = nullcontext
+    account: Account | None = None
     quiet_seconds: float
     """How long the model may be silent before it counts as hung."""
     tool_seconds: float

@@ -34,6 +34,11 @@ _HOST = {
     f"{name}.mjs": (_JS / f"{name}.mjs").read_text(encoding="utf-8")
     for name in ("host", "batches", "session", "setup", "extensions", "faults")
 }
+# Our extensions import these, and find them in their own folder.
+_MODULES = {
+    f"{name}.mjs": (_JS / f"{name}.mjs").read_text(encoding="utf-8")
+    for name in ("window", "budgets", "summary", "tokens", "spending")
+}
 _RPC = ("--mode", "rpc", "--no-session", "--no-themes")
 _PROMPT_FLAG = "--append-system-prompt"
 _LOCAL_KEY = "PI_GATEWAY_MODEL_KEY"
@@ -168,6 +173,7 @@ class Launcher:
             path = self._path_for(text, suffix)
             files[path] = text
             command += [flag, str(path)]
+        files |= {self.home.launch / name: text for name, text in _MODULES.items()}
         environment, pi, wrapper, logins = self.environment(agent), self.pi, None, None
         if is_sandboxed:
             pi, logins = tuple(agent.sandbox.pi) or pi, self._logins(agent, environment)

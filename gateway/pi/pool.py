@@ -12,7 +12,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from ...core.config.schema import PoolSettings
-from ..base.tasks import backoff
+from ..base.tasks import StoppableTask, backoff
 from .errors import AgentError, AgentLost, NotShareable, StartFailed
 from .launch import LaunchSpec
 from .process_worker import ProcessWorker
@@ -32,6 +32,8 @@ class _Idle(NamedTuple):
     history: Path
     since: float
     weight: int
+    listener: StoppableTask | None
+    """Reads from a process of its own. A shared host is read all the time."""
 
 
 class Pool:
@@ -73,8 +75,11 @@ class Pool:
         self._processes.leave_lost_workspace(launch.workspace)
         worker = self._by_history.get(history)
         if worker in self._idle and (worker.launch, worker.has_process) == (launch, own_process):
-            self._end_idling(worker)
+            listener = self._end_idling(worker).listener
             del self._by_history[history]
+            if listener:
+                with anyio.CancelScope(shield=True):
+                    await listener.stop()
         else:
             await self.forget(history)
             worker = await self._new_worker(launch, own_process=own_process)
@@ -91,7 +96,9 @@ class Pool:
             return
         weight = _MCP_WEIGHT if worker.has_mcp else 1
         weight += worker.history_size // _HISTORY_BYTES_PER_WEIGHT
-        self._idle[worker] = idle = _Idle(history, anyio.current_time(), weight)
+        listener = StoppableTask(self._tasks, worker.keep_listening) if worker.has_process else None
+        self._idle[worker] = idle = _Idle(history, anyio.current_time(), weight, listener)
+        worker.is_idle = True
         self._idle_weight += weight
         self._by_history[history] = worker
         worker.on_retire = partial(self._close_soon, worker)
@@ -159,10 +166,11 @@ class Pool:
         is_current = worker.launch.mounting(None) in self._launches
         return is_current and not worker.is_retired and worker.has_process == needs_process
 
-    def _end_idling(self, worker: Worker) -> Path:
+    def _end_idling(self, worker: Worker) -> _Idle:
         idle = self._idle.pop(worker)
         self._idle_weight -= idle.weight
-        return idle.history
+        worker.is_idle = False
+        return idle
 
     def _close_soon(self, worker: Worker) -> None:
         async def close(history: Path) -> None:
@@ -171,7 +179,7 @@ class Pool:
                 del self._by_history[history]
 
         if worker in self._idle:
-            self._tasks.start_soon(close, self._end_idling(worker))
+            self._tasks.start_soon(close, self._end_idling(worker).history)
 
     async def _close(self, worker: Worker) -> None:
         await worker.close()

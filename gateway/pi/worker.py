@@ -5,6 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, ClassVar
@@ -19,6 +20,7 @@ from .launch import LaunchSpec
 log = logging.getLogger(__name__)
 
 REQUEST_SECONDS = 60.0
+_MAX_UNREAD_WHILE_IDLE = 10_000
 
 
 class Worker(ABC):
@@ -27,8 +29,8 @@ class Worker(ABC):
     A ``ProcessWorker`` has a pi process to itself, and a ``HostedWorker`` shares one. A worker
     serves one history in its life, so that nothing an extension keeps can reach another.
 
-    Only one task reads from it at a time, and nothing reads while it is idle in the pool. Any task
-    may write. Every method raises AgentLost if pi has died or stopped answering.
+    Only one task reads from it at a time. Any task may write. Every method raises AgentLost if pi
+    has died or stopped answering.
     """
 
     has_process: ClassVar[bool]
@@ -45,6 +47,10 @@ class Worker(ABC):
         self.has_mcp = False
         self.problems: deque[str] = deque(maxlen=20)
         """The latest warnings and errors of its extensions and MCP servers."""
+        self.is_idle = False
+        """Whether it waits in the pool, where no turn reads its events."""
+        self.intercept: Callable[[wire.PiEvent], bool] = lambda event: False
+        """Sees each event as it arrives, and returns whether it has dealt with it."""
         self.is_retired = False
         self.on_retire: Callable[[], object] = lambda: None
         self.on_queued: Callable[[bool], object] = lambda is_waiting: None
@@ -94,6 +100,12 @@ class Worker(ABC):
     def poll(self) -> wire.PiEvent | None:
         """Return the next event, if it has been read already."""
         return self._unread.popleft() if self._unread else None
+
+    async def keep_listening(self) -> None:
+        """Let events arrive while no turn reads them, until this is cancelled or pi has died."""
+        with suppress(AgentLost):
+            while len(self._unread) < _MAX_UNREAD_WHILE_IDLE:
+                await self.listen()
 
     async def request(
         self, command: str, *, within: float = REQUEST_SECONDS, **fields: Any
@@ -158,8 +170,11 @@ class Worker(ABC):
             self.default_model, self._default_thinking = self.model, self._thinking
 
     def _receive(self, events: Iterable[wire.PiEvent]) -> None:
-        self.last_heard = anyio.current_time()
-        for event in events:
+        arrived = list(events)
+        kept = [event for event in arrived if not self.intercept(event)]
+        if kept or not arrived:  # Warming the cache is no sign that a turn is getting anywhere.
+            self.last_heard = anyio.current_time()
+        for event in kept:
             if not (isinstance(event, wire.Notice) and event.is_problem):
                 self._unread.append(event)
             elif event.text not in self.problems:

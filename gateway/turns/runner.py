@@ -174,7 +174,7 @@ class TurnRunner:
         opinions = await hooks.collect("allow_streaming", turn=view)
         if TurnPolicy.of(message).shows_progress and False not in opinions:
             view = replace(view, streams=True)
-        usage = TurnUsage(self._usage, message)
+        usage = conversation.account = TurnUsage(self._usage, message)
         context = TurnContext(message, language, config, agent, conversation, usage)
         state = TurnState(open_turn, context, view)
         conversation.waiting = partial(waiting_in_line, self._tasks, self._outbox, state)

@@ -11,7 +11,7 @@ from ..access.owners import owner_chat
 from ..base.retry import retry_while_unavailable
 from ..config.snapshot import ConfigSnapshot
 from ..outbox import Outbox
-from ..store import Charge, Store
+from ..store import Charge, Commit, Store
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +46,9 @@ class UsageTracker:
 
     def charge(self, session_key: str, agent: str, model: str, usage: Usage) -> Charge:
         return Charge(session_key, self.day(), agent, model, usage)
+
+    async def save(self, charge: Charge) -> None:
+        await retry_while_unavailable(self._store.commit, Commit(charges=[charge]))
 
     async def today(self) -> Usage:
         return await retry_while_unavailable(self._store.spent_since, self.day())
@@ -116,11 +119,17 @@ class TurnUsage:
             self._unsaved.append(self._tracker.charge(*self._payer, model, usage))
             self.total += usage
 
+    async def charge(self, model: str, usage: Usage) -> None:
+        """Store a charge at once, since the turn may be over or far from its next write."""
+        if usage != Usage():
+            self.total += usage
+            await self._tracker.save(self._tracker.charge(*self._payer, model, usage))
+
     def take_unsaved(self) -> list[Charge]:
         charges, self._unsaved = self._unsaved, []
         return charges
 
-    async def within_budget(self, language: Language) -> bool:
+    async def within_budget(self, language: Language = "en") -> bool:
         return await self._tracker.allows_more(self._unsaved, language)
 
 

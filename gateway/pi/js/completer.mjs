@@ -1,5 +1,8 @@
 // Runs plain model calls side by side. A request is a command, and its answers are notifications.
 
+import { withRoomToAnswer } from "./budgets.mjs";
+import { tokensIn } from "./tokens.mjs";
+
 /** @import * as Pi from "@earendil-works/pi-coding-agent" */
 
 /** @param {Pi.ExtensionAPI} pi */
@@ -19,8 +22,9 @@ export default function (pi) {
     if (!model || model.id === "unknown") {
       return tell({ error: `pi knows no model ${request.model ?? "to use"}`, lasting: true });
     }
+    const fitted = withRoomToAnswer(model, tokensIn(`${request.system}${request.text}`));
     const stream = ctx.modelRegistry.streamSimple(
-      model,
+      fitted,
       {
         systemPrompt: request.system,
         messages: [{ role: "user", content: request.text, timestamp: Date.now() }],

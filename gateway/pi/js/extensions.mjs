@@ -7,6 +7,8 @@ import { fileURLToPath } from "node:url";
 
 // The gateway names its own extensions by a hash of their text. They keep no state in the module.
 const GATEWAYS_FILE = /\/[0-9a-f]{24}\.mjs$/;
+// The modules that those import lie beside them.
+const GATEWAYS_FOLDER = fileURLToPath(new URL("..", import.meta.url));
 const NPM_PACKAGE = /.*\/node_modules\/(@[^/]+\/)?[^/]+/;
 
 /**
@@ -64,7 +66,7 @@ export class SharedModules {
 
   /** @param {string} file */
   #isUsers(file) {
-    const isOurs = file.startsWith(this.#piFolder) || GATEWAYS_FILE.test(file);
+    const isOurs = [this.#piFolder, GATEWAYS_FOLDER].some((folder) => file.startsWith(folder));
     return !isOurs && !file.endsWith(".json") && this.#packages.has(file.match(NPM_PACKAGE)?.[0]);
   }
 }

@@ -164,7 +164,7 @@ export class HostedSession {
       if (record.type === "message_end") this.#streamed = "";
     });
     const { onProviderStreamEvent } = session.agent;
-    session.agent.onProviderStreamEvent = async (/** @type {unknown[]} */ ...event) => {
+    session.agent.onProviderStreamEvent = async (...event) => {
       await giveWayIfBusy();
       await onProviderStreamEvent?.(...event);
     };

@@ -2,6 +2,8 @@
 // port and no token. The gateway writes `const settings = {...}` above this text.
 
 import { statSync } from "node:fs";
+import { watchSpending } from "./spending.mjs";
+import { warnIfUnfitted } from "./window.mjs";
 
 /** @import * as Pi from "@earendil-works/pi-coding-agent" */
 
@@ -20,6 +22,7 @@ async function ask(ctx, operation, payload, signal) {
 /** @param {Pi.ExtensionAPI} pi */
 export default function (pi) {
   if (settings.provider) pi.registerProvider(settings.provider.name, settings.provider);
+  pi.on("session_start", (_event, ctx) => warnIfUnfitted(ctx));
 
   // pi reads no input until start-up is over, so a dialog opened now could never be answered.
   // Loading a conversation gives the extensions a fresh `ui`.
@@ -31,21 +34,27 @@ export default function (pi) {
 
   // Extensions may add to the history as its session ends. If something else has changed the file
   // since the last run, their entry would continue the old branch, and hide the newer one.
-  /** @type {number | undefined} */
-  let knownSize;
-  const sizeOf = (/** @type {string | undefined} */ file) =>
-    file ? statSync(file, { throwIfNoEntry: false })?.size : undefined;
+  /** @type {import("./spending.mjs").HistorySize} */
+  const size = {
+    known: undefined,
+    now(ctx) {
+      const file = ctx.sessionManager.getSessionFile();
+      return file ? statSync(file, { throwIfNoEntry: false })?.size : undefined;
+    },
+  };
   /** @type {(event: unknown, ctx: Pi.ExtensionContext) => void} */
   const noteSize = (_event, ctx) => {
-    knownSize = sizeOf(ctx.sessionManager.getSessionFile());
+    size.known = size.now(ctx);
   };
   pi.on("session_start", noteSize);
   pi.on("agent_settled", noteSize);
   pi.on("session_shutdown", (event, ctx) => {
     const file = ctx.sessionManager.getSessionFile();
-    if (!file || event.reason !== "quit" || sizeOf(file) === knownSize) return;
+    if (!file || event.reason !== "quit" || size.now(ctx) === size.known) return;
     /** @type {Pi.SessionManager} */ (ctx.sessionManager).setSessionFile(file);
   });
+
+  watchSpending(pi, size);
 
   for (const tool of settings.tools) {
     pi.registerTool({
