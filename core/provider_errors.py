@@ -67,6 +67,16 @@ _OVERFLOW = _Reading(
         "请分成几次来问，或用 /model 换一个更大的模型。",
     ),
 )
+# These two are raised by our own extension, for a model with a small window.
+_LONG_MESSAGE = _OVERFLOW._replace(kind="refused")
+_TINY_WINDOW = _Reading(
+    "account",
+    Phrase("the model's context window is too small for the agent", "模型的上下文窗口太小"),
+    Phrase(
+        "Raise it in the model's server and in `contextWindow`, or choose another with /model.",
+        "请在模型服务和 `contextWindow` 中调大它，或用 /model 换一个模型。",
+    ),
+)
 _PICTURE = _Reading(
     "refused",
     Phrase("the model's provider refused a picture", "模型服务拒绝了一张图片"),
@@ -86,6 +96,8 @@ _REQUEST = _Reading(
 # The first that matches wins.
 _WORDS = [
     (_CONTENT, r"^refusal:"),
+    (_LONG_MESSAGE, r"^The message alone is too long"),
+    (_TINY_WINDOW, r"^The context window of \S+ is too small"),
     (_OUTAGE, r"ENOTFOUND|EAI_AGAIN|ECONNREFUSED|fetch failed"),  # Even while renewing a login.
     (_NO_LOGIN, r"^No API key|^No model selected|not configured"),
     # A single request that is over the limit for a whole minute will never get through.

@@ -2,6 +2,7 @@
 
 import json
 import time
+import uuid
 
 from .steps import Call, Fail, Json, Say
 from .stream import Events, ReplyStream, event, new_id
@@ -49,7 +50,7 @@ class ChatStream(ReplyStream):
 
     def call(self, call: Call) -> Events:
         function = {"name": call.name, "arguments": json.dumps(call.arguments)}
-        made = {"id": new_id("call_"), "type": "function", "function": function}
+        made = {"id": f"call_{uuid.uuid4().hex[:12]}", "type": "function", "function": function}
         yield self._chunk({"tool_calls": [{"index": self._calls, **made}]})
         self._calls += 1
 

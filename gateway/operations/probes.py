@@ -24,8 +24,11 @@ from .findings import Finding
 _CHANNEL_SECONDS = 20
 _PROBE = Prompt(system="This is a connection test.", text="Say OK.", seconds=60, retries=0)
 _MEND_SETUP = "mend or remove that extension or MCP server; `pi` in the workspace shows more"
-_UNTRUSTED = "the workspace is not trusted"  # As js/trust.mjs begins its warning.
-_TRUST = "if you trust what is in that folder, run `pi` there and enter /trust"
+# By the words with which js/trust.mjs and js/window.mjs begin their warnings.
+_REMEDIES = {
+    "the workspace is not trusted": "if you trust that folder, run `pi` there and enter /trust",
+    "The context window of": "give the model a window of 8,192 tokens or more",
+}
 _SIGN_IN = "run `pi-gateway login`, set the provider's key, or mend agent.model or agent.localModel"
 
 
@@ -96,7 +99,8 @@ async def _sessions(config: ConfigSnapshot, host: PiHost) -> list[Finding]:
             continue
         for problem in problems:
             text = whose + " ".join(config.redact(problem).split())
-            remedy = _TRUST if problem.startswith(_UNTRUSTED) else _MEND_SETUP
+            known = (advice for start, advice in _REMEDIES.items() if problem.startswith(start))
+            remedy = next(known, _MEND_SETUP)
             found.append(Finding("warning", "sessions", text, remedy))
         if (reason := host.why_not_shared(launch)) is None:
             found.append(Finding("ok", "sessions", f"{whose}shared in one pi process"))

@@ -133,7 +133,7 @@ class Completer:
             with suppress(CallFailed), anyio.move_on_after(_CANCEL_SECONDS):
                 await self._command(id=id, cancel=True)
                 await call.ended.wait()
-        if isinstance(call.outcome, wire.AssistantMessage):
+        if asked.on_usage and isinstance(call.outcome, wire.AssistantMessage):
             await asked.on_usage(call.outcome.model, call.outcome.usage)
 
     async def _command(self, **request: object) -> None:

@@ -132,10 +132,10 @@ class CompletionCall:
     """One try at a plain model call."""
 
     prompt: Prompt
-    on_text: Callable[[str], None] | None
-    quiet_seconds: float | None
+    on_text: Callable[[str], None] | None = None
+    quiet_seconds: float | None = None
     """How long the model may be silent before it counts as hung. None: for ever."""
-    on_usage: Callable[[str, Usage], Awaitable[None]]
+    on_usage: Callable[[str, Usage], Awaitable[None]] | None = None
     """Is given the model and what the call has cost, even if the call is cancelled."""
 
 

@@ -124,7 +124,8 @@ class FakeHost:
             raise ModelFailed(ProviderError.hang(call.quiet_seconds or 0)) from None
         finally:
             with anyio.CancelScope(shield=True):
-                await call.on_usage(stream.name, stream.message().usage)
+                if call.on_usage:
+                    await call.on_usage(stream.name, stream.message().usage)
 
     def describe(self) -> dict[str, Any]:
         busy = [each.spec.launch for each in self._open if not each.is_closed]

@@ -165,6 +165,9 @@ def test_thinking_is_not_silence_and_a_call_given_up_on_is_still_counted(gateway
     assert gateway.chat("/ask")["outcome"] == "failed"
     after = gateway.status()["usage"]["today"]
     assert after["tokens"] - before["tokens"] == 1000 and after["cost"] > before["cost"]
+    model.expect(Say("Half", until=release))
+    assert gateway.chat("hang", "cut")["outcome"] == "failed"
+    eventually(lambda: gateway.status()["usage"]["today"]["tokens"] > after["tokens"])
 
 
 @pytest.mark.fast

@@ -11,7 +11,7 @@ from support import bash, mcp_server, send, write
 from pi_gateway.core import Image, Prompt, wire
 from pi_gateway.gateway.demo import scripted_model
 from pi_gateway.gateway.pi.host import PiHost
-from pi_gateway.gateway.pi.interface import ExtensionDialog, ToolAnswer, ToolGate
+from pi_gateway.gateway.pi.interface import CompletionCall, ExtensionDialog, ToolAnswer, ToolGate
 from pi_gateway.gateway.testing import Call, Fail, Say
 
 pytestmark = pytest.mark.anyio
@@ -89,7 +89,7 @@ async def test_settings_logins_skills_templates_context_files_and_tool_lists(com
         await agent.host.forget(agent.history().path)
         await agent.chat("reopened")
         prompt = Prompt(system="Be exact.", text="hi")
-        await agent.host.complete(agent.completion_launch, prompt, None, 60)
+        await agent.host.complete(agent.completion_launch, CompletionCall(prompt), 60)
 
     requests = await compare.of(
         scenario,

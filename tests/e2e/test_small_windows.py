@@ -90,7 +90,9 @@ def test_small_windows_give_whole_answers_with_few_summaries(gateway, model, ser
     assert server.refused == 0 and settings.read_text() == written
 
     gateway.chat("/model p/tiny", "tiny")
-    assert gateway.chat("hello", "tiny")["outcome"] == "failed" and server.refused == 0
+    assert "Raise it in the model's server" in gateway.chat("hello", "tiny")["reply"]
+    assert "That message is left out" in gateway.chat(ENGLISH * 40, "long")["reply"]
+    assert not summaries_for(gateway, [ENGLISH * 12], "long") and server.refused == 0
     assert "pi: The context window of p/tiny is too small" in gateway.log
 
 

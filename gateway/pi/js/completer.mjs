@@ -22,9 +22,9 @@ export default function (pi) {
     if (!model || model.id === "unknown") {
       return tell({ error: `pi knows no model ${request.model ?? "to use"}`, lasting: true });
     }
-    const fitted = withRoomToAnswer(model, tokensIn(`${request.system}${request.text}`));
+    const input = tokensIn(`${request.system}${request.text}`);
     const stream = ctx.modelRegistry.streamSimple(
-      fitted,
+      withRoomToAnswer(model, input),
       {
         systemPrompt: request.system,
         messages: [{ role: "user", content: request.text, timestamp: Date.now() }],
@@ -45,7 +45,6 @@ export default function (pi) {
     const message = await stream.result();
     if (message.stopReason === "aborted" && !message.usage.input) {
       // Most providers report usage only at the end, but they charge for what they have read.
-      const input = Math.ceil(Buffer.byteLength(request.system + request.text) / 4);
       const cost = { ...message.usage.cost, total: (input * model.cost.input) / 1e6 };
       message.usage = { ...message.usage, input, cost };
     }

@@ -17,6 +17,12 @@ const DECISION_MS = 15_000;
 export function watchSpending(pi, size) {
   pi.on("message_end", ({ message }, ctx) => {
     if (message.role === "toolResult") report(ctx, message.usage, { model: message.toolName });
+    // Most providers report usage only at the end of a reply, but charge for one that is cut.
+    const isCut = message.role === "assistant" && ["aborted", "error"].includes(message.stopReason);
+    if (isCut && message.content.length > 0 && !message.usage.totalTokens) {
+      const input = ctx.getContextUsage()?.tokens ?? 0;
+      report(ctx, { input, cost: { total: (input * (ctx.model?.cost.input ?? 0)) / 1e6 } });
+    }
   });
   pi.on("session_tree", ({ summaryEntry }, ctx) => report(ctx, summaryEntry?.usage));
 

@@ -27,6 +27,8 @@ import { firstWithin, shortened, sum, tokensIn, tokensInMessages } from "./token
 const COMFORTABLE = 3000;
 const LEAST_USABLE = 256;
 const LEAST_WORTH_SUMMARISING = 500;
+const LEAST_FOR_ANSWER = 512;
+const MESSAGE_TOO_LONG = "The message alone is too long for this model.";
 const SHORT_RESULT = 100;
 const CLEARED_RESULT = "[This earlier result is left out, because your context window is small.]";
 const CUT_RESULT =
@@ -164,7 +166,13 @@ class ContextWindow {
       this.#learnScale();
       if (this.#free(model) < LEAST_USABLE) throw new Error(this.#tooSmall(model));
       const scale = this.#scale(model);
-      const { reserve, keep } = this.#budgets(model);
+      const { reserve, keep, summary } = this.#budgets(model);
+      const history = this.#history;
+      const room = this.#free(model) - LEAST_FOR_ANSWER - (history.length > 1 ? summary : 0);
+      // It would reach the model only as a summary, and its sender would not know.
+      if (history.at(-1)?.role === "user" && scale * tokensInMessages(history.slice(-1)) > room) {
+        throw new Error(MESSAGE_TOO_LONG);
+      }
       const excess = estimate() - (model.contextWindow - reserve) / scale;
       if (excess > 0 && this.#usersSettings(model).enabled && !signal?.aborted) {
         if (!this.#clearOldResults(excess, keep / scale)) await compact("threshold", false);
