@@ -92,9 +92,16 @@ _REQUEST = _Reading(
     Phrase("the model's provider rejected the request", "模型服务拒绝了这个请求"),
     _REWORD,
 )
+_DISK = _Reading(
+    "bad_request",
+    Phrase("the gateway's disk is full or cannot be written", "网关的磁盘已满或无法写入"),
+    Phrase("Once that is mended, send /retry.", "问题解决后，请发送 /retry。"),
+)
 
 # The first that matches wins.
 _WORDS = [
+    # pi reports a failed write to its history as it does a failed model call.
+    (_DISK, r"^E(NOSPC|DQUOT|FBIG|ROFS|IO|NOENT|ACCES): .*, (write|open)\b"),
     (_CONTENT, r"^refusal:"),
     (_LONG_MESSAGE, r"^The message alone is too long"),
     (_TINY_WINDOW, r"^The context window of \S+ is too small"),
@@ -195,6 +202,11 @@ class ProviderError:
     @property
     def is_about_picture(self) -> bool:
         return self._reading is _PICTURE
+
+    @property
+    def is_about_disk(self) -> bool:
+        """Whether the fault is this machine's, so that neither model nor content is to blame."""
+        return self._reading is _DISK
 
     @property
     def may_pass(self) -> bool:

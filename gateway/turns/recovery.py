@@ -132,6 +132,8 @@ class Recovery:
         return self._turn.failure(problem.value(self._turn.language))
 
     async def _after_error(self, error: ProviderError) -> Message | Ending:
+        if error.is_about_disk:
+            return self._turn.failure(error)
         # A fallback that rejects what the first model never saw may just be set up wrongly.
         if error.fails_over or (self._failures and error.kind == "bad_request"):
             if error.may_pass or error.kind == "account":

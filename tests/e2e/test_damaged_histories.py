@@ -125,11 +125,11 @@ def test_real_pi_remembers_all_that_survived(gateway, model):
     limits = pi.rlimit(psutil.RLIMIT_FSIZE)
     pi.rlimit(psutil.RLIMIT_FSIZE, (path.stat().st_size + 2000, limits[1]))
     model.expect("long " * 1000)
-    gateway.chat("four")
+    assert "the gateway's disk" in gateway.chat("four")["error"]
     pi.rlimit(psutil.RLIMIT_FSIZE, limits)
-    assert "history was lost" in notices(gateway, "five")
+    assert "The end of" in notices(gateway, "five")
     known = model.requests[-1].said
-    assert [each for each in known if each != "four"] == ["zero", *WORDS, "five"]
+    assert known == ["zero", *WORDS, "four", "five"]
 
     # pi declares a lost system prompt anew, and the person has lost nothing.
     system = model.requests[-1].system
