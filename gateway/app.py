@@ -50,6 +50,7 @@ from .queue.inbox import Inbox
 from .queue.local import LocalCoordinator
 from .queue.open_turns import OpenTurns
 from .store import Store
+from .store.health import StoreHealth
 from .store.sqlite import SqliteStore, open_sqlite
 from .turns.questions import Asker
 from .turns.runner import TurnRunner
@@ -144,6 +145,7 @@ class App:
             node=peers.node,
             started=monotonic(),
             is_draining=lambda: inbox.draining,
+            is_store_writable=StoreHealth(tasks, store).is_writable,
             default_model=lambda: conversations.usual_model(config().default_agent),
             clashes=self.clashes,
             pool=host.describe,

@@ -30,6 +30,7 @@ class StatusSources:
     started: float
     """When the daemon started, as ``time.monotonic()``."""
     is_draining: Callable[[], bool]
+    is_store_writable: Callable[[], Awaitable[bool]]
     default_model: Callable[[], str | None]
     clashes: Callable[[], list[str]]
     pool: Callable[[], Facts]
@@ -125,6 +126,8 @@ class StatusRoutes:
         """Tell whether messages are accepted. Anyone may ask, so this says little else."""
         if self._sources.is_draining():
             return JSONResponse({"status": "stopping"}, 503)
+        if not await self._sources.is_store_writable():
+            return JSONResponse({"status": "unavailable"}, 503)
         return {"status": "ok", "uptime": self._uptime()}
 
     async def status(self, request: Request) -> DaemonStatus:
