@@ -10,6 +10,9 @@ from .plugin import ToAgent
 
 MAX_RERUNS = 3
 
+Loss = Literal["everything", "latest", "some"]
+"""Which of its messages a damaged history has lost."""
+
 
 @dataclass(frozen=True, slots=True)
 class Unfinished:
@@ -39,6 +42,8 @@ class Conversation:
     """Counted only where the history is kept short."""
     language: Language = "en"
     unfinished: Unfinished | None = None
+    untold_loss: Loss | None = None
+    """It was found by a command or by background work, and waits for the person's next message."""
 
 
 @dataclass(frozen=True, slots=True)

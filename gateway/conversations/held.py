@@ -18,7 +18,6 @@ from ..pi.interface import Account, AgentHost, AgentSession, Checkpoint, Session
 from ..store import Commit, Store
 from . import history, phrases
 from .history import CheckedHistory, HistoryDamaged, HistoryUnavailable
-from .salvage import Loss
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +50,6 @@ class HeldConversation:
         self._exclusively = exclusively
         self._agent_session: AgentSession | None = None
         self._was_reset = False
-        self._untold_loss: Loss | None = None
         self.lock = anyio.Lock(fast_acquire=True)
         """Held to make a change or to open the session, since a plugin may ask for two at once."""
         self.waiting: Waiting = nullcontext
@@ -155,7 +153,7 @@ class HeldConversation:
         self._unsaved_sessions.append(session)
         self._was_reset = True
         self._history = CheckedHistory(self._histories / session.file)
-        self._state = replace(self._state, history_length=0, unfinished=None)
+        self._state = replace(self._state, history_length=0, unfinished=None, untold_loss=None)
 
     async def _mend(self, workspace: Path) -> None:
         """Take the history as it now is, mended if need be, and note what it has lost.
@@ -177,7 +175,8 @@ class HeldConversation:
             raise HistoryUnavailable(error) from None
         if found.loss:
             log.warning("the history of the conversation %r is not whole", self._state.key)
-            self._untold_loss = found.loss
+            if self._state.untold_loss != "everything":
+                self._state = replace(self._state, untold_loss=found.loss)
         if unfinished and (found.is_damaged or found.loss):
             unfinished = replace(unfinished, history_length=found.moved_mark)
         end = self._history.checkpoint()
@@ -196,8 +195,10 @@ class HeldConversation:
 
     def take_loss_notice(self) -> str | None:
         """Return, once, what to tell the person of a history that has lost something."""
-        loss, self._untold_loss = self._untold_loss, None
-        return loss and phrases.HISTORY_LOST[loss](self._state.language)
+        if not (loss := self._state.untold_loss):
+            return None
+        self._state = replace(self._state, untold_loss=None)
+        return phrases.HISTORY_LOST[loss](self._state.language)
 
     async def rewind_crashed_turn(self) -> None:
         """Remove what a turn without an outcome left in the history, so that it can run again."""

@@ -10,10 +10,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, BinaryIO, Literal
+from typing import Any, BinaryIO
+
+from ...core.conversation import Loss
 
 Entry = dict[str, Any]
-Loss = Literal["everything", "latest", "some"]
 
 _PIECE_BYTES = 1024 * 1024
 _HEAD_BYTES = 200

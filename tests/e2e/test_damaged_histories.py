@@ -62,6 +62,16 @@ def test_next_message_is_answered_and_a_loss_is_told_once(gateway, model, change
 
 
 @pytest.mark.fast
+def test_loss_that_a_command_found_is_told_with_the_next_message(gateway):
+    talk(gateway.start())
+    edit(gateway, lambda data: data[:-5])
+    gateway.chat("/think default")
+    gateway.stop()
+    assert "The end of" in notices(gateway.start(), "four")
+    assert not notices(gateway, "five")
+
+
+@pytest.mark.fast
 def test_deleted_folder_of_histories_is_made_again(gateway):
     talk(gateway.start())
     shutil.rmtree(gateway.home / "histories")
