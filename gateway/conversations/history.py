@@ -11,7 +11,7 @@ import mmap
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -72,13 +72,10 @@ class HistoryFile:
             return not expected
 
     async def prepare(self, workspace: Path) -> None:
-        try:
-            await anyio.to_thread.run_sync(self._prepare, workspace)
-        except OSError as error:
-            raise HistoryUnavailable(error) from None
+        await _in_thread(_prepare, self.path, workspace)
 
-    def _prepare(self, workspace: Path) -> None:
-        _prepare(self.path, workspace)
+    async def prepare_mount(self, workspace: Path) -> None:
+        await _in_thread(_prepare, self.path, workspace)
 
     async def rewind(self, checkpoint: Checkpoint) -> None:
         await anyio.to_thread.run_sync(_cut_back, self.path, checkpoint)
@@ -87,10 +84,21 @@ class HistoryFile:
 class CheckedHistory(HistoryFile):
     """A history that is searched for damage whenever pi has to load it, and at no other time."""
 
-    def _prepare(self, workspace: Path) -> None:
-        if examine(self.path).is_damaged:
-            raise HistoryDamaged("the history is damaged, and is mended at your next message")
-        _prepare(self.path, workspace)
+    async def prepare(self, workspace: Path) -> None:
+        await _in_thread(_check_and_prepare, self.path, workspace)
+
+
+async def _in_thread(prepare: Callable[[Path, Path], None], path: Path, workspace: Path) -> None:
+    try:
+        await anyio.to_thread.run_sync(prepare, path, workspace)
+    except OSError as error:
+        raise HistoryUnavailable(error) from None
+
+
+def _check_and_prepare(path: Path, workspace: Path) -> None:
+    if examine(path).is_damaged:
+        raise HistoryDamaged("the history is damaged, and is mended at your next message")
+    _prepare(path, workspace)
 
 
 def examine(path: Path, expected: int = 0, mark: int = 0) -> Salvage:

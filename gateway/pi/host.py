@@ -64,7 +64,7 @@ class PiHost:
         place = await self._places.take(spec)
         try:
             if launch.sandbox:  # The file has to exist to be mounted.
-                await history.prepare(launch.workspace)
+                await history.prepare_mount(launch.workspace)
                 version = history.version()
                 launch = launch.mounting(history.path, version.inode if version else 0)
             worker = await self._pool.acquire(launch, history.path, own_process=place.needs_process)

@@ -45,6 +45,9 @@ class History(Protocol):
     async def prepare(self, workspace: Path) -> None:
         """Make the file ready for pi to load, with ``workspace`` as its working folder."""
 
+    async def prepare_mount(self, workspace: Path) -> None:
+        """Do only as much of ``prepare`` as may create or replace the file. It is quick."""
+
     async def rewind(self, checkpoint: Checkpoint) -> None:
         """Remove all that was added after a checkpoint."""
 
