@@ -116,7 +116,7 @@ async def _model(app: App, name: str, providers: set[str], *, offline: bool) -> 
     if offline:
         return Finding("ok", "model", f"{name} has credentials, which were not tried")
     try:
-        await app.completions.text(_PROBE)
+        await app.completions.text(replace(_PROBE, model=name))  # Or a fallback may answer.
     except CompletionFailed as error:
         return Finding("broken", "model", f"{name}: {explain(error)}", _SIGN_IN)
     return Finding("ok", "model", f"{name} answers")
