@@ -4,7 +4,7 @@ They are stored as JSON, so ``kind`` and the other field names are part of the s
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +16,11 @@ class Change:
 
     kind: Literal["stop", "stop-all", "reset", "model", "thinking", "compact"]
     value: str = ""
+
+    @classmethod
+    def stop(cls, argument: str) -> Self:
+        """Return the change that /stop stands for, given the text after it."""
+        return cls("stop-all" if argument.lower() == "all" else "stop")
 
     @property
     def immediate(self) -> bool:

@@ -133,6 +133,8 @@ class Link(Protocol):
         """Hand a message to the gateway. A message whose id is already known is ignored.
 
         Acknowledge it to the platform only after this returns, so that a crash cannot lose it.
+        Raises Refused while it cannot be stored. ``/stop`` works even then, so hand that over
+        ahead of the refused messages that it would wait behind.
         """
 
     async def press(self, press: Press) -> str:

@@ -112,7 +112,7 @@ class App:
                 tasks, lambda: host.most_turns, store, peers, turns, outbox, questions
             )
         self.outbox = outbox
-        self.inbox = inbox = Inbox(tasks, config, store, questions, turns, coordinator)
+        self.inbox = inbox = Inbox(tasks, config, store, outbox, questions, turns, coordinator)
         self.conversations = conversations = ConversationService(
             config, store, host, inbox, histories
         )

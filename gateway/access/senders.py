@@ -23,9 +23,11 @@ async def check_access(
     if not isinstance(channel.settings, ChannelSettings):
         return "allow" if sender.owner else "deny"
     standing: Standing = "owner" if is_owner(config, sender) else "unknown"
-    if standing == "unknown" and await Pairing(store).is_paired(sender):
-        standing = "paired"
-    return judge(channel.settings, sender, standing)
+    verdict = judge(channel.settings, sender, standing)
+    # The store is asked last, so that those whom the config admits can stop a turn without it.
+    if verdict != "allow" and standing == "unknown" and await Pairing(store).is_paired(sender):
+        return judge(channel.settings, sender, "paired")
+    return verdict
 
 
 async def access_revoked(store: Store, config: ConfigSnapshot, message: Message) -> bool:

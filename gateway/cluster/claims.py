@@ -7,7 +7,7 @@ A conversation with queued messages always has a job or a claim. Whoever ends a 
 if messages are left, so a message that arrives during a claim needs no job of its own.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -153,14 +153,17 @@ class Claims:
         )
 
     @transaction
-    def request_stop(self, id: str, ending: Ending) -> bool:
-        """Ask whichever daemon gets a message to stop it. Return False if it is not open."""
+    def request_stops(self, endings: Mapping[str, Ending]) -> bool:
+        """Ask whichever daemon gets these messages to stop them. Return whether any is open."""
         query = (
             "UPDATE messages SET stopping = coalesce(stopping, ?)"
             f" WHERE id = ? AND {UNFINISHED} RETURNING session_key, runner IS NOT NULL"
         )
-        if found := self._db.execute(query, (dump(ending), id)).fetchone():
-            self._store.publish("work", list(found))
+        found = {
+            row for id, each in endings.items() for row in self._db.execute(query, (dump(each), id))
+        }
+        for row in found:
+            self._store.publish("work", list(row))
         return bool(found)
 
     @transaction

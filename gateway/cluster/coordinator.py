@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -25,7 +25,7 @@ from ..queue.feed import Feed
 from ..queue.line import TELL_AFTER_SECONDS, tell_place_in_line
 from ..queue.open_turns import ConversationQueue, OpenTurn, OpenTurns
 from ..store import Pending
-from ..store.records import load
+from ..store.records import dump, load
 from .claims import Claims
 from .feeds import Feeds
 from .jobs import JobWorker
@@ -77,6 +77,7 @@ class ClusterCoordinator:
         self._may_have_run: set[str] = set()
         """Conversations that were taken over, until their first message has been read."""
         peers.subscribe("work", self._hear_of_work)
+        peers.subscribe("stops", self._stop_here)
         peers.subscribe("erased", store.histories.remove_copies)
 
     async def recover(self, is_immediate: Callable[[Pending], bool]) -> None:
@@ -198,9 +199,7 @@ class ClusterCoordinator:
             for pending in work.immediate:
                 self._feeds.offer(turn := self._turns.add(pending, None))
                 run_at_once(turn)
-            for id, ending in work.stops.items():
-                if id in self._turns.by_id:
-                    self._turns.by_id[id].control.stop(_stored_ending(ending))
+            self._stop_here(work.stops)
 
     async def _sweep(self, jobs: JobWorker) -> None:
         """Look after what dead daemons have left. One daemon at a time does this."""
@@ -238,14 +237,23 @@ class ClusterCoordinator:
         feed.question = Asked(question.shown, question.options) if question else None
         return feed
 
-    async def request_stop(self, id: str, ending: Ending) -> bool:
-        found = await retry_while_unavailable(self._claims.request_stop, id, ending)
+    async def request_stops(self, endings: Mapping[str, Ending]) -> bool:
+        try:
+            found = await self._claims.request_stops(endings)
+        except StoreUnavailable:  # A notification needs no room on the disk.
+            self._peers.publish("stops", {id: dump(each) for id, each in endings.items()})
+            raise
         self._hear_of_work(["", True])
         return found
 
+    def _stop_here(self, endings: Mapping[str, str]) -> None:
+        for id, ending in endings.items():
+            if id in self._turns.by_id:
+                self._turns.by_id[id].control.stop(_stored_ending(ending))
+
     async def entries(self, key: str) -> list[QueueEntry]:
-        stored = await retry_while_unavailable(self._claims.entries, key)
-        # A turn that was stopped on its own daemon is not marked in the store.
+        stored = await self._claims.entries(key)
+        # A turn that has stopped itself, or whose stop could not be stored, has no mark.
         stopped = {t.message.id for t in self._turns.queues.get(key, ()) if t.control.ending}
         entries = [replace(e, stopping=True) if e.message.id in stopped else e for e in stored]
         if entries:
@@ -255,7 +263,7 @@ class ClusterCoordinator:
     async def _position_of(self, first: QueueEntry) -> int | None:
         if turn := self._turns.by_id.get(first.message.id):
             return turn.feed.position() if turn.feed.position else None
-        line = [] if first.running else await retry_while_unavailable(self._claims.line)
+        line = [] if first.running else await self._claims.line()
         return next((at for at, each in enumerate(line, 1) if each.id == first.message.id), None)
 
     async def running(self) -> list[Message]:

@@ -80,7 +80,7 @@ class BuiltInCommands:
         return await self._change(turn, Change("reset"))
 
     async def _stop(self, turn: TurnContext, argument: str) -> str:
-        return await self._change(turn, Change("stop-all" if argument.lower() == "all" else "stop"))
+        return await self._change(turn, Change.stop(argument))
 
     async def _model(self, turn: TurnContext, argument: str) -> str:
         if not argument:

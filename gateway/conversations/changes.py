@@ -11,8 +11,6 @@ from difflib import get_close_matches
 
 from ...core import ConversationError, Language, Message
 from ...core.changes import Change
-from ...core.endings import Ending
-from ...core.messages import API
 from ..config.snapshot import ConfigSnapshot
 from ..pi.agents import ResolvedAgent
 from ..pi.errors import NothingToCompact
@@ -40,7 +38,9 @@ class TurnContext:
 async def apply(change: Change, turn: TurnContext, inbox: Inbox) -> str:
     match change.kind:
         case "stop" | "stop-all":
-            return await _stop(turn, inbox, drop_waiting=change.kind == "stop-all")
+            return await inbox.stops.stop_conversation(
+                turn.message, turn.language, drop_waiting=change.kind == "stop-all"
+            )
         case "reset":
             await turn.conversation.start_session()
             return phrases.NEW(turn.language)
@@ -59,29 +59,6 @@ async def list_models(turn: TurnContext) -> str:
         lines.append("- …")
     chosen = turn.conversation.state.model or default
     return phrases.MODELS(turn.language, model=chosen, names="\n".join(lines))
-
-
-async def _stop(turn: TurnContext, inbox: Inbox, *, drop_waiting: bool) -> str:
-    here, entries = turn.message.address, await inbox.entries(turn.message.session_key)
-    waiting = [each for each in entries if not each.running and not each.stopping]
-    if drop_waiting:
-        for each in waiting:
-            await inbox.stop(each.message.id, Ending("dropped"))
-    # The first in the queue counts as running, even in the moment before it is picked up.
-    # With an empty queue, the chat may still have a turn with another agent.
-    candidates = [each.message for each in entries] or [
-        message for message in await inbox.running() if message.address == here
-    ]
-    if not candidates:
-        return phrases.NOTHING_RUNNING(turn.language)
-    target = candidates[0]
-    await inbox.stop(target.id)
-    left = [] if drop_waiting else [each for each in waiting if each.message is not target]
-    if left:
-        return phrases.STOPPED_WITH_WAITING(turn.language, count=len(left))
-    if here == target.address and here.channel != API:
-        return ""  # In a chat, the stopped turn's own notice is answer enough.
-    return phrases.STOPPING(turn.language)
 
 
 async def _set_model(turn: TurnContext, wanted: str) -> str:

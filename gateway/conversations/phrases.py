@@ -3,12 +3,6 @@
 from ...core import Phrase
 
 NEW = Phrase("🆕 New conversation.", "🆕 已开始新对话。")
-NOTHING_RUNNING = Phrase("Nothing is running.", "当前没有任务在运行。")
-STOPPING = Phrase("Stopping.", "正在停止。")
-STOPPED_WITH_WAITING = Phrase(
-    "Stopping. Still waiting: {count}. `/stop all` drops those too.",
-    "正在停止。还有 {count} 条消息在排队，`/stop all` 可以一并取消。",
-)
 MODELS = Phrase(
     "This chat uses `{model}`. Choose with `/model NAME`, or `/model default`:\n{names}",
     "这个对话使用 `{model}`。用 `/model 名称` 或 `/model default` 切换：\n{names}",

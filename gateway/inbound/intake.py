@@ -19,8 +19,8 @@ from ..access.senders import check_access, is_owner, person_of
 from ..config.snapshot import ConfigSnapshot
 from ..outbox import Outbox, buttons
 from ..outbox.questions import NOT_YOURS, Questions
-from ..queue.inbox import Inbox
-from ..store import Store
+from ..queue.inbox import Inbox, cannot_store
+from ..store import Store, StoreUnavailable
 from . import group_context, phrases
 
 log = logging.getLogger(__name__)
@@ -79,14 +79,20 @@ class Intake:
             if not (incoming.sender.group and incoming.addressed):
                 return
             incoming = replace(incoming, text="(only a mention)")
-        async with self._in_order:
-            match await self._check_access(incoming.sender):
-                case "allow":
-                    await self._submit(incoming)
-                case "pair":
-                    await self._offer_pairing(incoming)
-                case "deny" if incoming.addressed or not incoming.sender.group:
-                    self._log_refusal(incoming.sender)
+        try:
+            async with self._in_order:
+                await self._take(incoming)
+        except StoreUnavailable as error:
+            raise cannot_store(incoming.text, error) from error
+
+    async def _take(self, incoming: Incoming) -> None:
+        match await self._check_access(incoming.sender):
+            case "allow":
+                await self._submit(incoming)
+            case "pair":
+                await self._offer_pairing(incoming)
+            case "deny" if incoming.addressed or not incoming.sender.group:
+                self._log_refusal(incoming.sender)
 
     async def press(self, press: Press) -> str:
         sender = press.sender
@@ -110,9 +116,11 @@ class Intake:
             if not self._inbox.is_for_gateway(message):
                 overheard = await group_context.recall(self._store, sender.address)
                 message = replace(message, overheard=overheard)
-        elif message.owner and not sender.owner:  # Approvals and alerts will go to this chat.
-            await self._pairing.note_chat(person_of(sender), replace(sender.address, thread=""))
-        await buttons.withdraw(self._store, sender)
+        try:
+            await self._note_sender(sender, message)
+        except StoreUnavailable:
+            if not self._inbox.stop_in(message):
+                raise
         try:
             is_new = await self._inbox.submit(message)
         except Refused as refusal:
@@ -122,6 +130,12 @@ class Intake:
             return
         if is_new and message.overheard:
             await group_context.forget(self._store, sender.address)
+
+    async def _note_sender(self, sender: Sender, message: Message) -> None:
+        # Approvals and alerts will go to this chat.
+        if message.owner and not (sender.owner or sender.group):
+            await self._pairing.note_chat(person_of(sender), replace(sender.address, thread=""))
+        await buttons.withdraw(self._store, sender)
 
     def _is_addressed_to_us(self, incoming: Incoming, message: Message) -> bool:
         settings, sender, now = self._channel.settings, incoming.sender, anyio.current_time()

@@ -19,6 +19,7 @@ from .rendering import edit_seconds
 
 log = logging.getLogger(__name__)
 
+_CANCELLED = "the person stopped it before all of it was sent"
 _ACTION_SECONDS = 10
 _SHORTEST_PAUSE = 0.2
 _LONGEST_PAUSE = 86_400
@@ -103,9 +104,9 @@ class ChatSender:
             self._deliveries.rotate(-1)
             await anyio.sleep(_SHORTEST_PAUSE / len(self._deliveries))
             return
-        if permission == "go":
+        if permission == "go" and delivery.is_stored:
             await self._record(delivery, error)
-        self._deliveries.popleft().settle(error)
+        self._deliveries.popleft().settle(_CANCELLED if delivery.is_cancelled else error)
         for action in self._actions:
             action.replied()
 
@@ -114,8 +115,7 @@ class ChatSender:
         pauses, tries = backoff(), 0
         while True:
             self.using = channel = await self._wait_for_channel()
-            ask = self._store.delivery_permission
-            if (permission := await retry_while_unavailable(ask, delivery.item)) != "go":
+            if (permission := await self._permission(delivery)) != "go" or delivery.is_cancelled:
                 return permission, None
             try:
                 is_last = await delivery.advance(channel, self._store)
@@ -139,6 +139,11 @@ class ChatSender:
                 log.warning("sending to %s failed and will be retried: %s", self._chat, cause)
             self.using, self.last_error = None, cause
             await self._pause(next(pauses), channel)
+
+    async def _permission(self, delivery: Delivery) -> str:
+        if not delivery.is_stored:
+            return "go"
+        return await retry_while_unavailable(self._store.delivery_permission, delivery.item)
 
     async def _record(self, delivery: Delivery, error: str | None) -> None:
         if error:

@@ -30,8 +30,13 @@ class Delivery:
         item: OutboxItem,
         preview: Draft | None = None,
         on_settled: Callable[[], object] = lambda: None,
+        *,
+        is_stored: bool = True,
     ) -> None:
         self.item = item
+        self.is_stored = is_stored
+        self.is_cancelled = False
+        """No further part of it is to be sent."""
         self.error: str | None = None
         self.last: tuple[str, Outgoing] | None = None
         """The latest part to arrive, with the platform's id for it."""
@@ -85,7 +90,8 @@ class Delivery:
                 self.last = await self._put(channel, message), message
         if not is_last:
             self.item = replace(item, sent=part.end)
-            await retry_while_unavailable(store.save_progress, self.item)
+            if self.is_stored:
+                await retry_while_unavailable(store.save_progress, self.item)
         return is_last
 
     async def _put(self, channel: Channel, message: Outgoing) -> str:

@@ -8,6 +8,7 @@ arrived does the item leave the store, so a restart carries on where it was.
 import re
 import uuid
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,14 +18,16 @@ from anyio.abc import TaskGroup
 
 from ...core import Address, Channel, Refused, Reply
 from ...core.messages import API, ReplyKind, well_formed
-from ..store import Commit, OutboxItem, Store
+from ..base.retry import retry_while_unavailable
+from ..store import Commit, OutboxItem, Store, StoreUnavailable
 from .chat_sender import ChatSender, Outlets
 from .delivery import Delivery
 from .drafts import DRAFTS, BestEffortAction, Draft
-from .rendering import with_prefix
+from .rendering import needs_several_messages, with_prefix
 
 MAX_WAITING = 10_000
 
+_MAX_UNSTORED = 100
 _LISTED = 50
 _LOOK_SECONDS = 0.05
 
@@ -45,6 +48,7 @@ class Outbox:
         self._senders: dict[Address, ChatSender] = {}
         self._deliveries: dict[str, Delivery] = {}
         """Those that have not settled, by their item's key."""
+        self._unstored: set[ChatSender] = set()
         self._reviewing = anyio.Lock()
 
     def configure(self, outlets: Outlets, commands: Iterable[str]) -> None:
@@ -53,7 +57,7 @@ class Outbox:
         self._command_slash = re.compile(
             rf"(?<![A-Za-z0-9/.:])/(?=(?:{'|'.join(commands)})(?![A-Za-z0-9/]))"
         )
-        for sender in self._senders.values():
+        for sender in (*self._senders.values(), *self._unstored):
             sender.wake()
 
     def reaches(self, to: Address) -> bool:
@@ -66,13 +70,17 @@ class Outbox:
         """Start delivering an item that is already stored. It takes the place of ``preview``."""
         if known := self._deliveries.get(item.key):
             return known
-        channel = self._outlets.channels.get(item.to.origin)
-        if item.is_notice and channel and self._command_slash:
-            item = replace(item, text=with_prefix(channel, self._command_slash, item.text))
+        item = self._with_prefixes(item)
         forget = partial(self._deliveries.pop, item.key)
         delivery = self._deliveries[item.key] = Delivery(item, preview, on_settled=forget)
         self._sender(item.to).deliver(delivery)
         return delivery
+
+    def _with_prefixes(self, item: OutboxItem) -> OutboxItem:
+        channel = self._outlets.channels.get(item.to.origin)
+        if item.is_notice and channel and self._command_slash:
+            return replace(item, text=with_prefix(channel, self._command_slash, item.text))
+        return item
 
     async def post(
         self, to: Address, text: str, *, markdown: bool = True, kind: ReplyKind = "sent"
@@ -85,6 +93,56 @@ class Outbox:
         with anyio.CancelScope(shield=True):
             await self._store.commit(Commit(replies=[Reply(kind, item.text, to)], items=items))
         return self.dispatch(item) if items else Delivery(item).settle(None)
+
+    def post_unstored(self, to: Address, notice: str) -> None:
+        """Send a notice while the store cannot be written. A restart loses it.
+
+        It has a sender of its own, since the chat's may be waiting for the store.
+        """
+        if len(self._unstored) < _MAX_UNSTORED:
+            item = self._with_prefixes(OutboxItem(to, notice, is_notice=True))
+            self._unstored.add(sender := ChatSender(to, self._store, lambda: self._outlets))
+            sender.deliver(Delivery(item, is_stored=False))
+            self._tasks.start_soon(self._run_unstored, sender)
+
+    async def _run_unstored(self, sender: ChatSender) -> None:
+        await sender.run()
+        self._unstored.remove(sender)
+
+    async def cancel_long_replies(self, chat: Address, conversation: str) -> bool:
+        """Send no more of the texts, for a chat or from a conversation, that take several messages.
+
+        Return whether there were any. Shorter ones, such as a reminder that is waiting, still go.
+        """
+        try:
+            items = await self._store.outgoing()
+        except StoreUnavailable:
+            items = [each.item for each in self._deliveries.values()]
+        theirs = [each for each in items if each.to == chat or each.conversation == conversation]
+        cancelled = [each for each in theirs if await self._is_long(each)]
+        for item in cancelled:
+            if delivery := self._deliveries.get(item.key):
+                delivery.is_cancelled = True
+        try:
+            await self._forget(cancelled)  # This is also how another daemon learns of it.
+        except StoreUnavailable:
+            self._tasks.start_soon(self._forget_later, cancelled)
+        return bool(cancelled)
+
+    async def _is_long(self, item: OutboxItem) -> bool:
+        channel = self._outlets.channels.get(item.to.origin)
+        if item.is_file or item.is_question or channel is None:
+            return False
+        measure = partial(needs_several_messages, channel, item.text, markdown=item.markdown)
+        return item.sent > 0 or await anyio.to_thread.run_sync(measure)
+
+    async def _forget(self, items: Sequence[OutboxItem]) -> None:
+        for item in items:
+            await self._store.settle(item, None)
+
+    async def _forget_later(self, items: Sequence[OutboxItem]) -> None:
+        with suppress(StoreUnavailable):  # It is damaged, which waiting cannot mend.
+            await retry_while_unavailable(self._forget, items)
 
     async def resume(self) -> None:
         """Dispatch the stored items that nobody is delivering. Call ``configure`` first."""
@@ -154,7 +212,7 @@ class Outbox:
 
     async def _until(self, holds: Callable[[ChatSender], bool]) -> None:
         # Only reloads and shutdowns wait here, which is not worth a signal from every sender.
-        while not all(map(holds, self._senders.values())):  # noqa: ASYNC110
+        while not all(map(holds, (*self._senders.values(), *self._unstored))):  # noqa: ASYNC110
             await anyio.sleep(_LOOK_SECONDS)
 
     def _sender(self, to: Address) -> ChatSender:

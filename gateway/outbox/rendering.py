@@ -26,6 +26,16 @@ def splitter_for(channel: Channel, text: str, *, markdown: bool) -> Splitter:
     return Splitter(text, min(wanted or channel.limit, channel.limit), measure, markdown=markdown)
 
 
+def needs_several_messages(channel: Channel, text: str, *, markdown: bool) -> bool:
+    """Return whether a text is sent in more than one part. This blocks."""
+    try:
+        with exits_as_errors():
+            return splitter_for(channel, text, markdown=markdown).part_at(0).end < len(text)
+    except Exception as error:
+        log.error("%s cannot measure a text: %r", type(channel).__name__, error)
+        return False
+
+
 def edit_seconds(channel: Channel, chat: Address) -> float | None:
     """Return the channel's pause between edits. One that fails to say is taken not to edit."""
     try:

@@ -1,6 +1,6 @@
 """Where a message runs. On one machine that is always here; in a cluster it may be any daemon."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -43,6 +43,21 @@ class QueueEntry:
     """Its place in the line of conversations that wait because every place is taken."""
 
 
+def entries_of(queue: ConversationQueue | None) -> list[QueueEntry]:
+    """Return what is in one of this daemon's queues."""
+    if queue is None:
+        return []
+    return [
+        QueueEntry(
+            turn.message,
+            turn is queue.running,
+            turn.control.ending is not None,
+            turn.feed.position() if turn.feed.position else None,
+        )
+        for turn in queue
+    ]
+
+
 class Coordinator(Protocol):
     """Stores arriving messages, and hands each conversation to one daemon at a time.
 
@@ -65,11 +80,14 @@ class Coordinator(Protocol):
     async def follow(self, id: str) -> Feed | None:
         """Return the feed of any stored message, or None if there is no such message."""
 
-    async def request_stop(self, id: str, ending: Ending) -> bool:
-        """Stop a turn that is not open on this daemon. Return False if it is open nowhere."""
+    async def request_stops(self, endings: Mapping[str, Ending]) -> bool:
+        """Store, by id, how turns are to end, for whoever runs them. Return whether any is open.
+
+        Raises StoreUnavailable, after telling the other daemons as far as that is possible.
+        """
 
     async def entries(self, key: str) -> list[QueueEntry]:
-        """Return what is in a conversation's queue, in order."""
+        """Return what is in a conversation's queue, in order. Raises StoreUnavailable."""
 
     async def running(self) -> list[Message]:
         """Return the message that is running in each conversation that has one."""

@@ -8,6 +8,7 @@ queue, which passes one turn after another to the runner in ``turns/runner.py``.
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Protocol
@@ -26,6 +27,7 @@ from ..base.errors import StoreUnavailable, TurnAbandoned
 from ..base.retry import report_outage, retry_while_unavailable
 from ..base.tasks import Signal
 from ..config.snapshot import ConfigSnapshot
+from ..outbox import Outbox
 from ..outbox.questions import Questions
 from ..store import Pending, Store, Values
 from . import phrases
@@ -33,6 +35,7 @@ from .batching import next_batch
 from .coordinator import Arrival, Coordinator, QueueEntry
 from .feed import Feed
 from .open_turns import ConversationQueue, OpenTurn, OpenTurns
+from .stops import Stops
 
 log = logging.getLogger(__name__)
 
@@ -53,8 +56,9 @@ class Runner(Protocol):
 class Inbox:
     """The only way in for a message, be it from a channel, HTTP, a plugin or another agent.
 
-    A message is on disk before ``submit`` or ``accept`` returns. A conversation runs one turn at a
-    time, in order of arrival; only immediate commands and answers to questions run beside it.
+    A message is on disk before ``submit`` or ``accept`` returns, unless it is a stop that could not
+    be stored. A conversation runs one turn at a time, in order of arrival; only immediate commands
+    and answers to questions run beside it.
     """
 
     def __init__(
@@ -62,6 +66,7 @@ class Inbox:
         tasks: TaskGroup,
         config: Callable[[], ConfigSnapshot],
         store: Store,
+        outbox: Outbox,
         questions: Questions,
         turns: OpenTurns,
         coordinator: Coordinator,
@@ -72,6 +77,7 @@ class Inbox:
         self._questions = questions
         self._turns = turns
         self._coordinator = coordinator
+        self.stops = Stops(tasks, store, outbox, turns, coordinator)
         self._draining = False
         self._running_count = 0
         self._turn_returned = Signal()
@@ -95,6 +101,8 @@ class Inbox:
         raise Refused("unavailable", phrases.SHUTTING_DOWN(language_of(message.text)))
 
     async def _add(self, pending: Pending, values: Values, *, watched: bool) -> Feed | None:
+        if pending.message.id in self.stops.unstored_commands:
+            return None
         config = self._config()
         message = _routed(pending.message, config)
         pending = replace(pending, message=message)
@@ -106,11 +114,30 @@ class Inbox:
             is_command = bool(pending.change or config.find_command(message.text))
             refusal = partial(self._refusal, message, immediate)
             arrival = Arrival(pending, values, immediate, is_command, watched, refusal)
+            return await self._store_and_queue(arrival)
+        except StoreUnavailable as error:
+            raise cannot_store(message.text, error) from error
+
+    async def _store_and_queue(self, arrival: Arrival) -> Feed | None:
+        try:
             return await self._coordinator.add(arrival)  # Stores it, and has _process called.
         except StoreUnavailable as error:
+            message = arrival.pending.message
+            if not ((stop := arrival.pending.change or self.stop_in(message)) and stop.immediate):
+                raise
             report_outage(error)
-            cause = phrases.CANNOT_STORE(language_of(message.text), cause=error)
-            raise Refused("unavailable", cause) from error
+        with suppress(StoreUnavailable):
+            if await self._store.message(message.id):  # It is an old one, sent again.
+                return None
+        # What has filled the disk may be the very tool that the person wants to stop.
+        return await self.stops.run_unstored(message, drop_waiting=stop.kind == "stop-all")
+
+    def stop_in(self, message: Message) -> Change | None:
+        """Return the stop that a message asks for, if it is the gateway's own /stop command."""
+        config = self._config()
+        found = config.find_command(message.text)
+        is_stop = found and found[0].name == "stop" and "stop" in config.built_in
+        return Change.stop(found[1]) if found and is_stop else None
 
     def is_for_gateway(self, message: Message) -> bool:
         """Return whether a message is a command or an answer, which the agent never sees."""
@@ -221,11 +248,11 @@ class Inbox:
 
     async def feed(self, id: str) -> Feed | None:
         """Return a message's feed, whether its turn is open or over. None if the id is unknown."""
-        return await self._coordinator.follow(id)
+        return self.stops.unstored_commands.get(id) or await self._coordinator.follow(id)
 
     async def entries(self, key: str) -> list[QueueEntry]:
         """Return the running and the waiting messages of a conversation, in order."""
-        return await self._coordinator.entries(key)
+        return await retry_while_unavailable(self._coordinator.entries, key)
 
     async def running(self) -> list[Message]:
         """Return the message that is running in each conversation that has one."""
@@ -233,10 +260,7 @@ class Inbox:
 
     async def stop(self, id: str, ending: Ending = Ending("stopped")) -> bool:  # noqa: B008
         """Stop a turn, waiting or running. Return False if it has an outcome or is unknown."""
-        if turn := self.turn(id):
-            turn.control.stop(ending)
-            return True
-        return await self._coordinator.request_stop(id, ending)
+        return await self.stops.stop_turn(id, ending)
 
     async def wait_for_message(self, key: str) -> None:
         """Wait until a message is queued behind the turn that is running in a conversation."""
@@ -274,6 +298,12 @@ class Inbox:
     async def close(self) -> None:
         """Release whoever is waiting for a turn that will only run after the restart."""
         await self._coordinator.close()
+
+
+def cannot_store(text: str, error: StoreUnavailable) -> Refused:
+    """Log that the store is unavailable, and return the refusal of a message with that text."""
+    report_outage(error)
+    return Refused("unavailable", phrases.CANNOT_STORE(language_of(text), cause=error))
 
 
 def _routed(message: Message, config: ConfigSnapshot) -> Message:

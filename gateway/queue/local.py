@@ -1,6 +1,6 @@
 """The coordinator of a daemon that has its store to itself."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 
 import anyio
@@ -10,7 +10,7 @@ from ...core import Message
 from ...core.endings import Ending
 from ..base.retry import retry_while_unavailable
 from ..store import Pending, Store, StoreUnavailable
-from .coordinator import Arrival, ProcessQueue, QueueEntry, RunAtOnce
+from .coordinator import Arrival, ProcessQueue, QueueEntry, RunAtOnce, entries_of
 from .feed import Feed
 from .open_turns import ConversationQueue, OpenTurn, OpenTurns
 
@@ -142,21 +142,13 @@ class LocalCoordinator:
             return turn.feed
         return Feed.replay(result) if result else None
 
-    async def request_stop(self, id: str, ending: Ending) -> bool:
-        return False
+    async def request_stops(self, endings: Mapping[str, Ending]) -> bool:
+        if of_open_turns := {id: each for id, each in endings.items() if id in self._turns.by_id}:
+            await self._store.save_stops(of_open_turns)
+        return bool(of_open_turns)
 
     async def entries(self, key: str) -> list[QueueEntry]:
-        if (queue := self._turns.queues.get(key)) is None:
-            return []
-        return [
-            QueueEntry(
-                turn.message,
-                turn is queue.running,
-                turn.control.ending is not None,
-                turn.feed.position() if turn.feed.position else None,
-            )
-            for turn in queue
-        ]
+        return entries_of(self._turns.queues.get(key))
 
     async def running(self) -> list[Message]:
         return [queue.running.message for queue in self._turns.queues.values() if queue.running]

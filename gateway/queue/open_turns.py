@@ -117,6 +117,8 @@ class OpenTurns:
     ) -> OpenTurn:
         during = queue.running.message if queue and queue.running else None
         turn = self.by_id[pending.message.id] = OpenTurn(pending, queue, recovered, during)
+        if pending.ending:
+            turn.control.stop(pending.ending)
         if queue:
             queue.waiting.append(turn)
             queue.grew.notify()

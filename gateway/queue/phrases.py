@@ -1,4 +1,4 @@
-"""What the gateway says when it does not accept a message, or cannot start on it yet."""
+"""What the gateway says when it refuses a message, cannot start on it yet, or stops it."""
 
 from ...core import Phrase
 
@@ -17,4 +17,17 @@ IN_LINE = Phrase(
 SHUTTING_DOWN = Phrase("Not accepted: the gateway is shutting down.", "未接收：网关正在关闭。")
 CANNOT_STORE = Phrase(
     "Not accepted: the message cannot be stored ({cause}).", "未接收：无法保存消息（{cause}）。"
+)
+
+NOTHING_RUNNING = Phrase("Nothing is running.", "当前没有任务在运行。")
+STOPPING = Phrase("Stopping.", "正在停止。")
+STOPPED_WITH_WAITING = Phrase(
+    "Stopping. Still waiting: {count}. `/stop all` drops those too.",
+    "正在停止。还有 {count} 条消息在排队，`/stop all` 可以一并取消。",
+)
+REPLY_CANCELLED = Phrase("⏹ No more of that reply will be sent.", "⏹ 那条回复的其余部分不再发送。")
+STOP_NOT_STORED = Phrase(
+    "⚠️ The gateway cannot store anything right now; its disk may be full. If it restarts before "
+    "that is mended, it will have forgotten this stop.",
+    "⚠️ 网关现在无法保存任何内容，磁盘可能已满。如果在恢复之前重启，这次停止不会被记住。",
 )

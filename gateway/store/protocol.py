@@ -13,6 +13,7 @@ from ...core.changes import Change
 from ...core.channel import Button
 from ...core.conversation import Conversation, Progress, Session
 from ...core.conversation_service import TranscriptEntry
+from ...core.endings import Ending
 from ...core.messages import Address, Message, Reply, Result, Usage
 
 OUTBOX_FILES = "outbox"
@@ -38,6 +39,10 @@ class OutboxItem:
     """Then ``text`` is its name, and its content is stored under its key."""
     sent: int = 0
     """How many characters of a long text have been delivered."""
+    is_question: bool = False
+    """It is never cut short, since a person may answer it."""
+    conversation: str = ""
+    """The key of the conversation whose turn said it, if any. The store fills this in."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +63,8 @@ class Pending:
     replies: tuple[Reply, ...] = ()
     change: Change | None = None
     """If set, the turn makes this change, and the message's text is only a label."""
+    ending: Ending | None = None
+    """How it is to end, if it has been stopped."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,6 +141,9 @@ class Store(Protocol):
     async def check_hold(self, message: Message) -> None:
         """Raise TurnAbandoned if another daemon has taken a message's turn over."""
 
+    async def save_stops(self, endings: Mapping[str, Ending]) -> None:
+        """Record, by id, how messages that were stopped are to end, for ``pending`` to return."""
+
     async def share_token(self) -> None:
         """Make the generated token the same on every daemon that shares the store."""
 
@@ -176,6 +186,9 @@ class Store(Protocol):
 
     async def undelivered(self) -> list[OutboxItem]:
         """Return the items that this daemon still has to deliver, oldest first."""
+
+    async def outgoing(self) -> list[OutboxItem]:
+        """Return the items that any daemon still has to deliver, oldest first."""
 
     async def undeliverable(self) -> list[tuple[OutboxItem, str]]:
         """Return the items that were given up on, oldest first, each with its error."""

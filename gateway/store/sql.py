@@ -4,7 +4,7 @@ import json
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, replace
 from functools import partial
@@ -16,6 +16,7 @@ from pydantic import JsonValue
 from ...core.changes import Change
 from ...core.conversation import Conversation, Progress, Session
 from ...core.conversation_service import TranscriptEntry
+from ...core.endings import Ending
 from ...core.messages import API, Address, Message, Reply, Result, Usage
 from ..base.errors import StoreDamaged, StoreUnavailable
 from .database import Database, transaction
@@ -41,6 +42,7 @@ _SUMS = (
     " sum(cost)"
 )
 _UNKNOWN_CHAT = Address("unknown", "unknown")
+_STOPS = "stops"
 _ALL = 2**62
 _PRUNED_AT_ONCE = 2000
 
@@ -116,6 +118,7 @@ class SqlStore:
         place = "(session_key, position) = (SELECT session_key, seq FROM messages WHERE id = ?)"
         self._delete_entries(f"{place} AND message_id = ?", id, id)
         self._db.execute("DELETE FROM messages WHERE id = ?", (id,))
+        self._put(_STOPS, id, None)
 
     def insert_message(self, message: Message, values: Values, change: Change | None) -> bool:
         """Do the work of ``accept`` within the caller's transaction. This blocks."""
@@ -177,7 +180,10 @@ class SqlStore:
         for reply in commit.replies:
             self._record(reply, commit.message)
         for item in commit.items:
-            self._db.execute("INSERT INTO outbox (key, body) VALUES (?, ?)", (item.key, dump(item)))
+            body = dump(
+                replace(item, conversation=commit.message.session_key) if commit.message else item
+            )
+            self._db.execute("INSERT INTO outbox (key, body) VALUES (?, ?)", (item.key, body))
         for key, data in commit.files.items():
             self._put_bytes(OUTBOX_FILES, key, data)
         if commit.conversation:
@@ -241,6 +247,17 @@ class SqlStore:
         )
 
     @transaction
+    def save_stops(self, endings: Mapping[str, Ending]) -> None:
+        self._db.execute(  # Old ones go now, which spares every turn's outcome a statement.
+            "DELETE FROM storage WHERE space = ?"
+            f" AND key NOT IN (SELECT id FROM messages WHERE {UNFINISHED})",
+            (_STOPS,),
+        )
+        for id, ending in endings.items():
+            insert = "INSERT INTO storage VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+            self._db.execute(insert, (_STOPS, id, dump(ending)))
+
+    @transaction
     def pending(self) -> list[Pending]:
         return self.read_pending("true")
 
@@ -248,16 +265,19 @@ class SqlStore:
         """Do the work of ``pending`` for some rows, in the caller's transaction. This blocks."""
         found = []
         query = (
-            "SELECT seq, id, session_key, body, progress, change FROM messages"
+            "SELECT seq, id, session_key, body, progress, change,"
+            f" (SELECT value FROM storage WHERE space = '{_STOPS}' AND key = id) FROM messages"
             f" WHERE {UNFINISHED} AND {where} ORDER BY seq"
         )
-        for seq, id, key, body, progress, change in self._db.execute(query, parameters).fetchall():
+        rows = self._db.execute(query, parameters).fetchall()
+        for seq, id, key, body, progress, change, stop in rows:
             try:
                 message = load(Message, body)
                 if (message.id, message.session_key) != (id, key):
                     raise StoreDamaged("a stored Message is damaged: it has another id or key")
                 stage, asked = load(Progress, progress), load(Change, change) if change else None
-                found.append(Pending(message, stage, self._replies_to(message, seq), asked))
+                ending = load(Ending, stop) if stop else None
+                found.append(Pending(message, stage, self._replies_to(message, seq), asked, ending))
             except (StoreDamaged, ValueError) as error:
                 log.error("the message %r cannot be taken up, so it has failed: %s", id, error)
                 result = dump(Result(id, key, "failed", (), 0.0, str(error)))
@@ -357,8 +377,11 @@ class SqlStore:
         query = f"SELECT {by}, {_SUMS} FROM usage WHERE day >= ? GROUP BY 1"
         return {name: Usage(*used) for name, *used in await self._list(query, since)}
 
+    async def undelivered(self) -> list[OutboxItem]:
+        return await self.outgoing()
+
     @transaction
-    def undelivered(self) -> list[OutboxItem]:
+    def outgoing(self) -> list[OutboxItem]:
         return [item for item, _ in self._outbox_items("error IS NULL")]
 
     @transaction
@@ -401,6 +424,7 @@ class SqlStore:
         )
         if messages:
             delete = f"DELETE FROM messages WHERE {_among(messages)}"
+            await self.save_stops({})  # An id that is used again must not find an old stop.
             await self._db.run(partial(self._db.execute, delete))
         entries = await self._batch(
             "SELECT seq FROM transcript t WHERE time < ?"

@@ -134,7 +134,7 @@ class Asker:
             text += "\n\n" + "\n".join(f"{n}. {each}" for n, each in enumerate(options, 1))
         if not buttons:
             text += "\n\n" + (phrases.PICK if options else phrases.TYPE)(question.language)
-        item = OutboxItem(to, text, buttons=buttons)
+        item = OutboxItem(to, text, buttons=buttons, is_question=True)
         items = [] if to.channel == API else [item]
         commit = Commit(
             message=turn.message,

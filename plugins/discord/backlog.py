@@ -2,11 +2,12 @@
 
 import logging
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import anyio
 
-from ...core import Incoming, Link, Storage
+from ...core import Incoming, Link, Refused, Storage
 from .api import DiscordApi, Json
 from .cursors import Cursors, position_at
 from .directory import Directory
@@ -19,12 +20,18 @@ log = logging.getLogger(__name__)
 MAX_WAITING = 1000
 
 _FLOOR_SECONDS = 300
+_REFUSED_SECONDS = 2
 
 
 @dataclass(frozen=True, slots=True)
 class _Entry:
     item: Json | Incoming
     delivered: anyio.Event = field(default_factory=anyio.Event)
+
+    @property
+    def may_be_stop(self) -> bool:
+        text = self.item.text if isinstance(self.item, Incoming) else self.item.get("content")
+        return "/stop" in str(text).lower()
 
 
 class Backlog:
@@ -70,17 +77,26 @@ class Backlog:
     async def process(self, link: Link) -> None:
         """Deliver missed and queued messages to the gateway, until cancelled."""
         while True:
-            if gaps := self._gaps:
-                await self._catch_up(link)
-                self._gaps -= gaps
-            elif self._waiting:
-                await self._deliver_first(link)
-            elif self._heartbeat_at - self._floor_at > _FLOOR_SECONDS:
-                await self._raise_floor(self._heartbeat_at)
-                self._from_history.clear()
-            else:
-                self._changed = anyio.Event()
-                await self._changed.wait()
+            try:
+                await self._take_next_step(link)
+            except Refused:
+                for entry in [each for each in self._waiting if each.may_be_stop]:
+                    with suppress(Refused):
+                        await self._deliver_entry(entry, link, in_order=False)
+                await anyio.sleep(_REFUSED_SECONDS)
+
+    async def _take_next_step(self, link: Link) -> None:
+        if gaps := self._gaps:
+            await self._catch_up(link)
+            self._gaps -= gaps
+        elif self._waiting:
+            await self._deliver_first(link)
+        elif self._heartbeat_at - self._floor_at > _FLOOR_SECONDS:
+            await self._raise_floor(self._heartbeat_at)
+            self._from_history.clear()
+        else:
+            self._changed = anyio.Event()
+            await self._changed.wait()
 
     async def _catch_up(self, link: Link) -> None:
         now = self._now()
@@ -101,16 +117,20 @@ class Backlog:
         self._floor_at = now
 
     async def _deliver_first(self, link: Link) -> None:
-        entry = self._waiting[0]
-        if isinstance(entry.item, Incoming):
-            await link.receive(entry.item)
-        else:
-            await self._deliver(entry.item, link)
-        entry.delivered.set()
+        await self._deliver_entry(entry := self._waiting[0], link)
         if self._waiting[0] is entry:  # Unless an overflow has cleared it away.
             self._waiting.popleft()
 
-    async def _deliver(self, message: Json, link: Link, place: Place | None = None) -> None:
+    async def _deliver_entry(self, entry: _Entry, link: Link, *, in_order: bool = True) -> None:
+        if isinstance(entry.item, Incoming):
+            await link.receive(entry.item)
+        else:
+            await self._deliver(entry.item, link, in_order=in_order)
+        entry.delivered.set()
+
+    async def _deliver(
+        self, message: Json, link: Link, place: Place | None = None, *, in_order: bool = True
+    ) -> None:
         try:
             if not is_from_a_person(message) or message["id"] in self._from_history:
                 return
@@ -124,5 +144,6 @@ class Backlog:
         if not place.guild:
             await self._cursors.note_direct_chat(incoming.sender.id, place)
         await link.receive(incoming)
-        if not place.guild or self._settings.may_admit(place.chat, place.guild):
+        # A cursor must not pass a message that is still waiting.
+        if in_order and (not place.guild or self._settings.may_admit(place.chat, place.guild)):
             await self._cursors.advance(place, incoming.id)

@@ -1,9 +1,12 @@
 """Storing how far each chat has been read. A position is a message id, which encodes a time."""
 
+import logging
 from typing import Any
 
 from ...core import Storage
 from .events import Place
+
+log = logging.getLogger(__name__)
 
 _DISCORD_EPOCH = 1_420_070_400
 # A message may still be on its way when a later one, or a heartbeat, has arrived.
@@ -38,7 +41,8 @@ class Cursors:
     async def raise_floor(self, now: float) -> None:
         """Record that all messages received by ``now`` are read, and drop outdated cursors."""
         floor = max(position_at(now - _IN_FLIGHT_SECONDS), await self.floor())
-        await self._storage.put(self._floor, str(floor))
+        if not await self._save(self._floor, str(floor)):
+            return
         for key, cursor in (await self._storage.scan(self._read)).items():
             if int(str(cursor)) <= floor:
                 await self._storage.put(key, None)
@@ -49,7 +53,7 @@ class Cursors:
 
     async def advance(self, place: Place, id: str) -> None:
         if int(id) > await self.of(place):
-            await self._storage.put(self._read + place.id, id)
+            await self._save(self._read + place.id, id)
 
     async def direct_chats(self) -> dict[str, Place]:
         """Return the known direct chats by user id. Discord gives a bot no list of them."""
@@ -59,6 +63,15 @@ class Cursors:
     async def note_direct_chat(self, person: str, place: Place) -> None:
         if await self._storage.get(self._direct + person) != place.id:
             await self._storage.put(self._direct + person, place.id)
+
+    async def _save(self, key: str, position: str) -> bool:
+        """Store a position. A full disk only means reading more again, and must not block /stop."""
+        try:
+            await self._storage.put(key, position)
+        except Exception as error:
+            log.warning("discord: a read position could not be stored: %s", error)
+            return False
+        return True
 
     async def _position(self, key: str) -> int:
         return int(str(await self._storage.get(key) or 0))

@@ -49,7 +49,7 @@ class Bookmark:
         if len(self._handled) > _MAX_HANDLED:
             del self._handled[min(self._handled, key=lambda key: self._handled[key])]
         if written > self.since:
-            await self._save()
+            await self._save_if_possible()
 
     async def advance(self, now: float) -> None:
         """Move ``since`` forward. Call this only when no message is waiting to be handled.
@@ -59,7 +59,14 @@ class Bookmark:
         if now - _LAG_SECONDS > self.since + _STEP_SECONDS:
             self.since = now - _LAG_SECONDS
             self._handled = {key: ts for key, ts in self._handled.items() if ts > self.since}
+            await self._save_if_possible()
+
+    async def _save_if_possible(self) -> None:
+        """Leave it to the next save if the disk is full, since /stop needs the connection."""
+        try:
             await self._save()
+        except Exception as error:
+            log.warning("slack: the bookmark could not be stored: %s", error)
 
     async def _save(self) -> None:
         await self._storage.put(self._key, {"since": self.since, "handled": dict(self._handled)})

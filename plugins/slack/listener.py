@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 import anyio
 from anyio.abc import TaskGroup
 
-from ...core import Link, Sender
+from ...core import Link, Refused, Sender
 from . import socket_mode
 from .api import Json, WebApi
 from .backlog import Bookmark, written_since
@@ -49,7 +49,11 @@ class SlackListener:
             tasks.start_soon(socket_mode.listen, self._api, sink)
             tasks.start_soon(self._catch_up_after_each_gap)
             async for frame in frames:
-                await self._handle_frame(frame, tasks)
+                try:
+                    await self._handle_frame(frame, tasks)
+                except Refused:  # It is not acknowledged, and the connection stays up for /stop.
+                    self._caught_up = False
+                    self._connected.set()
 
     async def _handle_frame(self, frame: Frame, tasks: TaskGroup) -> None:
         kind, deadline = frame.body.get("type"), frame.arrived + _LOOK_UP_SECONDS

@@ -16,6 +16,7 @@ from ...core import (
     Outgoing,
     OutgoingFile,
     RateLimited,
+    Refused,
     Undeliverable,
     image_type,
     utf16_length,
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 _MAX_PHOTO_BYTES = 10 * 2**20
 _MAX_MARKUP_BYTES = 32_768
 _MAX_ENTITIES = 100  # Telegram drops the formatting past this many.
+_REFUSED_SECONDS = 2
 _MENU_NAME = re.compile(r"[a-z0-9_]{1,32}")
 
 
@@ -68,12 +70,25 @@ class TelegramChannel(Channel):
                 "getUpdates", offset=offset, timeout=wait, allowed_updates=kinds
             )
             link.alive()
-            for update in updates:
-                await self._handle_update(update, reader, link)
-            # Polling past an update confirms it. After a quiet week ids start anew, perhaps
-            # lower, so an offset is used only once.
-            offset = updates[-1]["update_id"] + 1 if updates else None
+            # After a quiet week ids start anew, perhaps lower, so an offset is used only once.
+            offset = await self._handle_updates(updates, reader, link)
             wait = POLL_SECONDS
+
+    async def _handle_updates(
+        self, updates: list[Json], reader: UpdateReader, link: Link
+    ) -> int | None:
+        """Hand updates over, and return the offset that confirms those which were accepted."""
+        for index, update in enumerate(updates):
+            try:
+                await self._handle_update(update, reader, link)
+            except Refused:
+                for later in updates[index + 1 :]:
+                    if "/stop" in str((later.get("message") or {}).get("text")).lower():
+                        with suppress(Refused):
+                            await self._handle_update(later, reader, link)
+                await anyio.sleep(_REFUSED_SECONDS)
+                return int(update["update_id"])
+        return updates[-1]["update_id"] + 1 if updates else None
 
     async def _handle_update(self, update: Json, reader: UpdateReader, link: Link) -> None:
         query = update.get("callback_query")

@@ -3,7 +3,7 @@
 import math
 import uuid
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from ...core import (
     Address,
@@ -46,6 +46,8 @@ class WebChannel(Channel):
         self.history = History(context)
         self.live = LiveState(context)
         self._link: Link | None = None
+        self._unsaved: dict[str, str] = {}
+        """By key, the ids of the messages that are shown as drafts until they can be stored."""
 
     # What the gateway calls.
 
@@ -58,7 +60,14 @@ class WebChannel(Channel):
         return 0.2
 
     async def send(self, message: Outgoing) -> str:
-        return await self._put(await self.history.new_id(_chat_of(message.to)), message)
+        id = self._unsaved.pop(message.key, "") or await self.history.new_id(_chat_of(message.to))
+        try:
+            return await self._put(id, message)
+        except Exception:
+            # On a full disk, it may be the answer to a stop. The gateway will try again.
+            if not message.draft:
+                self._unsaved[message.key] = await self._put(id, replace(message, draft=True))
+            raise
 
     async def edit(self, id: str, message: Outgoing) -> None:
         await self._put(id, message)
@@ -124,12 +133,18 @@ class WebChannel(Channel):
             )
             for each in files
         )
+        incoming = Incoming(sender=self._owner(chat), id=key, text=text, attachments=attachments)
         # Its id is reserved first, to sort before the answer. It is shown only once it is accepted.
-        await self.history.ensure_chat(chat)
-        id = await self.history.reserve_id(chat, key)
-        await self.require_link().receive(
-            Incoming(sender=self._owner(chat), id=key, text=text, attachments=attachments)
-        )
+        try:
+            await self.history.ensure_chat(chat)
+            id = await self.history.reserve_id(chat, key)
+        except Exception:
+            if text.lower().startswith(
+                "/stop"
+            ):  # It works on a full disk, though it cannot be shown.
+                await self.require_link().receive(incoming)
+            raise
+        await self.require_link().receive(incoming)
         entry = Entry(id=id, chat=chat, role="person", key=key, text=text, files=tuple(files))
         await self._save_and_show(entry)
         return entry

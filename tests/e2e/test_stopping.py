@@ -1,0 +1,174 @@
+"""A stop outlasts a restart, needs no store, and ends a long reply."""
+
+import json
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, nullcontext
+
+import psutil
+import pytest
+from platforms.discord import Discord
+from platforms.feishu import Feishu
+from platforms.slack import Slack
+from platforms.telegram import Telegram
+from platforms.webchat import Webchat
+from support import asked, bash, install_plugin
+from websockets.sync.client import connect as open_socket
+
+from pi_gateway.gateway.testing import Say, eventually
+from pi_gateway.gateway.testing.conformance import connect, settle
+
+LONG = "\n\n".join(f"Part {number}. " + "word " * 700 for number in range(76))
+CANCEL = """
+@hookimpl
+async def register_routes(self):
+    from starlette.responses import JSONResponse
+
+    async def cancel(request):
+        return JSONResponse(await self.context.stop(request.path_params["id"]))
+
+    return [Route(path="/api/cancel/{id}", handle=cancel)]
+"""
+
+
+@contextmanager
+def unwritable(gateway):
+    """Make every write to the store fail at once during the block, as a full disk does."""
+    with closing(sqlite3.connect(gateway.home / "store/gateway.db")) as db:
+        names = [
+            (f"{table}_{write}", write, table)
+            for table in ("messages", "storage", "outbox", "transcript")
+            for write in ("INSERT", "UPDATE", "DELETE")
+        ]
+        fail = "BEGIN SELECT RAISE(ABORT, 'disk is full'); END;"
+        added = (
+            f"CREATE TRIGGER {name} BEFORE {write} ON {on} {fail}" for name, write, on in names
+        )
+        db.executescript(f"BEGIN IMMEDIATE; {''.join(added)} COMMIT")
+        try:
+            yield
+        finally:
+            dropped = (f"DROP TRIGGER {name};" for name, _, _ in names)
+            db.executescript(f"BEGIN IMMEDIATE; {''.join(dropped)} COMMIT")
+
+
+def run_tool(gateway, model, begin):
+    """Have the agent start a tool that never ends by itself, and return its process id."""
+    path = gateway.folder / "pid"
+    path.unlink(missing_ok=True)
+    model.expect(bash(f"echo $$ > {path}; exec sleep 60"))
+    begin()
+    return int(eventually(lambda: path.exists() and path.read_text()))
+
+
+def ends(pid):
+    return eventually(lambda: not psutil.pid_exists(pid))
+
+
+@pytest.mark.fast
+def test_message_that_is_dropped_during_a_shutdown_does_not_run_afterwards(gateway, model, release):
+    model.expect(Say(until=release))
+    ids = [gateway.start().submit("running")]
+    asked(model)
+    ids.append(gateway.submit("waiting"))
+    with ThreadPoolExecutor() as threads:
+        threads.submit(gateway.stop)
+        eventually(lambda: gateway.http.get("/health").status_code == 503)
+        gateway.chat("/stop all")
+    gateway.start()
+    assert [gateway.result(id)["outcome"] for id in ids] == ["stopped"] * 2
+    assert len(model.requests) == 1
+
+
+@pytest.mark.fast
+def test_every_api_stops_a_tool_while_nothing_can_be_stored(gateway, model):
+    def over_websocket():
+        url = f"ws://{gateway.http.base_url.netloc.decode()}/?token=a-token-for-tests"
+        with open_socket(url, proxy=None) as socket:
+            call = {"type": "req", "id": "1", "method": "chat.abort"}
+            socket.send(json.dumps(call | {"params": {"sessionKey": "test"}}))
+            return next(frame for frame in socket if '"res"' in frame)
+
+    install_plugin(gateway, "cancel", CANCEL)
+    gateway.start()
+    ways = [
+        (lambda: gateway.chat("/stop")["reply"], "cannot store"),
+        (
+            lambda: gateway.http.post("/api/session/stop", json={"sessionKey": "test"}).text,
+            "cannot",
+        ),
+        (over_websocket, "cannot store"),
+        (lambda: gateway.http.get("/api/cancel/m3").text, "true"),
+    ]
+    for number, (stop, answer) in enumerate(ways):
+        pid = run_tool(gateway, model, lambda id=f"m{number}": gateway.submit("fill it", id=id))
+        with unwritable(gateway):
+            assert answer in stop() and ends(pid)
+        gateway.advance(2)
+        assert gateway.result(f"m{number}")["outcome"] == "stopped"
+
+
+@pytest.mark.fast
+@pytest.mark.parametrize("kind", [Telegram, Discord, Slack, Feishu, Webchat])
+def test_stop_passes_a_refused_message_and_is_answered_once(gateway, model, kind):
+    with kind() as platform:
+        connect(gateway, platform)
+        pid = run_tool(gateway, model, lambda: platform.say("fill it"))
+        with unwritable(gateway):
+            if platform.is_remote:
+                platform.say("hello?")
+                eventually(lambda: "disk is full" in gateway.log)
+                stop = platform.say("/stop")
+            else:
+                gateway.http.post("/api/webchat/chats/me/stop").raise_for_status()
+            gateway.advance_until(lambda: any("cannot store" in text for text in platform.texts()))
+            assert ends(pid)
+        gateway.advance_until(lambda: any("Stopped." in text for text in platform.texts()))
+        if platform.is_remote:
+            platform.redeliver(stop)
+        platform.say("back")
+        gateway.advance_until(lambda: any("back" in text for text in platform.texts()))
+        if kind is not Feishu and platform.is_remote:  # Feishu's stand-in repeats only if asked.
+            gateway.advance_until(lambda: any("hello?" in text for text in platform.texts()))
+        assert sum("Stop" in text or "Nothing" in text for text in platform.texts()) == 2
+
+
+@pytest.mark.fast
+@pytest.mark.parametrize("way", ["chat", "http", "unwritable"])
+def test_stop_cancels_the_rest_of_a_long_reply_but_not_a_short_one_behind_it(gateway, model, way):
+    with Telegram() as telegram:
+        connect(gateway, telegram, {"channels": {"telegram": telegram.config()}})
+        telegram.limit_rate(telegram.person, 600, after_messages=2)
+        model.expect(Say([LONG]), "Short.")
+        telegram.say("a book, please")
+        eventually(lambda: telegram.refusals)
+        telegram.say("and a word")
+        eventually(lambda: gateway.status()["outbox"]["waiting"] == 2)
+        eventually(lambda: not gateway.status()["queue"]["running"])
+        with unwritable(gateway) if way == "unwritable" else nullcontext():
+            if way == "chat":
+                telegram.say("/stop")
+                eventually(lambda: gateway.status()["outbox"]["waiting"] == 3)
+            else:
+                (key,) = [each["sessionKey"] for each in gateway.http.get("/api/sessions").json()]
+                stopped = gateway.http.post("/api/session/stop", json={"sessionKey": key})
+                assert "No more of that reply" in stopped.text
+        telegram._limited_until.clear()
+        gateway.advance(600)
+        settle(gateway)
+        gateway.stop()
+        settle(gateway.start())
+        notice = ["⏹ No more of that reply will be sent."] * (way == "chat")
+        assert telegram.texts()[2:] == ["Short.", *notice]
+
+
+def test_one_daemon_stops_anothers_tool_and_drops_its_queue_without_a_write(node, postgres, model):
+    first = node()
+    pid = run_tool(first, model, lambda: first.submit("fill it", id="running"))
+    first.submit("waiting", id="waiting")
+    second = node()
+    with postgres.read_only():
+        eventually(lambda: not second.chat("/help")["ok"])
+        assert "cannot store" in second.chat("/stop all")["reply"] and ends(pid)
+    assert [second.result(id)["outcome"] for id in ("running", "waiting")] == ["stopped"] * 2
+    assert len(model.requests) == 1
