@@ -98,6 +98,8 @@ class Commit:
     sessions: Sequence[Session] = ()
     """New sessions of the conversation. The last becomes its current one."""
     result: Result | None = None
+    successor: str | None = None
+    """The id of a steering message that is in the history by now, so a crash must not rerun it."""
     id: bytes = field(default_factory=lambda: os.urandom(16))
     """Makes it safe to repeat, since a lost connection leaves it unknown whether it happened."""
 

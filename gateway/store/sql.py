@@ -202,6 +202,9 @@ class SqlStore:
         if commit.message and commit.progress:
             row = (dump(commit.progress), commit.message.id)
             self._db.execute("UPDATE messages SET progress = ? WHERE id = ?", row)
+        if commit.successor:
+            row = (dump(Progress(started_tool=True)), commit.successor)
+            self._db.execute("UPDATE messages SET progress = ? WHERE id = ?", row)
         if commit.result:
             row = (dump(commit.result), commit.result.id)
             self._db.execute("UPDATE messages SET result = ? WHERE id = ?", row)

@@ -101,10 +101,13 @@ class ReplyWriter:
             started_tool=turn.progress.started_tool,
             truncated=ending is not None and ending.reason == "truncated",
         )
-        await self._commit([*replies, *added], result)
+        successor = outcome.successor.message.id if outcome.successor else None
+        await self._commit([*replies, *added], result, successor)
         return result
 
-    async def _commit(self, replies: list[Reply], result: Result | None = None) -> list[Delivery]:
+    async def _commit(
+        self, replies: list[Reply], result: Result | None = None, successor: str | None = None
+    ) -> list[Delivery]:
         turn = self._turn
         replies = [reply for reply in replies if reply.suppressed != "empty"]
         packs = [await self._pack(reply) for reply in replies]
@@ -121,6 +124,7 @@ class ReplyWriter:
             conversation=conversation,
             sessions=sessions,
             result=result,
+            successor=successor,
         )
         await retry_while_unavailable(self._store.commit, commit)
         turn.note_stored(replies)

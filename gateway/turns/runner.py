@@ -216,8 +216,7 @@ class TurnRunner:
             return await self._run_agent(turn, session, None)
         if state.recovered:
             if (verdict := after_crash(state.progress)) != "run":
-                state.note_request(message)
-                return TurnOutcome(ending=Ending("restarted") if verdict == "interrupted" else None)
+                return _without_rerun(state, is_answered=verdict == "answered")
             await state.conversation.rewind_crashed_turn()
         if note is not None:
             return state.answer(note)
@@ -237,6 +236,8 @@ class TurnRunner:
             call = self._call if command.name in state.config.built_in else self._call_plugin
             return await call(turn, command.run, state.view, argument)
         if state.policy.claimable and (handler := await state.config.hooks.claim(message)):
+            # A handler's effects cannot be taken back, and the message may yet be refused.
+            await retry_while_unavailable(self._store.check_hold, message)
             return await self._call_plugin(turn, handler, state.view)
         return ToAgent(message.text)
 
@@ -442,3 +443,12 @@ def _without_recovery(
         return ended
     cause = ended.value(state.language) if isinstance(ended, NoAnswer) else ended
     return TurnOutcome(ending=state.failure(cause))
+
+
+def _without_rerun(state: TurnState, *, is_answered: bool) -> TurnOutcome:
+    """Return the outcome of a turn that a crash has cut short, and that may not run again."""
+    found = state.config.find_command(state.message.text)
+    # The request that /retry had taken up is still the one to take up.
+    if is_answered or not (found and found[0].name == "retry"):
+        state.note_request(state.message)
+    return TurnOutcome(ending=None if is_answered else state.control.ending or Ending("restarted"))

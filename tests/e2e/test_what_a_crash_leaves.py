@@ -39,3 +39,16 @@ def test_steering_that_pi_took_up_unseen_is_in_the_history_once(gateway, model):
     gateway.stop(signal.SIGKILL)
     assert gateway.start().result(steering)["outcome"] == "answered"
     assert model.requests[-1].said == ["one", "two"]
+
+
+@pytest.mark.fast
+def test_retry_that_is_cut_short_leaves_the_persons_request_to_retry(gateway, model):
+    model.expect(bash("touch began; sleep 60"), bash("touch again; sleep 60"))
+    gateway.start({"gateway": {"drainTimeoutMs": 1}}).submit("the job")
+    eventually((gateway.workspace / "began").exists)
+    gateway.chat("/stop")
+    retry = gateway.submit("/retry")
+    eventually((gateway.workspace / "again").exists)
+    gateway.stop()
+    assert gateway.start().result(retry)["outcome"] == "interrupted"
+    assert "> the job" in gateway.chat("/retry")["reply"]
