@@ -45,6 +45,7 @@ def _rows(report: dict[str, Any]) -> list[tuple[str, str]]:
         *_under("Channels", [_channel(each) for each in report["channels"]]),
         ("Today", f"{today['tokens']:,} tokens, ${today['cost']:.2f}{spent}"),
         ("Plugins", ", ".join(report["plugins"]) or "none"),
+        *(("", click.style(each, fg="red")) for each in report.get("setAside", ())),
         ("Config", config["path"]),
     ]
     if config["error"]:

@@ -195,3 +195,20 @@ def test_name_that_is_taken_is_logged_and_shown_by_doctor(gateway):
         assert [report.count(each) for each in clashes] == [1] * len(clashes)
     assert "This chat: idle" in gateway.chat("/status")["reply"]
     assert gateway.chat("/role")["reply"] == "the plugin's"
+
+
+@pytest.mark.fast
+def test_hook_that_does_not_return_is_named_by_status(gateway):
+    body = """
+    @hookimpl
+    def choose_language(self, free=__import__("pathlib").Path.home() / "free"):
+        while not free.exists():
+            time.sleep(0.02)
+    """
+    install_plugin(gateway, "stuck", body)
+    gateway.start({"plugins": {"hookTimeoutMs": 100}})
+    try:
+        assert [gateway.chat("hi")["outcome"] for _ in range(4)] == ["answered"] * 4
+        assert "plugin stuck: choose_language does not return" in gateway.cli("status").stdout
+    finally:
+        (gateway.folder / "free").touch()

@@ -94,6 +94,7 @@ class DaemonStatus(TypedDict):
     outbox: Facts
     channels: list[Facts]
     plugins: list[str]
+    setAside: list[str]
     clashes: list[str]
     prompt: list[PromptLayer]
     switches: list[Switch]
@@ -151,6 +152,7 @@ class StatusRoutes:
                 *sources.channels(snapshot.redact),
             ],
             "plugins": list(snapshot.config.enabled),
+            "setAside": snapshot.hooks.set_aside(),
             "clashes": sources.clashes(),
             "prompt": _layers(snapshot.config),
             "switches": _switches(snapshot.config),
