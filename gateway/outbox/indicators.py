@@ -44,6 +44,10 @@ class ChatIndicators:
                 self._status.clear()
                 self._status.extend(text if data is None else fenced(text), self.status_from)
 
+    def clear_status(self) -> None:
+        if self._status:
+            self._status.clear()
+
     def take_preview(self) -> Draft | None:
         """Return the preview so far, for the reply that finishes it."""
         preview, self._preview = self._preview, None

@@ -169,6 +169,7 @@ class OutputHandler:
         if message.failed or message.aborted:
             self._preview.close()
             return
+        self._live.model_is_back()
         await self._on_output(True)
         if message.calls_tool:
             await self._deliver("narration", f"{message.commentary}\n\n{message.text}".strip())

@@ -11,6 +11,7 @@ from ...core.provider_errors import ProviderError
 from ..base.errors import TurnAbandoned
 from ..base.tasks import backoff
 from . import phrases
+from .live.output import LiveOutput
 from .replies import ReplyWriter
 from .state import TurnState
 
@@ -34,11 +35,13 @@ class OutageWait:
     def __init__(
         self,
         turn: TurnState,
+        live: LiveOutput,
         replies: ReplyWriter,
         completions: Completions,
         is_draining: Callable[[], bool],
     ) -> None:
         self._turn = turn
+        self._live = live
         self._replies = replies
         self._completions = completions
         self._is_draining = is_draining
@@ -96,6 +99,7 @@ class OutageWait:
         if not (self.has_waited or self._replies.said_before_crash(notice)):
             await self._replies.say(notice)
         self.has_waited = True
+        self._live.wait_for_model()
         # Turns that failed together should not all come back together.
         seconds = next(self._pauses) * random.uniform(0.75, 1)
         with (

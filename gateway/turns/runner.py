@@ -180,7 +180,7 @@ class TurnRunner:
         conversation.waiting = partial(waiting_in_line, self._tasks, self._outbox, state)
         live = LiveOutput(state, self._tasks, self._outbox)
         replies = ReplyWriter(state, live, self._store, self._outbox)
-        outage = OutageWait(state, replies, self._completions, lambda: self._inbox.draining)
+        outage = OutageWait(state, live, replies, self._completions, lambda: self._inbox.draining)
         return RunningTurn(state, live, replies, outage)
 
     async def _outcome_of(

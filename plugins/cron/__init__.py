@@ -37,7 +37,11 @@ class Cron:
         self._routes = CronApi(self._scheduler).routes()
         chat = CronChat(self._scheduler, settings)
         self._command = ChatCommand(
-            name="cron", help=_HELP, run=chat.command, owner_only=not settings.allow_anyone
+            name="cron",
+            help=_HELP,
+            run=chat.command,
+            owner_only=not settings.allow_anyone,
+            immediate=True,  # Or it would wait behind a turn that is waiting for the model.
         )
         self._tool = AgentTool(
             name="cron",

@@ -186,10 +186,13 @@ def test_chat_gets_a_sentence_and_advice_and_the_log_gets_the_detail(gateway, mo
 @pytest.mark.fast
 def test_chat_waits_out_an_outage_and_a_restart_with_one_notice(gateway, model, telegram):
     connect(gateway, telegram, {"gateway": {"drainTimeoutMs": 600_000}})
+    gateway.configure({"cron": {"enabled": True}, "owners": ["telegram:1001"]})
     model.script = lambda request: Fail(503)
     telegram.say("one")
     telegram.wait_for(WAITING)
     telegram.say("two")
+    telegram.say("/cron add in 1h tea")
+    telegram.wait_for("is set")
     assert gateway.chat("a program does not wait")["outcome"] == "failed"
     gateway.stop()  # It would give up long before the drain does.
     before = len(model.requests)
@@ -197,7 +200,7 @@ def test_chat_waits_out_an_outage_and_a_restart_with_one_notice(gateway, model, 
     asked(model, before + 5)
     model.script = echo
     telegram.wait_for("echo: two")
-    assert telegram.texts()[1:] == ["echo: one", "echo: two"]
+    assert telegram.texts()[2:] == ["echo: one", "echo: two"]
     assert model.requests[-1].said == ["one", "two"]
 
 

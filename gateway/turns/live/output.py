@@ -27,6 +27,7 @@ class LiveOutput:
         self._statuses = Statuses(tasks, self.show)
         self._handlers_preview = ""
         self._handlers_secrets = SecretFilter(turn.config.mask)
+        self._is_waiting = False
         self._channel = turn.config.channels.get(turn.message.address.origin)
         self._chat: ChatIndicators | None = None
         if self._channel and turn.queue and turn.message.interactive:
@@ -74,7 +75,7 @@ class LiveOutput:
         """Show a status. Nothing is even worded unless somebody would see it."""
         turn = self._turn
         chat = self._chat if self._chat and self._chat.edits else None
-        if not (turn.view.streams and (chat or turn.feed.watchers)):
+        if self._is_waiting or not (turn.view.streams and (chat or turn.feed.watchers)):
             return
         activity = Activity(kind, turn.config.mask.within(facts), milestone)
         wording = await turn.hooks.first("format_status", turn=turn.view, activity=activity)
@@ -97,6 +98,16 @@ class LiveOutput:
             await self.emit("reflection", {"failure": ending.cause, "recovery": "/retry"})
         if self._turn.reached_agent and not self._turn.progress.answered:
             await self.emit_state(ending.outcome if ending else "completed")
+
+    def wait_for_model(self) -> None:
+        """Show no status until ``model_is_back``, or each failed try would ring the phone."""
+        self._is_waiting = True
+        self._statuses.flush()
+        if self._chat:
+            self._chat.clear_status()
+
+    def model_is_back(self) -> None:
+        self._is_waiting = False
 
     def flush_statuses(self) -> None:
         """Show the pending statuses as they are, because a reply is next."""
