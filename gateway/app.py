@@ -52,6 +52,7 @@ from .queue.open_turns import OpenTurns
 from .store import Store
 from .store.health import StoreHealth
 from .store.sqlite import SqliteStore, open_sqlite
+from .turns.agent_runner import AgentRunner
 from .turns.questions import Asker
 from .turns.runner import TurnRunner
 from .usage.metrics import TurnMetrics
@@ -121,18 +122,9 @@ class App:
         self.completions = completions = CompletionService(config, store, host, usage, cooldowns)
         self._commands = BuiltInCommands(store, inbox, conversations, usage)
         asker = Asker(store, inbox, outbox, questions)
+        agent = AgentRunner(config, store, inbox, outbox, asker, completions, cooldowns)
         self._runner = runner = TurnRunner(
-            tasks,
-            config,
-            store,
-            inbox,
-            conversations,
-            outbox,
-            asker,
-            usage,
-            metrics,
-            completions,
-            cooldowns,
+            tasks, config, store, inbox, conversations, outbox, agent, usage, metrics
         )
         intake_for = partial(Intake, config, store, inbox, outbox, questions)
         self.listeners = Listeners(tasks, outbox, intake_for, peers)

@@ -4,14 +4,13 @@ Read this file from top to bottom. ``_begin`` loads what the turn needs, and ``_
 handler: a command, a plugin or the agent. A handler returns a ``TurnOutcome``, or passes the turn
 to the agent with ``ToAgent``. ``_finish`` stores the outcome, or ``run`` does if even that fails.
 
-The agent is reached through an ``AgentSession`` (``pi/session.py``). Whatever the turn says goes
-to its ``ReplyWriter``, which stores it and then calls ``dispatch`` in ``outbox/outbox.py``.
+``agent_runner.py`` gives the message to ``pi/session.py``. Whatever the turn says goes to its
+``ReplyWriter``, which stores it and then calls ``dispatch`` in ``outbox/outbox.py``.
 """
 
 import logging
 from collections.abc import Callable
-from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,68 +18,40 @@ import anyio
 import anyio.lowlevel
 from anyio.abc import TaskGroup
 
-from ...core import Completions, ConversationError, Message, Result, ToAgent, Turn
-from ...core.conversation import Retry, after_crash
+from ...core import ConversationError, Result, ToAgent, Turn
+from ...core.conversation import after_crash
 from ...core.endings import Ending
 from ...core.language import language_of
 from ...core.messages import well_formed
-from ...core.provider_errors import ProviderError
-from ...core.routing import with_header
-from ...core.run_state import RunEnded
 from ..access.owners import OWNERS_ONLY
 from ..access.senders import access_revoked
 from ..base.errors import StoreUnavailable, TurnAbandoned, exits_as_errors
 from ..base.logs import during_turn
 from ..base.retry import retry_while_unavailable
-from ..base.tasks import side_tasks
 from ..config.snapshot import ConfigSnapshot
 from ..conversations.changes import TurnContext
 from ..conversations.held import HeldConversation
 from ..conversations.service import ConversationService
 from ..media.workspace import FileProblem
 from ..outbox import Outbox
-from ..pi.cooldowns import Cooldowns
-from ..pi.errors import AgentCrashed, AgentError, AgentLost, ModelFailed
-from ..pi.interface import AgentSession, ExtensionDialog, ToolGate, ToolRequest
+from ..pi.errors import AgentError, AgentLost
 from ..plugin_host.hooks import Hooks, invoke
 from ..queue.inbox import Inbox
 from ..queue.open_turns import OpenTurn
 from ..store import Store
 from ..usage.metrics import TurnMetrics
 from ..usage.tracker import TurnUsage, UsageTracker
-from . import notes, phrases
-from .agent_output import NoAnswer, OutputHandler
-from .delegation import Delegator
+from . import phrases
+from .agent_runner import AgentRunner, RunningTurn
 from .last_resort import store_failure
 from .live.output import LiveOutput
-from .message_modes import Steering, interrupted_by_newer_messages
-from .outage import OutageWait
 from .outcome import TurnOutcome
 from .policy import TurnPolicy
-from .preparation import reason_not_to_ask, with_attachments
-from .questions import Asker
-from .recovery import Recovery, TryLater
 from .replies import ReplyWriter
 from .state import TurnState
-from .tools import ToolCallHandler
 from .waiting import waiting_in_line
 
 log = logging.getLogger(__name__)
-
-# A signal to the whole process tree may reach pi this much sooner than it reaches us.
-_SIGNAL_SECONDS = 0.05
-# A turn under which pi has died so often may be the cause, and is kept away from the others.
-_SUSPECT_CRASHES = 2
-
-
-@dataclass(frozen=True, slots=True)
-class RunningTurn:
-    """A running turn's state, its previews and statuses, its writer of replies, and its waits."""
-
-    state: TurnState
-    live: LiveOutput
-    replies: ReplyWriter
-    outage: OutageWait
 
 
 class TurnRunner:
@@ -98,11 +69,9 @@ class TurnRunner:
         inbox: Inbox,
         conversations: ConversationService,
         outbox: Outbox,
-        asker: Asker,
+        agent: AgentRunner,
         usage: UsageTracker,
         metrics: TurnMetrics,
-        completions: Completions,
-        cooldowns: Cooldowns,
     ) -> None:
         self._tasks = tasks
         self._config = config
@@ -110,11 +79,9 @@ class TurnRunner:
         self._inbox = inbox
         self._conversations = conversations
         self._outbox = outbox
-        self._asker = asker
+        self._agent = agent
         self._usage = usage
         self._metrics = metrics
-        self._completions = completions
-        self._cooldowns = cooldowns
         self._running: dict[str, RunningTurn] = {}
 
     def running(self, id: str) -> RunningTurn | None:
@@ -180,8 +147,7 @@ class TurnRunner:
         conversation.waiting = partial(waiting_in_line, self._tasks, self._outbox, state)
         live = LiveOutput(state, self._tasks, self._outbox)
         replies = ReplyWriter(state, live, self._store, self._outbox)
-        outage = OutageWait(state, live, replies, self._completions, lambda: self._inbox.draining)
-        return RunningTurn(state, live, replies, outage)
+        return RunningTurn(state, live, replies)
 
     async def _outcome_of(
         self, turn: RunningTurn, open_turn: OpenTurn, note: str | None
@@ -192,11 +158,11 @@ class TurnRunner:
             outcome = await self._handle(turn, open_turn, note)
             if isinstance(outcome, ToAgent):
                 afterword = outcome.afterword
-                outcome = await self._ask_agent(turn, outcome)
+                outcome = await self._agent.ask(turn, outcome)
         except TurnAbandoned:
             raise
         except AgentLost as error:
-            outcome = await self._after_losing_pi(state, error)
+            outcome = await self._agent.after_losing_pi(state, error)
         except (AgentError, ConversationError, FileProblem, StoreUnavailable) as error:
             outcome = TurnOutcome(ending=state.control.ending or state.failure(error))
         except Exception:
@@ -210,10 +176,7 @@ class TurnRunner:
         """Choose who answers the message. ToAgent means that the agent does."""
         state, message = turn.state, turn.state.message
         if session := state.conversation.agent_session:  # The message has steered a running agent.
-            state.note_request(message)
-            state.note_prompted()
-            await turn.replies.forbid_rerun()  # Its text is in the history already.
-            return await self._run_agent(turn, session, None)
+            return await self._agent.follow(turn, session)
         if state.recovered:
             if (verdict := after_crash(state.progress)) != "run":
                 return _without_rerun(state, is_answered=verdict == "answered")
@@ -263,146 +226,6 @@ class TurnRunner:
                 return state.answer(well_formed(str(answer or "")))
         return TurnOutcome(ending=control.ending)
 
-    async def _ask_agent(self, turn: RunningTurn, asked: ToAgent) -> TurnOutcome:
-        """Fetch the message's files and run the agent, again if pi dies before any harm is done."""
-        state, policy = turn.state, turn.state.policy
-        prompt = state.message
-        if isinstance(asked, Retry):
-            prompt = asked.request
-            if asked.continues:
-                await turn.replies.forbid_rerun()
-        elif asked.text != prompt.text:
-            prompt = replace(prompt, text=asked.text)
-        state.note_request(prompt)
-        if ending := await reason_not_to_ask(state, self._store):
-            return TurnOutcome(ending=ending)
-        with state.control.until_stopped():
-            if prompt.attachments:
-                prompt = await with_attachments(prompt, state, turn.replies, self._config)
-            if policy.remembered_turns:
-                await state.conversation.count_turn(policy.remembered_turns)
-        crashes = 0
-        while not state.control.ending:
-            try:
-                if session := await self._open_session(turn, alone=crashes >= _SUSPECT_CRASHES):
-                    return await self._run_agent(turn, session, prompt)
-            except TryLater:
-                continue
-            except AgentCrashed as error:
-                crashes += 1
-                await self._prepare_rerun(turn, error)
-        return TurnOutcome(ending=state.control.ending)
-
-    async def _open_session(self, turn: RunningTurn, *, alone: bool) -> AgentSession | None:
-        """Wait for a place and for the conversation's session in pi. None: the turn was stopped."""
-        state, session = turn.state, None
-        try:
-            with state.control.until_stopped():
-                async with state.conversation.lock:
-                    session = await state.conversation.open(
-                        state.config,
-                        state.agent,
-                        state.message.address.channel,
-                        background=state.policy.low_priority,
-                        alone=alone,
-                    )
-        except AgentCrashed:
-            await turn.replies.count_rerun()  # Loading this very history may be what kills pi.
-            raise
-        if state.control.ending:
-            return None
-        if state.policy.shows_progress and (notice := state.conversation.take_loss_notice()):
-            await turn.replies.say(state.reply("notice", notice))
-        await turn.replies.count_rerun()
-        return session
-
-    async def _prepare_rerun(self, turn: RunningTurn, error: AgentCrashed) -> None:
-        """Undo a run whose pi has died. Raises the error again if it may not be repeated."""
-        state = turn.state
-        await anyio.sleep(_SIGNAL_SECONDS)
-        if self._inbox.draining or after_crash(state.progress) != "run":
-            raise error
-        log.warning("turn %r runs again, because %s", state.message.id, error)
-        await state.conversation.close()
-        await state.conversation.rewind_crashed_turn()
-        turn.replies.note_crash()
-
-    async def _run_agent(
-        self, turn: RunningTurn, session: AgentSession, prompt: Message | None
-    ) -> TurnOutcome:
-        """Prompt the agent, and again for as long as ``Recovery`` has something else to try.
-
-        Without a ``prompt``, the agent has the message already and is only followed.
-        """
-        state = turn.state
-        recovery = Recovery(state, turn.replies, session, prompt, self._cooldowns, turn.outage)
-        with interrupted_by_newer_messages(state):
-            await recovery.begin()
-            while True:
-                ended, successor = await self._run_once(turn, session, prompt, recovery)
-                if successor:  # The run has moved on to the steering message.
-                    return replace(_without_recovery(state, ended), successor=successor)
-                step = ended if isinstance(ended, TurnOutcome) else await recovery.after(ended)
-                if not isinstance(step, Message):
-                    await recovery.end()
-                    return step if isinstance(step, TurnOutcome) else TurnOutcome(ending=step)
-                prompt = step
-
-    async def _run_once(
-        self, turn: RunningTurn, session: AgentSession, prompt: Message | None, recovery: Recovery
-    ) -> tuple[TurnOutcome | ProviderError | NoAnswer, OpenTurn | None]:
-        """Return how one run has ended, and the message that steered it, if any."""
-        state = turn.state
-        if prompt:
-            heard = await notes.for_turn(self._store, state)
-            state.note_prompted(heard)
-            text = with_header(prompt, heard)
-            await session.prompt(text, prompt.images, patience=recovery.patience)
-            await turn.live.emit_state("started")
-        # It shows the text as a preview, and has the plugins review each finished message.
-        output = OutputHandler(state, turn.live, turn.replies, session.model, recovery.on_output)
-        steering = Steering(state, session)
-        try:
-            with state.control.on_stop(session.abort), steering.offering(), output.previewing():
-                ended = await self._read_events(turn, session, output)
-        except ModelFailed as failure:
-            return failure.error, None
-        outcome = await output.conclude(ended, was_reminded=recovery.has_reminded)
-        return outcome, steering.offered if ended.steered else None
-
-    async def _read_events(
-        self, turn: RunningTurn, session: AgentSession, output: OutputHandler
-    ) -> RunEnded:
-        """Pass on what the agent writes, and serve what it asks for, until its run ends."""
-        state = turn.state
-        delegator = Delegator(state, session, self._inbox)
-        tools = ToolCallHandler(state, session, turn.replies, self._outbox, self._asker, delegator)
-        async with side_tasks() as start_soon, aclosing(session.events()) as events:
-            if state.policy.seconds:
-                start_soon(state.stop_when_overdue)
-            async for event in events:
-                match event:
-                    case RunEnded():
-                        return event
-                    case ToolGate() | ToolRequest():
-                        start_soon(partial(tools.serve, event))
-                    case ExtensionDialog():
-                        start_soon(partial(self._asker.relay, state, session, event))
-                    case _:
-                        await output.handle(event)
-        raise AgentLost("the run's events ended too soon")
-
-    async def _after_losing_pi(self, state: TurnState, error: AgentLost) -> TurnOutcome:
-        await anyio.sleep(_SIGNAL_SECONDS)
-        if self._inbox.draining and not state.control.ending:
-            raise TurnAbandoned  # pi went down with us, and the next start takes it from here.
-        if state.progress.answered:
-            return TurnOutcome()
-        ending = state.failure(error)
-        if state.progress.started_tool:
-            ending = Ending("cut-short", ending.cause)
-        return TurnOutcome(ending=state.control.ending or ending)
-
     async def _finish(self, turn: RunningTurn, open_turn: OpenTurn, outcome: TurnOutcome) -> None:
         """Store the outcome with the last reply and the conversation, then make it known."""
         state, conversation = turn.state, turn.state.conversation
@@ -434,15 +257,6 @@ class TurnRunner:
         await anyio.lowlevel.cancel_shielded_checkpoint()  # The answer goes out before the rest.
         if hooks.implementations("turn_ended"):
             self._tasks.start_soon(hooks.tell_of_end, view, result)
-
-
-def _without_recovery(
-    state: TurnState, ended: TurnOutcome | ProviderError | NoAnswer
-) -> TurnOutcome:
-    if isinstance(ended, TurnOutcome):
-        return ended
-    cause = ended.value(state.language) if isinstance(ended, NoAnswer) else ended
-    return TurnOutcome(ending=state.failure(cause))
 
 
 def _without_rerun(state: TurnState, *, is_answered: bool) -> TurnOutcome:
