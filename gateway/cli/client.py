@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import ssl
 import subprocess
 import sys
 import time
@@ -30,7 +31,12 @@ class Client:
 
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._http = httpx2.Client(trust_env=False, timeout=httpx2.Timeout(60, connect=5))
+        self._http = httpx2.Client(
+            trust_env=False,
+            timeout=httpx2.Timeout(60, connect=5),
+            # The daemon speaks plain HTTP, so no command need wait for certificates to be read.
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+        )
 
     @contextmanager
     def connected(self, plugin: str) -> Iterator[None]:

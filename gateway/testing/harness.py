@@ -3,12 +3,14 @@
 import json
 import os
 import signal
+import ssl
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -34,6 +36,12 @@ def eventually(check: Callable[[], T | None], seconds: float = 30) -> T:
         # A check may be a request to the daemon, so a long wait asks less often.
         time.sleep(min(0.01 + waited / 8, 0.15))
     return found
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """Return one context for all clients, since reading the certificates is slow."""
+    return httpx2.create_ssl_context(trust_env=False)
 
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -68,7 +76,7 @@ class Gateway:
             "PI_GATEWAY_CACHE": str(cache_folder()),
             "PI_OFFLINE": "1",
         }
-        self.http = httpx2.Client(trust_env=False, timeout=60)
+        self.http = httpx2.Client(trust_env=False, timeout=60, verify=_tls())
         self.process: subprocess.Popen[bytes] | None = None
         self._log = folder / "daemon.log"
         quick_retries = json.dumps({"retry": {"baseDelayMs": 20}}).encode()
