@@ -1,16 +1,18 @@
+import gc
 import os
 import threading
 from contextlib import ExitStack, closing
 
 import pytest
-from forking import ForkedGateway
+from forking import FastGateway, ForkedGateway
 from hypothesis import settings
 
 from pi_gateway.gateway.testing import Gateway
-from pi_gateway.gateway.testing._in_process import InProcessGateway
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+# A worker holds every library and every test, which is a lot to scan as often as Python would.
+gc.set_threshold(50_000)
 
 
 def pytest_collection_modifyitems(items):
@@ -23,7 +25,7 @@ def pytest_collection_modifyitems(items):
 def gateway(request, tmp_path, model):
     """A daemon that is ready for ``start``: in process and on the fake pi if marked ``fast``."""
     if request.node.get_closest_marker("fast"):
-        harness = InProcessGateway(tmp_path, model)
+        harness = FastGateway(tmp_path, model)
     else:
         request.getfixturevalue("pi_command")
         is_cold = request.node.get_closest_marker("cold_start")
@@ -54,7 +56,7 @@ def postgres_server(tmp_path_factory):
 
     if not programs() and "CI" not in os.environ:
         pytest.skip("PostgreSQL's server programs are not installed")
-    with Postgres(tmp_path_factory.mktemp("postgres")) as server:
+    with Postgres(tmp_path_factory.mktemp("postgres"), syncs=False) as server:
         yield server
 
 

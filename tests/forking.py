@@ -13,36 +13,28 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
-from importlib.metadata import entry_points
+from functools import cache
+from multiprocessing import forkserver
 from pathlib import Path
+from unittest.mock import patch
 
 from pi_gateway.gateway.cli import main
 from pi_gateway.gateway.testing import Gateway
-
-_CHANNELS = ("discord", "feishu", "slack", "telegram", "webchat")
-_PLUGIN_GROUPS = ("pi_gateway", "pi_gateway.protected")
+from pi_gateway.gateway.testing._in_process import InProcessGateway
 
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(
-    [
-        *(f"pi_gateway.gateway.{name}" for name in ("cli", "cli.client", "daemon", "testing")),
-        *(f"pi_gateway.gateway.cluster.{name}" for name in ("coordinator", "peers")),
-        *(f"pi_gateway.plugins.{name}.channel" for name in _CHANNELS),
-        *(each.module for group in _PLUGIN_GROUPS for each in entry_points(group=group)),
-    ]
-)
+_context.set_forkserver_preload(["preload"])
 
 
 class ForkedGateway(Gateway):
     def _spawn(self, arguments):
-        return _Fork(arguments, self.environment, self._log, self._log)
+        return _Fork(arguments, self.environment, Path(os.devnull), self._log, self._log)
 
     def cli(self, *arguments, input=""):
-        if input:
-            return super().cli(*arguments, input=input)
         with tempfile.TemporaryDirectory() as folder:
-            outputs = Path(folder, "stdout"), Path(folder, "stderr")
-            process = _Fork(arguments, self.environment, *outputs)
+            stdin, *outputs = (Path(folder, name) for name in ("stdin", "stdout", "stderr"))
+            stdin.write_bytes(input.encode())
+            process = _Fork(arguments, self.environment, stdin, *outputs)
             try:
                 code = process.wait(120)
             finally:
@@ -50,12 +42,25 @@ class ForkedGateway(Gateway):
             return subprocess.CompletedProcess(arguments, code, *map(Path.read_text, outputs))
 
 
+class FastGateway(InProcessGateway, ForkedGateway):
+    """An in-process daemon, whose commands are forked if they need a process of their own."""
+
+
+@cache
+def _start_server():
+    # Older Pythons do not give the server their sys.path, and it ignores a module that it lacks.
+    paths = filter(None, (str(Path(__file__).parent), os.environ.get("PYTHONPATH")))
+    with patch.dict(os.environ, PYTHONPATH=os.pathsep.join(paths)):
+        forkserver.ensure_running()
+
+
 class _Fork:
     """A run of the command line, with as much of ``subprocess.Popen`` as the tests use."""
 
-    def __init__(self, arguments, environment, stdout, stderr):
+    def __init__(self, arguments, environment, *streams):
+        _start_server()
         self._arguments, self._polling = arguments, threading.Lock()
-        self._process = _context.Process(target=_run, args=(arguments, environment, stdout, stderr))
+        self._process = _context.Process(target=_run, args=(arguments, environment, *streams))
         self._process.start()
         self.pid = self._process.pid
 
@@ -83,10 +88,12 @@ class _Fork:
         self.send_signal(signal.SIGKILL)
 
 
-def _run(arguments, environment, stdout, stderr):
+def _run(arguments, environment, stdin, stdout, stderr):
     os.environ.clear()
     os.environ.update(environment)
     time.tzset()
+    sys.stdin = stdin.open()
+    os.dup2(sys.stdin.fileno(), 0)
     for stream, path in ((sys.stdout, stdout), (sys.stderr, stderr)):
         with path.open("ab") as file:
             os.dup2(file.fileno(), stream.fileno())

@@ -22,7 +22,9 @@ def programs():
 
 
 class Postgres:
-    def __init__(self, folder):
+    def __init__(self, folder, *, syncs=True):
+        """Without ``syncs``, what it has committed survives its own crash, but no power cut."""
+        self._syncs = syncs
         self.log = Path(folder, "postgres.log")
         # It refuses to run as root, and another user cannot get into pytest's folders.
         self._user = "nobody" if os.geteuid() == 0 else None
@@ -51,6 +53,7 @@ class Postgres:
 
     def start(self):
         options = f"-c listen_addresses=127.0.0.1 -p {self._port} -c unix_socket_directories=''"
+        options += "" if self._syncs else " -c fsync=off"
         self._run("pg_ctl", "start", "--wait", "--options", options)
 
     def stop(self):
