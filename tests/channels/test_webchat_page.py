@@ -21,6 +21,12 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
     "--use-fake-device-for-media-stream",
+    # The first two are pages that each window would load for its address bar. This flag replaces
+    # Playwright's own, so the rest repeat what matters of that.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,AimEnabled,"
+    "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,LensOverlay,"
+    "MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch,"
+    "SpareRendererForSitePerProcess,ThirdPartyStoragePartitioning",
 ]
 DRAWING = b"<svg xmlns='http://www.w3.org/2000/svg' onload='window.ran=1'/>"
 HOSTILE = """<script>window.ran=1</script> <img src=x onerror="window.ran=1">
@@ -45,13 +51,22 @@ TRANSFER = """([type, name]) => {
 }"""
 
 expect.set_options(timeout=30_000)
+pytestmark = pytest.mark.xdist_group("chromium")  # So that the tests can share a browser.
+
+
+# While Playwright runs, its thread can run no other event loop, so it cannot last for the session.
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield (browser := playwright.chromium.launch(executable_path=chromium, args=FLAGS))
+        browser.close()
 
 
 @pytest.fixture
-def open_page(gateway):
+def open_page(gateway, browser):
     """Opens an address in a fresh profile. A script error or a policy violation fails the test."""
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
     faults = []
 
     def open_page(url=None, **options):
@@ -63,10 +78,9 @@ def open_page(gateway):
         page.goto(url or link_of(gateway))
         return page
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-        yield open_page
-        browser.close()
+    yield open_page
+    for context in browser.contexts:
+        context.close()
     assert not faults
 
 

@@ -5,11 +5,14 @@ import re
 import signal
 import threading
 
-from channels.test_webchat_page import button, open_page, replies, say  # noqa: F401
+import pytest
+from channels.test_webchat_page import browser, button, open_page, replies, say  # noqa: F401
 from playwright.sync_api import expect
 from scripted_team import Team, verdict
 
 from pi_gateway.gateway.testing import Fail, Say
+
+pytestmark = pytest.mark.xdist_group("chromium")
 
 TITLES = ["Backups", "Storage", "Network"]
 NOTES = {
@@ -119,7 +122,7 @@ def test_unattended_report_fails_pauses_and_outlasts_a_restart_on_a_phone(gatewa
     page.get_by_label("资料").fill("notes")
     page.get_by_label("全自动").check()
     button(page, "开始写报告").click()
-    expect(page.locator(".report > .problem")).to_contain_text("no such model")
+    expect(page.locator(".report > .problem")).to_contain_text("does not offer this model")
     team.outline = plan
     button(page, "继续写作").click()
     expect_sections(page, "已完成", "写作中", "已完成")
