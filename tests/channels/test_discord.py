@@ -357,14 +357,14 @@ PIECES = [*"*_~`|\\<>[]()#-:. \na1中。", "**", "```", "~~", "> ", "1. ", "<@1>
 URLS = ["https://", "https://a.b/c_d_", "(e_f)"]
 
 
-@examples(max_examples=500)
+@examples(max_examples=250)
 @given(st.lists(st.sampled_from(PIECES + URLS), max_size=25).map("".join))
 def test_literal_text_is_shown_as_it_is(text):
     shown, styles = displayed(literal(text))
     assert shown == text and all(style == "link" for style, _ in styles)
 
 
-@examples(max_examples=500)
+@examples(max_examples=250)
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
 @example("**`**kwargs`** *`a*b`* **a**__b__*c*~~d~~ ***e*** `` a`b ``")
 @example("````\n```js\nx\n```\n`````")

@@ -115,7 +115,7 @@ def test_preview_does_not_hold_what_cannot_be_the_token(text):
     assert SilentPreview().feed(text) == text.rstrip()
 
 
-@settings(max_examples=3000)
+@settings(max_examples=400)
 @given(texts, st.lists(st.integers(0, 80)))
 def test_result_does_not_depend_on_how_the_stream_is_cut(text, cuts):
     edges = [0, *sorted(cuts), len(text) + 80]

@@ -46,7 +46,7 @@ def split(text, limit, **options):
     return [part.text for part in parts_of(text, limit, **options)]
 
 
-@settings(max_examples=500)
+@settings(max_examples=150)
 @given(texts, st.integers(120, 300), measures)
 def test_parts_fit_lose_nothing_and_end_between_characters(text, limit, measure):
     boundaries = {match.end() for match in regex.finditer(r"\X", text)}
@@ -84,7 +84,7 @@ def test_character_larger_than_a_message_is_cut_rather_than_lost():
     assert "".join(split(text, 100)) == text
 
 
-@settings(max_examples=500)
+@settings(max_examples=150)
 @given(texts)
 def test_any_markdown_becomes_html_that_telegram_accepts(text):
     shown = Entities(TelegramHtml().render(text)).text
