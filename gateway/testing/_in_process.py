@@ -106,6 +106,10 @@ class InProcessGateway(Gateway):
         assert arguments[:1] != ("stop",), "that would signal the test's own process"
         if input or arguments[:1] in (("start",), ("doctor",)):
             return super().cli(*arguments, input=input)
+        return self.cli_in_process(*arguments)
+
+    def cli_in_process(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        """Run a command in this process, where what the test has patched applies to it."""
         with _environment(self.environment):
             client = Client(Home(self.home))
             done = CliRunner().invoke(main, arguments, catch_exceptions=False, obj=client)

@@ -12,9 +12,8 @@ from support import ROOT
 
 from pi_gateway.gateway.testing import Fail, Say, eventually
 
-pytestmark = pytest.mark.cold_start
 
-
+@pytest.mark.cold_start
 def test_without_any_model_chat_gets_the_demos_system_check(gateway):
     gateway.config_path.write_bytes((ROOT / "pi-gateway.jsonc").read_bytes())
     done = gateway.cli("chat", "check the system")
@@ -43,6 +42,7 @@ def test_users_own_pi_model_is_used_when_the_config_names_none(gateway, model):
     assert model.requests[0].body["model"] == "theirs"
 
 
+@pytest.mark.cold_start
 def test_detached_daemon_serves_chat_and_status_until_stopped(gateway, model):
     model.expect(Say("Plain\x1b[2J text"), Fail(401))
     try:
@@ -56,6 +56,7 @@ def test_detached_daemon_serves_chat_and_status_until_stopped(gateway, model):
 
 
 @pytest.mark.parametrize("command", ["start", "start --detach", "config check", "prompt", "chat x"])
+@pytest.mark.cold_start
 def test_config_error_exits_78_with_its_position(gateway, command):
     (bad := gateway.folder / "bad.jsonc").write_text('{"gatway": {}}')
     done = gateway.cli(*command.split(), "--config", str(bad))
@@ -63,6 +64,7 @@ def test_config_error_exits_78_with_its_position(gateway, command):
     assert done.stderr == f'{bad}:1:2: gatway: unknown key; did you mean "gateway"?\n'
 
 
+@pytest.mark.cold_start
 def test_prompt_prints_the_text_and_each_layers_size(gateway):
     gateway.configure({"agent": {"appendSystemPrompt": "叫我老板"}})
     done = gateway.cli("prompt")
@@ -85,16 +87,27 @@ def test_pi_can_be_a_wrapper_script(gateway, pi_command):
     assert gateway.start({"agent": {"piCliPath": str(wrapper)}}).chat("hi")["ok"]
 
 
+@pytest.mark.cold_start
 def test_login_hands_over_to_pi(gateway):
     done = gateway.cli("login", "anthropic")
     assert "terminal" in done.stderr.lower()
 
 
+@pytest.mark.cold_start
 def test_built_wheel_answers_a_message_outside_the_checkout(gateway, tmp_path):
     ignored = shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__")
     source = shutil.copytree(ROOT, tmp_path / "source", ignore=ignored)
     target = tmp_path / "installed"
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target"]
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--no-deps",
+        "--no-compile",
+        "--target",
+    ]
     subprocess.run([*pip, target, source], check=True)
     shutil.rmtree(source)
     # Without site, the editable install of the checkout cannot stand in for a missing file.

@@ -118,6 +118,7 @@ def test_every_session_has_a_row_and_a_file_until_the_conversation_is_deleted(ga
     assert gateway.http.get("/api/sessions").json() == []
 
 
+@pytest.mark.fast
 def test_retry_keeps_a_background_turn_that_ran_after_the_failure(gateway, model):
     install_plugin(gateway, "caller", PLUGIN)
     gateway.start().chat("one")
@@ -161,6 +162,7 @@ def test_reset_by_a_command_that_goes_on_to_the_agent_survives_a_crash(gateway, 
     }
 
 
+@pytest.mark.fast
 def test_delete_that_failed_removes_the_history_when_it_is_repeated(gateway):
     gateway.start().chat("private")
     (history,) = (gateway.home / "histories").iterdir()

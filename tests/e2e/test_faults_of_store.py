@@ -4,10 +4,12 @@ import signal
 import sqlite3
 import threading
 from contextlib import closing
+from unittest.mock import patch
 
 import pytest
 from support import asked
 
+from pi_gateway.gateway.operations import doctor
 from pi_gateway.gateway.testing import Say
 
 
@@ -24,6 +26,13 @@ def damage(gateway, table, where, old, new):
     change(gateway, update, body.replace(old, new, 1))
 
 
+def doctor_without_pi(gateway):
+    """Run ``doctor`` without its trial of pi, which is slow and has a store of its own."""
+    with patch.object(doctor, "run_probes", return_value=[]):
+        return gateway.cli_in_process("doctor", "--offline")
+
+
+@pytest.mark.fast
 @pytest.mark.parametrize(
     ("old", "new"),
     [(b"{", b"z"), (b'":', b'"\xba'), (b'"ann"', b'"bob"')],
@@ -36,7 +45,7 @@ def test_damaged_conversation_fails_once_and_then_carries_on(gateway, model, old
         gateway.chat(f"I am {key}", key)
     gateway.stop()
     damage(gateway, "conversations", "key = 'ann'", old, new)
-    report = gateway.cli("doctor", "--offline")
+    report = doctor_without_pi(gateway)
     assert report.returncode == 1 and "the conversation 'ann' is damaged" in report.stdout
     assert "restore a backup" in report.stdout
     assert gateway.cli("backup", str(gateway.folder / "backup.tar.gz")).returncode == 0
@@ -46,7 +55,7 @@ def test_damaged_conversation_fails_once_and_then_carries_on(gateway, model, old
     for key in ("ann", "bob"):
         gateway.chat("again", key)
         assert model.requests[-1].said == [f"I am {key}", "again"]
-    assert "'ann' was damaged" in gateway.cli("doctor", "--offline").stdout
+    assert "'ann' was damaged" in doctor_without_pi(gateway).stdout
 
 
 @pytest.mark.fast
@@ -91,6 +100,7 @@ def test_damaged_page_fails_a_turn_instead_of_keeping_it_waiting(gateway):
     assert gateway.stop() == 0
 
 
+@pytest.mark.fast
 def test_doctor_names_a_damaged_session(gateway):
     gateway.start()
     for key in ("ann", "bob", "cy"):
@@ -99,6 +109,6 @@ def test_doctor_names_a_damaged_session(gateway):
     change(gateway, "UPDATE sessions SET file = file || 'x' WHERE conversation = 'ann'")
     change(gateway, "UPDATE sessions SET is_current = 0 WHERE conversation = 'bob'")
     ((id,),) = change(gateway, "SELECT id FROM sessions WHERE conversation = 'ann'")
-    report = gateway.cli("doctor", "--offline").stdout
+    report = doctor_without_pi(gateway).stdout
     assert f"the session '{id}' is damaged" in report and report.count("is damaged") == 2
     assert "the current session of 'bob' is damaged" in report

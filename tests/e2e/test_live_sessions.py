@@ -225,7 +225,8 @@ def test_wait_for_other_sessions_to_load_is_not_held_against_a_turn(gateway):
 
 
 def test_extension_that_blocks_is_ended_and_the_others_run_again(gateway, model, release):
-    install_extension(gateway, 'pi.on("input", (e) => { while (/boom/.test(e.text)); });')
+    block = "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)"
+    install_extension(gateway, f'pi.on("input", (e) => {{ if (/boom/.test(e.text)) {block}; }});')
     model.expect(Say("Half", until=release))
     bystander = gateway.start({"agent": {"timeoutMs": 3000}}).submit("work", "bystander")
     asked(model)

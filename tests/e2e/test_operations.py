@@ -21,7 +21,7 @@ from support import asked, bash, install_plugin
 from pi_gateway.gateway.base.errors import GatewayError
 from pi_gateway.gateway.base.home import Home
 from pi_gateway.gateway.operations.restore import restore
-from pi_gateway.gateway.testing import Fail, Say, eventually
+from pi_gateway.gateway.testing import Fail, Say
 from pi_gateway.gateway.testing.conformance import connect
 
 DAY = 86_400
@@ -207,6 +207,7 @@ def test_restore_refuses_an_archive_that_is_no_backup(tmp_path, name):
     assert {p.name for p in tmp_path.rglob("*") if p.is_file()} == {"other.tar.gz", "daemon.lock"}
 
 
+@pytest.mark.fast
 def test_retention_clears_old_things_and_history_only_when_asked(gateway):
     gateway.start()
     gateway.chat("old", "past", id="old")
@@ -227,14 +228,14 @@ def test_retention_clears_old_things_and_history_only_when_asked(gateway):
         os.utime(path, (long_ago, long_ago))
 
     gateway.start()
-    eventually(lambda: "rows: 1, sign-in codes: 1, uploads: 1, logs: 1\n" in gateway.log)
+    gateway.advance_until(lambda: "rows: 1, sign-in codes: 1, uploads: 1, logs: 1\n" in gateway.log)
     assert sorted(path.name for path in uploads.iterdir()) == names[1:]
     assert gateway.http.get("/api/messages/old").status_code == 404
     assert gateway.result("new") and len(gateway.transcript("past")) == 2 and history.exists()
     gateway.stop()
 
     gateway.start({"retention": {"transcriptDays": 30, "historyDays": 30}})
-    eventually(lambda: "rows: 2, histories: 1\n" in gateway.log)
+    gateway.advance_until(lambda: "rows: 2, histories: 1\n" in gateway.log)
     assert (len(gateway.transcript("past")), len(gateway.transcript())) == (0, 2)
     assert gateway.chat("again", "past")["reply"] == "echo: again"
     assert gateway.cli("config", "set", "retention.inboxDays", "1").returncode == 78

@@ -47,6 +47,7 @@ def received(gateway, inbox):
 
 
 @pytest.mark.parametrize("language", WORDS)
+@pytest.mark.fast
 def test_terminal_returns_to_the_menu_when_the_model_cannot_classify(gateway, model, language):
     words = WORDS[language]
     gateway.configure(TASKS)  # No daemon is running: the command brings its own.
@@ -88,7 +89,7 @@ def test_fast_mode_sends_exactly_what_was_typed_without_a_model(gateway, model):
     assert len(received(gateway, "alice")) == 2 and not model.requests
     model.expect(Fail(401, "bad key"))
     reply = gateway.chat("https://example.com")["reply"]
-    assert "could not be reached" in reply and "bad key" in reply and "1. Fast" in reply
+    assert "could not be reached" in reply and "login or key" in reply and "1. Fast" in reply
 
 
 @pytest.mark.fast

@@ -20,6 +20,7 @@ def test_message_that_waited_through_a_restart_does_not_steer(gateway, model, re
     assert [gateway.result(id)["reply"] for id in (first, second)] == ["First.", "Second."]
 
 
+@pytest.mark.fast
 def test_built_in_command_waits_for_a_worker_longer_than_a_plugin_may(gateway, model, release):
     model.expect(Say("done", until=release))
     gateway.start({"agent": {"pool": {"min": 1, "max": 1}, "toolTimeoutMs": 200}})

@@ -80,6 +80,7 @@ def test_short_tables_and_sentences_full_of_links_are_read():
 
 
 @pytest.mark.parametrize("language", TITLES)
+@pytest.mark.fast
 def test_true_citations_resolve_and_planted_ones_are_caught(gateway, model, language):
     files = chapters(language)
     model.script = team = Liar(language)

@@ -290,7 +290,8 @@ def test_edits_touch_only_their_target_and_can_be_undone(gateway, model):
     report.tell("undo")
     assert report.texts() == written
     model.expect(Fail(401, "bad key"))
-    assert "bad key" in report.tell("rewrite this")[-1]["content"] and report.texts() == written
+    assert "did not accept the login or key" in report.tell("rewrite this")[-1]["content"]
+    assert report.texts() == written
     report.tell("undo")  # The changes to the outline, from before anything was written.
     assert report.now()["outline"][1]["title"] == "Storage" and report.texts()[1] == "On Disks."
 
