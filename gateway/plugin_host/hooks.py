@@ -73,8 +73,19 @@ def check_hooks(implementer: Implementer) -> None:
             raise TypeError(f"{caller.name}: hook wrappers are not supported")
 
 
+class _Manager(pluggy.PluginManager):
+    """Passes over the names that cannot be hooks, since pluggy is slow to inspect one."""
+
+    def parse_hookspec_opts(self, module_or_class: Any, name: str) -> pluggy.HookspecOpts | None:
+        is_function = inspect.isfunction(getattr(module_or_class, name))
+        return super().parse_hookspec_opts(module_or_class, name) if is_function else None
+
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
+        return None if name.endswith("__") else super().parse_hookimpl_opts(plugin, name)
+
+
 def _manager(implementers: list[Implementer]) -> pluggy.PluginManager:
-    manager = pluggy.PluginManager(hookspecs.PROJECT)
+    manager = _Manager(hookspecs.PROJECT)
     manager.add_hookspecs(hookspecs)
     # pluggy calls the last registered first, and we want the order of discovery.
     for implementer in reversed(implementers):
