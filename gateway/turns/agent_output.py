@@ -159,7 +159,9 @@ class OutputHandler:
             raise
 
     async def _on_message(self, message: wire.AssistantMessage) -> None:
-        await self._deliver_held()
+        # pi reports an answer first, and only then that it could not write it to the history.
+        is_unsaved = message.failed and ProviderError.read(message.error).is_about_disk
+        await self._deliver_held(is_unsaved=is_unsaved)
         turn = self._turn
         turn.usage.add(message.model, message.usage)
         self._last = message
@@ -176,11 +178,14 @@ class OutputHandler:
             if not await turn.usage.within_budget(turn.language):
                 turn.control.stop(turn.failure(SPENT(turn.language)))
 
-    async def _deliver_held(self) -> None:
-        """Deliver an answer after which the run has gone on."""
+    async def _deliver_held(self, *, is_unsaved: bool = False) -> None:
+        """Deliver an answer after which the run has gone on.
+
+        One that the history lacks must not close the turn, or a crash would leave it ``answered``.
+        """
         if self._last and self._last.is_answer:
             last, self._last = self._last, None
-            if last.is_cut_off or await self._fault_in(last):
+            if is_unsaved or last.is_cut_off or await self._fault_in(last):
                 await self._deliver("narration", f"{last.commentary}\n\n{_text_of(last)}".strip())
             else:
                 await self._replies.say(await self._closing(last))

@@ -136,6 +136,7 @@ def test_real_pi_remembers_all_that_survived(gateway, model):
     pi.rlimit(psutil.RLIMIT_FSIZE, (path.stat().st_size + 2000, limits[1]))
     model.expect("long " * 1000)
     assert "the gateway's disk" in gateway.chat("four")["error"]
+    assert [each["kind"] for each in gateway.transcript()[-2:]] == ["narration", "notice"]
     pi.rlimit(psutil.RLIMIT_FSIZE, limits)
     assert "The end of" in notices(gateway, "five")
     known = model.requests[-1].said
