@@ -5,6 +5,7 @@ the history takes an omission back, and pi in a terminal agrees on what the mode
 """
 
 import json
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Literal
 
 from ...core import wire
+from .history import HistoryUnavailable
 
 Part = Literal["unanswered", "pictures", "latest", "recent", "older", "everything"]
 """``latest`` is the last exchange, ``recent`` the last few, and ``older`` all but the last two."""
@@ -41,7 +43,10 @@ class _Entry:
 
 
 def leave_out(path: Path, part: Part) -> bool:
-    """Leave a part of a history out. Return False if it has no such part. This blocks."""
+    """Leave a part of a history out. Return False if it has no such part.
+
+    This blocks, and raises HistoryUnavailable if the history cannot be written.
+    """
     branch = _branch(path)
     parent, lines = branch[-1].id if branch else None, []
     for fields in _edits(_sent_to_model(branch), part):
@@ -52,9 +57,19 @@ def leave_out(path: Path, part: Part) -> bool:
         lines.append(json.dumps(entry, separators=(",", ":")) + "\n")
         parent = id
     if lines:
-        with path.open("a", encoding="utf-8") as file:
-            file.writelines(lines)
+        size = path.stat().st_size
+        try:
+            _append(path, "".join(lines))
+        except OSError as error:
+            with suppress(OSError):
+                os.truncate(path, size)  # Half a line would later pass for a lost message.
+            raise HistoryUnavailable(error) from None
     return bool(lines)
+
+
+def _append(path: Path, text: str) -> None:
+    with path.open("a", encoding="utf-8") as file:
+        file.write(text)
 
 
 def _edits(messages: list[_Entry], part: Part) -> Iterator[wire.Json]:

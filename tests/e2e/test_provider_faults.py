@@ -8,6 +8,7 @@ from platforms.telegram import Telegram
 from providers import APIS, use_api
 from support import asked, bash, install_plugin, on_both_tiers
 
+from pi_gateway.gateway.conversations import omissions
 from pi_gateway.gateway.testing import Fail, Say, eventually
 from pi_gateway.gateway.testing.conformance import connect, settle
 from pi_gateway.gateway.turns import outage
@@ -61,6 +62,24 @@ def test_refused_message_picture_and_tool_result_are_left_out_with_a_word(gatewa
     assert "refuses its result" in model.requests[-1].texts("tool")[0]
     assert model.requests[-1].said == ["one", "two", "three", "work", "four"]
     assert (gateway.workspace / "runs").read_text() == "x\n"
+
+
+@pytest.mark.fast
+def test_refused_result_on_a_full_disk_names_the_disk_and_is_left_out_later(
+    gateway, model, monkeypatch
+):
+    def write_half(path, data):
+        append(path, data[:20])
+        raise OSError(28, "No space left on device")
+
+    gateway.start().chat("one")
+    model.script, append = refusing("NOSIOP"), omissions._append
+    model.expect(bash("echo nosiop | tr a-z A-Z"))
+    with monkeypatch.context() as patch:
+        patch.setattr(omissions, "_append", write_half)
+        assert "No space left" in gateway.chat("work")["reply"]
+    notice, answer = gateway.chat("two")["messages"]
+    assert "does not see what it last left unanswered" in notice and answer == "echo: two"
 
 
 @on_both_tiers
