@@ -27,6 +27,7 @@ _TASK = "serve"
 # New jobs are announced. This is for one that had to wait until its conversation's lock was free.
 _POLL_SECONDS = 0.25
 _ROOM_POLL_SECONDS = 0.02
+_CONNECT_SECONDS = 3
 _RESTART_SECONDS = 0.5
 _FINISH_SECONDS = 2
 _MOST_JOBS = 10_000
@@ -94,10 +95,11 @@ class JobWorker:
         connector = PsycopgConnector(
             conninfo=url,
             kwargs=session_for(url),
-            min_size=1,
+            # With more, opening the pool would wait 30 s, long after it has stopped connecting.
+            min_size=0,
             max_size=3,
-            timeout=3,
-            reconnect_timeout=3,
+            timeout=_CONNECT_SECONDS,
+            reconnect_timeout=_CONNECT_SECONDS,
         )
         self._app = App(connector=connector)
         self._app.job_manager = _FetchWhenThereIsRoom(connector, has_room)
