@@ -10,8 +10,10 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from .checker import check
+from .disk import CAN_FILL
 from .figures import figures
 from .run import run
+from .tracks import NAMES
 
 _SHOWN = 10
 
@@ -22,12 +24,15 @@ def main() -> int:
     logging.getLogger("uvicorn").setLevel(logging.CRITICAL)  # Killed nodes hang up on the stand-in.
     folder = (options.folder or Path(mkdtemp(prefix="drill-"))).resolve()
     print(f"Running in {folder}", file=sys.stderr)
+    faults = _faults(options)
     made = run(
         folder,
         nodes=options.nodes,
         seed=options.seed,
         messages=options.messages,
         conversations=options.conversations,
+        faults=faults,
+        may_mount=not options.no_mount,
         sabotage=options.sabotage,
     )
     path = folder / "record.json"
@@ -47,13 +52,22 @@ def main() -> int:
     return 0
 
 
+def _faults(options: argparse.Namespace) -> set[str]:
+    is_possible = {"restart_database": options.nodes > 1, "fill_disk": CAN_FILL}
+    return {name for name in options.only if is_possible.get(name, True)} - set(options.skip)
+
+
 def _options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="scripts/drill", description=__doc__)
+    epilog = f"The faults are {', '.join(NAMES)}."
+    parser = argparse.ArgumentParser(prog="scripts/drill", description=__doc__, epilog=epilog)
     add = parser.add_argument
     add("--nodes", type=int, choices=(1, 3), default=1, help="1 on SQLite, or 3 on PostgreSQL")
     add("--seed", type=int, default=1, help="decides the messages and the faults")
-    add("--messages", type=int, default=2000)
+    add("--messages", type=int, default=2000, help="roughly, since faults bring their own")
     add("--conversations", type=int, default=100, help="half over HTTP, half in Telegram")
+    add("--only", nargs="*", choices=NAMES, default=NAMES, metavar="FAULT", help="no other faults")
+    add("--skip", nargs="+", choices=NAMES, default=[], metavar="FAULT", help="not these faults")
+    add("--no-mount", action="store_true", help="limit the size of files instead of using a tmpfs")
     add("--folder", type=Path, help="a new folder in which to keep the record and the logs")
     add("--sabotage", action="store_true", help="turn off the no-reply plugin; the drill must fail")
     options = parser.parse_args()

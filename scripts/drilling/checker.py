@@ -1,29 +1,16 @@
-"""Judging a drill by its record alone. Nothing here may come from the gateway's code.
-
-A mark such as ``c7m12`` names the thirteenth message of conversation ``c7``. The message carries
-it, and so does everything that the model says or does in answer.
-"""
+"""Judging a drill by its record alone. Nothing here may come from the gateway's code."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
-from typing import Any
+from itertools import groupby, pairwise
 
-Json = dict[str, Any]
+from . import causes
+from .record import BAD, GOOD, LOOP_CALLS, WAITING, Json, Turn, chats, said, turns
 
 _MARK = re.compile(r"(c\d+)m(\d+)")
 # The script has brackets nowhere but around the token.
 _FRAGMENT = re.compile(r"\[(?:N|\s*$)|NO_|_RE|REPLY|LY\]")
-_GOOD = ("answered", "silent")
-_BAD = ("stopped", "interrupted", "failed")
-_CRASHES = ("kill_node", "kill_host", "freeze_host_for_long")
-# These cost a node its claims, so that another takes its turns up as after a crash.
-_CLUSTER_CRASHES = ("freeze_node_for_long", "restart_database")
-# pi calls a failing model this many times, and a turn is run as often before it is given up.
-_TRIES = 4
-# The model may get to a request just after its pi has died.
-_SLACK_SECONDS = 1
 
 
 def check(record: Json) -> dict[str, list[str]]:
@@ -33,28 +20,35 @@ def check(record: Json) -> dict[str, list[str]]:
 
 
 def one_outcome(record: Json) -> Iterator[str]:
-    for message, entries in _turns(record):
-        mark, results = message["mark"], message["results"]
-        if not message["accepted"]:
+    for turn in turns(record):
+        mark, results, entries = turn.mark, turn.message["results"], turn.entries
+        if not turn.message["accepted"]:
             continue
         if (stored := sum(each["role"] == "user" for each in entries)) != 1:
             yield f"{mark} is in the transcript {stored} times"
-        if len(results) != 1 or results[0]["outcome"] not in _GOOD + _BAD:
+        if len(results) != 1 or results[0]["outcome"] not in GOOD + BAD:
             yield f"{mark} has the outcomes {results}"
-        elif results[0]["messages"] != (said := _said(entries)):
-            yield f"{mark} has the result {results[0]} but the replies {said}"
-        if sum(each.get("kind") in ("closing", "notice") for each in entries) > 1:
-            yield f"{mark} ended more than once: {_said(entries)}"
+        elif results[0]["messages"] != said(entries):
+            yield f"{mark} has the result {results[0]} but the replies {said(entries)}"
+        if sum(each.get("kind") == "closing" for each in entries) + len(turn.endings) > 1:
+            yield f"{mark} ended more than once: {said(entries)}"
 
 
 def person_told(record: Json) -> Iterator[str]:
-    for message, entries in _turns(record):
-        mark, outcome = message["mark"], outcome_of(message)
-        if outcome in _BAD and not _said(e for e in entries if e.get("kind") == "notice"):
-            yield f"{mark} ended {outcome} without a notice"
-        answered = any(re.match(rf"{mark} .*done\.", text) for text in _said(entries))
-        if outcome in _GOOD and message["kind"] != "silent" and not answered:
-            yield f"{mark} ended {outcome} without its answer"
+    for turn in turns(record):
+        if turn.outcome in BAD and not turn.endings:
+            yield f"{turn.mark} ended {turn.outcome} without a notice"
+        answered = any(re.match(rf"{turn.mark} .*done\.", text) for text in said(turn.entries))
+        if turn.outcome in GOOD and turn.kind != "silent" and not answered:
+            yield f"{turn.mark} ended {turn.outcome} without its answer"
+        if causes.has_waited(record, turn) and not turn.notices(WAITING):
+            yield f"{turn.mark} waited for the provider without a notice"
+
+
+def true_notices(record: Json) -> Iterator[str]:
+    for turn in turns(record):
+        for text in causes.groundless_notices(record, turn):
+            yield f"{turn.mark} was told {text!r} for no reason"
 
 
 def delivery(record: Json) -> Iterator[str]:
@@ -96,27 +90,66 @@ def separation(record: Json) -> Iterator[str]:
 
 
 def memory(record: Json) -> Iterator[str]:
-    """The model sees each earlier message that ended well, and no message twice."""
-    ended_well = {
-        conversation["name"]: [m["mark"] for m in conversation["sent"] if outcome_of(m) in _GOOD]
-        for conversation in record["conversations"]
-    }
+    """The model sees no message twice, and each exchange that ended well unless it was said why."""
     for asked in (history["asked"] for history in record["histories"]):
         if len(set(asked)) < len(asked):
             yield f"the model was given a message twice: {asked}"
-        earlier = (m for m in ended_well[_owner(asked[-1])] if _number(m) < _number(asked[-1]))
-        if forgotten := [mark for mark in earlier if mark not in asked]:
-            yield f"at {asked[-1]} the model had forgotten {forgotten}"
+    for conversation in _by_conversation(record):
+        remembered: dict[str, Turn] = {}
+        for turn in conversation:
+            for mark in causes.lost_to_damage(record, turn):
+                remembered.pop(mark, None)
+            for request in turn.requests:
+                missing = {mark for mark, each in remembered.items() if not _holds(request, each)}
+                if causes.left_out(turn, request, missing):
+                    remembered = {m: each for m, each in remembered.items() if m not in missing}
+                elif missing and (
+                    causes.gave_answer(turn, request) or not causes.is_trial(turn, request)
+                ):
+                    yield f"at {turn.mark} the model had forgotten {sorted(missing, key=_number)}"
+            if turn.outcome in GOOD:
+                remembered[turn.mark] = turn
+
+
+def _holds(request: Json, turn: Turn) -> bool:
+    has_answer = turn.kind == "silent" or turn.mark in request["replied"]
+    return has_answer and turn.mark in request["asked"]
+
+
+def recovery(record: Json) -> Iterator[str]:
+    """What made the provider fail is not sent again, and the last message is answered."""
+    for conversation in _by_conversation(record):
+        dropped: set[str] = set()
+        refused: set[str] = set()
+        for turn in conversation:
+            for request in turn.requests:
+                again = dropped & set(request["asked"]) | refused & set(request["refused"])
+                # The entry that left a tool's result out may be the one that was damaged.
+                if again and not causes.damage_before(record, turn):
+                    yield f"at {turn.mark} the model was given {sorted(again)} again"
+            if turn.notices("last given is left out"):
+                refused.add(turn.mark)
+            elif turn.notices("message is left out") or (
+                causes.provider_gave_out(turn) and not turn.tool_calls
+            ):
+                dropped.add(turn.mark)
+        if (turn.kind, turn.outcome) != ("last", "answered"):
+            yield f"the last message, {turn.mark}, ended {turn.outcome}: {said(turn.entries)}"
+
+
+def loops_end(record: Json) -> Iterator[str]:
+    for turn in turns(record):
+        if turn.tool_calls > 2 * LOOP_CALLS.get(turn.kind, 1):
+            yield f"{turn.mark} went on for {turn.tool_calls} tool calls"
 
 
 def tools_once(record: Json) -> Iterator[str]:
     runs: Counter[str] = Counter(record["toolRuns"])
-    for message, entries in _turns(record):
-        mark = message["mark"]
-        count = runs[mark] + sum(each.get("kind") == "sent" for each in entries)
-        due = message["kind"] in ("tool", "send") and outcome_of(message) in _GOOD
+    for turn in (each for each in turns(record) if each.kind not in LOOP_CALLS):
+        count = runs[turn.mark] + sum(each.get("kind") == "sent" for each in turn.entries)
+        due = turn.kind in ("tool", "send") and turn.outcome in GOOD
         if count > 1 or (due and not count):
-            yield f"the tool of {mark} ran {count} times"
+            yield f"the tool of {turn.mark} ran {count} times"
 
 
 def silence(record: Json) -> Iterator[str]:
@@ -139,90 +172,44 @@ def no_process_left(record: Json) -> Iterator[str]:
 def service(record: Json) -> Iterator[str]:
     """A gateway that refused or failed everything would keep all the other promises."""
     yield from record["crashes"]
-    messages = [message for message, _ in _turns(record)]
-    yield from (f"{each['mark']} was never accepted" for each in messages if not each["accepted"])
-    for message, entries in _turns(record):
-        if outcome_of(message) in _BAD and not _is_explained(record, message, entries):
-            yield f"{message['mark']} ended {outcome_of(message)} for no reason: {_said(entries)}"
+    for turn in turns(record):
+        if not turn.message["accepted"]:
+            yield f"{turn.mark} was never accepted"
+        if turn.outcome in BAD and not causes.explains_ending(record, turn):
+            yield f"{turn.mark} ended {turn.outcome} for no reason: {said(turn.entries)}"
 
 
-def _is_explained(record: Json, message: Json, entries: list[Json]) -> bool:
-    """Whether the faults that met this very turn are ones that may end it so."""
-    calls = [each for each in record["histories"] if each["asked"][-1] == message["mark"]]
-    errors = [each.get("error") for each in calls]
-    is_refused = errors[-1:] == [400] or (len(errors) >= _TRIES and all(errors[-_TRIES:]))
-    if outcome_of(message) == "failed" and is_refused:
-        return True
-    if outcome_of(message) == "stopped" or not entries:
-        return False
-
-    def crashes_since(start: float) -> int:
-        kinds = _CRASHES + (_CLUSTER_CRASHES if record["nodes"] > 1 else ())
-        end = entries[-1]["time"]
-        return sum(
-            each["fault"] in kinds and each["at"] <= end and each["until"] >= start
-            for each in record["faults"]
-        )
-
-    may_have_used_tool = calls and message["kind"] in ("tool", "send")
-    if outcome_of(message) == "interrupted" and may_have_used_tool:
-        return crashes_since(calls[0]["at"] - _SLACK_SECONDS) > 0
-    return crashes_since(entries[0]["time"]) >= _TRIES
-
-
-def crowded_hosts(record: Json) -> Iterator[str]:
-    """A drill in which only idle hosts were hit would show nothing about shared ones."""
+def faults_hit(record: Json) -> Iterator[str]:
+    """A fault that met nothing shows nothing, and an idle host shows nothing about shared ones."""
+    hits = Counter(each["fault"] for each in record["faults"] if each["met"])
+    yield from (f"{name} hit nothing" for name in (Counter(record["planned"]) - hits).elements())
     for kind in ("kill_host", "freeze_host"):
-        met = [each["turns"] for each in record["faults"] if each["fault"].startswith(kind)]
-        if max(met, default=0) < record["crowd"]:
+        met = [each["met"] for each in record["faults"] if each["fault"].startswith(kind)]
+        if met and max(met) < record["crowd"]:
             yield f"{kind} met {met} turns, and never {record['crowd']}"
 
 
 GUARANTEES: dict[str, Callable[[Json], Iterator[str]]] = {
     "one outcome": one_outcome,
     "person told": person_told,
+    "true notices": true_notices,
     "delivery": delivery,
     "order": order,
     "separation": separation,
     "memory": memory,
+    "recovery": recovery,
+    "loops end": loops_end,
     "tools once": tools_once,
     "silence": silence,
     "secrecy": secrecy,
     "no process left": no_process_left,
     "service": service,
-    "crowded hosts": crowded_hosts,
+    "faults hit": faults_hit,
 }
 
 
-def outcome_of(message: Json) -> str:
-    return str(message["results"][0]["outcome"]) if message["results"] else "none"
-
-
-def chats(record: Json) -> Iterator[tuple[str, list[str], list[str]]]:
-    """Each Telegram chat's name, the replies stored for it, and what stands in it at the end."""
-    for each in record["conversations"]:
-        if each["shown"] is not None:
-            standing = [shown["text"] for shown in each["shown"] if not shown["deleted"]]
-            yield each["name"], _words(_said(each["transcript"])), _words(standing)
-
-
-def _words(texts: Iterable[str]) -> list[str]:
-    """Without whatever rendering Markdown may change."""
-    return [" ".join(re.findall(r"[^\W_]+", text)) for text in texts]
-
-
-def _turns(record: Json) -> Iterator[tuple[Json, list[Json]]]:
-    """Each message that was sent, with its part of the transcript."""
-    for conversation in record["conversations"]:
-        entries = conversation["transcript"]
-        for message in conversation["sent"]:
-            text = f"{message['mark']} {message['kind']}"
-            ids = {e["id"] for e in entries if e["role"] == "user" and e["text"] == text}
-            yield message, [each for each in entries if each.get("id") in ids]
-
-
-def _said(entries: Iterable[Json]) -> list[str]:
-    return [e["text"] for e in entries if e["role"] != "user" and not e.get("suppressed")]
+def _by_conversation(record: Json) -> Iterator[Iterator[Turn]]:
+    return (group for _, group in groupby(turns(record), lambda turn: _owner(turn.mark)))
 
 
 def _visible(conversation: Json) -> Iterator[str]:

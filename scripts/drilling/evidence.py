@@ -4,12 +4,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import psutil
 
-from .people import note_result
-from .plan import Conversation
+from .people import Person, ids_in, note_result, result_of
 from .stage import Stage
 
 _STALLED_SECONDS = 45
@@ -37,29 +35,25 @@ def _work_left(stage: Stage) -> int:
     return left
 
 
-def of_conversation(
-    stage: Stage, conversation: Conversation, sent: list[dict[str, Any]]
-) -> dict[str, Any]:
-    path = f"/api/transcript/{quote(conversation.key, safe='')}?last=10000"
-    found = next(filter(None, (node.ask(path, seconds=20) for node in stage.nodes)), None)
-    transcript = found["entries"] if found else []
-    ids = {e["text"].split()[0]: e["id"] for e in transcript if e["role"] == "user"}
-    for entry in sent:
-        if conversation.chat:
+def of_conversation(stage: Stage, person: Person) -> dict[str, Any]:
+    transcript = next(filter(None, (person.transcript(node, 20) for node in stage.nodes)), [])
+    ids = ids_in(transcript)
+    for entry in person.sent:
+        if person.chat:
             entry["accepted"] = stage.telegram.acknowledged(entry.pop("telegramId"))
         if id := ids.get(entry["mark"]):
             for node in stage.nodes:
-                note_result(entry, node.ask(f"/api/messages/{quote(id, safe='')}", seconds=20))
+                note_result(entry, result_of(node, id, 20))
     shown = [
         {"text": each.text, "earlier": each.earlier, "deleted": each.deleted}
         for each in stage.telegram.messages
-        if each.chat == conversation.chat
+        if each.chat == person.chat
     ]
     return {
-        "name": conversation.name,
-        "sent": sent,
+        "name": person.name,
+        "sent": person.sent,
         "transcript": transcript,
-        "shown": shown if conversation.chat else None,
+        "shown": shown if person.chat else None,
     }
 
 

@@ -1,148 +1,140 @@
-"""What goes wrong. Faults in one track follow each other, and the tracks overlap."""
+"""Faults of the daemons, their hosts, the config and the channel."""
 
 import signal
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from random import Random
-from typing import Any
 
 import psutil
 
-from pi_gateway.gateway.testing import Fail, Say
+from .node import Node, freeze
+from .stage import PATIENCE_SECONDS, Facts, Stage
 
-from .node import freeze
-from .stage import PATIENCE_SECONDS, Stage
-
-Facts = dict[str, Any]
-Fault = Callable[[Stage, Random], Facts | None]
-Schedule = list[tuple[float, Fault]]
-
-_ROUND_SECONDS = 70
 _CROWD_SECONDS = 8
+_NOTICE_SECONDS = 15
 _TAKEN_FOR_DEAD_SECONDS = 12
-_PROVIDER_ERRORS = (Fail(500), Fail(429), Fail(400), Say(["[NO", "_RE"], pause=0.05, cut=True))
 
 
-def kill_node(stage: Stage, random: Random) -> None:
-    node = random.choice(stage.nodes)
-    node.stop(signal.SIGKILL)
-    node.start()
+def kill_node(stage: Stage, random: Random) -> Facts | None:
+    def restart(node: Node) -> None:
+        node.stop(signal.SIGKILL)
+        node.start()
+
+    return _strike_node(stage, random, restart)
 
 
-def freeze_node_briefly(stage: Stage, random: Random) -> None:
-    random.choice(stage.nodes).freeze(random.uniform(0.5, 2))
+def freeze_node_briefly(stage: Stage, random: Random) -> Facts | None:
+    seconds = random.uniform(0.5, 2)
+    return _strike_node(stage, random, lambda node: freeze(node.processes()[:1], seconds))
 
 
-def freeze_node_for_long(stage: Stage, random: Random) -> None:
-    """Until the others have taken over or, if there are none, its own timers have run out."""
-    seconds = _TAKEN_FOR_DEAD_SECONDS if len(stage.nodes) > 1 else PATIENCE_SECONDS + 1
-    random.choice(stage.nodes).freeze(seconds)
+def freeze_node_for_long(stage: Stage, random: Random) -> Facts | None:
+    """The daemon stands still, while its pi goes on."""
+    return _strike_node(stage, random, lambda node: freeze(node.processes()[:1], _long(stage)))
 
 
-def kill_host(stage: Stage, random: Random) -> Facts:
+def suspend_node(stage: Stage, random: Random) -> Facts | None:
+    """The daemon and its pi stand still together, as on a machine that sleeps."""
+    return _strike_node(stage, random, lambda node: freeze(node.processes(), _long(stage)))
+
+
+def _long(stage: Stage) -> float:
+    """Until the others have taken over or, if there are none, the node's timers have run out."""
+    return _TAKEN_FOR_DEAD_SECONDS if len(stage.nodes) > 1 else PATIENCE_SECONDS + 1
+
+
+def _strike_node(stage: Stage, random: Random, strike: Callable[[Node], None]) -> Facts | None:
+    """Wait until the model is in the middle of an answer, and then take the busiest node."""
+    running: dict[Node, int] = {}
+
+    def is_answering() -> bool:
+        if stage.script.streams_until > time.monotonic():
+            running.update({node: sum(turns for turns, _ in node.hosts()) for node in stage.nodes})
+        return any(running.values())
+
+    for person in stage.pair(random):
+        person.say("long")
+    if not stage.wait_for(is_answering, _NOTICE_SECONDS):
+        return None
+    node, at = max(running, key=running.__getitem__), time.time()
+    strike(node)
+    return {"at": at, "met": running[node]}
+
+
+def kill_host(stage: Stage, random: Random) -> Facts | None:
     return _strike_host(stage, psutil.Process.kill)
 
 
-def freeze_host_briefly(stage: Stage, random: Random) -> Facts:
+def freeze_host_briefly(stage: Stage, random: Random) -> Facts | None:
     """For less than it takes to give the host up, though perhaps longer than a turn's patience."""
     seconds = random.uniform(1, PATIENCE_SECONDS + 2)
-    return _strike_host(stage, lambda host: freeze(host, seconds))
+    return _strike_host(stage, lambda host: freeze([host], seconds))
 
 
-def freeze_host_for_long(stage: Stage, random: Random) -> Facts:
-    return _strike_host(stage, lambda host: freeze(host, _TAKEN_FOR_DEAD_SECONDS))
+def freeze_host_for_long(stage: Stage, random: Random) -> Facts | None:
+    return _strike_host(stage, lambda host: freeze([host], _TAKEN_FOR_DEAD_SECONDS))
 
 
-def _strike_host(stage: Stage, strike: Callable[[psutil.Process], None]) -> Facts:
-    """Wait a while for a host with a crowd of turns, and then take the busiest."""
-    patience, give_up = stage.clock + _CROWD_SECONDS, stage.clock + 60
-    while stage.clock < give_up:
+def _strike_host(stage: Stage, strike: Callable[[psutil.Process], None]) -> Facts | None:
+    """Have everyone ask for a long answer, wait a while for a crowd, and take the busiest host."""
+    for person in stage.people:
+        person.say("long")
+    patience = stage.clock + _CROWD_SECONDS
+    while stage.clock < patience + _NOTICE_SECONDS and not stage.over.wait(0.1):
         turns, pid = max((host for node in stage.nodes for host in node.hosts()), default=(0, 0))
-        if pid and (turns >= stage.crowd or stage.clock > patience):
+        if turns and (turns >= stage.crowd or stage.clock > patience):
             with suppress(psutil.NoSuchProcess):
                 at = time.time()
                 strike(psutil.Process(pid))
-                return {"at": at, "turns": turns}
-        time.sleep(0.1)
-    raise TimeoutError("no node has had a pi for a minute")
+                return {"at": at, "met": turns}
+    return None
 
 
-def make_store_unwritable(stage: Stage, random: Random) -> None:
-    with stage.unwritable_store():
-        time.sleep(random.uniform(5.5, 7))  # SQLite itself waits 5 s for a lock.
-
-
-def restart_database(stage: Stage, random: Random) -> None:
-    assert stage.postgres
-    stage.postgres.stop()
-    time.sleep(random.uniform(0.5, 2))
-    stage.postgres.start()
-
-
-def edit_prompt(stage: Stage, random: Random) -> None:
+def edit_prompt(stage: Stage, random: Random) -> Facts:
     """Every host has to be replaced."""
     prompt = f"Edition {random.randrange(10**6)}."
     for node in stage.nodes:
         node.gateway.config["agent"]["appendSystemPrompt"] = prompt
-        node.write_config()
+    return _write_config(stage, "the config was reloaded")
 
 
-def edit_channel(stage: Stage, random: Random) -> None:
+def edit_channel(stage: Stage, random: Random) -> Facts:
     """The channel has to be replaced."""
     megabytes = random.uniform(1, 20)
     for node in stage.nodes:
         node.gateway.config["channels"]["telegram"]["mediaMaxMb"] = megabytes
-        node.write_config()
+    return _write_config(stage, "the config was reloaded")
 
 
-def break_config(stage: Stage, random: Random) -> None:
+def break_config(stage: Stage, random: Random) -> Facts:
     text = random.choice(['{"agent": {', '{"agent": {"pool": {"max": 0}}}', '{"agnet": {}}'])
+    facts = _write_config(stage, "the config was not applied", text)
+    time.sleep(1)
+    _write_config(stage, "the config was reloaded")
+    return facts
+
+
+def _write_config(stage: Stage, logged: str, text: str | None = None) -> Facts:
+    """Meets the nodes that log these words of it. One that is just starting does not."""
+    stage.wait_for(lambda: any(node.ask("/api/status") for node in stage.nodes), _NOTICE_SECONDS)
+    before = {node: node.gateway.log.count(logged) for node in stage.nodes}
+
+    def met() -> int:
+        return sum(node.gateway.log.count(logged) > count for node, count in before.items())
+
     for node in stage.nodes:
         node.write_config(text)
-    time.sleep(1.5)
-    for node in stage.nodes:
-        node.write_config()
+    stage.wait_for(met, 4)
+    return {"met": met()}
 
 
-def fail_provider(stage: Stage, random: Random) -> None:
-    stage.script.errors.extend(random.sample(_PROVIDER_ERRORS * 2, 2 * len(_PROVIDER_ERRORS)))
-
-
-def limit_rate(stage: Stage, random: Random) -> None:
-    chats = stage.nodes[0].gateway.config["channels"]["telegram"]["allowFrom"]
-    for chat in random.sample(chats, len(chats) // 2 or 1):
-        stage.telegram.limit_rate(chat, random.uniform(1, 4))
+def limit_rate(stage: Stage, random: Random) -> Facts:
+    chats, before = [each for each in stage.people if each.chat], stage.telegram.refusals
+    limited = random.sample(chats, len(chats) // 2 or 1)
+    for person in limited:
+        stage.telegram.limit_rate(person.chat, random.uniform(1, 4))
+    limited[0].say("plain")
     stage.telegram.hang_up()
-
-
-HOST_TRACK: list[Fault] = [kill_host, kill_host, freeze_host_briefly, freeze_host_for_long]
-
-
-def other_tracks(nodes: int) -> list[list[Fault]]:
-    return [
-        [kill_node, kill_node, freeze_node_briefly, freeze_node_for_long],
-        [make_store_unwritable, *([restart_database] if nodes > 1 else [])],
-        [edit_prompt, edit_channel, break_config, fail_provider, limit_rate],
-    ]
-
-
-def schedule(track: Sequence[Fault], random: Random, seconds: float) -> Schedule:
-    """Spread a track over that time, each fault at least once."""
-    rounds = max(round(seconds / _ROUND_SECONDS), 1)
-    faults = [fault for _ in range(rounds) for fault in random.sample(track, len(track))]
-    return [
-        ((slot + random.uniform(0.1, 0.6)) * seconds / len(faults), fault)
-        for slot, fault in enumerate(faults)
-    ]
-
-
-def inflict(stage: Stage, faults: Schedule, random: Random) -> list[Facts]:
-    """Return what was done, from when and until when."""
-    done = []
-    for at, fault in faults:
-        if not stage.wait_until(at):
-            break
-        begun = {"fault": fault.__name__, "at": time.time()}
-        done.append(begun | (fault(stage, random) or {}) | {"until": time.time()})
-    return done
+    stage.wait_for(lambda: stage.telegram.refusals > before, _NOTICE_SECONDS)
+    return {"met": stage.telegram.refusals - before}

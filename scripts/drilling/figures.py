@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from .checker import Json, chats, outcome_of
+from .record import Json, chats, outcome_of
 
 
 def figures(record: Json) -> dict[str, object]:
     messages = [each for conversation in record["conversations"] for each in conversation["sent"]]
+    conversations = len(record["conversations"])
+    hits = [each for each in record["faults"] if each["met"]]
     replies = duplicates = leftovers = waits = 0
     for _, stored, standing in chats(record):
         extra = Counter(standing) - Counter(stored)
@@ -21,10 +23,13 @@ def figures(record: Json) -> dict[str, object]:
         "nodes": record["nodes"],
         "seed": record["seed"],
         "seconds": round(record["seconds"]),
-        "faults": _tally(each["fault"].replace("_", " ") for each in record["faults"]),
-        "turns in the hosts that were hit": [f["turns"] for f in record["faults"] if "turns" in f],
+        "faults": _tally(each["fault"].replace("_", " ") for each in hits),
+        "faults that missed, and were repeated": len(record["faults"]) - len(hits),
+        "full disk": record["disk"],
+        "turns in the hosts that were hit": [f["met"] for f in hits if "host" in f["fault"]],
         "accepted": f"{sum(each['accepted'] for each in messages)} of {len(messages)}",
         "outcomes": _tally(map(outcome_of, messages)),
+        "last messages answered": f"{sum(map(_is_last_answer, messages))} of {conversations}",
         "tool runs": len(record["toolRuns"]),
         "calls that met a rate limit": record["rateLimited"],
         "replies for Telegram": replies,
@@ -33,6 +38,10 @@ def figures(record: Json) -> dict[str, object]:
         "previews and statuses left standing": leftovers,
         "tracebacks in the logs": sum(log.count("Traceback") for log in record["logs"].values()),
     }
+
+
+def _is_last_answer(message: Json) -> bool:
+    return (message["kind"], outcome_of(message)) == ("last", "answered")
 
 
 def _tally(names: Iterable[str]) -> str:

@@ -48,9 +48,9 @@ class Node:
         self._process = None
         self.gateway.stop(how)
 
-    def freeze(self, seconds: float) -> None:
-        if self._process:
-            freeze(self._process, seconds)
+    def processes(self) -> list[psutil.Process]:
+        """The daemon, and then all that is below it."""
+        return [process, *self._note_offspring()] if (process := self._process) else []
 
     def hosts(self) -> list[tuple[int, int]]:
         """The number of running turns and the pid of each of its pi processes."""
@@ -82,10 +82,15 @@ class Node:
         return None
 
 
-def freeze(process: psutil.Process, seconds: float) -> None:
-    with suppress(psutil.NoSuchProcess):
-        process.suspend()
-        try:
-            time.sleep(seconds)
-        finally:
-            process.resume()
+def freeze(processes: list[psutil.Process], seconds: float) -> None:
+    try:
+        _signal(processes, signal.SIGSTOP)
+        time.sleep(seconds)
+    finally:
+        _signal(processes, signal.SIGCONT)
+
+
+def _signal(processes: list[psutil.Process], number: signal.Signals) -> None:
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)

@@ -2,52 +2,70 @@
 
 import signal
 import time
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from random import Random
 from typing import Any
 
-from . import evidence, faults
+from . import evidence
 from .node import Node
-from .people import talk
-from .plan import Conversation, plan
-from .stage import Stage, staged
+from .plan import Planned, plan
+from .stage import Facts, Stage, staged
+from .tracks import HOST_TRACK, TRACKS, Schedule, inflict, schedule
 
 _MESSAGES_A_SECOND = 14
-_SHORTEST_SECONDS = 12
-_LONGEST_ANSWER_SECONDS = 6
+_LONG_ANSWER_SECONDS = (1.5, 6)
 
 
 def run(
-    folder: Path, *, nodes: int, seed: int, messages: int, conversations: int, sabotage: bool
+    folder: Path,
+    *,
+    nodes: int,
+    seed: int,
+    messages: int,
+    conversations: int,
+    faults: Collection[str],
+    may_mount: bool,
+    sabotage: bool,
 ) -> dict[str, Any]:
     """The seed fixes the plan and the faults. Which turn a fault hits is up to the machine."""
-    seconds = max(messages / _MESSAGES_A_SECOND, _SHORTEST_SECONDS)
+    seconds = messages / _MESSAGES_A_SECOND
     tracks = [
-        faults.schedule(track, Random(f"{seed} {number}"), seconds)
-        for number, track in enumerate([faults.HOST_TRACK, *faults.other_tracks(nodes)])
+        schedule([f for f in track if f.__name__ in faults], Random(f"{seed} {number}"), seconds)
+        for number, track in enumerate(TRACKS)
     ]
-    # Each fault of a host comes with a rush, for as long as they take up under half the messages.
-    rushes = [at for at, _ in tracks[0]][: messages // 2 // conversations]
-    everyone = plan(Random(seed), messages, conversations, seconds, rushes)
-    crowd, long_seconds = conversations // 4, min(seconds / 8, _LONGEST_ANSWER_SECONDS)
-    chats = [each.chat for each in everyone if each.chat]
-    with staged(folder, nodes, chats, crowd, long_seconds, sabotage=sabotage) as stage:
+    # Each fault of a host brings a message from everyone. Those may be half of all messages.
+    rushes = sum(fault in HOST_TRACK for track in tracks for _, fault in track)
+    usual = max(messages - rushes * conversations, messages // 2, conversations)
+    planned = plan(Random(seed), usual, conversations, seconds)
+    shortest, longest = _LONG_ANSWER_SECONDS
+    with staged(
+        folder,
+        nodes,
+        conversations,
+        long_seconds=min(max(seconds / 8, shortest), longest),
+        disk_megabytes=64 + messages // 32 if "fill_disk" in faults else None,
+        may_mount=may_mount,
+        sabotage=sabotage,
+    ) as stage:
         with ThreadPoolExecutor() as threads:
             list(threads.map(Node.start, stage.nodes))
         stage.began = time.monotonic()
-        sent, inflicted = _play(stage, everyone, tracks, seed)
+        inflicted = _play(stage, planned, tracks, seed)
         evidence.settle(stage)
         took = stage.clock
-        seen = [evidence.of_conversation(stage, *pair) for pair in zip(everyone, sent, strict=True)]
+        seen = [evidence.of_conversation(stage, person) for person in stage.people]
         with ThreadPoolExecutor() as threads:
             list(threads.map(lambda node: node.stop(signal.SIGTERM), stage.nodes))
         return {
             "nodes": nodes,
             "seed": seed,
             "seconds": took,
+            "disk": stage.disks.name if stage.disks else "not tried",
+            "planned": [fault.__name__ for track in tracks for _, fault in track],
             "faults": inflicted,
-            "crowd": crowd,
+            "crowd": stage.crowd,
             "conversations": seen,
             "histories": stage.script.histories,
             "toolRuns": stage.marks.read_text().split(),
@@ -62,21 +80,22 @@ def run(
         }
 
 
-def _play(
-    stage: Stage, everyone: list[Conversation], tracks: list[faults.Schedule], seed: int
-) -> tuple[list[Any], list[Any]]:
-    """What each conversation sent, and the faults in the order in which they came."""
-    with ThreadPoolExecutor(len(everyone) + len(tracks)) as threads:
+def _play(stage: Stage, planned: list[Planned], tracks: list[Schedule], seed: int) -> list[Facts]:
+    """Send every message, the last ones after the faults. Return the faults as they came."""
+    with ThreadPoolExecutor(len(tracks)) as threads:
         try:
-            talks = [
-                threads.submit(talk, stage, each, Random(f"{seed} {each.name}"))
-                for each in everyone
-            ]
             troubles = [
-                threads.submit(faults.inflict, stage, track, Random(f"{seed} track {n}"))
+                threads.submit(inflict, stage, track, Random(f"{seed} track {n}"))
                 for n, track in enumerate(tracks)
             ]
+            for message in planned:
+                stage.wait_until(message.at)
+                stage.people[message.conversation].say(message.kind, repeated=message.repeated)
             inflicted = [fault for each in troubles for fault in each.result()]
-            return [each.result() for each in talks], sorted(inflicted, key=lambda f: f["at"])
+            for person in stage.people:
+                person.say("last")
+            for person in stage.people:
+                person.finish()
+            return sorted(inflicted, key=lambda fault: fault["at"])
         finally:
             stage.over.set()
