@@ -1,8 +1,10 @@
 """Small things that several test files need."""
 
 import json
+import sqlite3
 import sys
 import textwrap
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import psutil
@@ -102,3 +104,37 @@ def descendants(gateway):
 
 def of_type(events, kind):
     return [event for event in events if event["type"] == kind]
+
+
+@contextmanager
+def unwritable(gateway):
+    """Make every write to the store fail at once during the block, as a full disk does."""
+    with closing(sqlite3.connect(gateway.home / "store/gateway.db")) as db:
+        names = [
+            (f"{table}_{write}", write, table)
+            for table in ("messages", "storage", "outbox", "transcript")
+            for write in ("INSERT", "UPDATE", "DELETE")
+        ]
+        fail = "BEGIN SELECT RAISE(ABORT, 'disk is full'); END;"
+        added = (
+            f"CREATE TRIGGER {name} BEFORE {write} ON {on} {fail}" for name, write, on in names
+        )
+        db.executescript(f"BEGIN IMMEDIATE; {''.join(added)} COMMIT")
+        try:
+            yield
+        finally:
+            dropped = (f"DROP TRIGGER {name};" for name, _, _ in names)
+            db.executescript(f"BEGIN IMMEDIATE; {''.join(dropped)} COMMIT")
+
+
+def run_tool(gateway, model, begin):
+    """Have the agent start a tool that never ends by itself, and return its process id."""
+    path = gateway.folder / "pid"
+    path.unlink(missing_ok=True)
+    model.expect(bash(f"echo $$ > {path}; exec sleep 60"))
+    begin()
+    return int(eventually(lambda: path.exists() and path.read_text()))
+
+
+def ends(pid):
+    return eventually(lambda: not psutil.pid_exists(pid))

@@ -27,9 +27,9 @@ class Caller:
     owner: bool = True
 
     @property
-    def has_unnamed_chats(self) -> bool:
-        """Whether its chats can only be told apart by their messages."""
-        return bool(self.person) and not self.names_chat
+    def may_be_librechat(self) -> bool:
+        """Whether it could be LibreChat behind a proxy that has replaced the User-Agent."""
+        return not self.is_front_end and bool(_MONGO_ID.fullmatch(self.person))
 
 
 def identify(headers: Headers, user: str) -> Caller:

@@ -1,24 +1,33 @@
 """Following a chat through the lists of messages that its client sends.
 
 A front end sends the whole chat each time. The messages before the newest are its *position*.
-A second message at the same position means that the person has regenerated or edited.
+A second message at the same position means that the person has regenerated or edited. Other
+clients send windows and fixed preambles, which look the same, so only front ends are followed.
 
-Three kinds of value are stored. They hold digests and ids, and never what was said.
+Four kinds of value are stored. They hold digests and ids, and never what was said.
 
 - ``turn/POSITION/KEY`` is the latest turn that a conversation began at a position.
+- ``turn/latest/KEY`` points to a named chat's latest turn, whose position changes when the person
+  edits or deletes an earlier message.
 - ``chat/TAIL/TIME`` says that a conversation's list once ended in these messages, and what the
   answer was. It finds the conversation of a chat that has no id.
-- ``lists/KEY`` marks a ``user`` whose client has been seen to send whole chats.
+- ``lists/KEY`` marks a ``user`` that has turned out to be LibreChat's.
+
+The first three begin with the time of writing, by which the oldest are removed.
 """
 
 import logging
+import re
 import time
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple
+
+import anyio
 
 from ...core import (
     API,
@@ -38,6 +47,9 @@ from .callers import Caller
 
 log = logging.getLogger(__name__)
 
+ROWS_KEPT = 10_000
+_PRUNE_SECONDS = 3600
+_STOP = re.compile(r"\s*/stop(\s|$)", re.IGNORECASE)
 # Few enough to outlast a client's dropping of old messages, and enough to tell chats apart.
 _TAIL = 5
 _CANDIDATES = 50
@@ -81,26 +93,26 @@ class Chats:
     def _conversations(self) -> Conversations:
         return self._context.services(Conversations)[0]  # type: ignore[type-abstract]
 
-    async def sends_whole_chats(self, caller: Caller, lines: Sequence[Line]) -> bool:
-        """Return whether a list is a copy of a chat, and not a lone message or made-up examples."""
-        if caller.is_front_end or (caller.person and await self._storage.get(_mark(caller))):
-            return True
-        if len(lines) == 1:
-            return False
-        if _was_asked_to_confirm(lines):
-            return True
-        if not await self._is_in_transcript(caller.key, lines):
-            return False
-        await self.note_front_end(caller)
-        return True
+    async def is_front_end(self, caller: Caller, lines: Sequence[Line]) -> bool:
+        """Return whether a caller is known to be a front end, or shows it with this list."""
+        if caller.may_be_librechat:
+            if await self._storage.get(_mark(caller)):
+                return True
+            if await self._is_in_transcript(caller.key, lines):
+                await self.note_front_end(caller)
+                return True
+        return caller.is_front_end
 
     async def note_front_end(self, caller: Caller) -> None:
-        """Remember that from now on a lone message from this ``user`` begins a new chat."""
-        if caller.person and not caller.is_front_end:
-            await self._storage.put(_mark(caller), True)
+        """Remember a caller that may be LibreChat, and has just behaved like it."""
+        if caller.may_be_librechat:
+            with if_store_allows():
+                await self._storage.put(_mark(caller), True)
 
     async def next_step(self, caller: Caller, lines: Sequence[Line], message: Message) -> Step:
         """Decide what to do for a copy of a chat, and store the turn that it is to begin."""
+        if is_stop(message):
+            return await self._stop(caller, lines, message)
         # Under a lock, so that the second of two equal requests finds the first one's turn.
         lock = f"chats {_digest([caller.key])[:2]}"
         return await self._context.locked(lock, partial(self._decide, caller, lines, message))
@@ -108,28 +120,50 @@ class Chats:
     async def note_turn(self, step: Step, id: str) -> None:
         """Store that a step carried on another turn, as the answer to a question does."""
         if step.turn_row and id != step.message.id:
-            match await self._storage.get(step.turn_row):
-                case [began, key, _, fingerprint]:
-                    await self._put_if_possible(step.turn_row, [began, key, id, fingerprint])
+            with if_store_allows():
+                match await self._storage.get(step.turn_row):
+                    case [began, key, _, fingerprint]:
+                        await self._storage.put(step.turn_row, [began, key, id, fingerprint])
 
     async def note_answer(self, step: Step, text: str) -> None:
         """Store a step's answer, by which the chat's next request will be recognised."""
         if step.chat_row and text:
-            row = [time.time(), step.message.session_key, _digest([step.continued + text])]
-            await self._put_if_possible(step.chat_row, row)
+            key, answer = step.message.session_key, _digest([step.continued + text])
+            with if_store_allows():
+                await self._storage.put(step.chat_row, [time.time(), key, answer])
+
+    async def prune_forever(self) -> None:
+        """Remove all but the newest turns and the newest chat endings, now and every hour."""
+        while True:
+            for prefix in ("turn/", "chat/"):
+                with if_store_allows():
+                    rows: dict[str, Any] = await self._storage.scan(prefix)
+                    for _, key in sorted((row[0], key) for key, row in rows.items())[:-ROWS_KEPT]:
+                        await self._storage.put(key, None)
+            await anyio.sleep(_PRUNE_SECONDS)
+
+    async def _stop(self, caller: Caller, lines: Sequence[Line], message: Message) -> Step:
+        """Address a stop to its chat. It waits for no lock, no write and no confirmation."""
+        if caller.names_chat:
+            return Step(_moved(message, caller.key, caller))
+        key = await self._conversation_of(caller, lines[: message_index(lines)], ())
+        return Step(_moved(message, key, caller), chat_row=_tail(caller, lines) + _ordered_id())
 
     async def _decide(self, caller: Caller, lines: Sequence[Line], message: Message) -> Step:
         newest = max(index for index, line in enumerate(lines) if line.role == "user")
         before, asked = lines[:newest], lines[newest]
         continued = "".join(line.text for line in lines[newest + 1 :])
         # Without an id, all of a person's chats begin at one position, so their words must differ.
-        opening = asked.fingerprint if caller.has_unnamed_chats and not before else ""
+        opening = "" if caller.names_chat or before else asked.fingerprint
         position = f"turn/{_digest([caller.key, opening, *(line.text for line in before)])}/"
         turns = sorted(_Turn(*row) for row in await self._rows(position))
         repeated = next((t for t in reversed(turns) if t.fingerprint == asked.fingerprint), None)
 
         key = caller.key
-        if caller.has_unnamed_chats:
+        times = sum((line.role, line.text) == ("user", asked.text) for line in lines)
+        if caller.names_chat:
+            repeated = await self._latest_if_repeated(caller, asked, times) or repeated
+        else:
             key = await self._conversation_of(caller, lines if continued else before, turns)
         earlier = repeated or next((turn for turn in turns if turn.key == key), None)
         step = Step(_moved(message, key, caller), turn_row=position + key)
@@ -145,7 +179,9 @@ class Chats:
         if step.turn_row:
             turn = _Turn(time.time(), key, step.message.id, asked.fingerprint)
             await self._storage.put(step.turn_row, list(turn))
-        if caller.has_unnamed_chats:
+            if caller.names_chat:
+                await self._storage.put(_latest(caller), [turn.time, step.turn_row, times])
+        if not caller.names_chat:
             step = replace(step, chat_row=_tail(caller, lines[: newest + 1]) + _ordered_id())
             await self._storage.put(step.chat_row, [time.time(), key, ""])
         # A chat may have been begun with another model, or be a copy of another chat.
@@ -154,6 +190,18 @@ class Chats:
             quote = as_text(history)[-_QUOTED_CHARACTERS:]
             step = replace(step, message=replace(step.message, quote=quote))
         return step
+
+    async def _latest_if_repeated(self, caller: Caller, asked: Line, times: int) -> _Turn | None:
+        """Return a named chat's latest turn if it was for this message, wherever that stood.
+
+        ``times`` is how often the list has these words. It grows if the person says them anew.
+        """
+        match await self._storage.get(_latest(caller)):
+            case [_, str(turn_row), int(times_then)] if times <= times_then:
+                row: Any = await self._storage.get(turn_row)
+                if row and (turn := _Turn(*row)).fingerprint == asked.fingerprint:
+                    return turn
+        return None
 
     async def _go_back(
         self, step: Step, lines: Sequence[Line], earlier: _Turn, *, is_edit: bool
@@ -210,16 +258,23 @@ class Chats:
             text and (answer.startswith(text) or answer.endswith(text)) for text in replies
         )
 
-    async def _put_if_possible(self, key: str, row: list[Any]) -> None:
-        """Store a row once the turn is under way, when a full disk must not cost its answer."""
-        try:
-            await self._storage.put(key, row)
-        except Exception as error:  # The store's errors are not among a plugin's names.
-            log.warning("a chat's progress was not stored: %s", error)
-
     async def _rows(self, prefix: str) -> list[Any]:
         found = await self._storage.scan(prefix, last=_CANDIDATES)
         return [row for row in found.values() if isinstance(row, list)]
+
+
+@contextmanager
+def if_store_allows() -> Iterator[None]:
+    """Log a failure of the store and go on, where it must not cost an answer or a stop."""
+    try:
+        yield
+    except Exception as error:  # The store's errors are not among a plugin's names.
+        log.warning("the record of OpenAI requests was not updated: %s", error)
+
+
+def is_stop(message: Message) -> bool:
+    """Return whether a message is the command /stop, which has to work on a full disk."""
+    return bool(_STOP.match(message.text))
 
 
 def message_index(lines: Sequence[Line]) -> int:
@@ -260,6 +315,10 @@ def _ordered_id() -> str:
 
 def _mark(caller: Caller) -> str:
     return f"lists/{_digest([caller.key])}"
+
+
+def _latest(caller: Caller) -> str:
+    return f"turn/latest/{caller.key}"
 
 
 def _tail(caller: Caller, lines: Sequence[Line]) -> str:

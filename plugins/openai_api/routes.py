@@ -4,6 +4,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Final
 
@@ -27,7 +28,7 @@ from ...core import (
 from .answer import Answer
 from .bodies import CompletionBody, Line
 from .callers import Caller, identify
-from .chats import Chats, Step, message_index
+from .chats import Chats, Step, if_store_allows, is_stop, message_index
 from .files import with_files
 from .responses import (
     AssistantText,
@@ -99,7 +100,7 @@ class OpenAiApi:
     async def run_in_background(self) -> None:
         async with anyio.create_task_group() as self._tasks:
             self._started.set()
-            await anyio.sleep_forever()
+            await self._chats.prune_forever()
 
     async def _models(self, request: Request) -> ModelList:
         """List the agent as an OpenAI model."""
@@ -154,13 +155,16 @@ class OpenAiApi:
 
     async def _step(self, request: Request, caller: Caller, lines: Sequence[Line]) -> Step:
         """Make the request's message, and decide what to do with it."""
-        line = lines[message_index(lines)]
-        message, attempt = line.to_message(caller.key), await request.body()
+        is_front_end = await self._chats.is_front_end(caller, lines)
+        newest = next(line for line in reversed(lines) if line.role == "user")
+        line = lines[message_index(lines)] if is_front_end else newest
+        message, attempt, id = line.to_message(caller.key), await request.body(), fresh_id()
         if caller.is_front_end:  # Two of its chats can send the same body.
             attempt += caller.key.encode()
-        id = await message_id(self._context.storage, request.headers, message, attempt)
+        with if_store_allows() if is_stop(message) else nullcontext():
+            id = await message_id(self._context.storage, request.headers, message, attempt)
         step = Step(replace(message, id=id))
-        if await self._chats.sends_whole_chats(caller, lines):
+        if is_front_end:
             step = await self._chats.next_step(caller, lines, step.message)
         if line.files and not (step.reply or step.continued):
             step = replace(step, message=await with_files(self._context, step.message, line.files))

@@ -2,7 +2,10 @@
 
 import base64
 import json
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -11,11 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
-from support import asked, bash
+from support import asked, bash, ends, run_tool, unwritable
 
 from pi_gateway.core import MAIN_SESSION, Result
-from pi_gateway.gateway.testing import Fail, Say
-from pi_gateway.plugins.openai_api import routes
+from pi_gateway.gateway.testing import Fail, Say, eventually
+from pi_gateway.plugins.openai_api import phrases, routes
 from pi_gateway.plugins.openai_api.answer import Answer
 from pi_gateway.plugins.openai_api.bodies import Line
 from pi_gateway.plugins.openai_api.callers import identify
@@ -76,6 +79,14 @@ def default_librechat(gateway, person=ANN, chat="c1"):
     return Chat(gateway, LANGCHAIN, user=person)
 
 
+def proxied_librechat(gateway, person=ANN, chat="c1"):
+    return Chat(gateway, user=person)
+
+
+def sdk(gateway):
+    return Chat(gateway, {"X-Stainless-Retry-Count": "0"}, user="ann")
+
+
 def anonymous(gateway):
     return Chat(gateway)
 
@@ -114,12 +125,84 @@ def test_plain_clients_keep_their_one_conversation(gateway, model):
     assert keys(gateway) == {MAIN_SESSION, "ann", ANN}
 
 
-def test_client_that_sends_answers_back_begins_a_chat_with_a_lone_message(gateway, model):
-    first, second = Chat(gateway.start(), user="ann"), Chat(gateway, user="ann")
+def test_plain_client_that_sends_answers_back_has_each_request_run_as_it_is(gateway, model):
+    gateway.start()
+    window, preamble = ["next", "Done.", "next"], ["next", "Done.", "other"]
+    prefill, confirmed = ["next", "Done."], ["next", phrases.RUN_AGAIN.en, "yes"]
+    lists = ["next"], window, window, preamble, ["next"], ["next"], prefill, confirmed
+    for client in (anonymous(gateway), sdk(gateway)):
+        client.answer([LIBRECHAT_TITLE])
+        for texts in lists:
+            model.expect(COUNT, "Done.")
+            assert client.answer(texts) == "Done."
+        assert model.requests[-1].said == [texts[::2][-1] for texts in lists]
+    assert keys(gateway) == {MAIN_SESSION, "ann"}
+
+
+def test_librechat_behind_a_proxy_is_known_by_an_answer_sent_back_or_a_title(gateway, model):
+    first, second = proxied_librechat(gateway.start()), proxied_librechat(gateway)
     for chat, text in ((first, "a"), (first, "b"), (second, "x"), (first, "c"), (second, "y")):
         chat.say(text)
     assert [each.said for each in model.requests][-2:] == [["a", "b", "c"], ["x", "y"]]
-    assert "ann" in keys(gateway)
+    assert ANN in keys(gateway)
+    model.expect(COUNT, "Sent.")
+    second.say("send it")
+    assert second.regenerate().endswith(CONFIRM)
+
+    for text in ("a", LIBRECHAT_TITLE, "x"):
+        proxied_librechat(gateway, BOB).say(text)
+    assert model.requests[-1].said == ["x"]
+
+
+def test_stop_takes_effect_on_a_full_disk(gateway, model):
+    gateway.start()
+    for client in (open_webui, default_librechat, sdk):
+        chat = client(gateway)
+        with ThreadPoolExecutor() as pool:
+            pid = run_tool(gateway, model, partial(pool.submit, chat.post, ["run"]))
+            with unwritable(gateway):
+                assert chat.post(["run", "", "hello?"]).status_code == 503
+                assert "Stopping" in chat.answer(["run", "", "/stop"])
+                assert ends(pid)
+
+
+def test_running_message_that_is_edited_into_a_stop_is_stopped(gateway, model):
+    chat = open_webui(gateway.start())
+    with ThreadPoolExecutor() as pool:
+        pid = run_tool(gateway, model, partial(pool.submit, chat.post, ["run"]))
+        assert "Stopping" in chat.answer(["/stop"]) and ends(pid)
+
+
+def test_regenerating_asks_first_after_earlier_messages_have_changed(gateway, model):
+    chat = open_webui(gateway.start())
+    chat.say("hi")
+    model.expect(COUNT, "Done.", COUNT, "Done.")
+    chat.say("deploy")
+    for texts in (["hi", "an edited answer", "deploy"], ["deploy"]):
+        assert chat.answer(texts).endswith(CONFIRM)
+    assert chat.say("deploy") == "Done."  # Said anew, it runs anew.
+    del chat.texts[:2]
+    assert chat.regenerate().endswith(CONFIRM) and runs(gateway) == 2
+    assert chat.say("yes") == "echo: deploy"
+
+
+def test_only_the_newest_turns_and_chat_endings_are_kept(gateway, model, monkeypatch):
+    def rows():
+        with closing(sqlite3.connect(gateway.home / "store/gateway.db")) as db:
+            query = "SELECT substr(key, 1, 4) FROM storage WHERE space = 'plugin:openai-api'"
+            return sorted(kind for (kind,) in db.execute(query))
+
+    monkeypatch.setattr("pi_gateway.plugins.openai_api.chats.ROWS_KEPT", 2)
+    chat = default_librechat(gateway.start())
+    for text in "abc":
+        chat.say(text)
+    model.expect(COUNT, "Sent.")
+    chat.say("send it")
+    assert len(rows()) == 8
+    gateway.stop()
+    gateway.start()
+    eventually(lambda: rows() == ["chat", "chat", "turn", "turn"])
+    assert chat.regenerate().endswith(CONFIRM) and len(keys(gateway)) == 1
 
 
 def test_chat_without_an_id_is_found_when_its_list_is_not_exact(gateway, model):
@@ -150,7 +233,7 @@ def test_chat_that_began_elsewhere_brings_its_messages_once(gateway, model):
         assert "> user: I am Ann" in first and second == "sure?"
 
 
-@pytest.mark.parametrize("front_end", [open_webui, default_librechat, anonymous])
+@pytest.mark.parametrize("front_end", [open_webui, default_librechat])
 def test_going_back_over_tools_asks_first_even_after_a_restart(gateway, model, front_end):
     chat = front_end(gateway.start())
     chat.say("hi")
@@ -197,7 +280,7 @@ def test_going_back_over_plain_words_gets_a_new_answer(gateway, model):
 
 def test_continuing_an_answer_does_not_send_its_message_again(gateway, model):
     gateway.start()
-    for chat in (open_webui(gateway), default_librechat(gateway), anonymous(gateway)):
+    for chat in (open_webui(gateway), default_librechat(gateway)):
         model.expect("Half", "whole.")
         chat.say("write")
         chat.texts[-1] += chat.answer(chat.texts)

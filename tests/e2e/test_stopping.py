@@ -1,18 +1,16 @@
 """A stop outlasts a restart, needs no store, and ends a long reply."""
 
 import json
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import nullcontext
 
-import psutil
 import pytest
 from platforms.discord import Discord
 from platforms.feishu import Feishu
 from platforms.slack import Slack
 from platforms.telegram import Telegram
 from platforms.webchat import Webchat
-from support import asked, bash, install_plugin
+from support import asked, ends, install_plugin, run_tool, unwritable
 from websockets.sync.client import connect as open_socket
 
 from pi_gateway.gateway.testing import Say, eventually
@@ -29,40 +27,6 @@ async def register_routes(self):
 
     return [Route(path="/api/cancel/{id}", handle=cancel)]
 """
-
-
-@contextmanager
-def unwritable(gateway):
-    """Make every write to the store fail at once during the block, as a full disk does."""
-    with closing(sqlite3.connect(gateway.home / "store/gateway.db")) as db:
-        names = [
-            (f"{table}_{write}", write, table)
-            for table in ("messages", "storage", "outbox", "transcript")
-            for write in ("INSERT", "UPDATE", "DELETE")
-        ]
-        fail = "BEGIN SELECT RAISE(ABORT, 'disk is full'); END;"
-        added = (
-            f"CREATE TRIGGER {name} BEFORE {write} ON {on} {fail}" for name, write, on in names
-        )
-        db.executescript(f"BEGIN IMMEDIATE; {''.join(added)} COMMIT")
-        try:
-            yield
-        finally:
-            dropped = (f"DROP TRIGGER {name};" for name, _, _ in names)
-            db.executescript(f"BEGIN IMMEDIATE; {''.join(dropped)} COMMIT")
-
-
-def run_tool(gateway, model, begin):
-    """Have the agent start a tool that never ends by itself, and return its process id."""
-    path = gateway.folder / "pid"
-    path.unlink(missing_ok=True)
-    model.expect(bash(f"echo $$ > {path}; exec sleep 60"))
-    begin()
-    return int(eventually(lambda: path.exists() and path.read_text()))
-
-
-def ends(pid):
-    return eventually(lambda: not psutil.pid_exists(pid))
 
 
 @pytest.mark.fast
