@@ -153,6 +153,8 @@ class ReplyWriter:
         # The preview in the chat is of the model's text, or of what a plugin's handler will say.
         is_from_handler = turn.request is None and not is_last
         was_previewed = is_here and (reply.kind in ("narration", "closing") or is_from_handler)
+        if is_here and packed.items and not was_previewed and (above := self._live.take_preview()):
+            above.end()  # A later reply that took its place would stand ahead of this one.
         return [
             self._outbox.dispatch(item, self._live.take_preview() if was_previewed else None)
             for item in packed.items
