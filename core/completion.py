@@ -41,6 +41,8 @@ class Completion:
     text: str
     model: str
     usage: Usage
+    truncated: bool = False
+    """Whether it was cut off at the limit of tokens. That may leave no text at all."""
 
 
 class CompletionFailed(Exception):

@@ -214,6 +214,12 @@ class ProviderError:
         return self.kind in ("rate", "outage", "hang")
 
     @property
+    def may_be_content(self) -> bool:
+        """Whether one request's content can cause it, as with a firewall or a server's bug."""
+        is_named = self._reading in (_RATE, _NO_LOGIN, _TINY_WINDOW)
+        return not is_named and self.status in (None, 400, 403, 500, 502, 504)
+
+    @property
     def fails_over(self) -> bool:
         """Whether the fault is the provider's or the account's, so that another model may work."""
         is_unknown = self.kind == "bad_request" and self.status is None

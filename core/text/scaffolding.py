@@ -37,6 +37,9 @@ _TOUCHES = re.compile(r"""[\w)"'*`%$]\Z""", re.ASCII)
 _QUOTES = ('""', "''", "“”", "‘’", "「」", "**", "__")
 _NAMES_IT = re.compile(r" (?:tags?|tokens?|blocks?|markers?|is|and|or|opens|closes)\b| ?标")
 _PUNCTUATION = re.compile(r"[,.:;)…，。、：；）]")
+_GOES_ON = re.compile(r" [a-z]")
+_BEGINS_ITEM = re.compile(r"(?:(?:\A|\n) *(?:[-*]|\d+\.)|\||\w[:：]) ?\Z")
+_LOG_LINE = re.compile(r" [\w.-]+:")
 _ARGUMENTS = re.compile(r"\s*(?:[\w.-]+\s?)?(?:[{<\[(:]|\Z)")
 
 
@@ -135,8 +138,7 @@ class ScaffoldingFilter:
                 self._if_unclosed = [written] if before and before[-1] != "\n" else None
             return True
         if marker in CONTROL_TOKENS:
-            is_apart = before.endswith(" ") and not _ENDS_SENTENCE.search(before)
-            return not (_is_named(before, after) if is_apart else _is_quoted(before, after))
+            return not _shows_token(marker, before, after)
         block = _CLOSED_BY[marker]
         if block in self._mentioned or not _closes(block, before, after):
             return False
@@ -182,6 +184,8 @@ def _opens(block: Block, marker: str, before: str, after: str) -> bool:
         return False
     if block.kind == "call" and marker[-1] in ">]" and not _ARGUMENTS.match(after):
         return False
+    if marker[0] == "[" and block.kind == "call" and _LOG_LINE.match(after):
+        return False
     if not before:
         return True
     if block.first_only or _ENDS_IN_ELEMENT.search(before):
@@ -204,7 +208,17 @@ def _closes(block: Block, before: str, after: str) -> bool:
         return True
     if block.first_only or (block.kind == "call" and _ENDS_IN_ELEMENT.search(before)):
         return False
-    return bool(_ENDS_SENTENCE.search(before) or _TOUCHES.search(before))
+    is_mid_sentence = _GOES_ON.match(after)
+    return bool(_ENDS_SENTENCE.search(before) or (_TOUCHES.search(before) and not is_mid_sentence))
+
+
+def _shows_token(token: str, before: str, after: str) -> bool:
+    """Return whether a control token is a word of a sentence, or an item of a list or a table."""
+    if _is_quoted(before, after) or _BEGINS_ITEM.search(before):
+        return True
+    # A token that ends a turn is followed by nothing, but one that ends a box may be.
+    is_apart = before.endswith(" ") or not token.endswith("_box|>")
+    return is_apart and not _ENDS_SENTENCE.search(before) and _is_named(before, after)
 
 
 def _is_named(before: str, after: str) -> bool:

@@ -139,7 +139,7 @@ class CompletionService:
                 if answer.failed or answer.aborted:
                     raise ModelFailed(ProviderError.read(answer.error))
                 text = without_scaffolding(answer.text or answer.commentary)
-                return Completion(text, answer.model, stream.spent)
+                return Completion(text, answer.model, stream.spent, answer.is_cut_off)
             except CallFailed as error:
                 if error.lasting or stream.has_begun or not retries:
                     raise

@@ -78,7 +78,7 @@ class SessionSpec:
     quiet_seconds: float
     """How long the model may be silent before it counts as hung."""
     tool_seconds: float
-    """The same while a tool runs or the history is compacted."""
+    """The same while a tool runs, or for a summary that is asked for."""
 
 
 @dataclass(frozen=True, slots=True)

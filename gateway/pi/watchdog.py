@@ -10,15 +10,16 @@ from .worker import Worker
 
 _STOP_SECONDS = 3
 _LATE_SECONDS = 0.5
-_COMPACTION = "compaction"
+# pi reports nothing while it writes a summary of the history.
+_SUMMARY_PATIENCE = 5
 
 
 class Watchdog:
     """Decides when a run has been quiet for too long.
 
-    A model that is quiet for ``quiet_seconds`` has hung. A tool, a dialog or a compaction may be
-    quiet for ``tool_seconds``, as long as pi answers a probe every ``quiet_seconds``. When a
-    shared host or the daemon stalls and recovers, the time starts again.
+    A model that is quiet for ``quiet_seconds`` has hung, or for five times that during a summary.
+    A tool or a dialog may be quiet for ``tool_seconds``, as long as pi answers a probe every
+    ``quiet_seconds``. When a shared host or the daemon stalls and recovers, the time starts again.
     """
 
     def __init__(self, worker: Worker, quiet_seconds: float, tool_seconds: float) -> None:
@@ -30,7 +31,7 @@ class Watchdog:
     def reset(self, patience: int = 1) -> None:
         """Start watching a new run, in which the model may be quiet so many times as long."""
         self._quiet_seconds = self._usual_seconds * patience
-        self.is_asking_model = False
+        self._is_asking = self._is_summarising = False
         self._working: set[str] = set()
         self._active_at = anyio.current_time()
         self._is_probing = False
@@ -43,7 +44,12 @@ class Watchdog:
         """When to call ``check`` if nothing is heard before."""
         if self._stop_by < math.inf:
             return self._stop_by
-        return max(self._active_at, self._probed_at) + self._quiet_seconds
+        patience = _SUMMARY_PATIENCE if self._is_summarising else 1
+        return max(self._active_at, self._probed_at) + self._quiet_seconds * patience
+
+    @property
+    def is_asking_model(self) -> bool:
+        return (self._is_asking or self._is_summarising) and not self._working
 
     def expect_stop(self) -> None:
         """Give the run three more seconds to end."""
@@ -60,15 +66,14 @@ class Watchdog:
     def saw(self, event: wire.PiEvent) -> None:
         match event:
             case wire.ModelCall() | wire.AssistantMessage():
-                self.is_asking_model = isinstance(event, wire.ModelCall)
+                self._is_asking = isinstance(event, wire.ModelCall)
             case wire.ToolStart(call_id):
                 self.work_began(call_id)
             case wire.ToolEnd(call_id):
                 self.work_ended(call_id)
-            case wire.CompactionStart():
-                self.work_began(_COMPACTION)
-            case wire.CompactionEnd():
-                self.work_ended(_COMPACTION)
+            case wire.CompactionStart() | wire.CompactionEnd():
+                self._is_summarising = isinstance(event, wire.CompactionStart)
+                self._active_at = max(self._active_at, anyio.current_time())
             case wire.Retry(seconds=seconds):
                 self._active_at = anyio.current_time() + seconds
 

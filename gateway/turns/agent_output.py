@@ -1,7 +1,7 @@
 """Turning what the agent writes during one run into previews, statuses and replies."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from enum import Enum
@@ -11,13 +11,14 @@ import anyio
 from ...core import Reply, wire
 from ...core.endings import Ending
 from ...core.events import ToolDone, ToolUse
+from ...core.loops import Sends
 from ...core.messages import NO_REPLY, ReplyKind
 from ...core.provider_errors import ProviderError
 from ...core.run_state import RunEnded
 from ...core.text.scaffolding import without_scaffolding, writes_tool_call
 from ..base.long_text import in_thread_if_long
 from ..pi.interface import AgentOutput
-from ..pi.tool_specs import SENDING_TOOLS
+from ..pi.tool_specs import SEND_MEDIA, SEND_MESSAGE, SENDING_TOOLS
 from ..usage.tracker import SPENT
 from . import phrases
 from .live.output import LiveOutput
@@ -27,6 +28,7 @@ from .replies import ReplyWriter
 from .review import is_progress, review
 from .state import TurnState
 
+_SENDS: dict[str, Sends] = {SEND_MESSAGE: "text", SEND_MEDIA: "file"}
 _CUT_TOKEN = re.compile(
     "|".join(rf"{re.escape(NO_REPLY[:end])}\Z" for end in range(1, len(NO_REPLY) - 1))
     + r"|\bNO_(R|RE|REP|REPL)?\Z"
@@ -49,16 +51,7 @@ class OutputHandler:
     so that it can usually share one write with the turn's outcome.
     """
 
-    def __init__(
-        self,
-        turn: TurnState,
-        live: LiveOutput,
-        replies: ReplyWriter,
-        model: str,
-        on_output: Callable[[bool], Awaitable[None]],
-    ) -> None:
-        """``on_output`` is called with False ahead of a delta, and True ahead of a message."""
-        self._on_output = on_output
+    def __init__(self, turn: TurnState, live: LiveOutput, replies: ReplyWriter, model: str) -> None:
         self._turn = turn
         self._live = live
         self._replies = replies
@@ -72,7 +65,6 @@ class OutputHandler:
         turn, live = self._turn, self._live
         match event:
             case wire.TextDelta(text):
-                await self._on_output(False)
                 await self._deliver_held()
                 await self._preview.extend(text)
             case wire.AssistantMessage():
@@ -82,9 +74,7 @@ class OutputHandler:
                 await live.emit("llm_call", {"model": self._model})
             case wire.ToolStart(call_id, name, arguments):
                 turn.note_step()
-                is_message = name in SENDING_TOOLS
-                now = anyio.current_time()
-                turn.loops.began(call_id, name, arguments, now, is_message=is_message)
+                turn.loops.began(call_id, name, arguments, anyio.current_time(), _SENDS.get(name))
                 self._stop_if_looping()
                 label = phrases.tool_label(name)(turn.language, name=name)
                 facts = {"tool_id": call_id, "name": name, "label": label, "arguments": arguments}
@@ -109,9 +99,7 @@ class OutputHandler:
                     self._last = None
                     self._preview.close()
 
-    async def conclude(
-        self, ended: RunEnded, *, was_reminded: bool
-    ) -> TurnOutcome | ProviderError | NoAnswer:
+    async def conclude(self, ended: RunEnded) -> TurnOutcome | ProviderError | NoAnswer:
         """Return the turn's outcome, or else why the run has not given one."""
         turn, last = self._turn, self._last
         has_answer = last is not None and last.is_answer
@@ -124,7 +112,7 @@ class OutputHandler:
         if not (last and has_answer):
             return TurnOutcome(await self._reviewed("closing", ""))
         fault = await self._fault_in(last)
-        if fault is NoAnswer.TOOL_AS_TEXT or (fault and not self._has_answered(was_reminded)):
+        if fault is NoAnswer.TOOL_AS_TEXT or (fault and not self._has_answered):
             await self._deliver("narration", last.commentary)
             is_blank = not (last.text or last.commentary or last.usage.output or turn.view.steps)
             return NoAnswer.EMPTY if is_blank else fault
@@ -136,12 +124,12 @@ class OutputHandler:
     async def _fault_in(self, answer: wire.AssistantMessage) -> NoAnswer | None:
         return await in_thread_if_long(_fault_in, _text_of(answer))
 
-    def _has_answered(self, was_reminded: bool) -> bool:
-        """Return whether the agent has said enough to end without a closing reply."""
-        view = self._turn.view
-        sent = [each for each in view.replies if each.kind == "sent" and not is_progress(each.text)]
-        ended_with_it = bool(sent) and sent[-1] is view.replies[-1] and self._has_just_sent
-        return self._turn.progress.answered or ended_with_it or (was_reminded and bool(sent))
+    @property
+    def _has_answered(self) -> bool:
+        """Whether the agent has said enough to end without a closing reply."""
+        replies = self._turn.view.replies
+        has_sent_answer = self._has_just_sent and not is_progress(replies[-1].text)
+        return self._turn.progress.answered or has_sent_answer
 
     def _stop_if_looping(self) -> None:
         turn, loops = self._turn, self._turn.loops
@@ -171,8 +159,6 @@ class OutputHandler:
         if message.failed or message.aborted:
             self._preview.close()
             return
-        self._live.model_is_back()
-        await self._on_output(True)
         if message.calls_tool:
             await self._deliver("narration", f"{message.commentary}\n\n{message.text}".strip())
             if not await turn.usage.within_budget(turn.language):

@@ -170,8 +170,9 @@ class AgentRunner:
             await recovery.begin()
             while True:
                 ended, successor = await self._run_once(turn, session, prompt, recovery)
-                if successor:  # The run has moved on to the steering message.
-                    return replace(_without_recovery(state, ended), successor=successor)
+                if successor:  # The run has moved on, and its answer is owed to both messages.
+                    outcome = ended if isinstance(ended, TurnOutcome) else TurnOutcome()
+                    return replace(outcome, successor=successor)
                 step = ended if isinstance(ended, TurnOutcome) else await recovery.after(ended)
                 if not isinstance(step, Message):
                     await recovery.end()
@@ -186,22 +187,23 @@ class AgentRunner:
         if prompt:
             heard = await notes.for_turn(self._store, state)
             state.note_prompted(heard)
-            text = with_header(prompt, heard)
+            text = with_header(prompt, () if recovery.omits_notes else heard)
             await session.prompt(text, prompt.images, patience=recovery.patience)
             await turn.live.emit_state("started")
         # It shows the text as a preview, and has the plugins review each finished message.
-        output = OutputHandler(state, turn.live, turn.replies, session.model, recovery.on_output)
+        output = OutputHandler(state, turn.live, turn.replies, session.model)
         steering = Steering(state, session)
         try:
             with state.control.on_stop(session.abort), steering.offering(), output.previewing():
-                ended = await self._read_events(turn, session, output)
+                ended = await self._read_events(turn, session, output, recovery)
         except ModelFailed as failure:
-            return failure.error, None
-        outcome = await output.conclude(ended, was_reminded=recovery.has_reminded)
+            # After the answer, it can only have been the summary of the history that hung.
+            return TurnOutcome() if state.progress.answered else failure.error, None
+        outcome = await output.conclude(ended)
         return outcome, steering.offered if ended.steered else None
 
     async def _read_events(
-        self, turn: RunningTurn, session: AgentSession, output: OutputHandler
+        self, turn: RunningTurn, session: AgentSession, output: OutputHandler, recovery: Recovery
     ) -> RunEnded:
         """Pass on what the agent writes, and serve what it asks for, until its run ends."""
         state = turn.state
@@ -219,6 +221,7 @@ class AgentRunner:
                     case ExtensionDialog():
                         start_soon(partial(self._asker.relay, state, session, event))
                     case _:
+                        await recovery.see(event)
                         await output.handle(event)
         raise AgentLost("the run's events ended too soon")
 
@@ -233,12 +236,3 @@ class AgentRunner:
         if state.progress.started_tool:
             ending = Ending("cut-short", ending.cause)
         return TurnOutcome(ending=state.control.ending or ending)
-
-
-def _without_recovery(
-    state: TurnState, ended: TurnOutcome | ProviderError | NoAnswer
-) -> TurnOutcome:
-    if isinstance(ended, TurnOutcome):
-        return ended
-    cause = ended.value(state.language) if isinstance(ended, NoAnswer) else ended
-    return TurnOutcome(ending=state.failure(cause))

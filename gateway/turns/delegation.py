@@ -44,7 +44,8 @@ class Delegator:
         except Refused as refusal:
             return ToolAnswer(error=str(refusal))
         if result := feed.result:
-            return ToolAnswer("\n\n".join(result.messages) or "(it said nothing)", result.error)
+            error = None if result.truncated else result.error  # Its text says that it is cut off.
+            return ToolAnswer("\n\n".join(result.messages) or "(it said nothing)", error)
         partial = _so_far(feed) if limits.on_timeout == "return-partial" else ""
         late = f"{request.agent} did not finish within {seconds:g} s"
         return ToolAnswer(f"{late}. So far:\n{partial}") if partial else ToolAnswer(error=late)

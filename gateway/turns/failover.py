@@ -19,7 +19,12 @@ class Failover:
         self._session = session
         self._settings = settings
         self._cooldowns = cooldowns
+        self._own_model = session.model
         self._untried = [session.model, *settings.fallbacks]
+
+    @property
+    def has_switched(self) -> bool:
+        return self._session.model != self._own_model
 
     async def begin(self, *, may_switch: bool) -> None:
         """Count the first model as tried. Unless a run is under way, a resting one is skipped."""

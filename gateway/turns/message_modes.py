@@ -75,7 +75,8 @@ def _mode_of(turn: TurnState) -> MessageMode:
 
 def _may_meet(turn: TurnState, newer: OpenTurn) -> bool:
     return (
-        newer.message.address == turn.message.address
+        not turn.is_model_failing  # Then both messages have to wait for it.
+        and newer.message.address == turn.message.address
         and TurnPolicy.of(newer.message).meets_newer_messages
         and is_fresh_talk(newer, turn.config)
     )

@@ -68,7 +68,7 @@ class OutageWait:
 
     async def only_this_request_fails(self, model: str, error: ProviderError) -> bool:
         """Return whether the model has answered a small request after the last failures."""
-        if not self.has_waited or error.kind == "rate" or error.status not in (None, 500):
+        if not (self.has_waited and error.may_be_content):
             return False
         self._checks_passed = self._checks_passed + 1 if await self.is_up(model) else 0
         return self._checks_passed >= _CHECKS_TO_BE_SURE
@@ -99,6 +99,7 @@ class OutageWait:
         if not (self.has_waited or self._replies.said_before_crash(notice)):
             await self._replies.say(notice)
         self.has_waited = True
+        turn.note_model_failing(True)
         self._live.wait_for_model()
         # Turns that failed together should not all come back together.
         seconds = next(self._pauses) * random.uniform(0.75, 1)

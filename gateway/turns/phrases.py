@@ -1,5 +1,7 @@
 """What the gateway itself says about turns."""
 
+from typing import Literal
+
 from ...core import Language, Phrase
 from ...core.provider_errors import ProviderError
 from ..conversations.omissions import Part
@@ -10,6 +12,10 @@ NO_SUCH_AGENT = Phrase("there is no agent {id} in the config", "配置中没有�
 FAILING_OVER = Phrase(
     "⚠️ `{failed}` failed, so `{next}` takes over for now: {cause}.",
     "⚠️ `{failed}` 出错，暂时改用 `{next}`：{cause}。",
+)
+SUMMARISED_FOR = Phrase(
+    "⚠️ The conversation has been summarised to fit `{model}`, so the agent may have lost details.",
+    "⚠️ 为了适应 `{model}`，对话已被压缩成摘要，助手可能丢失了一些细节。",
 )
 WAITING_FOR_PROVIDER = Phrase(
     "⏳ The model's provider is not answering. Your messages wait for it for up to an hour, so "
@@ -63,7 +69,8 @@ _LEFT_OUT = Phrase(
     "⚠️ 因为{cause}，助手从现在起看不到{part}。",
 )
 _TOO_LONG_TO_READ = Phrase("the conversation is too long for the model", "对话对模型来说太长了")
-_PARTS: dict[Part, Phrase] = {
+_PARTS: dict[Part | Literal["asides"], Phrase] = {
+    "asides": Phrase("what others posted here before this message", "这条消息之前其他人发的内容"),
     "unanswered": Phrase("what it last left unanswered", "上次没能回答的内容"),
     "pictures": Phrase("the earlier pictures", "之前的图片"),
     "latest": Phrase("the last exchange", "上一轮对话"),
@@ -73,7 +80,7 @@ _PARTS: dict[Part, Phrase] = {
 }
 
 
-def left_out(part: Part, error: ProviderError, language: Language) -> str:
+def left_out(part: Part | Literal["asides"], error: ProviderError, language: Language) -> str:
     """Return the notice that a part of the history has been left out because of an error."""
     cause = _TOO_LONG_TO_READ(language) if error.kind == "overflow" else error.cause(language)
     return _LEFT_OUT(language, part=_PARTS[part](language), cause=cause)

@@ -5,7 +5,7 @@
 | account                 | the next fallback                                                |
 | rate, outage, hang      | the next fallback, and then in a chat a wait for the provider    |
 | overflow                | a summary of the history, and then leaving its older parts out   |
-| refused, bad request    | leaving out what is new, or else what an earlier turn has left   |
+| refused, bad request    | leaving out what is new, or else what the history holds          |
 
 Whichever way the turn ends, it leaves nothing in the history that would fail the next one.
 """
@@ -15,17 +15,19 @@ from dataclasses import replace
 
 import anyio
 
-from ...core import Message
+from ...core import Message, wire
 from ...core.endings import Ending
+from ...core.messages import NO_REPLY
 from ...core.provider_errors import ProviderError
 from ..conversations.omissions import Part, leave_out
 from ..pi.cooldowns import Cooldowns
-from ..pi.errors import AgentRefused
-from ..pi.interface import AgentSession
+from ..pi.errors import AgentRefused, ModelFailed
+from ..pi.interface import AgentOutput, AgentSession
 from ..usage.tracker import SPENT
 from . import phrases
 from .agent_output import NoAnswer
 from .failover import Failover
+from .history_check import error_without_message
 from .outage import OutageWait
 from .replies import ReplyWriter
 from .state import TurnState
@@ -35,7 +37,8 @@ log = logging.getLogger(__name__)
 _CARRY_ON = "Your last step was lost to a fault. Carry on from where the work stands."
 _REMINDERS = {
     NoAnswer.UNFINISHED: (
-        "You stopped without a reply that I can see. Finish the work and answer me, briefly."
+        "You stopped without a reply that I can see. Finish the work and answer me, briefly. "
+        f"If you have sent me the result already, reply with exactly {NO_REPLY}."
     ),
     NoAnswer.TOOL_AS_TEXT: (
         "You wrote a tool call as text, so nothing ran. Make a real tool call, or answer in words."
@@ -77,10 +80,13 @@ class Recovery:
         self._failures: list[tuple[str, ProviderError]] = []
         """The models that have been given up on, each with its error."""
         self._said_before = len(turn.view.replies)
-        self._left_out: list[Part] = []
-        self._has_compacted = False
-        self._failover_notice = self._omission_notice = ""
-        self.has_reminded = False
+        self._suspects: list[Part] | None = None
+        """The parts of the history that have yet to be left out in turn."""
+        self._has_compacted = self._has_reminded = False
+        self._failover_notice = self._asides_notice = ""
+        self._summary_notice = self._omission_notice = ""
+        self.omits_notes = False
+        """Whether the prompt has to go without the notes on background work."""
 
     @property
     def patience(self) -> int:
@@ -90,14 +96,30 @@ class Recovery:
         """Choose the first model, which is a fallback if the session's own has failed lately."""
         await self._failover.begin(may_switch=self._request is not None)
 
-    async def on_output(self, is_whole: bool) -> None:
-        """Tell the person what it took, once the model has begun or has finished a message."""
+    async def see(self, event: AgentOutput) -> None:
+        """Tell the person what it took, once an event shows that the model is answering."""
+        match event:
+            case wire.Retry():
+                self._turn.note_model_failing(True)
+            case wire.CompactionEnd(_, usage) if usage.tokens and self._failover.has_switched:
+                self._summary_notice = phrases.SUMMARISED_FOR(
+                    self._turn.language, model=self._session.model
+                )
+            case wire.TextDelta():
+                await self._tell_of_failover()
+            case wire.AssistantMessage() if not (event.failed or event.aborted):
+                await self._tell_of_failover()
+                # Only now, since a provider may still refuse in the middle of a message.
+                notices = (self._asides_notice, self._summary_notice, self._omission_notice)
+                self._asides_notice = self._summary_notice = self._omission_notice = ""
+                for notice in filter(None, notices):
+                    await self._tell(notice)
+
+    async def _tell_of_failover(self) -> None:
+        self._turn.note_model_failing(False)
         if notice := self._failover_notice:
             self._failover_notice = ""
             self._said_before += await self._tell(notice)
-        if is_whole and (notice := self._omission_notice):  # A refusal can come in mid-message.
-            self._omission_notice = ""
-            await self._tell(notice)
 
     async def _tell(self, notice: str) -> bool:
         if is_watched := self._turn.policy.shows_progress:
@@ -126,25 +148,27 @@ class Recovery:
             cause = problem.value(self._turn.language)
             if step := await self._with_next_model(self._session.model, cause):
                 return step
-        elif not self.has_reminded:
-            self.has_reminded = True
+        elif not self._has_reminded:
+            self._has_reminded = True
             return self._saying(_REMINDERS[problem])
         return self._turn.failure(problem.value(self._turn.language))
 
     async def _after_error(self, error: ProviderError) -> Message | Ending:
         if error.is_about_disk:
             return self._turn.failure(error)
-        # A fallback that rejects what the first model never saw may just be set up wrongly.
-        if error.fails_over or (self._failures and error.kind == "bad_request"):
-            if error.may_pass or error.kind == "account":
-                self._failover.rest_model()
-            self._failures.append((self._session.model, error))
-            model, first = self._failures[0]
-            step = await self._with_next_model(model, first.cause(self._turn.language))
-            return step or await self._after_last_model()
         if error.kind == "overflow":
-            return await self._compacted() or await self._without(_BULK, error)
-        return await self._after_refusal(error)
+            return await self._after_overflow(error)
+        model = self._session.model
+        # A fallback that rejects what the first model never saw may just be set up wrongly.
+        is_doubtful = self._failures and error.kind == "bad_request" and self._suspects is None
+        if not (error.fails_over or (is_doubtful and not await self._outage.is_up(model))):
+            return await self._after_refusal(error)
+        if error.may_pass or error.kind == "account":
+            self._failover.rest_model()
+        self._failures.append((model, error))
+        model, first = self._failures[0]
+        step = await self._with_next_model(model, first.cause(self._turn.language))
+        return step or await self._after_last_model()
 
     # Other models, and waiting
 
@@ -153,6 +177,7 @@ class Recovery:
             return None
         words = {"failed": failed, "cause": cause, "next": self._session.model}
         self._failover_notice = phrases.FAILING_OVER(self._turn.language, **words)
+        self._has_compacted = False
         return await self._again()
 
     async def _after_last_model(self) -> Message | Ending:
@@ -160,59 +185,74 @@ class Recovery:
         outage, failure = self._outage, self._turn.failure(error)
         if error.kind == "bad_request":
             return await self._after_refusal(error)
-        if not (error.may_pass and self._is_untouched):
+        if not self._is_untouched:
             return failure
-        if not outage.may_wait:
-            is_request = (
-                error.status == 500 and self._last_turn_failed and await outage.is_up(model)
-            )
-        elif not (is_request := await outage.only_this_request_fails(model, error)):
+        if error.may_pass and outage.may_wait:
+            if await outage.only_this_request_fails(model, error):
+                return await self._after_refusal(error)
             await self._take_back_turn()
             await outage.pause()
             raise TryLater
-        if is_request and error.status:
-            return await self._without(_SUSPECTS, error)
+        is_suspect = error.may_be_content and error.kind != "hang" and self._last_turn_failed
+        if is_suspect and await outage.is_up(model):
+            return await self._after_refusal(error)
         await self._take_back_turn()  # It may be what makes the provider fail.
         return failure
 
     # Less for the model to read
 
     async def _after_refusal(self, error: ProviderError) -> Message | Ending:
-        has_no_picture = error.is_about_picture and not (self._request and self._request.images)
-        return await self._without(
-            _SUSPECTS if self._last_turn_failed or has_no_picture else [], error
-        )
+        """Try without what came with the message, and then without what may be in the history."""
+        turn, request = self._turn, self._request if self._is_untouched else None
+        if request and (request.overheard or turn.background_notes) and not self.omits_notes:
+            self._request, self.omits_notes = replace(request, overheard=()), True
+            self._asides_notice = phrases.left_out("asides", error, turn.language)
+            return await self._again()
+        if request and self._suspects is None:
+            self._suspects = await self._suspects_for(request, error)
+        return await self._without_next_suspect(error)
 
-    async def _compacted(self) -> Message | None:
-        """Summarise the history, for an overflow that pi did not recognise or could not mend."""
+    async def _suspects_for(self, request: Message, error: ProviderError) -> list[Part]:
+        if error.kind == "hang":  # A long history may only be slow to read.
+            return ["unanswered"]
+        if error.is_about_picture and not request.images:
+            return list(_SUSPECTS)
+        if not self._last_turn_failed:
+            return []
+        await self._again()
+        found = await error_without_message(self._turn, self._session)
+        return list(_SUSPECTS) if found and found.kind == error.kind else []
+
+    async def _after_overflow(self, error: ProviderError) -> Message | Ending:
+        """Summarise the history, where pi did not recognise the error or could not mend it."""
         turn, session = self._turn, self._session
-        if self._has_compacted:
-            return None
-        self._has_compacted = True
-        step = await self._again()
-        try:
-            with turn.control.until_stopped():
-                turn.usage.add(session.model, (await session.compact("")).usage)
-        except AgentRefused as error:
-            log.warning("the history could not be compacted: %s", error)
-            return None
-        if self._is_untouched and not turn.control.ending:  # Later tries start from the summary.
-            turn.conversation.note_other_turn()
-            await turn.conversation.save()
-        return step
+        if not self._has_compacted:
+            self._has_compacted, step = True, await self._again()
+            try:
+                with turn.control.until_stopped():
+                    usage = (await session.compact("")).usage
+                    turn.usage.add(session.model, usage)
+                    await self.see(wire.CompactionEnd(True, usage))
+                return step
+            except AgentRefused as refusal:
+                log.warning("the history could not be compacted: %s", refusal)
+                if isinstance(refusal, ModelFailed) and refusal.error.fails_over:
+                    return await self._after_error(refusal.error)
+        if self._suspects is None:
+            self._suspects = list(_BULK)
+        return await self._without_next_suspect(error)
 
-    async def _without(self, parts: list[Part], error: ProviderError) -> Message | Ending:
-        """Try again without the next of these parts. If none is left, end without what is new."""
+    async def _without_next_suspect(self, error: ProviderError) -> Message | Ending:
+        """Try again without a part of the history. If none is left, end without what is new."""
         turn, conversation = self._turn, self._turn.conversation
         failure, path = turn.failure(error), conversation.history_path
         if not (self._request and self._is_untouched):
             await conversation.close()
             await anyio.to_thread.run_sync(leave_out, path, "unanswered")
             return replace(failure, advice=phrases.LAST_STEP_LEFT_OUT(turn.language))
-        for part in (each for each in parts if each not in self._left_out):
-            self._left_out.append(part)
+        while self._suspects:
             await self._rewind()
-            if await anyio.to_thread.run_sync(leave_out, path, part):
+            if await anyio.to_thread.run_sync(leave_out, path, part := self._suspects.pop(0)):
                 await self._session.reload()
                 self._omission_notice = phrases.left_out(part, error, turn.language)
                 return self._request
@@ -248,7 +288,7 @@ class Recovery:
         await self._rewind()
 
     async def _rewind(self) -> None:
-        self._omission_notice = ""
+        self._summary_notice = self._omission_notice = ""
         await self._turn.conversation.rewind_crashed_turn()
 
     def _saying(self, text: str) -> Message:

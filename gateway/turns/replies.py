@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from ...core import Outcome, Reply, Result
 from ...core.conversation import Progress
+from ...core.endings import Ending
 from ...core.events import Said
-from ...core.messages import well_formed
+from ...core.messages import API, well_formed
 from ..base.errors import exits_as_errors
 from ..base.retry import retry_while_unavailable
 from ..media.outgoing import Packed, pack
@@ -96,7 +97,7 @@ class ReplyWriter:
             outcome=name,
             messages=tuple(reply.text for reply in (*said, *added)),
             seconds=self._live.seconds,
-            error=turn.config.redact(ending.error) if ending and ending.error else None,
+            error=turn.config.redact(error) if (error := self._error_of(ending)) else None,
             usage=turn.usage.total,
             started_tool=turn.progress.started_tool,
             truncated=ending is not None and ending.reason == "truncated",
@@ -104,6 +105,12 @@ class ReplyWriter:
         successor = outcome.successor.message.id if outcome.successor else None
         await self._commit([*replies, *added], result, successor)
         return result
+
+    def _error_of(self, ending: Ending | None) -> str | None:
+        """Return the result's error. The provider's own words are only for a caller of the API."""
+        message = self._turn.message
+        is_for_caller = message.address.channel == API and not message.delegated_by
+        return (ending.error if is_for_caller else ending.cause) if ending else None
 
     async def _commit(
         self, replies: list[Reply], result: Result | None = None, successor: str | None = None

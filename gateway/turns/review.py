@@ -37,7 +37,7 @@ async def review(state: TurnState, reply: Reply) -> Reply:
         reply = reply.suppress("empty")
     if turn.message.background and reply.to == turn.message.address:
         return _in_background(turn, reply)
-    may_repeat = reply.kind == "closing" and not reply.suppressed
+    may_repeat = reply.kind in ("closing", "narration") and not reply.suppressed
     if may_repeat and await in_thread_if_long(partial(_was_delivered, turn), reply.text):
         return reply.suppress("repeat")
     return reply

@@ -44,6 +44,7 @@ class TurnState:
         self._progress = open_turn.pending.progress
         self._request: Message | None = None
         self._notes: tuple[str, ...] = ()
+        self._is_model_failing = False
 
     @property
     def view(self) -> Turn:
@@ -68,6 +69,14 @@ class TurnState:
     def background_notes(self) -> tuple[str, ...]:
         """The notes on background work that the agent was given with the message."""
         return self._notes
+
+    @property
+    def is_model_failing(self) -> bool:
+        """Whether the last model call has failed, and the turn is going to try again."""
+        return self._is_model_failing
+
+    def note_model_failing(self, is_failing: bool) -> None:
+        self._is_model_failing = is_failing
 
     def note_request(self, request: Message) -> None:
         self._request = request

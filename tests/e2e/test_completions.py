@@ -28,7 +28,7 @@ def register_commands(self):
                 for _ in range(copies - 1):
                     tasks.start_soon(completions.text, prompt)
             answer = await completions.text(prompt, pieces.append if form == "stream" else None)
-            return "|".join([*pieces, answer.text])
+            return "|".join([*pieces, answer.text]) + ", cut off" * answer.truncated
         except CompletionFailed as error:
             return f"{error.cause}: {error}"
 
@@ -52,6 +52,8 @@ def test_text_streams_and_json_come_from_a_bare_request_and_are_billed(gateway, 
     model.expect('{"x": "many"}', '{"x": 0} or so.</think>Here:\n```json\n{"x": 3}\n```')
     assert ask(form="json") == "Point(x=3)"
     assert "x: Input should be a valid integer" in model.requests[-1].said[-1]
+    model.expect(Say("never", finish="length"))
+    assert ask() == "never, cut off"
     model.expect("no", "no", "no")
     assert ask(form="json").startswith("malformed: ")
     assert " 0 tokens in" not in gateway.chat("/usage")["reply"]

@@ -52,8 +52,10 @@ def test_progress_note_is_no_answer_but_a_sent_summary_is(gateway, model):
     assert ending(gateway)[0] == "failed"
     model.expect(send("✅ Done"), "")
     assert ending(gateway) == ("answered", ["✅ Done"])
-    model.expect(send("✅ Done"), bash("true"), "", "")
+    model.expect(send("✅ Done"), bash("true"), "", "[NO_REPLY]")
     assert ending(gateway) == ("answered", ["✅ Done"])
+    model.expect(send("Let me look into it."), bash("true"), "", "")
+    assert ending(gateway)[0] == "failed"
 
 
 def test_commentary_is_narration_and_a_failover_notice_is_no_answer(gateway, model):
@@ -88,8 +90,8 @@ def test_loops_and_floods_are_stopped_and_long_work_is_not(gateway, model):
         return ending(gateway)
 
     def write():
-        return Call("write", {"path": "a", "content": str(next(numbers))})
+        return Say("Next.", [Call("write", {"path": "a", "content": str(next(numbers))})])
 
-    assert for_steps(100, write) == ("answered", ["Done."])
+    assert for_steps(100, write) == ("answered", ["Next.", "Done."])
     gateway.configure({"agent": {"stopLoops": False}})
     assert for_steps(25, loops[0][0]) == ("answered", ["Done."])

@@ -92,7 +92,7 @@ def test_what_is_refused_further_back_is_found_and_nothing_is_lost_in_vain(gatew
 
     model.script = lambda request: Fail(400, "Unknown parameter: top_k")
     assert [gateway.chat(text)["outcome"] for text in "ab"] == ["failed", "failed"]
-    model.expect(Fail(400), Say("It begins", finish="refusal"), Fail(401))
+    model.expect(Fail(400), Fail(400), Say("It begins", finish="refusal"), Fail(401))
     assert gateway.chat("b")["messages"][0].startswith("❌")
     model.script = refusing("and now?")
     notice, answer = gateway.chat("c")["messages"]
@@ -105,6 +105,62 @@ def test_what_is_refused_further_back_is_found_and_nothing_is_lost_in_vain(gatew
     assert gateway.chat("f")["messages"] == ["echo: f"]
     assert model.requests[-1].said[1:] == ["e", "f"]
     assert "## Gateway" in model.requests[-1].system and "send_message" in model.requests[-1].tools
+
+
+@pytest.mark.fast
+def test_history_that_is_accepted_by_itself_is_not_blamed(gateway, model):
+    gateway.start().chat("the door code is 4711")
+    model.script = lambda request: Fail(400) if "risky" in request.said[-1] else bash("touch ran")
+    assert [gateway.chat(text)["outcome"] for text in ("risky", "so risky")] == ["failed"] * 2
+    model.script = echo
+    assert gateway.chat("/retry")["messages"] == ["echo: so risky"]
+    assert model.requests[-1].said == ["the door code is 4711", "so risky"]
+    assert not (gateway.workspace / "ran").exists()
+
+
+@pytest.mark.fast
+@pytest.mark.parametrize(
+    "failure", [Fail(403, body="<html>Blocked</html>"), Fail(502), Say("Half", cut=True)]
+)
+def test_content_that_passes_for_another_fault_does_not_wedge(gateway, model, failure):
+    gateway.start().chat("one")
+    model.script = refusing("NOSIOP", failure)
+    assert gateway.chat("NOSIOP")["outcome"] == "failed"
+    model.expect(bash("echo nosiop | tr a-z A-Z"))
+    assert gateway.chat("work")["outcome"] == "failed"
+    assert gateway.chat("two")["messages"][-1] == "echo: two"
+    assert model.requests[-1].said == ["one", "work", "two"]
+
+
+@pytest.mark.fast
+def test_refused_note_or_overheard_line_does_not_cost_the_message(gateway, model, telegram):
+    keys = {"cron": {"enabled": True}, "owners": ["telegram:1001"]}
+    groups = {"telegram": {"groups": {telegram.group: {}}}}
+    connect(gateway, telegram, keys | {"channels": groups})
+    model.expect("The news is poison.")
+    telegram.say("/cron add in 1s news")
+    telegram.wait_for("The news is poison.")
+    model.script = refusing("poison")
+    telegram.say("one")
+    telegram.wait_for("echo: one")
+    telegram.say("two")
+    telegram.wait_for("echo: two")
+    assert sum("does not see what others posted" in text for text in telegram.texts()) == 1
+    telegram.say("poison", group=True)
+    telegram.say("when?", group=True, mention=True)
+    telegram.wait_for("echo: when?", telegram.group)
+
+
+@pytest.mark.fast
+def test_message_that_a_fallback_refuses_is_left_out_too(gateway, model, telegram):
+    use_api(gateway, "openai-completions", failover=True)
+    connect(gateway, telegram, {"agent": {"modelFailover": {"cooldownMs": 1}}})
+    spare = refusing("poison")
+    model.script = lambda request: Fail(503) if request.body["model"] == "main" else spare(request)
+    telegram.say("poison")
+    telegram.wait_for("That message is left out")
+    telegram.say("hello")
+    telegram.wait_for("echo: hello")
 
 
 @on_both_tiers
@@ -130,6 +186,10 @@ def test_overflow_in_words_that_pi_does_not_know_is_compacted_or_cut(gateway, mo
     assert "more than the model can read" in gateway.chat("x" * 4000, "small")["reply"]
     assert gateway.chat("y", "small")["messages"] == ["ok"]
     assert [text[0] for text in model.requests[-1].said[1:]] == ["b", "c", "d", "y"]
+
+    overflow = Fail(400, "Context size has been exceeded.")
+    model.script = lambda request: overflow if request.tools else Fail(503)
+    assert "not available" in gateway.chat("f" * 50_000)["error"]
 
 
 def test_failover_silence_and_usage_hold_on_every_api(gateway, model, release):
@@ -221,6 +281,21 @@ def test_chat_waits_out_an_outage_and_a_restart_with_one_notice(gateway, model, 
     telegram.wait_for("echo: two")
     assert telegram.texts()[2:] == ["echo: one", "echo: two"]
     assert model.requests[-1].said == ["one", "two"]
+
+
+@pytest.mark.fast
+@pytest.mark.parametrize("mode", ["steer", "interrupt"])
+def test_newer_messages_wait_out_an_outage_in_every_mode(gateway, model, telegram, mode):
+    connect(gateway, telegram, {"agent": {"messageMode": mode}})
+    model.script = lambda request: Fail(503)
+    telegram.say("one")
+    telegram.wait_for(WAITING)
+    telegram.say("two")
+    eventually(lambda: gateway.status()["queue"]["waiting"])
+    asked(model, len(model.requests) + 5)
+    model.script = echo
+    telegram.wait_for("echo: two")
+    assert telegram.texts()[1:] == ["echo: one", "echo: two"]
 
 
 @pytest.mark.fast

@@ -9,7 +9,7 @@ from support import bash, write
 
 from pi_gateway.gateway.testing import Fail, Say
 
-WINDOWS = {"tiny": 1024, "8k": 8192, "16k": 16_384, "32k": 32_768, "large": 10**6}
+WINDOWS = {"tiny": 1024, "8k": 8192, "16k": 16_384, "32k": 32_768, "128k": 128_000, "large": 10**6}
 ENGLISH = "Please tell me more about the weather in the hills. " * 23
 CHINESE = "请再讲一讲山里的天气和路况。" * 50
 ANSWER = "It is mild. " * 80 + "The end."
@@ -101,6 +101,25 @@ def test_small_fallback_takes_over_a_long_history_in_a_process_of_its_own(gatewa
     gateway.start({"agent": agent | SANDBOX | {"pool": {"isolation": "process", "min": 0}}})
     assert not summaries_for(gateway, [CHINESE * 6] * 3)
     model.expect(Fail(401, "revoked"))
-    assert gateway.chat("And now?")["messages"][-1] == ANSWER
-    assert 1 <= len(summaries_for(gateway, [ENGLISH] * 10)) <= 3
+    _, notice, answer = gateway.chat("And now?")["messages"]
+    assert "为了适应 `local/8k`" in notice and answer == ANSWER
+    replies = [gateway.chat(ENGLISH)["messages"] for _ in range(10)]
+    assert {each[-1] for each in replies} == {ANSWER} and sum(map(len, replies)) <= 13
     assert server.refused == 0
+
+
+def test_hung_summary_fails_over_and_a_message_is_never_summarised_unread(
+    gateway, model, server, release
+):
+    gateway.start({"agent": {"timeoutMs": 1000, "modelFailover": {"fallbacks": ["p/large"]}}})
+    model.script = lambda request: Say(until=release) if is_summary(request) else server(request)
+    replies = [gateway.chat(ENGLISH * 4)["reply"] for _ in range(4)]
+    assert sum("did not respond" in each for each in replies) == 1
+    assert all(each.endswith(ANSWER) for each in replies)
+
+    model.script = server
+    gateway.configure({"agent": {"timeoutMs": 60_000}})
+    gateway.chat("/model p/128k", "huge")
+    gateway.chat("hello", "huge")
+    assert "That message is left out" in gateway.chat(ENGLISH * 480, "huge")["reply"]
+    assert gateway.chat("hello", "huge")["reply"] == ANSWER

@@ -9,7 +9,7 @@ def calls_until_stopped(steps, *, seconds=0.1, most=5000):
     """Each step is a tool's name, its argument and its result. A result of None is a failure."""
     loops, now = LoopDetector(), 0
     for count, (name, argument, result) in enumerate(itertools.islice(steps, most)):
-        loops.began("id", name, {"x": argument}, now, is_message=name == "send")
+        loops.began("id", name, {"x": argument}, now, {"send": "text", "attach": "file"}.get(name))
         if loops.is_repeating or loops.is_flooding:
             return count
         now += seconds
@@ -26,9 +26,10 @@ def rounds(make):
     [
         (lambda n: [("bash", "ls", "a")], 21),
         (lambda n: [("bash", "date", n)], 81),
-        (lambda n: [("edit", "on", "ok"), ("bash", "test", None), ("edit", "off", "ok")], 23),
-        (lambda n: [("unknown", n, None)], 80),
+        (lambda n: [("edit", "on", "ok"), ("bash", "test", None), ("edit", "off", "ok")], 25),
+        (lambda n: [("unknown", n, None)], 200),
         (lambda n: [("send", "hi", "sent")], 5),
+        (lambda n: [("attach", "a.png", "sent")], 5),
         (lambda n: [("send", n, "sent")], 30),
         (lambda n: [("send", n, "sent"), ("bash", "ls", "a")], 42),
         (lambda n: [("send", "hi", "sent"), ("bash", n, "a")], 10),
@@ -43,6 +44,9 @@ def test_turn_that_gets_nowhere_is_stopped(make, count):
     [
         lambda n: [("edit", n, "ok"), ("bash", "test", None)],
         lambda n: [("send", n, "sent"), ("bash", n, "a")],
+        lambda n: [("attach", n, "sent")],
+        lambda n: [*(("read", each, "same") for each in range(50)), ("edit", n, "ok")],
+        lambda n: [*(("grep", (n, each), None) for each in range(150)), ("edit", n, "ok")],
         lambda n: [("bash", "poll", "busy")] * 15 + [("bash", n, "a")],
     ],
 )

@@ -20,6 +20,8 @@ import { shortened, startOf, tokensIn } from "./tokens.mjs";
 const INSTRUCTION_TOKENS = 600;
 const INPUT_SHARE = 0.7;
 const MOST_REQUESTS = 8;
+/** A slow model may take longer over a summary than the gateway waits for a silent one. */
+const SIGN_OF_LIFE_MS = 1000;
 const REASONING = /^\s*<think>.*?(<\/think>|$)/s;
 
 /**
@@ -88,8 +90,15 @@ function request(sdk, session, job, piece, summary, onUsage) {
   const focus = `Use no more than ${Math.floor(job.length / 2)} words. ${job.instructions ?? ""}`;
   const input = job.scale * (INSTRUCTION_TOKENS + tokensIn(piece + summary + focus));
   /** @type {Pi.AgentSession["agent"]["streamFunction"]} */
-  const stream = async (...call) => {
-    const events = await session.agent.streamFunction(...call);
+  const stream = async (model, context, options) => {
+    let toldAt = 0;
+    const onProviderStreamEvent = () => {
+      if (performance.now() - toldAt < SIGN_OF_LIFE_MS) return;
+      toldAt = performance.now();
+      session.extensionRunner.getUIContext().notify("gateway:summarising");
+    };
+    const watched = { ...options, onProviderStreamEvent };
+    const events = await session.agent.streamFunction(model, context, watched);
     const message = await events.result();
     onUsage(message.usage);
     if (message.stopReason === "length") message.stopReason = "stop";
@@ -120,11 +129,22 @@ function request(sdk, session, job, piece, summary, onUsage) {
  * @param {number} most
  */
 function latestRequest(sdk, session, firstKeptId, most) {
+  const request = summarisedRequest(session, firstKeptId);
+  if (!request) return "";
+  const messages = sdk.convertToLlm(sdk.sessionEntryToContextMessages(request));
+  return `\n\n## Latest Request\n${shortened(sdk.serializeConversation(messages), most)}`;
+}
+
+/**
+ * Return the entry of the person's latest message, if it is among those that are summarised.
+ *
+ * @param {Pi.AgentSession} session
+ * @param {string} firstKeptId
+ */
+export function summarisedRequest(session, firstKeptId) {
   const branch = session.sessionManager.getBranch();
   const at = branch.findLastIndex((each) => "message" in each && each.message.role === "user");
-  if (at < 0 || at >= branch.findIndex(({ id }) => id === firstKeptId)) return "";
-  const messages = sdk.convertToLlm(sdk.sessionEntryToContextMessages(branch[at]));
-  return `\n\n## Latest Request\n${shortened(sdk.serializeConversation(messages), most)}`;
+  return at < branch.findIndex(({ id }) => id === firstKeptId) ? branch[at] : undefined;
 }
 
 /** @type {<T extends Record<string, any>>(one: T, other: T) => T} */

@@ -6,7 +6,7 @@
 import { realpathSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { budgets, isSmall, withRoomToAnswer } from "./budgets.mjs";
-import { summarise, transcriptOf } from "./summary.mjs";
+import { summarise, summarisedRequest, transcriptOf } from "./summary.mjs";
 import { firstWithin, shortened, sum, tokensIn, tokensInMessages } from "./tokens.mjs";
 
 /** @import * as Pi from "@earendil-works/pi-coding-agent" */
@@ -242,6 +242,10 @@ class ContextWindow {
       why,
     ) => {
       const model = this.#model;
+      const isUnread = why !== "manual" && this.#history.at(-1)?.role === "user";
+      if (isUnread && summarisedRequest(session, preparation.firstKeptEntryId)) {
+        throw new Error(MESSAGE_TOO_LONG);
+      }
       const { reserve, summary: length } = this.#budgets(model);
       // Even a large window may be too small for the history of a larger one.
       const fits = () => tokensIn(transcriptOf(sdk, preparation)) < model.contextWindow - reserve;

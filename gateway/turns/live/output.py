@@ -75,7 +75,9 @@ class LiveOutput:
         """Show a status. Nothing is even worded unless somebody would see it."""
         turn = self._turn
         chat = self._chat if self._chat and self._chat.edits else None
-        if self._is_waiting or not (turn.view.streams and (chat or turn.feed.watchers)):
+        if self._is_waiting and turn.is_model_failing:
+            return
+        if not (turn.view.streams and (chat or turn.feed.watchers)):
             return
         activity = Activity(kind, turn.config.mask.within(facts), milestone)
         wording = await turn.hooks.first("format_status", turn=turn.view, activity=activity)
@@ -100,14 +102,11 @@ class LiveOutput:
             await self.emit_state(ending.outcome if ending else "completed")
 
     def wait_for_model(self) -> None:
-        """Show no status until ``model_is_back``, or each failed try would ring the phone."""
+        """Show no status while the model is failing, or each failed try would ring the phone."""
         self._is_waiting = True
         self._statuses.flush()
         if self._chat:
             self._chat.clear_status()
-
-    def model_is_back(self) -> None:
-        self._is_waiting = False
 
     def flush_statuses(self) -> None:
         """Show the pending statuses as they are, because a reply is next."""
