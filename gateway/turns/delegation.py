@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import anyio
 
-from ...core import Address, Delta, Message, Refused, Said
+from ...core import Address, Delta, Message, Refused, Result, Said
 from ...core.agents import colleagues_for
 from ...core.messages import API
 from ..pi.interface import AgentSession, ToolAnswer
@@ -40,17 +40,18 @@ class Delegator:
         self._places = self._places or anyio.Semaphore(limits.max_concurrent)
         try:
             async with self._places:
-                feed = await self._run(self._message(request), seconds)
+                result, so_far = await self._run(self._message(request), seconds)
         except Refused as refusal:
             return ToolAnswer(error=str(refusal))
-        if result := feed.result:
+        if result:
             error = None if result.truncated else result.error  # Its text says that it is cut off.
             return ToolAnswer("\n\n".join(result.messages) or "(it said nothing)", error)
-        partial = _so_far(feed) if limits.on_timeout == "return-partial" else ""
+        partial = so_far if limits.on_timeout == "return-partial" else ""
         late = f"{request.agent} did not finish within {seconds:g} s"
         return ToolAnswer(f"{late}. So far:\n{partial}") if partial else ToolAnswer(error=late)
 
-    async def _run(self, message: Message, seconds: float) -> Feed:
+    async def _run(self, message: Message, seconds: float) -> tuple[Result | None, str]:
+        """Return the turn's result, or else what it had said when its time was up."""
         try:
             feed = await self._inbox.accept(message)
             with (
@@ -59,7 +60,7 @@ class Delegator:
                 anyio.move_on_after(seconds),
             ):
                 await feed.ended()
-            return feed
+            return feed.result, _so_far(feed)  # Stopping it will take its preview back.
         finally:
             with anyio.CancelScope(shield=True), suppress(StoreUnavailable):
                 await self._inbox.stop(message.id)

@@ -196,7 +196,8 @@ class Recovery:
         is_suspect = error.may_be_content and error.kind != "hang" and self._last_turn_failed
         if is_suspect and await outage.is_up(model):
             return await self._after_refusal(error)
-        await self._take_back_turn()  # It may be what makes the provider fail.
+        if error.may_pass or error.may_be_content:
+            await self._take_back_turn()  # It may be what makes the provider fail.
         return failure
 
     # Less for the model to read
