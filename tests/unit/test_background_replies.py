@@ -1,13 +1,16 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from pi_gateway.core import Address, Background, Message, Reply, Turn
+from pi_gateway.core.text.secret_mask import SecretMask
 from pi_gateway.gateway.plugin_host.hooks import Hooks, Implementer
 from pi_gateway.gateway.turns.review import review
 from pi_gateway.plugins import concise_mode, heartbeat, no_reply
 
 CHAT = Address("api", "inbox")
+CONFIG = SimpleNamespace(mask=SecretMask([]))
 
 
 @pytest.mark.anyio
@@ -35,6 +38,7 @@ async def test_background_turn_delivers_every_alert_and_no_progress(sent, closin
         *(("sent", t) for t in sent),
         ("closing", closing),
     ]:
-        reply = await review(hooks, turn, Reply(kind, text, CHAT))
+        state = SimpleNamespace(hooks=hooks, view=turn, config=CONFIG)
+        reply = await review(state, Reply(kind, text, CHAT))
         turn = replace(turn, replies=(*turn.replies, reply))
     assert [reply.text for reply in turn.delivered] == delivered
