@@ -1,10 +1,10 @@
 """A job's stored state, and the error that refuses a change to a job."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from ...core import Phrase
 from .settings import Job
@@ -36,15 +36,33 @@ class JobEntry(BaseModel):
     """The id of the non-owner who created the job. Empty if an owner did."""
     obstacle: str = ""
     """Why the job could not run when it was last due. Empty if it could."""
-    used_tools: bool | None = None
-    """Whether the agent used tools the last time that it did the job. None until it has."""
+    is_work: bool | None = None
+    """Whether its runs have shown it to be work or a reminder. None until one has."""
+    was_silent: bool = False
+    """Whether a run has ever ended in silence, which a reminder never does."""
+    is_kept: bool = False
+    """Whether its last run is yet to succeed, so that it is not deleted though it is over."""
     reminded_of: float | None = None
     """The latest due time for which the job's own words were sent in place of a run."""
 
+    @model_validator(mode="after")
+    def _presume_old_job_is_work(self) -> Self:
+        # Version 0.1.0 did not record what the runs of a job showed.
+        has_repeated = self.last_message and self.job.schedule.kind != "at"
+        if has_repeated and "is_work" not in self.model_fields_set:
+            self.is_work = True
+        return self
+
     @property
     def does_work(self) -> bool:
-        """Whether the job is taken for the agent's work, rather than for a reminder."""
-        return self.in_config if self.used_tools is None else self.used_tools
+        """Whether the job is taken for the agent's work, so that its words are never sent."""
+        return self.was_silent or (self.in_config if self.is_work is None else self.is_work)
+
+    @property
+    def is_disposable(self) -> bool:
+        """Whether the job is over, and is to be deleted."""
+        is_over = self.due is None and not self.is_kept
+        return is_over and self.job.delete_after_run and not self.in_config
 
     @property
     def active(self) -> bool:
@@ -53,8 +71,11 @@ class JobEntry(BaseModel):
     def remember_runs_of(self, old: "JobEntry") -> None:
         """Keep what is known of the runs of an earlier definition of this job."""
         self.last_message, self.reminded_of = old.last_message, old.reminded_of
+        self.is_kept = old.is_kept
         if old.job.payload == self.job.payload:
-            self.used_tools = old.used_tools
+            self.is_work, self.was_silent = old.is_work, old.was_silent
+        elif old.does_work:
+            self.is_work = True
 
     def format_time(self, instant: float | None) -> str:
         """Format an instant in the job's time zone, or return "-" if there is none."""

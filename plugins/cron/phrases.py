@@ -6,6 +6,14 @@ MISSED = Phrase(
     "⚠️ The job `{id}` was due at {when} and missed its run: {text}",
     "⚠️ 定时任务 `{id}` 应在 {when} 执行，但已错过：{text}",
 )
+MISSED_WORK = Phrase(
+    "⚠️ The job `{id}` was due at {when} and missed its run. `/cron run {id}` runs it now.",
+    "⚠️ 定时任务 `{id}` 应在 {when} 执行，但已错过。发送 `/cron run {id}` 可以立即执行。",
+)
+KEPT = Phrase(
+    "The job is kept: `/cron run {id}` runs it again, and `/cron remove {id}` removes it.",
+    "任务已保留：发送 `/cron run {id}` 可以重新执行，`/cron remove {id}` 可以删除。",
+)
 UNFINISHED = Phrase("⚠️ `{id}` did not finish: {cause}", "⚠️ `{id}` 未能完成：{cause}")
 USAGE = Phrase(
     "- `/cron add at 09:00 TEXT`, `at 2027-03-01T09:00` or `in 20m`\n- `/cron add every 2h TEXT`\n"

@@ -19,7 +19,7 @@ from ...core import (
 )
 from . import phrases
 from .entries import JobEntry, JobError
-from .reminders import Reminders, WatchedRun, words_of
+from .reminders import Findings, Reminders, WatchedRun, words_of
 from .runs import prune_runs, read_runs, run_key
 from .settings import MAX_GUEST_JOBS, MAX_JOBS, CronSettings, Job
 
@@ -139,17 +139,25 @@ class Scheduler:
     async def _run_and_watch(self) -> None:
         try:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self._reminders.watch, self._note_tool_use)
+                tasks.start_soon(self._reminders.watch, self._learn)
                 await self._run_loop()
         except ExceptionGroup as group:  # So that an outage of the store is logged as one.
             raise group.exceptions[0] from None
 
     @_locked
-    async def _note_tool_use(self, id: str, used_tools: bool) -> None:
-        for entry in await self._entries():
-            if entry.job.id == id and entry.used_tools != used_tools:
-                entry.used_tools = used_tools
-                await self._save(entry)
+    async def _learn(self, findings: Findings) -> None:
+        if not (stored := await self._storage.get(f"job/{findings.job_id}")):
+            return
+        entry = JobEntry.model_validate(stored)
+        entry.was_silent |= findings.was_silent
+        if findings.is_work is not None:
+            entry.is_work = findings.is_work
+        if findings.is_done and findings.message_id == entry.last_message:
+            entry.is_kept = False
+        if entry.is_disposable:
+            await self._delete(entry.job.id)
+        elif entry.to_json() != stored:
+            await self._save(entry)
 
     def _wake(self, payload: object = None) -> None:
         self._reminders.wake()
@@ -181,7 +189,7 @@ class Scheduler:
                 log.warning("the job %s has to wait: %s", entry.job.id, refusal)
                 times.append(self.now() + _RETRY_SECONDS)
                 continue
-            if entry.job.delete_after_run and entry.due is None and not entry.in_config:
+            if entry.is_disposable:
                 await self._delete(entry.job.id)
         return min(times)
 
@@ -234,13 +242,21 @@ class Scheduler:
 
     async def _remind(self, entry: JobEntry, due: float) -> None:
         """Send a job's own words for a run that cannot begin, if it may be a reminder."""
-        if (words := words_of(entry.job)) and not entry.does_work and entry.reminded_of != due:
-            await self._reminders.send(await self._address(entry.job), words)
+        if entry.reminded_of != due and await self._may_be_reminder(entry):
+            await self._reminders.send(await self._address(entry.job), words_of(entry.job))
             entry.reminded_of = due
+
+    async def _may_be_reminder(self, entry: JobEntry) -> bool:
+        """Return whether a job's own words may be sent to its chat."""
+        if entry.does_work or not words_of(entry.job):
+            return False
+        return not await self._reminders.has_worked(entry.last_message)
 
     async def _fire(self, entry: JobEntry, due: float) -> None:
         """Submit a job's message, storing the job's state and the run's record with it."""
         job, words = entry.job, words_of(entry.job)
+        does_work, is_last = not await self._may_be_reminder(entry), entry.due is None
+        is_watched = bool(words) or is_last
         seconds = (job.timeout_ms or self._settings.timeout_ms) / 1000
         message = Message(
             id=f"cron:{job.id}:{due:.3f}",
@@ -254,21 +270,23 @@ class Scheduler:
                 label=job.id,
                 for_owner=not entry.guest,
                 delivers=job.route.mode == "announce",
-                reports_failure=not words,  # Reminders does, together with the words.
+                reports_failure=not is_watched,  # Reminders does, with more to say.
                 seconds=seconds,
                 remembered_turns=None if job.session_key else 10,
             ),
         )
-        entry.last_message = message.id
+        entry.last_message, entry.is_kept = message.id, is_last
         run: dict[str, Any] = {"due": due, "status": "started", "messageId": message.id}
         storing = {f"job/{job.id}": entry.to_json(), run_key(job.id, due): run}
-        if words:
+        if is_watched:
             watched = WatchedRun(
                 job_id=job.id,
                 chat=str(message.address),
                 words=words,
-                does_work=entry.does_work,
+                does_work=does_work,
                 reminded=entry.reminded_of == due,
+                language=language_of(job.payload.text),
+                is_last=is_last,
             )
             storing |= self._reminders.record(message.id, watched)
         if not await self._context.submit(message, storing):
@@ -280,8 +298,10 @@ class Scheduler:
     async def _report_miss(self, entry: JobEntry, due: float) -> None:
         job, when = entry.job, entry.format_time(due)
         log.warning("the job %s missed its run at %s", job.id, when)
+        may_quote = await self._may_be_reminder(entry)
+        entry.is_kept = entry.due is None and not may_quote
         if chat := await self._chat(job):
-            text = phrases.MISSED(
+            text = (phrases.MISSED if may_quote else phrases.MISSED_WORK)(
                 language_of(job.payload.text),
                 id=job.id,
                 when=when,

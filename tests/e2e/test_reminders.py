@@ -1,5 +1,8 @@
 """A reminder's own words arrive when the agent cannot word it, and only once when it can."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 from support import asked, bash
 
@@ -127,3 +130,74 @@ def test_job_that_uses_tools_may_take_its_time_and_then_begin_late(gateway, mode
         release.clear()
         model.expect(Say("Still fine.", until=release))
     assert told(gateway) == ["Fine.", "Still fine."]
+
+
+def run_at(gateway, hour):
+    """Let the job fall due, and return its run's status once the plugin has dealt with its end."""
+    count = len(runs(gateway))
+    gateway.set_time(f"2027-03-01T{hour:02}:00Z")
+    eventually(lambda: len(runs(gateway)) > count and runs(gateway)[0] != "running")
+    watched = "SELECT 1 FROM storage WHERE key LIKE 'reminder/%'"
+    gateway.advance_until(lambda: not sql(gateway, watched), step=0.25)
+    return runs(gateway)[0]
+
+
+def sql(gateway, statement):
+    with closing(sqlite3.connect(gateway.home / "store/gateway.db")) as db, db:
+        return db.execute(statement).fetchall()
+
+
+@pytest.mark.parametrize(
+    ("text", "earlier", "last"),
+    [
+        ("Check hunter2", [bash("true"), "Fine.", "Fine, as before."], []),
+        ("Check hunter2", ["[NO_REPLY]", "⏰ It changed."], []),
+        ("Check hunter2", [], [bash("true")]),
+        ("Check hunter2, or else NO_REPLY", [], []),
+    ],
+    ids=["used a tool", "was silent", "starts a tool", "names the token"],
+)
+def test_work_never_sends_its_words(gateway, model, text, earlier, last):
+    add(gateway, text, "every")
+    model.expect(*earlier, *last)
+    model.script = lambda request: Fail(400, "no")
+    hours = iter(range(9, 20))
+    while run_at(gateway, next(hours)) != "failed":
+        pass
+    gateway.configure({"budget": {"dailyTokens": 1}})
+    model.expect("Spent.")
+    gateway.chat("spend it")
+    assert run_at(gateway, next(hours)) == "skipped"
+    assert "did not finish" in str(told(gateway)) and "hunter2" not in str(told(gateway))
+
+
+def test_job_that_ran_under_the_first_release_is_work_until_a_run_shows_otherwise(gateway, model):
+    add(gateway, "Drink", "every")
+    model.script = lambda request: Fail(400, "no")
+    model.expect("⏰ Drink up.")
+    run_at(gateway, 9)
+    gateway.stop()
+    old = "json_remove(value, '$.is_work', '$.was_silent', '$.is_kept', '$.reminded_of')"
+    sql(gateway, f"UPDATE storage SET value = {old} WHERE key = 'job/job'")
+    gateway.start()
+    assert run_at(gateway, 10) == "failed"
+    model.expect("⏰ Drink up.")
+    assert [run_at(gateway, hour) for hour in (11, 12)] == ["answered", "failed"]
+    assert [text.startswith("⏰") for text in told(gateway)] == [True, False, True, True]
+
+
+@pytest.mark.parametrize("is_missed", [False, True])
+def test_one_time_work_is_kept_until_it_has_been_done(gateway, model, is_missed):
+    gateway.chat("/cron add in 1h Rotate hunter2" + ", then NO_REPLY" * is_missed, "inbox")
+    (id,) = [job["id"] for job in gateway.http.get(JOBS).json()["jobs"]]
+    model.script = lambda request: Fail(400, "no") if request.results else bash("true")
+    gateway.set_time(f"2027-03-01T{12 if is_missed else 9:02}:00Z")
+    gateway.advance_until(lambda: f"/cron run {id}" in told(gateway)[-1], step=0.25)
+    assert "hunter2" not in str(told(gateway))
+    gateway.stop()
+    assert "hunter2" in gateway.start().chat("/cron list", "inbox")["reply"]
+    model.expect("Rotated.")
+    gateway.set_time("2027-03-01T13:00Z")
+    gateway.chat(f"/cron run {id}", "inbox")
+    gateway.advance_until(lambda: not gateway.http.get(JOBS).json()["jobs"], step=0.25)
+    assert "Rotated." in told(gateway)
