@@ -11,7 +11,17 @@ from typing import Any, TypeVar
 import anyio
 import pluggy
 
-from ...core import Handler, Message, PluginSettings, Reply, Result, Turn, Wording, hookspecs
+from ...core import (
+    ConversationError,
+    Handler,
+    Message,
+    PluginSettings,
+    Reply,
+    Result,
+    Turn,
+    Wording,
+    hookspecs,
+)
 from ..base.errors import exits_as_errors
 from ..base.retry import retry_while_unavailable
 from ..store import StoreUnavailable
@@ -20,6 +30,9 @@ from .threads import HookThreads, SetAside
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+
+unavailable = partial(ConversationError, "unavailable")
+"""Makes the error with which a command or a handler fails its turn for a stated reason."""
 
 _FAILED = object()
 # What each hook may return besides None. Anything else would be stored or used further on, where
@@ -61,7 +74,7 @@ class Implementer:
     threads: defaultdict[str, HookThreads] = field(
         default_factory=lambda: defaultdict(HookThreads), compare=False
     )
-    """For each of its sync hooks."""
+    """For each of its sync hooks, commands and tools."""
 
 
 def check_hooks(implementer: Implementer) -> None:
@@ -149,10 +162,11 @@ class Hooks:
 
     async def claim(self, message: Message) -> Handler | None:
         """Return the handler of the first plugin that answers a message in the agent's place."""
-        handler: Handler | None = await self.on(message.address.channel).first(
-            "claim_message", message=message
-        )
-        return handler
+        for impl in self.on(message.address.channel).implementations("claim_message"):
+            handler = await self._call("claim_message", impl, {"message": message})
+            if callable(handler):
+                return self._threads[impl.plugin_name]["its handler"].bounded(handler, unavailable)
+        return None
 
     async def permit(self, hook: str, **offered: object) -> bool:
         """Return whether nobody objects. Access is at stake, so a failure is an objection.

@@ -3,16 +3,16 @@
 import logging
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
 
-from ...core import AgentTool, Channel, ChatCommand, PluginContext, Route
+from ...core import AgentTool, Channel, ChatCommand, PluginContext, Route, TaskFailed
 from ...core.config.loading import Config
 from ..base.tasks import StoppableTask, keep_running
-from .hooks import Hooks, Implementer, check_hooks, invoke
+from .hooks import Hooks, Implementer, check_hooks, invoke, unavailable
 
 log = logging.getLogger(__name__)
 
@@ -81,12 +81,16 @@ class PluginHost:
             cause = str(error) or type(error).__name__
             raise config.error(plugin.key, f"the plugin cannot start: {cause}") from error
         hooks = Hooks([implementer], config.settings.plugins.hook_timeout_ms / 1000)
+        channels = await _registered(hooks, id, "register_channels", Channel)
+        commands = await _registered(hooks, id, "register_commands", ChatCommand)
+        tools = await _registered(hooks, id, "register_tools", AgentTool)
+        threads = implementer.threads
         return LoadedPlugin(
             implementer,
             hooks,
-            await _registered(hooks, id, "register_channels", Channel),
-            await _registered(hooks, id, "register_commands", ChatCommand),
-            await _registered(hooks, id, "register_tools", AgentTool),
+            channels,
+            [replace(c, run=threads[f"/{c.name}"].bounded(c.run, unavailable)) for c in commands],
+            [replace(t, run=threads[f"tool {t.name}"].bounded(t.run, TaskFailed)) for t in tools],
             await _registered(hooks, id, "register_routes", Route),
             await _registered(hooks, id, "register_services", object),
         )

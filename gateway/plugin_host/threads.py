@@ -1,4 +1,4 @@
-"""The threads in which one sync hook of one plugin runs."""
+"""The threads in which one sync hook, command or tool of one plugin runs."""
 
 import inspect
 import threading
@@ -7,9 +7,15 @@ from typing import Any
 
 import anyio
 
+from ...core import Phrase, Turn
+
 MAX_STUCK = 3
 
 _AT_ONCE = 32
+_SET_ASIDE = Phrase(
+    "its earlier calls have not returned, so it is set aside until they do",
+    "之前的调用还没有返回，在返回之前暂停使用",
+)
 
 
 class SetAside(Exception):
@@ -32,7 +38,23 @@ class HookThreads:
     def is_set_aside(self) -> bool:
         return sum(each.locked() for each in self._given_up) >= MAX_STUCK
 
-    async def run(self, hook: Callable[..., Any], /, **arguments: object) -> Any:
+    def bounded(
+        self, handler: Callable[..., Any], failure: Callable[[str], Exception]
+    ) -> Callable[..., Any]:
+        """Return a sync command, tool or handler as one that runs here, and an async one as it is.
+
+        While it is set aside, a call raises ``failure`` with the reason in the turn's language.
+        """
+
+        async def run(turn: Turn, *values: object) -> Any:
+            try:
+                return await self.run(handler, turn, *values)
+            except SetAside:
+                raise failure(_SET_ASIDE(turn.language)) from None
+
+        return handler if inspect.iscoroutinefunction(handler) else run
+
+    async def run(self, hook: Callable[..., Any], /, *values: object, **arguments: object) -> Any:
         """Call the hook in a thread, and return its result. Raises SetAside."""
         running = threading.Lock()
 
@@ -40,7 +62,7 @@ class HookThreads:
             if self.is_set_aside:
                 raise SetAside
             with running:
-                return hook(**arguments)
+                return hook(*values, **arguments)
 
         try:
             result = await anyio.to_thread.run_sync(
