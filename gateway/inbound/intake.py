@@ -109,13 +109,20 @@ class Intake:
 
     async def _submit(self, incoming: Incoming) -> None:
         sender, message = incoming.sender, self._message(incoming)
-        if sender.group:
-            if not self._is_addressed_to_us(incoming, message):
-                await group_context.note(self._store, incoming)
-                return
-            if not self._inbox.is_for_gateway(message):
-                overheard = await group_context.recall(self._store, sender.address)
-                message = replace(message, overheard=overheard)
+        if sender.group and not self._is_addressed_to_us(incoming, message):
+            await group_context.note(self._store, incoming)
+            return
+        try:
+            await self._submit_addressed(sender, message)
+        except (Refused, StoreUnavailable):
+            self._inbox.note_refused(message)
+            raise
+        self._inbox.stops.refused.forget(message.id)
+
+    async def _submit_addressed(self, sender: Sender, message: Message) -> None:
+        if sender.group and not self._inbox.is_for_gateway(message):
+            overheard = await group_context.recall(self._store, sender.address)
+            message = replace(message, overheard=overheard)
         try:
             await self._note_sender(sender, message)
         except StoreUnavailable:

@@ -109,17 +109,16 @@ class Outbox:
         await sender.run()
         self._unstored.remove(sender)
 
-    async def cancel_long_replies(self, chat: Address, conversation: str) -> bool:
-        """Send no more of the texts, for a chat or from a conversation, that take several messages.
+    async def cancel_long_replies(self, chosen: Callable[[OutboxItem], bool]) -> list[OutboxItem]:
+        """Send no more of the chosen texts that take several messages, and return those.
 
-        Return whether there were any. Shorter ones, such as a reminder that is waiting, still go.
+        Shorter ones, such as a reminder that is waiting, still go.
         """
         try:
             items = await self._store.outgoing()
         except StoreUnavailable:
             items = [each.item for each in self._deliveries.values()]
-        theirs = [each for each in items if each.to == chat or each.conversation == conversation]
-        cancelled = [each for each in theirs if await self._is_long(each)]
+        cancelled = [each for each in items if chosen(each) and await self._is_long(each)]
         for item in cancelled:
             if delivery := self._deliveries.get(item.key):
                 delivery.is_cancelled = True
@@ -127,7 +126,7 @@ class Outbox:
             await self._forget(cancelled)  # This is also how another daemon learns of it.
         except StoreUnavailable:
             self._tasks.start_soon(self._forget_later, cancelled)
-        return bool(cancelled)
+        return cancelled
 
     async def _is_long(self, item: OutboxItem) -> bool:
         channel = self._outlets.channels.get(item.to.origin)

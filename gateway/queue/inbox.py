@@ -77,7 +77,7 @@ class Inbox:
         self._questions = questions
         self._turns = turns
         self._coordinator = coordinator
-        self.stops = Stops(tasks, store, outbox, turns, coordinator)
+        self.stops = Stops(tasks, store, outbox, turns, coordinator, lambda: self._draining)
         self._draining = False
         self._running_count = 0
         self._turn_returned = Signal()
@@ -110,6 +110,9 @@ class Inbox:
             hooks = config.hooks.on(message.address.channel)
             if not await hooks.permit("admit_message", message=message):
                 raise Refused("denied", DENIED(language_of(message.text)))
+            if self.stops.refused.is_dropped(message.id):
+                pending = replace(pending, ending=(dropped := Ending("dropped")))
+                await self._store.save_stops({message.id: dropped})
             immediate = self._is_immediate(pending)
             is_command = bool(pending.change or config.find_command(message.text))
             refusal = partial(self._refusal, message, immediate)
@@ -131,6 +134,10 @@ class Inbox:
                 return None
         # What has filled the disk may be the very tool that the person wants to stop.
         return await self.stops.run_unstored(message, drop_waiting=stop.kind == "stop-all")
+
+    def note_refused(self, message: Message) -> None:
+        """Remember a message that its platform will bring again, so that a stop can reach it."""
+        self.stops.refused.add(_routed(message, self._config()))
 
     def stop_in(self, message: Message) -> Change | None:
         """Return the stop that a message asks for, if it is the gateway's own /stop command."""

@@ -26,6 +26,20 @@ STOPPED_WITH_WAITING = Phrase(
     "正在停止。还有 {count} 条消息在排队，`/stop all` 可以一并取消。",
 )
 REPLY_CANCELLED = Phrase("⏹ No more of that reply will be sent.", "⏹ 那条回复的其余部分不再发送。")
+OUTPUT_CANCELLED = Phrase(
+    "⏹ No more will be sent of the message that begins: {text}",
+    "⏹ 这条消息的其余部分不再发送：{text}",
+)
+REFUSED_DROPPED = Phrase(
+    "⏹ Earlier messages that could not be accepted yet: {count}. They will not run, unless the "
+    "gateway restarts before they arrive again.",
+    "⏹ 之前有 {count} 条消息尚未能接收。它们不会执行，除非网关在它们再次送达之前重启。",
+)
+REFUSED_WILL_RUN = Phrase(
+    "⚠️ Earlier messages that could not be accepted yet: {count}. They will still run when they "
+    "arrive again.",
+    "⚠️ 之前有 {count} 条消息尚未能接收。它们再次送达时仍会执行。",
+)
 STOP_NOT_STORED = Phrase(
     "⚠️ The gateway cannot store anything right now; its disk may be full. If it restarts before "
     "that is mended, it will have forgotten this stop.",

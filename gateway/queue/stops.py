@@ -1,11 +1,11 @@
 """Stopping turns, and the long replies that they have left on their way."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from anyio.abc import TaskGroup
 
-from ...core import Language, Message, Result
+from ...core import Language, Message, Result, escaped
 from ...core.endings import Ending
 from ...core.language import language_of
 from ...core.messages import API
@@ -16,8 +16,10 @@ from . import phrases
 from .coordinator import Coordinator, QueueEntry, entries_of
 from .feed import Feed
 from .open_turns import OpenTurns
+from .refused import RefusedMessages
 
 _REMEMBERED = 1000
+_QUOTED_CHARACTERS = 60
 
 
 class Stops:
@@ -34,12 +36,15 @@ class Stops:
         outbox: Outbox,
         turns: OpenTurns,
         coordinator: Coordinator,
+        is_draining: Callable[[], bool],
     ) -> None:
         self._tasks = tasks
         self._store = store
         self._outbox = outbox
         self._turns = turns
         self._coordinator = coordinator
+        self._is_draining = is_draining
+        self.refused = RefusedMessages()
         self._unstored: dict[str, Ending] = {}
         self.unstored_commands: dict[str, Feed] = {}
         """The latest stop commands that could not be stored, by id. A repeat must stop nothing."""
@@ -65,25 +70,54 @@ class Stops:
         # The first in the queue counts as running, even in the moment before it is picked up.
         if target := next((each.message for each in entries), None):
             endings.setdefault(target.id, Ending("stopped"))
+        on_refused = self._drop_refused(command, language) if drop_waiting else []
         is_stored = not endings or await self._stop(endings) is not None
-        was_cancelled = await self._outbox.cancel_long_replies(here, command.session_key)
-        lines = [phrases.REPLY_CANCELLED(language)] if was_cancelled else []
+        lines = await self._cancel_replies(command, target, language)
         if left := sum(each.id not in endings for each in waiting):
             lines.append(phrases.STOPPED_WITH_WAITING(language, count=left))
         # In its own chat, the stopped turn's notice is answer enough, once that can be stored.
         elif target and (here != target.address or here.channel == API or not is_stored):
             lines.append(phrases.STOPPING(language))
-        elif not (target or was_cancelled):
+        elif not (target or lines):
             lines.append(phrases.NOTHING_RUNNING(language))
         if not is_stored:
             lines.append(phrases.STOP_NOT_STORED(language))
-        return "\n".join(lines)
+        return "\n".join(lines + on_refused)
+
+    def _drop_refused(self, command: Message, language: Language) -> list[str]:
+        """Drop the messages that the platform will bring again, and return what to say of them."""
+        if not (ids := self.refused.waiting_before(command)):
+            return []
+        if self._is_draining():  # They will come to another process.
+            return [phrases.REFUSED_WILL_RUN(language, count=len(ids))]
+        self.refused.drop(ids)
+        return [phrases.REFUSED_DROPPED(language, count=len(ids))]
+
+    async def _cancel_replies(
+        self, command: Message, target: Message | None, language: Language
+    ) -> list[str]:
+        """Cancel the long replies of what is being stopped, and return what to say of them.
+
+        An owner who has nothing else to stop cancels whatever else is long and bound for the chat.
+        """
+        cancel, conversations = self._outbox.cancel_long_replies, {command.session_key}
+        if target and (command.owner or not target.background):
+            conversations.add(target.session_key)
+        if await cancel(lambda item: item.conversation in conversations):
+            return [phrases.REPLY_CANCELLED(language)]
+        if target or not command.owner:
+            return []
+        others = await cancel(lambda item: item.to == command.address)
+        starts = (" ".join(each.text[:_QUOTED_CHARACTERS].split()) for each in others)
+        return [phrases.OUTPUT_CANCELLED(language, text=escaped(each)) for each in starts]
 
     async def run_unstored(self, command: Message, *, drop_waiting: bool) -> Feed:
         """Carry out and answer a stop command that could not be stored. It gets no turn."""
         language = command.language or language_of(command.text, await self._language_of(command))
         text = await self.stop_conversation(command, language, drop_waiting=drop_waiting)
         text = text or phrases.STOPPING(language)
+        if not drop_waiting and (refused := self.refused.waiting_before(command)):
+            text += f"\n{phrases.REFUSED_WILL_RUN(language, count=len(refused))}"
         if command.address.channel != API:
             self._outbox.post_unstored(command.address, text)
         if len(self.unstored_commands) >= _REMEMBERED:

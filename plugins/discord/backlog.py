@@ -33,6 +33,12 @@ class _Entry:
         text = self.item.text if isinstance(self.item, Incoming) else self.item.get("content")
         return "/stop" in str(text).lower()
 
+    @property
+    def channel_id(self) -> str:
+        if isinstance(self.item, Incoming):
+            return self.item.sender.address.thread or self.item.sender.address.chat
+        return str(self.item.get("channel_id"))
+
 
 class Backlog:
     """The queue of messages and commands that the gateway has not accepted yet.
@@ -80,10 +86,16 @@ class Backlog:
             try:
                 await self._take_next_step(link)
             except Refused:
-                for entry in [each for each in self._waiting if each.may_be_stop]:
+                for entry in self._stops_and_their_messages():
                     with suppress(Refused):
                         await self._deliver_entry(entry, link, in_order=False)
                 await anyio.sleep(_REFUSED_SECONDS)
+
+    def _stops_and_their_messages(self) -> list[_Entry]:
+        """Return the stops, each after the earlier messages of its chat, which it may drop."""
+        waiting = list(enumerate(self._waiting))
+        last_stops = {each.channel_id: index for index, each in waiting if each.may_be_stop}
+        return [each for index, each in waiting if index <= last_stops.get(each.channel_id, -1)]
 
     async def _take_next_step(self, link: Link) -> None:
         if gaps := self._gaps:

@@ -62,7 +62,7 @@ class Cursors:
 
     async def note_direct_chat(self, person: str, place: Place) -> None:
         if await self._storage.get(self._direct + person) != place.id:
-            await self._storage.put(self._direct + person, place.id)
+            await self._save(self._direct + person, place.id)
 
     async def _save(self, key: str, position: str) -> bool:
         """Store a position. A full disk only means reading more again, and must not block /stop."""

@@ -82,10 +82,9 @@ class TelegramChannel(Channel):
             try:
                 await self._handle_update(update, reader, link)
             except Refused:
-                for later in updates[index + 1 :]:
-                    if "/stop" in str((later.get("message") or {}).get("text")).lower():
-                        with suppress(Refused):
-                            await self._handle_update(later, reader, link)
+                for later in _stops_and_their_messages(updates[index + 1 :]):
+                    with suppress(Refused):
+                        await self._handle_update(later, reader, link)
                 await anyio.sleep(_REFUSED_SECONDS)
                 return int(update["update_id"])
         return updates[-1]["update_id"] + 1 if updates else None
@@ -216,3 +215,16 @@ def _chat_fields(to: Address) -> dict[str, Any]:
         "chat_id": to.chat,
         "message_thread_id": None if to.thread in ("", "1") else int(to.thread),
     }
+
+
+def _stops_and_their_messages(updates: list[Json]) -> list[Json]:
+    """Return the stops, each after the earlier messages of its chat, which it may have to drop."""
+    chosen, stopped_chats = [], set()
+    for update in reversed(updates):
+        match update:
+            case {"message": {"chat": {"id": int(chat)}} as message}:
+                if "/stop" in str(message.get("text")).lower():
+                    stopped_chats.add(chat)
+                if chat in stopped_chats:
+                    chosen.append(update)
+    return chosen[::-1]

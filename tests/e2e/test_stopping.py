@@ -126,6 +126,50 @@ def test_stop_cancels_the_rest_of_a_long_reply_but_not_a_short_one_behind_it(gat
         assert telegram.texts()[2:] == ["Short.", *notice]
 
 
+@pytest.mark.fast
+@pytest.mark.parametrize("kind", [Telegram, Discord, Slack, Feishu])
+def test_stop_all_drops_the_refused_messages_before_it_and_none_after_it(gateway, model, kind):
+    with kind() as platform:
+        connect(gateway, platform)
+        with unwritable(gateway):
+            ids = [platform.say("first?"), platform.say("second?")]
+            platform.say("/stop all")
+            # Slack's look-up of a command's chat has a deadline, which the clock must not pass.
+            wait = eventually if kind is Slack else gateway.advance_until
+            wait(lambda: "accepted yet" in str(platform.texts()))
+            assert "yet: 2. They will not" in str(platform.texts())
+            ids.append(platform.say("third?"))
+        if kind is Feishu:  # Its stand-in repeats only if asked.
+            for id in ids:
+                platform.redeliver(id)
+        gateway.advance_until(lambda: str(platform.texts()).count("before it began") == 2)
+        asked(model)
+        settle(gateway)
+        assert ["third?" in request.said[-1] for request in model.requests] == [True]
+
+
+@pytest.mark.fast
+def test_jobs_long_report_is_cancelled_by_an_owners_stop_and_not_by_a_guests(gateway, model):
+    with Telegram() as telegram:
+        settings = {"channels": {"telegram": {"allowFrom": [1001, 2002]}}, "cron": {}}
+        connect(gateway, telegram, settings | {"owners": ["telegram:1001"]})
+        telegram.limit_rate(telegram.group, 600, after_messages=1)
+        model.expect(Say([LONG]))
+        to = {"channel": "telegram", "to": telegram.group}
+        job = {"id": "job", "schedule": "1h", "task": "Report", "delivery": to}
+        gateway.http.post("/api/cron/jobs", json=job).raise_for_status()
+        gateway.http.post("/api/cron/jobs/job/run").raise_for_status()
+        eventually(lambda: telegram.refusals and not gateway.status()["queue"]["running"])
+        for waiting, sender in enumerate(("2002", "1001"), 2):
+            telegram.say("/stop", sender=sender, group=True, mention=True)
+            eventually(lambda count=waiting: gateway.status()["outbox"]["waiting"] == count)
+        telegram._limited_until.clear()
+        gateway.advance(600)
+        settle(gateway)
+        _, guests, owners = telegram.texts(telegram.group)
+        assert guests == "Nothing is running." and "that begins: Part 0. word" in owners
+
+
 def test_one_daemon_stops_anothers_tool_and_drops_its_queue_without_a_write(node, postgres, model):
     first = node()
     pid = run_tool(first, model, lambda: first.submit("fill it", id="running"))
