@@ -1,5 +1,6 @@
 """pi's histories in the database, in pieces, and this daemon's copies of them."""
 
+import logging
 from contextlib import AbstractContextManager
 from decimal import Decimal
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple
 from ..conversations import history
 from ..pi.interface import FileVersion
 from .connection import Connection
+
+log = logging.getLogger(__name__)
 
 _COPIES_REMEMBERED = 5_000
 _PIECES_REMEMBERED = 4  # Enough for one of them to outlast the rewind of a turn.
@@ -42,8 +45,8 @@ class StoredHistories:
     The database has the truth, and a file is only a copy. A history changes only at its end, so as
     long as a piece exists, all that is stored up to that piece's end is as it was. A file that has
     not changed since it matched a piece is therefore right up to there. Any other file is compared
-    with the stored history by checksums. A file that was mended is another file, and the stored
-    history is cut back to where the two differ.
+    with the stored history by checksums. A file may be damaged at any moment, so saving only cuts
+    the stored history to a given length or extends it, unless the file is known to be a mended one.
     """
 
     def __init__(self, db: Connection, folder: Path) -> None:
@@ -51,37 +54,61 @@ class StoredHistories:
         self._folder = folder
         self._matched: dict[str, tuple[FileVersion | None, list[_Piece]]] = {}
         """By name, oldest first: the file's version when it last matched, and the last pieces."""
+        self._mended: dict[str, int] = {}
+        """By name, the inode of a file that was mended since it was last fetched."""
 
     def fetch(self, name: str) -> None:
         """Make the file equal to the stored history. One that is equal already is not touched."""
         # The lock keeps the history from being pruned while it is half read.
         path, last = self._folder / name, self._last_pieces(name, "FOR SHARE")
+        self._mended.pop(name, None)
         if not last:
             if history.length(path) or not history.has_header(path):
                 history.remove(path)
             return
         kept = self._known_length(name) or self._compared_length(name)
         if not kept == last[0].end == history.length(path):
-            with self._slices("slice", name, kept) as rows:
-                history.replace_after(path, kept, (data for (data,) in rows))
+            self._download(name, kept)
         self._note_match(name, last)
+
+    def restore(self, name: str) -> int | None:
+        """Fetch a history again unless the file begins with all of it, and return its length.
+
+        This trusts nothing but checksums. Return None if no such history is stored.
+        """
+        if not (last := self._last_pieces(name, "FOR SHARE")):
+            return None
+        self._mended.pop(name, None)
+        if (kept := self._compared_length(name)) < last[0].end:
+            log.warning("the copy of the history %s is damaged, and is fetched again", name)
+            self._download(name, kept)
+            self._note_match(name, last)
+        return last[0].end
+
+    def note_mended(self, name: str) -> None:
+        """Let the file, which was restored and then mended, replace the stored history."""
+        if version := history.HistoryFile(self._folder / name).version():
+            self._mended[name] = version.inode
 
     def save(self, name: str, length: int) -> None:
         """Make the stored history the first ``length`` bytes of the file's, if it has them."""
         path, last = self._folder / name, self._last_pieces(name)
-        stored = last[0].end if last else 0
-        if length and (length > history.length(path) or not history.has_header(path)):
-            self._matched.pop(name, None)  # It was pruned, or the next fetch restores it.
-            return
-        kept = stored if self._is_same_file(name, last) else self._compared_length(name)
+        kept = stored = last[0].end if last else 0
+        has_them = not length or (length <= history.length(path) and history.has_header(path))
+        matches = has_them and self._is_same_file(name, last)
+        if has_them and not matches and self._is_mended(name):
+            kept, matches = self._compared_length(name), True
         if (kept := min(kept, length)) < stored or not stored:
             self._cut_back(name, kept)
-        if length > kept:
+        if has_them and length > kept:
             insert = "INSERT INTO histories (name, start, data) VALUES (?, ?, ?)"
             for data in history.read(path, kept, length):
                 self._db.execute(insert, (name, kept, data))
                 kept += len(data)
-        self._note_match(name, self._last_pieces(name))
+        if matches:
+            self._note_match(name, self._last_pieces(name))
+        else:
+            self._matched.pop(name, None)  # The next fetch compares it.
 
     def clear_copies(self) -> None:
         """Start with an empty folder, since histories may have been erased while we were away."""
@@ -92,6 +119,14 @@ class StoredHistories:
     def remove_copies(self, names: list[str]) -> None:
         for name in names:
             history.remove(self._folder / name)
+
+    def _download(self, name: str, kept: int) -> None:
+        with self._slices("slice", name, kept) as rows:
+            history.replace_after(self._folder / name, kept, (data for (data,) in rows))
+
+    def _is_mended(self, name: str) -> bool:
+        version = history.HistoryFile(self._folder / name).version()
+        return bool(version and version.inode == self._mended.get(name))
 
     def _note_match(self, name: str, last: list[_Piece]) -> None:
         self._matched.pop(name, None)

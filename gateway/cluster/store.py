@@ -230,6 +230,13 @@ class PostgresStore(SqlStore):
         self._db.execute("DELETE FROM commits WHERE made < now() - interval '2 days'")
 
     @transaction
+    def restore_history(self, file: str) -> int | None:
+        return self.histories.restore(file)
+
+    def note_mended_history(self, file: str) -> None:
+        self.histories.note_mended(file)
+
+    @transaction
     def prune_histories(self, before: float) -> None:
         self._db.execute(
             "DELETE FROM histories WHERE name IN (SELECT name FROM histories GROUP BY name"

@@ -10,7 +10,7 @@ from pathlib import Path
 import anyio
 
 from ...core import Language, Message
-from ...core.conversation import Conversation, Session, Unfinished, left_to_retry
+from ...core.conversation import Conversation, Loss, Session, Unfinished, left_to_retry
 from ..base.retry import retry_while_unavailable
 from ..config.snapshot import ConfigSnapshot
 from ..pi.agents import ResolvedAgent
@@ -50,6 +50,8 @@ class HeldConversation:
         self._exclusively = exclusively
         self._agent_session: AgentSession | None = None
         self._was_reset = False
+        self._was_opened = False
+        """Whether pi has had the history since its length was last found right."""
         self.lock = anyio.Lock(fast_acquire=True)
         """Held to make a change or to open the session, since a plugin may ask for two at once."""
         self.waiting: Waiting = nullcontext
@@ -106,7 +108,8 @@ class HeldConversation:
             tool_seconds=limits.tool_timeout_ms / 1000,
         )
         await self.close()
-        if not self._history.ends_at(self._state.history_length):
+        if self._state.untold_loss or not self._history.ends_at(self._state.history_length):
+            await self._restore()
             if await self._has_expired(config.settings.retention.history_days):
                 self._state = replace(self._state, history_length=0)
             await self._mend(spec.launch.workspace)
@@ -115,8 +118,10 @@ class HeldConversation:
         try:
             self._agent_session = await self._host.open(spec)
         except HistoryDamaged:
+            await self._restore()
             await self._mend(spec.launch.workspace)
             self._agent_session = await self._host.open(spec)
+        self._was_opened = True
         return self._agent_session
 
     async def close(self) -> None:
@@ -151,9 +156,23 @@ class HeldConversation:
         await self.end_live_session()
         session = Session.of(self._state.key, secrets.token_hex(6), time.time())
         self._unsaved_sessions.append(session)
-        self._was_reset = True
+        self._was_reset, self._was_opened = True, False
         self._history = CheckedHistory(self._histories / session.file)
         self._state = replace(self._state, history_length=0, unfinished=None, untold_loss=None)
+
+    async def _restore(self) -> None:
+        """Fetch the history again, if the store holds it and the file is a damaged copy."""
+        if not self._exclusively:
+            return
+        try:
+            stored = await retry_while_unavailable(
+                self._store.restore_history, self._history.path.name
+            )
+        except OSError as error:
+            raise HistoryUnavailable(error) from None
+        if stored and stored < self._state.history_length:  # A turn's entries never reached it.
+            self._note_loss("latest")
+            self._state = replace(self._state, history_length=stored)
 
     async def _mend(self, workspace: Path) -> None:
         """Take the history as it now is, mended if need be, and note what it has lost.
@@ -170,18 +189,22 @@ class HeldConversation:
             if found.is_damaged:
                 await self.end_live_session()  # Its last words may refer to entries that are lost.
                 found = await anyio.to_thread.run_sync(history.mend, path, workspace, *lengths)
+                self._store.note_mended_history(path.name)
                 log.warning("mended the history %s, and kept the damaged file beside it", path)
         except OSError as error:
             raise HistoryUnavailable(error) from None
         if found.loss:
-            log.warning("the history of the conversation %r is not whole", self._state.key)
-            if self._state.untold_loss != "everything":
-                self._state = replace(self._state, untold_loss=found.loss)
-        if unfinished and (found.is_damaged or found.loss):
+            self._note_loss(found.loss)
+        if unfinished:
             unfinished = replace(unfinished, history_length=found.moved_mark)
-        end = self._history.checkpoint()
+        end, self._was_opened = self._history.checkpoint(), False
         self._state = replace(self._state, history_length=end, unfinished=unfinished)
         await self.save()
+
+    def _note_loss(self, loss: Loss) -> None:
+        log.warning("the history of the conversation %r is not whole", self._state.key)
+        if self._state.untold_loss != "everything":
+            self._state = replace(self._state, untold_loss=loss)
 
     async def _has_expired(self, days: int | None) -> bool:
         """Return whether the history is gone because the config keeps it for only so long."""
@@ -204,6 +227,8 @@ class HeldConversation:
         """Remove what a turn without an outcome left in the history, so that it can run again."""
         if self._exclusively:
             await self._history.rewind(Checkpoint(self._state.history_length))
+            if not self._history.ends_at(self._state.history_length):
+                await self._restore()
 
     async def rewind_unfinished_turn(self, unfinished: Unfinished) -> None:
         """Remove the turn that /retry is about to repeat, or it would be in the history twice."""
@@ -218,6 +243,7 @@ class HeldConversation:
 
     async def _rewind(self, checkpoint: Checkpoint) -> None:
         await self._history.rewind(checkpoint)
+        self._was_opened = False
         kept = min(checkpoint, self._state.history_length)
         self._state = replace(self._state, history_length=kept)
         await self.save()  # A crash must not bring back the old length.
@@ -248,9 +274,14 @@ class HeldConversation:
         """Return the state and the new sessions to store with a turn's outcome."""
         if not self._exclusively:
             return None, []
-        # If the file has shrunk, the stored length is all that tells ``open`` of the loss.
-        end = max(self._history.checkpoint(), self._state.history_length)
-        self._state = replace(self._state, history_length=end)
+        end, before = self._history.checkpoint(), self._state.history_length
+        if self._was_opened and (
+            end < before or not (end or history.has_header(self.history_path))
+        ):
+            # Fetching the history again would hide that it lacks what pi has just written.
+            self._note_loss("latest" if before else "everything")
+        # If the file has shrunk, the stored length is what tells ``open`` how much is missing.
+        self._state = replace(self._state, history_length=max(end, before))
         sessions, self._unsaved_sessions, self._was_reset = self._unsaved_sessions, [], False
         return self._state, sessions
 

@@ -15,20 +15,22 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import anyio
 
 from ..base.home import write_atomically
 from ..pi.errors import AgentError
 from ..pi.interface import Checkpoint, FileVersion
-from .salvage import Salvage, is_header
+from .salvage import Bookmark, Salvage, is_header
 
 _CHUNK_BYTES = 1024 * 1024
 _LONGEST_HEADER = 64 * 1024
+_SOUND_PART_BYTES = 128 * 1024
+_HISTORIES_REMEMBERED = 1000
 _DAMAGED_COPIES = (".damaged", ".damaged.2", ".damaged.3")
 
 
@@ -101,12 +103,49 @@ def _check_and_prepare(path: Path, workspace: Path) -> None:
     _prepare(path, workspace)
 
 
+class _SoundPart(NamedTuple):
+    """Consecutive entries in which a search has found no damage."""
+
+    size: int
+    sha256: bytes
+    end: Bookmark
+
+
 def examine(path: Path, expected: int = 0, mark: int = 0) -> Salvage:
-    """Read a whole history, and return what mending it would find. A missing one is not damaged."""
-    found = Salvage(expected, mark)
+    """Return what mending a history would find. A missing one is not damaged.
+
+    What an earlier search found sound is only compared with its checksums, which is far quicker.
+    """
+    remembered = _sound_parts(path) if length(path) > _SOUND_PART_BYTES else []
+    parts = remembered.copy()  # Another thread may be examining the same history.
+    unchanged = matching_length(path, ((each.size, each.sha256) for each in parts))
+    parts = [each for each in parts if each.end.length <= unchanged]
+    found = _search(path, expected, mark, parts)
+    if unchanged and (found.is_damaged or found.loss):
+        found = _search(path, expected, mark, parts := [])
+    remembered[:] = parts
+    return found
+
+
+@lru_cache(maxsize=_HISTORIES_REMEMBERED)
+def _sound_parts(path: Path) -> list[_SoundPart]:
+    """Return the list in which a history's sound parts are remembered, from its beginning on."""
+    return []
+
+
+def _search(path: Path, expected: int, mark: int, parts: list[_SoundPart]) -> Salvage:
+    """Search what follows a history's sound parts, and add to them up to the first damage."""
+    found = Salvage(expected, mark, parts[-1].end if parts else None)
+    size, checksum = 0, hashlib.sha256()
     with _opened(path) as file:
-        for _ in found.lines(file):
-            pass
+        for line in found.lines(file):
+            size += len(line)
+            checksum.update(line)
+            if size >= _SOUND_PART_BYTES and not found.is_damaged:
+                parts.append(_SoundPart(size, checksum.digest(), found.bookmark))
+                size, checksum = 0, hashlib.sha256()
+    if size and not found.is_damaged:
+        parts.append(_SoundPart(size, checksum.digest(), found.bookmark))
     return found
 
 

@@ -6,11 +6,12 @@ format of pi's docs/session-format.md, and opens no file.
 """
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from ...core.conversation import Loss
 
@@ -18,6 +19,7 @@ Entry = dict[str, Any]
 
 _PIECE_BYTES = 1024 * 1024
 _HEAD_BYTES = 200
+_SHORTEST_MESSAGE = 100
 _ENTRY_START = re.compile(
     r'\{"type": ?"\w+", ?("id": ?"[\w-]+", ?"parentId"|"customType"|"targetId"|"summary")'
 )
@@ -54,38 +56,58 @@ class _Gap:
         return bool(_REPLACEABLE.search(self.head)) and not self.had_words
 
 
+class Bookmark(NamedTuple):
+    """What a pass knew at the end of a line, with no damage before it. Another can start there."""
+
+    length: int = 0
+    last_id: str | None = None
+    open_calls: tuple[object, ...] = ()
+
+
 class Salvage:
     """One pass over a history, which holds one line and the entries' ids in memory.
 
     The attributes are complete once ``lines`` has been read to its end.
     """
 
-    def __init__(self, expected: int = 0, mark: int = 0) -> None:
-        """``expected`` is the length that the history should have, and ``mark`` is any other."""
+    def __init__(self, expected: int = 0, mark: int = 0, start: Bookmark | None = None) -> None:
+        """``expected`` is the length that the history should have, and ``mark`` is any other.
+
+        A pass with a ``start`` takes any reference to an earlier entry than that for damage. What
+        it finds has to be confirmed by a pass over the whole history.
+        """
+        start = start or Bookmark()
         self.is_damaged = False
         self.loss: Loss | None = None
-        self.moved_mark = 0
+        self.moved_mark = min(mark, start.length)
         """The length at which ``mark`` lies among the mended lines."""
         self._expected = expected
         self._mark = mark
-        self._length = 0
+        self._start = self._length = start.length
         self._gap: _Gap | None = None
-        self._has_words = False
-        self._ids: dict[str, str | None] = {}
+        self._has_request = False
+        self._is_answered = False
+        self._ids: dict[str, str | None] = {start.last_id: start.last_id} if start.last_id else {}
         """Each id so far, with itself, or with that of the entry which takes a lost one's place."""
-        self._last_id: str | None = None
+        self._last_id = start.last_id
         self._resumed: dict[str | None, str | None] = {None: None}
         """For the last entry before each break in the chain, the first one after it."""
-        self._open_calls: list[object] = []
+        self._open_calls = list(start.open_calls)
+
+    @property
+    def bookmark(self) -> Bookmark:
+        """The place after the line that was yielded last."""
+        return Bookmark(self._length, self._last_id, tuple(self._open_calls))
 
     def lines(self, file: BinaryIO) -> Iterator[bytes]:
         """Yield the entries that survive, as whole lines that form one chain, without a header."""
-        position = 0
+        position = self._start
         for number, line in enumerate(_lines(file)):
             if not number:
                 self.is_damaged = not is_header(line)
                 glued = _ENTRY_START.search(line.decode("latin-1"))
                 line = line[glued.start() :] if glued and self.is_damaged else b""
+                file.seek(self._start, os.SEEK_CUR)
             for part, entry in self._parts(line):
                 start, position = position, position + len(part)
                 if entry is None:
@@ -136,12 +158,21 @@ class Salvage:
         if self._last_id in self._resumed:
             self._resumed[self._last_id] = entry["id"]
         self._ids[entry["id"]] = self._last_id = entry["id"]
-        self._has_words = self._has_words or bool(_SAID.search(line))
+        self._note_speaker(entry)
         if not is_changed and line.endswith(b"\n"):
             return line
         self.is_damaged = True
         text = json.dumps(entry, ensure_ascii=False, separators=(",", ":"))
         return text.encode(errors="backslashreplace") + b"\n"
+
+    def _note_speaker(self, entry: Entry) -> None:
+        match entry:
+            case {"type": "message", "message": {"role": "assistant", "content": content}}:
+                self._is_answered = all(each["type"] != "toolCall" for each in _objects(content))
+            case {"type": "message", "message": {"role": "user"}}:
+                self._has_request, self._is_answered = True, False
+            case {"type": "compaction"}:
+                self._has_request = True
 
     def _link(self, entry: Entry) -> bool:
         """Point an entry at survivors in place of lost ones. Return whether that changed it."""
@@ -157,6 +188,8 @@ class Salvage:
             self._ids[parent] = self._last_id
         if parent is not None:
             entry["parentId"] = self._ids[parent]
+        elif self._start:
+            self.is_damaged = True  # It may repeat the history's first entry.
         if isinstance(kept, str) and kept not in (entry["id"], self._ids.get(kept)):
             before = self._ids.get(kept, next(reversed(self._resumed)))
             entry["firstKeptEntryId"] = self._resumed.get(before, before) or entry["id"]
@@ -178,9 +211,13 @@ class Salvage:
         is_torn = gap and gap.start + 1 < self._expected and gap.size > 1
         if gap and gap.is_replaceable and not gap.has_zeros:
             is_torn = False
-        if is_torn or length + 1 < self._expected:  # One byte may be just the last line's end.
+        if is_torn:
             self.loss = self.loss or "latest"
-        if self.loss and not self._has_words:
+        elif length + _SHORTEST_MESSAGE <= self._expected:
+            # If it ends as a turn does, the missing bytes may have been anywhere.
+            self.loss = self.loss or ("some" if self._is_answered and not gap else "latest")
+        # pi goes on appending to a deleted history, so replies alone are not the rest of it.
+        if self.loss and not self._has_request:
             self.loss = "everything"
 
 

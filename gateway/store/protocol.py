@@ -204,6 +204,12 @@ class Store(Protocol):
     async def settle(self, item: OutboxItem, error: str | None) -> None:
         """Record that an item arrived, or why it never will."""
 
+    async def restore_history(self, file: str) -> int | None:
+        """Put a damaged file right if the store holds its history. Return the stored length."""
+
+    def note_mended_history(self, file: str) -> None:
+        """Let a file that was restored and then mended replace the stored history at a commit."""
+
     async def prune_histories(self, before: float) -> None:
         """Delete the histories unused since then, where the store holds them."""
 

@@ -82,6 +82,12 @@ class SqlStore:
     async def delivery_permission(self, item: OutboxItem) -> DeliveryPermission:
         return "go"
 
+    async def restore_history(self, file: str) -> int | None:
+        return None
+
+    def note_mended_history(self, file: str) -> None:
+        return
+
     async def prune_histories(self, before: float) -> None:
         return
 

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import threading
+from pathlib import Path
 
 import psutil
 import pytest
@@ -69,6 +71,47 @@ def test_loss_that_a_command_found_is_told_with_the_next_message(gateway):
     gateway.stop()
     assert "The end of" in notices(gateway.start(), "four")
     assert not notices(gateway, "five")
+
+
+@pytest.mark.fast
+def test_few_characters_that_are_removed_from_a_message_are_no_loss(gateway, model):
+    talk(gateway.start())
+    edit(gateway, lambda data: data.replace(b"echo: two", b"echo"))
+    assert not notices(gateway, "four")
+    assert model.requests[-1].said == [*WORDS, "four"]
+
+
+def during_a_turn(gateway, model, damage, reply="slow"):
+    """Damage the history while the agent is at work, and queue "next" behind that turn."""
+    model.expect(Say(reply, until=(release := threading.Event())))
+    count = len(model.requests)
+    gateway.submit("lost")
+    asked(model, count + 1)
+    id = gateway.submit("next")
+    damage(history_of(gateway))
+    release.set()
+    return "\n".join(gateway.result(id)["messages"][:-1])
+
+
+@pytest.mark.fast
+def test_history_that_is_deleted_during_a_turn_is_said_to_be_gone(gateway, model):
+    talk(gateway.start())
+    assert "is gone" in during_a_turn(gateway, model, Path.unlink)
+    assert model.requests[-1].said == ["next"]
+
+
+def test_damaged_copy_costs_the_database_only_the_running_turn(node, model):
+    gateway, known = node(), [*WORDS]
+    talk(gateway)
+    for damage in (Path.unlink, lambda path: path.write_bytes(b"")):
+        assert "The end of" in during_a_turn(gateway, model, damage)
+        assert model.requests[-1].said == (known := [*known, "next"])
+        damage(history_of(gateway))
+        assert not notices(gateway, "at once")
+        assert model.requests[-1].said == (known := [*known, "at once"])
+    gateway.stop()
+    assert not notices(gateway.start(), "last")
+    assert model.requests[-1].said == [*known, "last"]
 
 
 @pytest.mark.fast

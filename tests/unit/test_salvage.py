@@ -2,6 +2,7 @@
 
 import io
 import json
+import random
 import tracemalloc
 
 import pytest
@@ -100,7 +101,7 @@ def test_damage_that_costs_no_words_is_mended_and_is_no_loss(data):
     ("body", "loss", "lost"),
     [
         (BODY[:-9], "latest", ["last"]),
-        (b"".join(LINES[:-2]), "latest", ["two", "last"]),
+        (b"".join(LINES[:-1]), "latest", ["last"]),
         (BODY.replace(LINES[6], bytes(len(LINES[6]))), "latest", ["last"]),
         (BODY.replace(LINES[4], b""), "some", ["answer"]),
         (BODY.replace(b"call", b'c"ll'), "some", ["call", "result"]),
@@ -114,6 +115,57 @@ def test_loss_is_noticed_and_all_else_is_remembered(body, loss, lost):
     found, mended = salvage(HEADER + body)
     assert found.loss == loss
     assert remembered(mended) == [each for each in TEXTS if each not in lost]
+
+
+def test_history_that_is_shorter_but_ends_as_a_turn_does_is_not_said_to_have_lost_its_end():
+    assert salvage(HEADER + BODY.replace(b"answer", b"a"))[0].loss is None
+    assert salvage(HEADER + BODY, expected=len(BODY) + 5000)[0].loss == "some"
+    assert salvage(HEADER + b"".join(LINES[:-2]))[0].loss == "some"
+
+
+@pytest.mark.parametrize("first", [2, 6])
+def test_replies_that_pi_added_to_a_deleted_history_are_not_the_rest_of_it(first):
+    assert salvage(b"".join(LINES[first:5] or LINES[first:]))[0].loss == "everything"
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    monkeypatch.setattr(history, "_SOUND_PART_BYTES", 200)
+
+
+def test_only_what_is_new_is_searched(tmp_path, monkeypatch, small_parts):
+    def searched(body):
+        parsed.clear()
+        path.write_bytes(HEADER + body)
+        assert not history.examine(path).is_damaged
+        return parsed
+
+    path, parsed = tmp_path / "one.jsonl", []
+    monkeypatch.setattr(
+        "pi_gateway.gateway.conversations.salvage._parse",
+        lambda line: parsed.append(line) or json.loads(line),
+    )
+    assert searched(b"".join(LINES[:3])) == LINES[:3]
+    assert searched(BODY) == LINES[3:]
+    assert searched(BODY) == searched(b"".join(LINES[:5])) == []
+    summary = line(8, type="compaction", summary="s", firstKeptEntryId="2" * 8)
+    assert searched(BODY + summary) and searched(BODY + summary) == []
+
+
+def test_search_that_remembers_finds_what_a_whole_one_does(tmp_path, small_parts):
+    path, chance = tmp_path / "one.jsonl", random.Random(0)
+    for _ in range(500):
+        path.write_bytes(HEADER + b"".join(LINES[: chance.randrange(8)]))
+        history.examine(path)
+        data, mark = HEADER + BODY, len(b"".join(LINES[: chance.randrange(8)]))
+        at = chance.randrange(len(data))
+        flipped = data[:at] + b'"' + data[at + 1 :]
+        path.write_bytes(
+            data := chance.choice([data, data[:at], flipped, data + chance.choice(LINES)])
+        )
+        found, whole = history.examine(path, len(BODY), mark), salvage(data, mark=mark)[0]
+        for fact in ("is_damaged", "loss", "moved_mark"):
+            assert getattr(found, fact) == getattr(whole, fact)
 
 
 def test_summary_whose_first_kept_entry_is_lost_keeps_the_next():

@@ -189,6 +189,7 @@ def test_mended_history_replaces_the_stored_one_even_after_a_failed_commit(nodes
     here.turn(one + b"?\n" + two)
     there.fetch()
     history.mend(here.path, tmp_path, 0, 0)
+    here.stored.note_mended(NAME)
     with here.path.open("ab") as file:
         file.write(three)
     with pytest.raises(InterruptedError), here.db.transaction():
@@ -207,6 +208,29 @@ def test_copy_that_shrinks_during_a_turn_does_not_shorten_the_stored_history(nod
         here.stored.save(NAME, 8)
     here.fetch()
     assert here.entries() == b"one\ntwo\n"
+
+
+def test_copy_that_is_replaced_during_a_turn_does_not_replace_the_stored_history(nodes):
+    here, there = nodes
+    here.turn(b"one\ntwo\n")
+    here.path.rename(here.path.with_suffix(".old"))
+    here.write(b"o?e\ntwo\nthree\n")
+    here.save()
+    for node in (here, there):
+        node.fetch()
+        assert node.entries() == b"one\ntwo\nthree\n"
+
+
+def test_restoring_goes_by_checksums_and_keeps_what_follows_a_sound_copy(nodes):
+    here, _ = nodes
+    here.turn(b"one\n")
+    before = here.path.stat()
+    for written, restored in ((b"o?e\n", b"one\n"), (b"one\ntwo\n", b"one\ntwo\n")):
+        here.write(written)
+        os.utime(here.path, ns=(0, before.st_mtime_ns))
+        with here.db.transaction():
+            assert here.stored.restore(NAME) == 4
+        assert here.entries() == restored
 
 
 def test_piece_that_pruning_missed_is_not_taken_for_a_history(nodes):
