@@ -25,6 +25,23 @@ _PROXY = re.compile(
 # As in 192.168.* or 169.254/16.
 _SHORT_RANGE = re.compile(r"(\d+(?:\.\d+){0,2})(?:(?:\.\*)+|/(\d+))")
 _WITH_PORT = re.compile(r"(\[.*\]|[^:]*):(\d+)")
+_REFUSING = re.compile(r"http://unusable-(\w+):@127\.0\.0\.1:\d+")
+
+
+class ProxyUnusable(ConnectionError):
+    """A connection would need the proxy of a variable that cannot work."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} cannot be used: it is not the address of an HTTP or SOCKS5 proxy")
+
+
+def refusing_proxy(name: str, port: int) -> str:
+    """Return the address of the local server that takes the place of an unusable variable."""
+    return f"http://unusable-{name}:@127.0.0.1:{port}"
+
+
+def is_refusing(proxy: str) -> bool:
+    return bool(_REFUSING.fullmatch(proxy))
 
 
 def proxy_url(text: str) -> str:
@@ -50,11 +67,14 @@ def proxy_for(url: str, proxies: Mapping[str, str]) -> str | None:
     """Return the proxy for an HTTP or WebSocket URL, or None if it is reached directly.
 
     ``proxies`` is the result of ``urllib.request.getproxies()``. The proxy is a ``ProxyUrl``.
+    Raise ConnectionError, which names the variable, if the URL needs one that cannot work.
     """
     if goes_direct(url, proxies.get("no", "")):
         return None
     scheme = urlsplit(url).scheme.replace("ws", "http")
     chosen = proxies.get(scheme) or proxies.get("all")
+    if refusing := _REFUSING.fullmatch(chosen or ""):
+        raise ProxyUnusable(refusing[1])
     return proxy_url(chosen) if chosen else None
 
 
@@ -69,7 +89,7 @@ def goes_direct(url: str, no_proxy: str) -> bool:
 def proxies_in(variables: Mapping[str, str]) -> dict[str, tuple[str, str]]:
     """Return the name and the ``ProxyUrl`` of each variable in force, by http, https or all.
 
-    Raise ValueError, which names the variable, if one that would be used cannot work.
+    The URL is empty for a variable that would be used but cannot work.
     """
     found: dict[str, tuple[str, str]] = {}
     if "*" in _direct_entries(variables):
@@ -80,17 +100,25 @@ def proxies_in(variables: Mapping[str, str]) -> dict[str, tuple[str, str]]:
             continue
         try:
             found[kind] = name, proxy_url(variables[name])
-        except ValueError as error:
+        except ValueError:
             if found.keys() != {"http", "https"}:  # Those two leave ALL_PROXY nothing to carry.
-                raise ValueError(f"{name} cannot be used: {error}") from None
+                found[kind] = name, ""
     return found
+
+
+def unusable_in(variables: Mapping[str, str]) -> list[str]:
+    """Return the names of the variables that would be used but cannot work."""
+    return [name for name, url in proxies_in(variables).values() if not url]
 
 
 def with_plain_proxies(variables: Mapping[str, str]) -> dict[str, str]:
     """Return an environment whose proxy variables are spelled in the way that libraries share.
 
-    Each is set in both cases, and NO_PROXY gains loopback. Raise ValueError as ``proxies_in``.
+    Each is set in both cases, and NO_PROXY gains loopback. Raise ProxyUnusable for a variable that
+    cannot work, since leaving it out would send its connections directly.
     """
+    for name in unusable_in(variables):
+        raise ProxyUnusable(name)
     values = {kind: url for kind, (_, url) in proxies_in(variables).items()}
     for kind in values.keys() - {"all"}:  # pi reads these two, and does not start with socks5h.
         values[kind] = values[kind].replace("socks5h://", "socks5://")

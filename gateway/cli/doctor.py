@@ -8,9 +8,8 @@ from itertools import chain
 import click
 
 from ...core import printable
-from ...core.config.problems import ConfigError
 from ..base.home import Home
-from ..base.proxies import adopt_proxies, forget_proxies
+from ..base.proxies import adopt_proxies
 from .base import config_file, config_option
 
 _COLOURS = {"ok": "green", "warning": "yellow", "broken": "red"}
@@ -30,11 +29,7 @@ def doctor(offline: bool) -> None:
     start_logging()
     home, broken = Home(), 0
     proxies = proxy_findings(dict(os.environ), offline=offline)
-    try:
-        adopt_proxies()
-    except ConfigError:  # It is among the findings. Nothing is contacted behind the proxy's back.
-        forget_proxies()
-        offline = True
+    adopt_proxies()
     others = examine(
         config_file(), home, lambda: Client(home).call("GET", "/api/status"), offline=offline
     )

@@ -44,7 +44,7 @@ def install(port: int | None, env: tuple[str, ...]) -> None:
     start_logging()
     config, home, manager = config_file().load(), Home(), _manager()
     wanted = service_for(config, home, port, env)
-    adopt_proxies()  # The service would stop at a variable that cannot work.
+    adopt_proxies()
     if home.running() and not (manager.path.exists() and manager.state()[0]):
         raise GatewayError("pi-gateway is already running; `pi-gateway stop` ends it")
     locate_pi(config)  # A download is better watched here than waited for by the manager.

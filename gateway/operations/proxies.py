@@ -4,7 +4,7 @@ import socket
 from collections.abc import Iterator, Mapping
 from urllib.parse import urlsplit
 
-from ...core.proxies import proxies_in
+from ...core.proxies import ProxyUnusable, proxies_in, unusable_in
 from ..base.errors import explain
 from .findings import Finding
 
@@ -13,15 +13,13 @@ _CONNECT_SECONDS = 5
 
 def proxy_findings(variables: Mapping[str, str], *, offline: bool) -> Iterator[Finding]:
     """Yield a finding for each proxy that the variables name."""
-    try:
-        proxies = proxies_in(variables)
-    except ValueError as error:
-        remedy = "mend or unset it; the model and the channels were not contacted"
-        yield Finding("broken", "proxy", str(error), remedy)
-        return
+    for name in unusable_in(variables):
+        remedy = "mend or unset it; until then, the connections that need it fail"
+        yield Finding("warning", "proxy", str(ProxyUnusable(name)), remedy)
+    proxies = proxies_in(variables)
     if proxies.keys() >= {"http", "https"}:
         proxies.pop("all", None)
-    for url in dict.fromkeys(url for _, url in proxies.values()):
+    for url in dict.fromkeys(url for _, url in proxies.values() if url):
         names = " and ".join(name for name, each in proxies.values() if each == url)
         yield _finding(names, url, offline=offline)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ...core.proxies import LOOPBACK, goes_direct, proxies_in, with_plain_proxies
+from ...core.proxies import LOOPBACK, goes_direct, is_refusing, proxies_in, with_plain_proxies
 from .sandbox import settings_folder
 
 _SETTINGS = ("settings.json", "models.json", "mcp.json")
@@ -22,6 +22,8 @@ def with_proxies_for_pi(environment: Mapping[str, str], model_url: str = "") -> 
     if "all_proxy" in result and "http_proxy" not in result:
         # pi falls back on this one for https too. curl and git ignore it, and so keep ALL_PROXY.
         result["HTTP_PROXY"] = result["all_proxy"].replace("socks5h://", "socks5://")
+    if is_refusing(result.get("all_proxy", "")):  # curl and git also speak SOCKS4.
+        result["all_proxy"] = result["ALL_PROXY"] = environment["ALL_PROXY"]
     named = "\n".join([model_url, *_read_settings(settings_folder(environment))])
     direct = result.get("no_proxy") or (",".join(LOOPBACK) if '"httpProxy"' in named else "")
     if direct and direct != "*":

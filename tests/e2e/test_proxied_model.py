@@ -1,6 +1,7 @@
 """pi's calls to its provider behind a proxy."""
 
 from proxy import Proxy, make_certificate
+from support import bash
 
 
 def test_local_model_is_reached_directly_and_another_through_a_lone_socks_proxy(gateway, model):
@@ -14,3 +15,11 @@ def test_local_model_is_reached_directly_and_another_through_a_lone_socks_proxy(
         gateway.configure({"agent": {"localModel": {"baseUrl": proxy.publish("model", model.url)}}})
         assert gateway.chat("far")["reply"] == "echo: far"
         assert set(proxy.asked) == {("socks", "model.proxied.test")}
+
+
+def test_local_model_works_beside_a_proxy_variable_that_cannot(gateway, model):
+    gateway.environment["ALL_PROXY"] = "socks4://me:a-proxy-password@127.0.0.1:1"
+    model.expect(bash("echo $all_proxy"), "done")
+    assert gateway.start().chat("near")["reply"] == "done"
+    assert model.requests[-1].results == [gateway.environment["ALL_PROXY"] + "\n"]
+    assert "ALL_PROXY cannot be used" in gateway.log and "a-proxy-password" not in gateway.log

@@ -6,6 +6,7 @@ import threading
 import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx2
 import pytest
 from platforms.discord import Discord
 from platforms.feishu import Feishu
@@ -159,15 +160,26 @@ def test_settings_of_macos_exempt_loopback_and_are_not_given_to_pi(environment, 
     assert not any(map(PROXY_VARIABLE.fullmatch, with_proxies_for_pi(environment)))
 
 
-def test_variable_that_cannot_work_is_named_without_its_password(gateway):
-    gateway.environment["ALL_PROXY"] = "socks4://me:hunter2@127.0.0.1:1080"
-    gateway.configure({"agent": {"piCliPath": "./none"}})
-    for command, code in (("start", 78), ("login", 78), ("doctor", 1)):
-        ended = gateway.cli(command)
-        said = ended.stdout + ended.stderr
-        assert ended.returncode == code and "ALL_PROXY cannot be used" in said
-        assert "hunter2" not in said
-    assert gateway.cli("stop").returncode == 0
+@pytest.mark.anyio
+@pytest.mark.parametrize("name", ["ALL_PROXY", "all_proxy", "https_proxy"])
+async def test_variable_that_cannot_work_fails_only_what_needs_it(environment, caplog, name):
+    environment[name], why = "socks4://me:hunter2@127.0.0.1:1", f"{name} cannot be used"
+    (finding,) = proxy_findings(dict(environment), offline=True)
+    assert finding.verdict == "warning" and why in finding.text
+    adopt_proxies()
+    assert why in caplog.text and "hunter2" not in caplog.text + finding.text
+    proxies, remote = urllib.request.getproxies(), "https://site.proxied.test"
+    assert proxy_for("ws://127.0.0.1", proxies) is None
+    with pytest.raises(ConnectionError, match=why):
+        proxy_for("wss://site.proxied.test", proxies)
+    with pytest.raises(httpx2.ProxyError, match=why):
+        audio = AudioSettings.model_validate({"baseUrl": remote})
+        await Transcription(None, None).transcribe(audio, "a.ogg", b"Ogg")
+    with pytest.raises(Unreadable, match=why):
+        await Fetcher(["site.proxied.test"], proxies=proxies).fetch(remote)
+    with pytest.raises(Unreadable, match=why):
+        search = {"provider": "searxng", "url": remote}
+        await search_web(ReportSettings.model_validate({"search": search}), "q")
 
 
 def test_doctor_says_which_proxy_is_used_and_whether_it_answers(certificate):

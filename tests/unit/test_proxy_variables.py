@@ -42,7 +42,7 @@ def test_usual_spellings_are_understood(written, read):
     ["socks4://{}a:1", "{}a:99999", "{}a:port", "http://{}", "http://{}a/proxy.pac", "{}300.1.1.1"],
 )
 def test_spelling_that_cannot_work_names_its_variable_and_not_its_password(written):
-    with pytest.raises(ValueError, match=r"^https_proxy cannot be used") as raised:
+    with pytest.raises(ConnectionError, match=r"^https_proxy cannot be used") as raised:
         with_plain_proxies({"https_proxy": written.format("me:hunter2@")})
     assert "hunter2" not in str(raised.value)
 

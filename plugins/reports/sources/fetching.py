@@ -100,14 +100,17 @@ class Fetcher:
                     if not response.has_redirect_location:
                         return await _page(url, response)
             except (*NETWORK_ERRORS, OSError) as error:
-                cause = type(error).__name__
+                cause = cause_of(error)
                 raise Unreadable(phrases.UNREACHABLE, host=url.host, cause=cause) from None
             url = url.join(response.headers["Location"])
         raise Unreadable(phrases.REDIRECTS, most=_MAX_REDIRECTS)
 
     async def _route(self, url: httpx2.URL) -> tuple[str | None, list[str]]:
         """Return the proxy to use, if any, and the addresses or the name to ask for."""
-        host, proxy = url.raw_host.decode(), proxy_for(str(url), self.proxies)
+        try:
+            host, proxy = url.raw_host.decode(), proxy_for(str(url), self.proxies)
+        except ConnectionError as error:
+            raise httpx2.ProxyError(str(error)) from None
         excepted = {host, url.host} & {each.strip("[]") for each in self.private_hosts}
         if proxy and excepted:
             return proxy, [host]
@@ -119,6 +122,11 @@ class Fetcher:
         # An HTTP proxy would put the address in the Host header, and so fetch another site's page.
         is_socks = proxy and proxy.startswith("socks")
         return proxy if is_socks else None, addresses[:_MAX_ADDRESSES]
+
+
+def cause_of(error: Exception) -> str:
+    """Name a network error. Only a proxy's is quoted, since another may show a URL's password."""
+    return (isinstance(error, httpx2.ProxyError) and str(error)) or type(error).__name__
 
 
 async def _get(

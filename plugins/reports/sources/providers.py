@@ -11,7 +11,7 @@ import httpx2
 
 from ..settings import WebSearch
 from . import phrases, urls
-from .fetching import NETWORK_ERRORS, SECONDS, body_of
+from .fetching import NETWORK_ERRORS, SECONDS, body_of, cause_of
 from .passage import Unreadable
 
 _RESULTS = 5
@@ -40,7 +40,7 @@ async def search_provider(search: WebSearch, query: str) -> list[Hit]:
         with anyio.fail_after(SECONDS):
             body = await _answer(search, query.encode(errors="ignore").decode())
     except (*NETWORK_ERRORS, httpx2.InvalidURL, TimeoutError) as error:
-        cause = type(error).__name__  # Its message could quote a URL with a password.
+        cause = cause_of(error)
         raise Unreadable(phrases.UNREACHABLE, host=search.provider, cause=cause) from None
     try:
         return _hits(search, json.loads(body))
