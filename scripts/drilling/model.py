@@ -40,8 +40,8 @@ class Script:
 
     def __call__(self, request: ModelRequest) -> str | Call | Say | Fail:
         asked = request.texts("user")
-        if not (message := _MESSAGE.search(asked[-1])):  # The gateway is checking on the provider.
-            return Fail(503) if self.is_down else "OK"
+        if not (message := _MESSAGE.search(asked[-1])):  # A check of the provider or the history.
+            return _REFUSAL if _refused(request) else Fail(503) if self.is_down else "OK"
         mark, kind = message.groups()
         seen = {
             "at": time.time(),
@@ -59,10 +59,10 @@ class Script:
         self, mark: str, kind: str, *, is_refused: bool
     ) -> tuple[str | int | None, Fail | Say | None]:
         """The error's name in the record, and the answer that gives it."""
-        if self.is_down:
-            return 503, Fail(503)
         if is_refused:
             return "refused", _REFUSAL
+        if self.is_down:
+            return 503, Fail(503)
         if kind == "hang" or (kind == "hang-once" and not self.requests_for(mark)):
             return "hang", _HANG
         with suppress(IndexError):
