@@ -101,13 +101,13 @@ class ChannelConformance:
         settle(gateway)
         assert [(m.id, m.text) for m in platform.messages] == [(preview.id, "One, two.")]
         assert not any("[" in text for text in preview.earlier)
-        gateway.model.expect(Say("Half a thought", until=threading.Event()))
+        gateway.model.expect(Say("Half a thought!", until=threading.Event()))
         platform.say("again")
-        platform.wait_for("Half a thought")
+        platform.wait_for("Half a thought!")
         platform.say("/stop")
         platform.wait_for("Stopped")
         eventually(lambda: len(platform.shown()) == 2)
-        assert "Half a thought" not in platform.texts()
+        assert "Half a thought!" not in platform.texts()
 
     def test_markdown_becomes_the_platforms_own_and_pings_nobody(
         self, gateway: Gateway, platform: StandIn
@@ -155,9 +155,9 @@ class ChannelConformance:
         self, gateway: Gateway, platform: StandIn
     ) -> None:
         connect(gateway, platform, {"queue": {"mode": "individual"}})
-        gateway.model.expect(Say("Half a thought", until=threading.Event()))
+        gateway.model.expect(Say("Half a thought!", until=threading.Event()))
         first = platform.say("yes")
-        platform.wait_for("Half a thought")
+        platform.wait_for("Half a thought!")
         eventually(lambda: platform.acknowledged(first))
         gateway.status()  # By now the preview's id has had time to reach the disk.
         time.sleep(0.3)
@@ -170,7 +170,7 @@ class ChannelConformance:
         platform.say("last")
         platform.wait_for("echo: last")
         said = ["yes", "while you were out", "yes", "last"]
-        eventually(lambda: "Half a thought" not in platform.texts())
+        eventually(lambda: "Half a thought!" not in platform.texts())
         assert platform.texts() == [f"echo: {text}" for text in said]
 
     def test_rate_limit_holds_up_one_chat_and_survives_a_kill(

@@ -163,7 +163,10 @@ class ReplyWriter:
         if is_here and packed.items and not was_previewed and (above := self._live.take_preview()):
             above.end()  # A later reply that took its place would stand ahead of this one.
         return [
-            self._outbox.dispatch(item, self._live.take_preview() if was_previewed else None)
+            self._outbox.dispatch(
+                replace(item, conversation=turn.message.session_key),
+                self._live.take_preview() if was_previewed else None,
+            )
             for item in packed.items
         ]
 

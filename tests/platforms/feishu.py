@@ -16,7 +16,7 @@ from pi_gateway.gateway.testing.stand_in import ChatBlocked, ChatLimited, Shown,
 from .feishu_cards import ApiError, bad_card, read_card
 from .feishu_socket import SERVICE, Hub
 
-APP, SECRET, BOT = "cli_a1b2c3d4", "Zq5f1d-app-secret", "ou_bot"
+APP, SECRET, BOT = "cli_a1b2c3d4", "test-app-secret-5f1d", "ou_bot"
 PLACEHOLDER = {"elements": [[{"tag": "text", "text": "请升级至最新版本客户端，以查看内容"}]]}
 SEND, READ, CARDKIT = "im:message:send_as_bot", "im:message:readonly", "cardkit:card:write"
 REACT, NAMES = "im:message.reactions:write_only", "contact:contact.base:readonly"
