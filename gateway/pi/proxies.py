@@ -19,11 +19,11 @@ def with_proxies_for_pi(environment: Mapping[str, str], model_url: str = "") -> 
     pi ignores ALL_PROXY and the ranges in NO_PROXY, and exempts no loopback by itself.
     """
     result = with_plain_proxies(environment)
-    if "all_proxy" in result and "http_proxy" not in result:
+    if is_refusing(result.get("all_proxy", "")):  # pi ignores it, and curl and git speak SOCKS4.
+        result["all_proxy"] = result["ALL_PROXY"] = environment["ALL_PROXY"]
+    elif "all_proxy" in result and "http_proxy" not in result:
         # pi falls back on this one for https too. curl and git ignore it, and so keep ALL_PROXY.
         result["HTTP_PROXY"] = result["all_proxy"].replace("socks5h://", "socks5://")
-    if is_refusing(result.get("all_proxy", "")):  # curl and git also speak SOCKS4.
-        result["all_proxy"] = result["ALL_PROXY"] = environment["ALL_PROXY"]
     named = "\n".join([model_url, *_read_settings(settings_folder(environment))])
     direct = result.get("no_proxy") or (",".join(LOOPBACK) if '"httpProxy"' in named else "")
     if direct and direct != "*":

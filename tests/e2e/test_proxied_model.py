@@ -19,7 +19,7 @@ def test_local_model_is_reached_directly_and_another_through_a_lone_socks_proxy(
 
 def test_local_model_works_beside_a_proxy_variable_that_cannot(gateway, model):
     gateway.environment["ALL_PROXY"] = "socks4://me:a-proxy-password@127.0.0.1:1"
-    model.expect(bash("echo $all_proxy"), "done")
+    model.expect(bash("echo $all_proxy$HTTP_PROXY"), "done")
     assert gateway.start().chat("near")["reply"] == "done"
     assert model.requests[-1].results == [gateway.environment["ALL_PROXY"] + "\n"]
     assert "ALL_PROXY cannot be used" in gateway.log and "a-proxy-password" not in gateway.log
