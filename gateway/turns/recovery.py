@@ -253,8 +253,10 @@ class Recovery:
             return replace(failure, advice=phrases.LAST_STEP_LEFT_OUT(turn.language))
         while self._suspects:
             await self._rewind()
-            if await anyio.to_thread.run_sync(leave_out, path, part := self._suspects.pop(0)):
-                await self._session.reload()
+            part = self._suspects.pop(0)
+            is_found = await anyio.to_thread.run_sync(leave_out, path, part)
+            await self._session.reload()  # Even if not, or pi would still hold what was rewound.
+            if is_found:
                 self._omission_notice = phrases.left_out(part, error, turn.language)
                 return self._request
         await self._take_back_turn()
