@@ -46,7 +46,9 @@ def _was_refused(turn: Turn) -> bool:
 
     if not ended_so(turn):
         return False
-    return turn.mark in turn.requests[-1]["refused"] or not ended_so(turn.previous)
+    return turn.mark in turn.requests[len(turn.errors) - 1]["refused"] or not ended_so(
+        turn.previous
+    )
 
 
 def provider_gave_out(turn: Turn) -> bool:

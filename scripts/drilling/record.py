@@ -4,6 +4,7 @@ A mark such as ``c7m12`` names the thirteenth message of conversation ``c7``. Th
 it, and so does everything that the model says or does in answer.
 """
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -49,7 +50,9 @@ class Turn:
 
     @property
     def errors(self) -> list[str | int | None]:
-        return [each["error"] for each in self.requests]
+        """Those of its requests until it ended. A pi that was suspended may make one later."""
+        end = self.entries[-1]["time"] if len(self.entries) > 1 else math.inf
+        return [each["error"] for each in self.requests if each["at"] <= end]
 
     @property
     def tool_calls(self) -> int:

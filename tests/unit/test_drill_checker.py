@@ -271,6 +271,15 @@ def test_sound_record_passes_even_with_a_duplicate_delivery():
     assert checker.check(record) == {}
 
 
+def test_ending_is_judged_by_the_requests_that_came_before_it():
+    record = Record().turn("failed", DOWN, errors=[503] * 4 + [None], name="c0")
+    assert "service" in checker.check(record)
+    record["histories"][-1]["at"] += 60
+    assert "service" not in checker.check(record)
+    record["histories"][-2]["at"] += 60
+    assert "service" in checker.check(record)
+
+
 @pytest.mark.parametrize("how", EXCUSED)
 def test_trouble_with_a_cause_in_the_record_passes(how):
     assert checker.check(EXCUSED[how](Record())) == {}
