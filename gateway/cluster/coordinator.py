@@ -125,7 +125,9 @@ class ClusterCoordinator:
                     await self._work_through(process, refresh, queue, hold)
         except Exception as error:
             if not isinstance(error, TurnAbandoned):
-                log.exception("the conversation %r failed here", key)
+                # A full disk fails every try, and a traceback for each would say nothing new.
+                trace = not isinstance(error, OSError)
+                log.error("the conversation %r failed here: %r", key, error, exc_info=trace)
                 await anyio.sleep(_SWEEP_SECONDS)
             await retry_while_unavailable(self._claims.give_up, key)
         finally:

@@ -210,19 +210,17 @@ class Recovery:
             self._asides_notice = phrases.left_out("asides", error, turn.language)
             return await self._again()
         if request and self._suspects is None:
-            self._suspects = await self._suspects_for(request, error)
+            if error.kind == "hang":  # A long history may only be slow to read.
+                self._suspects = ["unanswered"]
+            elif error.is_about_picture and not request.images:
+                self._suspects = list(_SUSPECTS)
+            elif self._last_turn_failed:
+                await self._again()
+                found = await error_without_message(turn, self._session)
+                if found and found.may_pass and not error.fails_over:
+                    return await self._after_error(found)  # The check has shown nothing.
+                self._suspects = list(_SUSPECTS) if found and found.kind == error.kind else []
         return await self._without_next_suspect(error)
-
-    async def _suspects_for(self, request: Message, error: ProviderError) -> list[Part]:
-        if error.kind == "hang":  # A long history may only be slow to read.
-            return ["unanswered"]
-        if error.is_about_picture and not request.images:
-            return list(_SUSPECTS)
-        if not self._last_turn_failed:
-            return []
-        await self._again()
-        found = await error_without_message(self._turn, self._session)
-        return list(_SUSPECTS) if found and found.kind == error.kind else []
 
     async def _after_overflow(self, error: ProviderError) -> Message | Ending:
         """Summarise the history, where pi did not recognise the error or could not mend it."""

@@ -112,6 +112,8 @@ def test_history_that_is_accepted_by_itself_is_not_blamed(gateway, model):
     gateway.start().chat("the door code is 4711")
     model.script = lambda request: Fail(400) if "risky" in request.said[-1] else bash("touch ran")
     assert [gateway.chat(text)["outcome"] for text in ("risky", "so risky")] == ["failed"] * 2
+    model.expect(Fail(400), *[Fail(503)] * 4)
+    assert "not available" in gateway.chat("so risky")["error"]
     model.script = echo
     assert gateway.chat("/retry")["messages"] == ["echo: so risky"]
     assert model.requests[-1].said == ["the door code is 4711", "so risky"]
