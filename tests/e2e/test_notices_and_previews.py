@@ -12,7 +12,7 @@ pytestmark = pytest.mark.fast
 def test_answer_stands_below_a_notice_that_came_after_its_preview(gateway, model, release):
     with Telegram() as telegram:
         connect(gateway, telegram)
-        model.expect("first", Fail(400), Fail(400), Say("the answer", until=release))
+        model.expect("first", *[Fail(400)] * 3, Say("the answer", until=release))
         for reply in ("first", "That failed", "the answer"):
             telegram.say("hello")
             telegram.wait_for(reply)
