@@ -151,15 +151,11 @@ class ScaffoldingFilter:
 
 def without_scaffolding(text: str) -> str:
     """Return a whole text without reasoning, tool calls written as text or an echoed header."""
-    return _read_whole(text)[0]
+    return read_answer(text)[0]
 
 
-def writes_tool_call(text: str) -> bool:
-    """Return whether a tool call is written out in a text, outside code and reasoning."""
-    return _read_whole(text)[1]
-
-
-def _read_whole(text: str) -> tuple[str, bool]:
+def read_answer(text: str) -> tuple[str, bool]:
+    """Return a text without scaffolding, and whether it had a tool call outside its reasoning."""
     stream, kept = ScaffoldingFilter(), list[str]()
     for start in range(0, len(text) + _SLICE, _SLICE):
         took_back = stream.took_back

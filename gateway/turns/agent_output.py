@@ -15,7 +15,7 @@ from ...core.loops import Sends
 from ...core.messages import NO_REPLY, ReplyKind
 from ...core.provider_errors import ProviderError
 from ...core.run_state import RunEnded
-from ...core.text.scaffolding import without_scaffolding, writes_tool_call
+from ...core.text.scaffolding import read_answer
 from ..base.long_text import in_thread_if_long
 from ..pi.interface import AgentOutput
 from ..pi.tool_specs import SEND_MEDIA, SEND_MESSAGE, SENDING_TOOLS
@@ -205,6 +205,7 @@ def _text_of(answer: wire.AssistantMessage) -> str:
 
 
 def _fault_in(text: str) -> NoAnswer | None:
-    if writes_tool_call(text):
+    words, has_tool_call = read_answer(text)
+    if has_tool_call:
         return NoAnswer.TOOL_AS_TEXT
-    return None if without_scaffolding(text).strip() else NoAnswer.UNFINISHED
+    return None if words.strip() else NoAnswer.UNFINISHED

@@ -11,8 +11,8 @@ from pi_gateway.core.routing import with_header
 from pi_gateway.core.text.markers import BLOCKS, CONTROL_TOKENS
 from pi_gateway.core.text.scaffolding import (
     ScaffoldingFilter,
+    read_answer,
     without_scaffolding,
-    writes_tool_call,
 )
 
 HEADER = "[telegram group chat | from Ana (7) | Tue 2026-12-29 23:32 +0000]"
@@ -109,6 +109,10 @@ PIECES = [
     *(marker for block in BLOCKS for marker in (block.openers[0], block.closers[0])),
     *CONTROL_TOKENS[:3],
 ]
+
+
+def writes_tool_call(text):
+    return read_answer(text)[1]
 
 
 def streamed(chunks):
