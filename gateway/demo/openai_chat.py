@@ -58,15 +58,7 @@ class ChatStream(ReplyStream):
         step = self.step
         usual = "tool_calls" if step.calls else "stop"
         yield self._chunk({}, _FINISH_REASONS.get(step.finish, usual))
-        prompt = self.input_tokens + step.cache_read + step.cache_write
-        cache = {"cached_tokens": step.cache_read, "cache_write_tokens": step.cache_write}
-        usage = {
-            "prompt_tokens": prompt,
-            "prompt_tokens_details": cache,
-            "completion_tokens": self.output_tokens,
-            "completion_tokens_details": {"reasoning_tokens": self.thinking_tokens},
-            "total_tokens": prompt + self.output_tokens,
-        }
+        usage = usage_of(self, "prompt_tokens", "completion_tokens")
         yield event({**self._head, "choices": [], "usage": usage})
         yield event("[DONE]")
 
@@ -76,3 +68,19 @@ class ChatStream(ReplyStream):
     def _chunk(self, delta: Json, finish_reason: str | None = None) -> str:
         choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
         return event({**self._head, "choices": [choice]})
+
+
+def usage_of(reply: ReplyStream, read: str, written: str) -> Json:
+    """Return a reply's usage in OpenAI's shape, whose two APIs differ only in these two names."""
+    step = reply.step
+    prompt = reply.input_tokens + step.cache_read + step.cache_write
+    return {
+        read: prompt,
+        f"{read}_details": {
+            "cached_tokens": step.cache_read,
+            "cache_write_tokens": step.cache_write,
+        },
+        written: reply.output_tokens,
+        f"{written}_details": {"reasoning_tokens": reply.thinking_tokens},
+        "total_tokens": prompt + reply.output_tokens,
+    }

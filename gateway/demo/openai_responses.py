@@ -4,7 +4,7 @@ import json
 import time
 from itertools import count
 
-from .openai_chat import ChatStream
+from .openai_chat import ChatStream, usage_of
 from .steps import Call, Fail, Json, Say
 from .stream import Events, ReplyStream, event, new_id
 
@@ -88,16 +88,7 @@ class ResponsesStream(ReplyStream):
         yield self._close(arguments=arguments, status="completed")
 
     def stop(self) -> Events:
-        step = self.step
-        prompt = self.input_tokens + step.cache_read + step.cache_write
-        cache = {"cached_tokens": step.cache_read, "cache_write_tokens": step.cache_write}
-        usage = {
-            "input_tokens": prompt,
-            "input_tokens_details": cache,
-            "output_tokens": self.output_tokens,
-            "output_tokens_details": {"reasoning_tokens": self.thinking_tokens},
-            "total_tokens": prompt + self.output_tokens,
-        }
+        step, usage = self.step, usage_of(self, "input_tokens", "output_tokens")
         if reason := _INCOMPLETE_REASONS.get(step.finish):
             yield self._response("incomplete", usage=usage, incomplete_details={"reason": reason})
         else:
