@@ -36,7 +36,7 @@ class Cursors:
         return await self._position(self._floor)
 
     async def begin(self, now: float) -> None:
-        await self._storage.put(self._floor, str(position_at(now)))
+        await self._save(self._floor, str(position_at(now)))
 
     async def raise_floor(self, now: float) -> None:
         """Record that all messages received by ``now`` are read, and drop outdated cursors."""
