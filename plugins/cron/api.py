@@ -22,6 +22,7 @@ class CronApi:
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
+        self._jobs = scheduler.jobs
 
     def routes(self) -> list[Route]:
         handlers = {
@@ -40,21 +41,21 @@ class CronApi:
 
     async def status(self, request: Request) -> dict[str, Any]:
         """Count the jobs."""
-        entries = await self._scheduler.entries()
+        entries = await self._jobs.entries()
         times = [each.due for each in entries if each.active and each.due]
         return {"total": len(entries), "active": len(times), "nextRunAt": min(times, default=None)}
 
     async def jobs(self, request: Request) -> dict[str, Any]:
         """List the jobs."""
-        return {"jobs": [_job_json(each) for each in await self._scheduler.entries()]}
+        return {"jobs": [_job_json(each) for each in await self._jobs.entries()]}
 
     async def add(self, request: Request) -> dict[str, Any]:
         """Add a job."""
-        return {"job": _job_json(await self._scheduler.add(self._job(await _body(request))))}
+        return {"job": _job_json(await self._jobs.add(self._job(await _body(request))))}
 
     async def remove(self, request: Request) -> dict[str, Any]:
         """Remove a job."""
-        await self._scheduler.remove(request.path_params["id"])
+        await self._jobs.remove(request.path_params["id"])
         return {}
 
     async def change(self, request: Request) -> dict[str, Any]:
@@ -62,11 +63,11 @@ class CronApi:
         body, id = await _body(request), request.path_params["id"]
         match body.pop("action", None):
             case "pause" | "resume" as action:
-                return {"job": _job_json(await self._scheduler.pause(id, action == "pause"))}
+                return {"job": _job_json(await self._jobs.pause(id, action == "pause"))}
             case "update":
-                old = (await self._scheduler.entry(id)).job.model_dump(by_alias=True)
+                old = (await self._jobs.entry(id)).job.model_dump(by_alias=True)
                 job = self._job(old | body | {"id": id})
-                return {"job": _job_json(await self._scheduler.update(job))}
+                return {"job": _job_json(await self._jobs.update(job))}
         raise ValueError("action must be pause, resume or update")
 
     async def run(self, request: Request) -> dict[str, Any]:
@@ -75,8 +76,8 @@ class CronApi:
 
     async def runs(self, request: Request) -> dict[str, Any]:
         """A job's history, newest first."""
-        entry = await self._scheduler.entry(request.path_params["id"])
-        return {"runs": await self._scheduler.runs(entry.job.id)}
+        entry = await self._jobs.entry(request.path_params["id"])
+        return {"runs": await self._jobs.runs(entry.job.id)}
 
     def _job(self, body: dict[str, Any]) -> Job:
         """Build a job from a request body, expanding its short forms.
@@ -92,9 +93,9 @@ class CronApi:
             and isinstance(expr := given.get("expr"), str)
             and given.keys() <= {"kind", "expr", "timezone"}
         ):
-            zone = given.get("timezone") or self._scheduler.zone
+            zone = given.get("timezone") or self._jobs.zone
             body["schedule"] = parse_schedule(
-                given.get("kind") or guess_kind(expr), expr, zone, self._scheduler.now()
+                given.get("kind") or guess_kind(expr), expr, zone, self._jobs.now()
             )
         return Job.model_validate(body)
 

@@ -59,6 +59,7 @@ class CronChat:
 
     def __init__(self, scheduler: Scheduler, settings: CronSettings) -> None:
         self._scheduler = scheduler
+        self._jobs = scheduler.jobs
         self._settings = settings
 
     async def command(self, turn: Turn, argument: str) -> str:
@@ -89,9 +90,7 @@ class CronChat:
         Raise TaskFailed if its time is invalid.
         """
         try:
-            schedule = parse_schedule(
-                "at", reminder.when, self._scheduler.zone, self._scheduler.now()
-            )
+            schedule = parse_schedule("at", reminder.when, self._jobs.zone, self._jobs.now())
         except ValueError as error:
             raise TaskFailed(phrases.INVALID(language, cause=describe_error(error))) from None
         return f"{phrases.WILL_REMIND(language, when=schedule.expr)}\n{fenced(reminder.text)}"
@@ -116,14 +115,14 @@ class CronChat:
             raise TaskFailed(phrases.INVALID(language, cause=describe_error(error))) from None
 
     async def _add(self, turn: Turn, call: CronCall) -> str:
-        scheduler, message = self._scheduler, turn.message
+        jobs, message = self._jobs, turn.message
         # The id follows from the message, so that a turn which runs again sets no second job.
         # An id that the sender chose could also inherit the history of someone's earlier job.
         id = hashlib.sha256(f"{message.id} {call}".encode()).hexdigest()[:6]
         job = {
             "id": id,
             "schedule": parse_schedule(
-                call.kind, call.expr, call.timezone or scheduler.zone, scheduler.now()
+                call.kind, call.expr, call.timezone or jobs.zone, jobs.now()
             ),
             "payload": {"text": call.text},
             "delivery": {"to": str(message.address)},
@@ -131,19 +130,17 @@ class CronChat:
             "role": turn.role or None,
             "deleteAfterRun": call.kind == "at",
         }
-        known = [each for each in await scheduler.entries() if each.job.id == id]
-        entry = (
-            known[0] if known else await scheduler.add(Job.model_validate(job), _guest_id(message))
-        )
+        known = [each for each in await jobs.entries() if each.job.id == id]
+        entry = known[0] if known else await jobs.add(Job.model_validate(job), _guest_id(message))
         return phrases.ADDED(turn.language, id=entry.job.id, when=entry.format_time(entry.due))
 
     async def _manage(self, turn: Turn, call: CronCall) -> str:
-        scheduler, message, language = self._scheduler, turn.message, turn.language
+        jobs, message, language = self._jobs, turn.message, turn.language
         # What was scheduled in private is not shown to a group.
         sees_all, guest = message.owner and not message.group, _guest_id(message)
         visible = {
             e.job.id: e
-            for e in await scheduler.entries()
+            for e in await jobs.entries()
             if (sees_all or e.job.route.address() == message.address) and guest in ("", e.guest)
         }
         if call.action == "list":
@@ -153,15 +150,15 @@ class CronChat:
             raise JobError(404, phrases.NO_SUCH_JOB, id=escaped(call.id[:64]))
         match call.action:
             case "runs":
-                runs = (await scheduler.runs(call.id))[:10]
+                runs = (await jobs.runs(call.id))[:10]
                 lines = (f"- {visible[call.id].format_time(r['due'])}: {r['status']}" for r in runs)
                 return "\n".join(lines) or phrases.NO_RUNS(language)
             case "remove":
-                await scheduler.remove(call.id)
+                await jobs.remove(call.id)
             case "run":
-                await scheduler.run_now(call.id)
+                await self._scheduler.run_now(call.id)
             case _:
-                await scheduler.pause(call.id, call.action == "pause")
+                await jobs.pause(call.id, call.action == "pause")
         return phrases.DONE(language)
 
 
