@@ -3,7 +3,7 @@
 import logging
 import secrets
 import time
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from ..pi.agents import ResolvedAgent
 from ..pi.interface import Account, AgentHost, AgentSession, Checkpoint, SessionSpec, Waiting
 from ..store import Commit, Store
 from . import history, phrases
-from .history import CheckedHistory, HistoryDamaged, HistoryUnavailable
+from .history import CheckedHistory, HistoryDamaged, HistoryUnavailable, reporting_unavailable
 
 log = logging.getLogger(__name__)
 
@@ -164,12 +164,10 @@ class HeldConversation:
         """Fetch the history again, if the store holds it and the file is a damaged copy."""
         if not self._exclusively:
             return
-        try:
+        with reporting_unavailable():
             stored = await retry_while_unavailable(
                 self._store.restore_history, self._history.path.name
             )
-        except OSError as error:
-            raise HistoryUnavailable(error) from None
         if stored and stored < self._state.history_length:  # A turn's entries never reached it.
             self._note_loss("latest")
             self._state = replace(self._state, history_length=stored)
@@ -184,15 +182,13 @@ class HeldConversation:
             return
         path, unfinished = self._history.path, self._state.unfinished
         lengths = self._state.history_length, unfinished.history_length if unfinished else 0
-        try:
+        with reporting_unavailable():
             found = await anyio.to_thread.run_sync(history.examine, path, *lengths)
             if found.is_damaged:
                 await self.end_live_session()  # Its last words may refer to entries that are lost.
                 found = await anyio.to_thread.run_sync(history.mend, path, workspace, *lengths)
                 self._store.note_mended_history(path.name)
                 log.warning("mended the history %s, and kept the damaged file beside it", path)
-        except OSError as error:
-            raise HistoryUnavailable(error) from None
         if found.loss:
             self._note_loss(found.loss)
         if unfinished:
@@ -274,7 +270,9 @@ class HeldConversation:
         """Return the state and the new sessions to store with a turn's outcome."""
         if not self._exclusively:
             return None, []
-        end, before = self._history.checkpoint(), self._state.history_length
+        end = before = self._state.history_length
+        with suppress(HistoryUnavailable):  # The outcome must be stored, and ``open`` looks again.
+            end = self._history.checkpoint()
         if self._was_opened and (
             end < before or not (end or history.has_header(self.history_path))
         ):

@@ -4,6 +4,7 @@ A length leaves out the file's first line, which is rewritten when the workspace
 module's functions block, so they are for threads and for the command line.
 """
 
+import errno
 import hashlib
 import io
 import json
@@ -12,13 +13,13 @@ import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache, partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypeVar
 
 import anyio
 
@@ -26,6 +27,8 @@ from ..base.home import write_atomically
 from ..pi.errors import AgentError
 from ..pi.interface import Checkpoint, FileVersion
 from .salvage import Bookmark, Salvage, is_header
+
+T = TypeVar("T")
 
 _CHUNK_BYTES = 1024 * 1024
 _LONGEST_HEADER = 64 * 1024
@@ -43,6 +46,21 @@ class HistoryUnavailable(AgentError):
 
     def __init__(self, error: OSError) -> None:
         super().__init__(f"the conversation's history cannot be used: {error.strerror}")
+        self.error = error
+
+    @property
+    def is_lasting(self) -> bool:
+        """Whether the fault is in this one file, so that another history would work."""
+        return self.error.errno in (errno.EACCES, errno.EISDIR, errno.EIO)
+
+
+@contextmanager
+def reporting_unavailable() -> Iterator[None]:
+    """Raise HistoryUnavailable in place of an OSError."""
+    try:
+        yield
+    except OSError as error:
+        raise HistoryUnavailable(error) from None
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,15 +81,14 @@ class HistoryFile:
         return FileVersion(facts.st_ino, facts.st_size, facts.st_mtime_ns)
 
     def checkpoint(self) -> Checkpoint:
-        return Checkpoint(length(self.path))
+        with reporting_unavailable():
+            return Checkpoint(length(self.path))
 
     def ends_at(self, expected: int) -> bool:
         """Return whether the history has this length, and its last line is whole."""
-        try:
-            with self.path.open("rb") as file:
-                return _length(file) == expected and _last_byte(file) == b"\n"
-        except FileNotFoundError:
-            return not expected
+        with reporting_unavailable(), suppress(FileNotFoundError), self.path.open("rb") as file:
+            return _length(file) == expected and _last_byte(file) == b"\n"
+        return not expected
 
     async def prepare(self, workspace: Path) -> None:
         await _in_thread(_prepare, self.path, workspace)
@@ -80,7 +97,7 @@ class HistoryFile:
         await _in_thread(_prepare, self.path, workspace)
 
     async def rewind(self, checkpoint: Checkpoint) -> None:
-        await anyio.to_thread.run_sync(_cut_back, self.path, checkpoint)
+        await _in_thread(_cut_back, self.path, checkpoint)
 
 
 class CheckedHistory(HistoryFile):
@@ -90,11 +107,9 @@ class CheckedHistory(HistoryFile):
         await _in_thread(_check_and_prepare, self.path, workspace)
 
 
-async def _in_thread(prepare: Callable[[Path, Path], None], path: Path, workspace: Path) -> None:
-    try:
-        await anyio.to_thread.run_sync(prepare, path, workspace)
-    except OSError as error:
-        raise HistoryUnavailable(error) from None
+async def _in_thread(change: Callable[[Path, T], None], path: Path, argument: T) -> None:
+    with reporting_unavailable():
+        await anyio.to_thread.run_sync(change, path, argument)
 
 
 def _check_and_prepare(path: Path, workspace: Path) -> None:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Literal
 
 from ...core import wire
-from .history import HistoryUnavailable
+from .history import HistoryUnavailable, reporting_unavailable
 
 Part = Literal["unanswered", "pictures", "latest", "recent", "older", "everything"]
 """``latest`` is the last exchange, ``recent`` the last few, and ``older`` all but the last two."""
@@ -45,9 +45,10 @@ class _Entry:
 def leave_out(path: Path, part: Part) -> bool:
     """Leave a part of a history out. Return False if it has no such part.
 
-    This blocks, and raises HistoryUnavailable if the history cannot be written.
+    This blocks, and raises HistoryUnavailable if the history cannot be read or written.
     """
-    branch = _branch(path)
+    with reporting_unavailable():
+        branch = _branch(path)
     parent, lines = branch[-1].id if branch else None, []
     for fields in _edits(_sent_to_model(branch), part):
         id, now = secrets.token_hex(4), datetime.now(UTC).isoformat(timespec="milliseconds")

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -120,7 +120,8 @@ class ConversationService:
         waiting = self._inbox.queue(held.state.key).waiting
         if waiting and after_crash(crashed.pending.progress) != "run":  # A rerun removes it all.
             text = with_header(waiting[0].message)
-            await cut_off(held.history_path, held.state.history_length, steering_offset, text)
+            with suppress(history.HistoryUnavailable):  # The turn that needs the history says so.
+                await cut_off(held.history_path, held.state.history_length, steering_offset, text)
 
     async def _remove_refused(self, held: HeldConversation, message: Message) -> None:
         """Make the model forget a message that was refused after its turn had begun."""
@@ -128,7 +129,7 @@ class ConversationService:
         try:
             before = (await self._store.conversation(held.state.key)).history_length
             await cut_off(held.history_path, before, prompt_offset, message.text)
-        except (StoreUnavailable, OSError) as error:
+        except (StoreUnavailable, history.HistoryUnavailable) as error:
             log.error("the refused message %r may be left in the history: %s", message.id, error)
 
     @contextmanager

@@ -14,13 +14,18 @@ Finder = Callable[[Iterable[bytes], str], int | None]
 
 
 async def cut_off(path: Path, start: int, find: Finder, text: str) -> None:
-    """Cut a history off where a text is found in the entries after the length ``start``."""
+    """Cut a history off where a text is found in the entries after the length ``start``.
+
+    Raises HistoryUnavailable.
+    """
 
     def search() -> int | None:
         return find(history.read(path, start, end), text) if end > start else None
 
-    end = history.length(path)
-    if (offset := await anyio.to_thread.run_sync(search)) is not None:
+    with history.reporting_unavailable():
+        end = history.length(path)
+        offset = await anyio.to_thread.run_sync(search)
+    if offset is not None:
         await history.HistoryFile(path).rewind(Checkpoint(start + offset))
 
 

@@ -9,6 +9,7 @@ from ...core.endings import Ending
 from ...core.provider_errors import ProviderError
 from ..base.errors import StoreDamaged
 from ..config.snapshot import ConfigSnapshot
+from ..conversations.history import HistoryUnavailable
 from ..pi.errors import AgentSilent, HistoryUnreadable, ModelFailed
 from ..queue.open_turns import OpenTurn
 from . import phrases
@@ -45,6 +46,9 @@ def failure_of(
             cause = phrases.NO_ACTIVITY(language, seconds=error.seconds)
         case HistoryUnreadable():
             cause = phrases.DAMAGED_HISTORY(language, cause=error)
+        case HistoryUnavailable(is_lasting=True):
+            log.error("a history cannot be opened: %s", error.error)
+            cause = phrases.DAMAGED_HISTORY(language, cause=error.error.strerror)
         case StoreDamaged():
             log.error("the store is damaged: %s", error)
             cause = phrases.STORE_DAMAGED(language)

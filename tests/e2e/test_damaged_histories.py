@@ -166,6 +166,21 @@ def test_history_that_cannot_be_mended_yet_is_left_as_it_is(gateway, model, monk
     assert len(list(gateway.home.rglob("*.damaged*"))) == 1
 
 
+@pytest.mark.fast
+def test_history_that_cannot_be_opened_is_named_and_loses_nothing(gateway, model):
+    talk(gateway.start())
+    path = history_of(gateway)
+    kept = path.rename(path.with_suffix(".kept"))
+    path.mkdir()  # Unlike a file without permissions, this stops root too.
+    assert "(Is a directory); /new starts another" in gateway.chat("refused")["reply"]
+    assert gateway.chat("/help")["outcome"] == "answered"
+    assert path.name in gateway.log and "Traceback" not in gateway.log
+    path.rmdir()
+    kept.rename(path)
+    assert not notices(gateway, "four")
+    assert model.requests[-1].said == [*WORDS, "four"]
+
+
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="it limits another process")
 def test_real_pi_remembers_all_that_survived(gateway, model):
     install_extension(gateway, 'process.on("SIGXFSZ", () => {});')  # A full disk sends no signal.
