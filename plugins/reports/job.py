@@ -71,8 +71,9 @@ class ReportJob:
             if self.deleted:
                 return
             storage, id = self._context.storage, self.report.id
+            summary = self.report.summary()  # Now, since other sections advance during the write.
             await storage.put_bytes(f"report/{id}", self.report.model_dump_json().encode())
-            await storage.put(f"summary/{id}", summary := self.report.summary())
+            await storage.put(f"summary/{id}", summary)
             if summary["busy"]:
                 self._context.tell_peers(id)
 
