@@ -2,11 +2,12 @@
 
 import os
 import pwd
+import secrets
 import shutil
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
@@ -21,6 +22,15 @@ def programs():
     return Path(found).resolve().parent if found else None
 
 
+def _unused_port():
+    """A free port below those that the system hands out, so that it stays free without a server."""
+    for _ in range(100):
+        port = 20_000 + secrets.randbelow(12_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("no port is free for PostgreSQL")
+
+
 class Postgres:
     def __init__(self, folder, *, syncs=True):
         """Without ``syncs``, what it has committed survives its own crash, but no power cut."""
@@ -29,8 +39,7 @@ class Postgres:
         # It refuses to run as root, and another user cannot get into pytest's folders.
         self._user = "nobody" if os.geteuid() == 0 else None
         self._data = Path(tempfile.mkdtemp(prefix="pi-gateway-postgres-"))
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self._port = probe.getsockname()[1]
+        self._port = _unused_port()
         self.url = f"postgresql://gateway:a-database-password@127.0.0.1:{self._port}/postgres"
 
     def __enter__(self):
