@@ -21,6 +21,7 @@ from typing import Any
 import anyio
 
 from ...core import wire
+from ..base.time_limit import move_on_after_awake
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +82,7 @@ class SandboxLogins:
     async def _run_pi(self, request: Mapping[str, str]) -> str:
         # A pi that was ended halfway would lose the login. So neither a stop nor the gateway's
         # death reaches this one, which ends by itself.
-        with anyio.move_on_after(_RENEWAL_SECONDS, shield=True):
+        with move_on_after_awake(_RENEWAL_SECONDS, shield=True):
             done = await anyio.run_process(
                 self._logins.command,
                 stdin=subprocess.DEVNULL,

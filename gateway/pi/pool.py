@@ -13,6 +13,7 @@ from anyio.abc import TaskGroup
 
 from ...core.config.schema import PoolSettings
 from ..base.tasks import StoppableTask, backoff
+from ..base.time_limit import move_on_after_awake
 from .errors import AgentError, AgentLost, NotShareable, StartFailed
 from .launch import LaunchSpec
 from .process_worker import ProcessWorker
@@ -121,7 +122,7 @@ class Pool:
             with suppress(NotShareable):
                 worker = await self._new_worker(launch, own_process=own_process)
                 try:
-                    with anyio.move_on_after(REQUEST_SECONDS):
+                    with move_on_after_awake(REQUEST_SECONDS):
                         await worker.switch_to(None)
                         break
                     raise AgentLost(f"pi did not start a session within {REQUEST_SECONDS:g} s")
@@ -225,7 +226,7 @@ class Pool:
         with suppress(NotShareable):
             worker = await self._new_worker(trial, own_process=False)
             try:
-                with anyio.move_on_after(REQUEST_SECONDS):
+                with move_on_after_awake(REQUEST_SECONDS):
                     await worker.switch_to(None)
             finally:
                 await self.release(worker, is_idle=False)

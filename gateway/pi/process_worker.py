@@ -9,6 +9,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from ...core import wire
+from ..base.time_limit import move_on_after_awake
 from .errors import AgentCrashed, AgentError, AgentLost, StartFailed
 from .launch import LaunchSpec
 from .logins import SandboxLogins
@@ -142,13 +143,13 @@ class ProcessWorker(Worker):
 
     async def write(self, record: wire.Json) -> None:
         try:
-            with anyio.fail_after(REQUEST_SECONDS):
+            with move_on_after_awake(REQUEST_SECONDS) as limit:
                 async with self._sending:
                     if self._logins:  # The user may have signed in or out.
                         with suppress(OSError):
                             await self._logins.update()
                     await self._process.stream.send(wire.encode(record))
-        except TimeoutError:
-            raise AgentLost("pi stopped reading its input") from None
         except (anyio.BrokenResourceError, anyio.ClosedResourceError):
             raise AgentCrashed(await self._process.exit_reason()) from None
+        if limit.is_exceeded:
+            raise AgentLost("pi stopped reading its input")

@@ -20,6 +20,7 @@ from ...core.messages import well_formed
 from ...core.provider_errors import ProviderError
 from ...core.run_state import RunEnded, RunState
 from ..base.long_text import give_way
+from ..base.time_limit import TimeLimit, move_on_after_awake
 from .errors import AgentBusy, AgentRefused, AgentSilent, HistoryUnreadable, ModelFailed, refusal
 from .interface import (
     AgentOutput,
@@ -191,7 +192,7 @@ class PiSession:
             return
         seconds = max(self._spec.quiet_seconds, _SHORTEST_LOAD_SECONDS)
         with self._asking():
-            with anyio.move_on_after(seconds) as limit:
+            with move_on_after_awake(seconds) as limit:
                 worker.on_queued = partial(_suspend_or_restart, limit, seconds)
                 if not is_current:
                     await history.prepare(worker.launch.workspace)
@@ -200,7 +201,7 @@ class PiSession:
                     except AgentRefused as error:
                         raise HistoryUnreadable(str(error)) from None
                 await worker.choose(model, self._spec.thinking)
-            if limit.cancelled_caught:
+            if limit.is_exceeded:
                 await worker.held_up_until()  # A host that stays frozen makes this a crash.
                 raise AgentSilent(seconds)
 
@@ -257,8 +258,8 @@ class PiSession:
         self._is_idle = True
 
 
-def _suspend_or_restart(limit: anyio.CancelScope, seconds: float, is_waiting: bool) -> None:
-    limit.deadline = math.inf if is_waiting else anyio.current_time() + seconds
+def _suspend_or_restart(limit: TimeLimit, seconds: float, is_waiting: bool) -> None:
+    limit.seconds_left = math.inf if is_waiting else seconds
 
 
 def _tool_request(dialog: wire.Dialog) -> ToolGate | ToolRequest | None:

@@ -12,6 +12,7 @@ from anyio.abc import TaskGroup
 
 from ...core import wire
 from ..base.tasks import Signal, side_tasks
+from ..base.time_limit import move_on_after_awake
 from .errors import AgentCrashed, AgentError, AgentLost, AgentRefused, NotShareable, StartFailed
 from .launch import LaunchSpec
 from .process import write_files
@@ -320,7 +321,7 @@ class HostedWorker(Worker):
             self._is_closing = True
             self._host.send(self._id, {"type": "close", "id": "close"})
         with anyio.CancelScope(shield=True):
-            with anyio.move_on_after(_CLOSE_SECONDS):
+            with move_on_after_awake(_CLOSE_SECONDS):
                 await self._closed.wait()
             if not self._closed.is_set():
                 await self._host.process.close()

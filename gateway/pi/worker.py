@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 import anyio
 
 from ...core import wire
+from ..base.time_limit import move_on_after_awake
 from .errors import AgentLost, AgentRefused, refusal
 from .interface import FileVersion
 from .launch import LaunchSpec
@@ -115,7 +116,7 @@ class Worker(ABC):
         Nobody is there to ask, so dialogs are cancelled meanwhile.
         """
         id = await self.send(command, **fields)
-        with anyio.move_on_after(within):
+        with move_on_after_awake(within):
             while True:
                 match self.poll():
                     case None:

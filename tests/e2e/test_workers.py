@@ -163,3 +163,26 @@ def test_time_that_the_daemon_or_the_host_stood_still_is_not_the_models_silence(
     time.sleep(2)
     os.kill(pid, signal.SIGCONT)
     assert gateway.result(id)["reply"] == "slowly" and len(model.requests) == 1
+
+
+def test_time_that_the_daemon_stood_still_does_not_count_against_loading_a_session(gateway):
+    slow, loading = gateway.folder / "slow", gateway.folder / "loading"
+    install_extension(
+        gateway,
+        f"""pi.on("session_start", async () => {{
+            while (existsSync("{slow}")) {{
+                writeFileSync("{loading}", "");
+                await new Promise((go) => setTimeout(go, 50));
+            }}
+        }});""",
+        module='import { existsSync, writeFileSync } from "node:fs";',
+    )
+    gateway.start({"agent": {"timeoutMs": 5000}}).chat("first", "another")
+    slow.touch()
+    id = gateway.submit("go")
+    eventually(loading.exists)
+    gateway.process.send_signal(signal.SIGSTOP)
+    time.sleep(15.5)  # A load is given at least 15 s.
+    gateway.process.send_signal(signal.SIGCONT)
+    slow.unlink()
+    assert gateway.result(id)["reply"] == "echo: go"
