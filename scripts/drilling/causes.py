@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 
-from .record import GOOD, LEFT_OUT, LOOP_CALLS, LOST, WAITING, Json, Turn
+from .record import BAD, GOOD, LEFT_OUT, LOOP_CALLS, LOST, WAITING, Json, Turn
 
 _CRASHES = ("kill_node", "kill_host", "freeze_host_for_long")
 # These cost a node its claims, so that another takes its turns up as after a crash.
@@ -33,6 +33,7 @@ def explains_ending(record: Json, turn: Turn) -> bool:
     return (
         _was_refused(turn)
         or provider_gave_out(turn)
+        or (_check_met_outage(record, turn) and _failed_for_outage(turn))
         or _met_full_disk(record, turn)
         or _crashed(record, turn)
     )
@@ -53,12 +54,26 @@ def _was_refused(turn: Turn) -> bool:
 
 def provider_gave_out(turn: Turn) -> bool:
     """Whether an outage or a hang has ended the turn. A chat waits, unless a tool has run."""
-    may_wait = turn.conversation["shown"] is not None and not turn.tool_calls
     if turn.errors[-1:] == ["hang"]:
-        is_hopeless = not may_wait or turn.errors.count("hang") >= _HANGS
+        is_hopeless = not _may_wait(turn) or turn.errors.count("hang") >= _HANGS
         return is_hopeless and bool(turn.notices("failed.* did not respond"))
+    return _failed_for_outage(turn) and _is_outage(turn.errors[-_TRIES:])
+
+
+def _may_wait(turn: Turn) -> bool:
+    return turn.conversation["shown"] is not None and not turn.tool_calls
+
+
+def _failed_for_outage(turn: Turn) -> bool:
     is_told = bool(turn.notices("failed.* provider is (not available|limiting)"))
-    return is_told and not may_wait and _is_outage(turn.errors[-_TRIES:])
+    return is_told and not _may_wait(turn)
+
+
+def _check_met_outage(record: Json, turn: Turn) -> bool:
+    """Whether the provider was down when a refusal had the gateway check the history alone."""
+    if not (turn.previous and turn.previous.outcome in BAD and turn.errors[:1] == ["refused"]):
+        return False
+    return _faults_met(record, turn, ("take_provider_down",), turn.requests[0]["at"]) > 0
 
 
 def _is_outage(errors: list[str | int | None]) -> bool:
@@ -103,7 +118,8 @@ def has_waited(record: Json, turn: Turn) -> bool:
 def groundless_notices(record: Json, turn: Turn) -> Iterator[str]:
     """The notices, of those after which a turn goes on, that tell of what did not happen."""
     is_chat = turn.conversation["shown"] is not None
-    may_wait = is_chat and ("hang" in turn.errors or _is_outage(turn.errors))
+    was_down = _is_outage(turn.errors) or _check_met_outage(record, turn)
+    may_wait = is_chat and ("hang" in turn.errors or was_down)
     yield from turn.notices(WAITING)[1 if may_wait else 0 :]
     if not _may_leave_out(turn.errors):
         yield from turn.notices(LEFT_OUT)

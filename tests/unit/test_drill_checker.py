@@ -119,6 +119,11 @@ class Record(dict):
         return self.turn("failed", notice, errors=["refused"], refused=[culprit])
 
 
+def refusal_after_a_failure(record, name="c0", notices=(DOWN,)):
+    record.turn("failed", DOWN, errors=[503] * 4, name=name, results=1)
+    return record.turn("failed", *notices, errors=["refused"], refused=[f"{name}m6"], name=name)
+
+
 def swap(items, first, second):
     items[first], items[second] = items[second], items[first]
 
@@ -134,6 +139,12 @@ EXCUSED = {
         name="c0"
     ),
     "outage after a tool": lambda r: r.turn("failed", DOWN, errors=[503] * 4, results=1).last(),
+    "outage at the check of a history": lambda r: refusal_after_a_failure(
+        r.fault("take_provider_down", 61)
+    ).last(name="c0"),
+    "the same in a chat": lambda r: refusal_after_a_failure(
+        r.fault("take_provider_down", 61), "c1", (WAITING, REFUSED)
+    ).last(),
     "outage waited out": lambda r: r.last(WAITING, errors=[503, 500, "cut", 429, None]),
     "hang over HTTP": lambda r: r.turn("failed", HUNG, errors=["hang"], name="c0").last(name="c0"),
     "hang of every try": lambda r: r.turn("failed", WAITING, HUNG, errors=["hang"] * 3).last(),
@@ -245,6 +256,9 @@ DOCTORED = {
         "refusal of nothing": lambda r: r.turn("failed", REFUSED),
         "second message lost to a refusal": lambda r: r.refusal("c1m4").refusal("c1m4"),
         "refusal called an outage": lambda r: r.refusal("c1m5", DOWN),
+        "outage that was over before the check": lambda r: refusal_after_a_failure(
+            r.fault("take_provider_down", 51)
+        ),
         "passing error": lambda r: r.turn("failed", DOWN, errors=[500], name="c0"),
         "chat did not wait out an outage": lambda r: r.turn("failed", DOWN, errors=[503] * 4),
         "chat did not wait out a hang": lambda r: r.turn("failed", HUNG, errors=["hang"]),
