@@ -58,6 +58,8 @@ class OutputHandler:
         self._model = model
         self._preview = Preview(turn, live)
         self._last: wire.AssistantMessage | None = None
+        self._being_retried: ProviderError | NoAnswer | None = None
+        """What pi has said that it will try again, until the model's next message."""
         self._asked_at = anyio.current_time()
         self._has_just_sent = False
 
@@ -87,7 +89,8 @@ class OutputHandler:
                     turn.note_last_sent(None)
                 live.show(ToolDone(name, failed))
             case wire.Retry(attempt, attempts, seconds, error):
-                self._last, cause = None, ProviderError.read(error).cause(turn.language)
+                self._last, self._being_retried = None, ProviderError.read(error)
+                cause = self._being_retried.cause(turn.language)
                 facts = {"failure": cause, "attempt": attempt, "attempts": attempts}
                 await live.emit("reflection", facts | {"recovery": f"retry in {seconds:g} s"})
             case wire.CompactionStart(overflow=False) if self._last:
@@ -96,7 +99,7 @@ class OutputHandler:
             case wire.CompactionEnd(will_retry, usage):
                 turn.usage.add(self._model, usage)
                 if will_retry:
-                    self._last = None
+                    self._last, self._being_retried = None, NoAnswer.UNFINISHED
                     self._preview.close()
 
     async def conclude(self, ended: RunEnded) -> TurnOutcome | ProviderError | NoAnswer:
@@ -109,6 +112,8 @@ class OutputHandler:
             return TurnOutcome(ending=turn.control.ending or Ending("stopped"))
         if last and last.failed:
             return ProviderError.read(last.error)
+        if self._being_retried:  # pi gives up without a word when it cannot write its history.
+            return self._being_retried
         if not (last and has_answer):
             return TurnOutcome(await self._reviewed("closing", ""))
         fault = await self._fault_in(last)
@@ -152,7 +157,7 @@ class OutputHandler:
         await self._deliver_held(is_unsaved=is_unsaved)
         turn = self._turn
         turn.usage.add(message.model, message.usage)
-        self._last = message
+        self._last, self._being_retried = message, None
         ms = round((anyio.current_time() - self._asked_at) * 1000)
         tokens = asdict(message.usage)
         await self._live.emit("llm_call", {"model": message.model, "tokens": tokens, "ms": ms})

@@ -10,7 +10,7 @@ import pytest
 from support import asked, bash, install_extension, worker_pids
 
 from pi_gateway.gateway.conversations import history
-from pi_gateway.gateway.testing import Say, eventually
+from pi_gateway.gateway.testing import Fail, Say, eventually
 
 WORDS = ["one", "two", "three"]
 
@@ -212,6 +212,28 @@ def test_real_pi_remembers_all_that_survived(gateway, model):
     assert "Part of" in notices(gateway, "seven")
     assert model.requests[-1].said == [*known, "six", "seven"]
     assert model.requests[-1].results == ["here\n"]
+
+
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="it limits another process")
+def test_retry_that_pi_gives_up_on_a_full_disk_is_no_silence(gateway, model):
+    install_extension(gateway, 'process.on("SIGXFSZ", () => {});')
+    gateway.start().chat("one")
+    model.expect(Fail(503))
+    gateway.chat("two")
+    path = history_of(gateway)
+    asked_for, failure, note_of_retry, _ = path.read_bytes().splitlines(keepends=True)[-4:]
+    assert b"context_edit" in note_of_retry
+
+    pi = psutil.Process(worker_pids(gateway)[0])
+    limits = pi.rlimit(psutil.RLIMIT_FSIZE)
+    room = len(asked_for + failure) + len(note_of_retry) // 2
+    pi.rlimit(psutil.RLIMIT_FSIZE, (path.stat().st_size + room, limits[1]))
+    model.expect(Fail(503))
+    result = gateway.chat("six")
+    assert result["outcome"] == "failed" and "HTTP 503" in result["reply"]
+    pi.rlimit(psutil.RLIMIT_FSIZE, limits)
+    assert not notices(gateway, "ten")
+    assert model.requests[-1].said == ["one", "two", "ten"]
 
 
 def test_history_that_is_damaged_in_the_database_is_mended_there(node, postgres, model):
