@@ -75,10 +75,11 @@ async def keep_running(name: str, work: Callable[[], Any]) -> None:
             with exits_as_errors():
                 await work()
             return
-        except (OSError, StoreUnavailable) as error:
-            log.error("%s: %s; trying again in %g s", name, error, pause)
-        except Exception:
-            log.exception("%s failed and restarts in %g s", name, pause)
+        except Exception as error:
+            if isinstance(cause := sole_cause(error), OSError | StoreUnavailable):
+                log.error("%s: %s; trying again in %g s", name, cause, pause)
+            else:
+                log.exception("%s failed and restarts in %g s", name, pause)
         await anyio.sleep(pause)
 
 
