@@ -52,8 +52,10 @@ def test_steering_does_not_turn_a_retried_error_into_a_failure(gateway, model, r
 
 def test_removed_workspace_comes_back_and_a_frozen_worker_can_be_stopped(gateway):
     gateway.start().chat("hi")
+    (replaced,) = worker_pids(gateway)
     shutil.rmtree(gateway.workspace)
     assert gateway.chat("hi", "second")["outcome"] == "answered"
+    eventually(lambda: replaced not in worker_pids(gateway))
     os.kill(worker_pids(gateway)[0], signal.SIGSTOP)
     stuck = gateway.submit("hi", "third")
     eventually(lambda: gateway.status()["pool"]["workers"][0]["state"] == "busy")
