@@ -37,7 +37,7 @@ class Work:
     stops: dict[str, str]
     """By message id, how a turn was asked to end."""
     lost: set[str]
-    """The conversations that another daemon has taken over."""
+    """The conversations that this daemon has lost by being taken for dead."""
 
 
 class Claims:
@@ -137,7 +137,9 @@ class Claims:
     @transaction
     def work(self, held: dict[str, Hold], known: list[str]) -> Work:
         """Return what is new for the conversations held here, given the ids that are open here."""
-        claims = self._db.execute("SELECT key, attempt FROM claims WHERE key = ANY(?)", ([*held],))
+        claims = self._db.execute(
+            "SELECT key, attempt FROM claims WHERE key = ANY(?) AND node = ?", ([*held], self._node)
+        )
         kept = [key for key, attempt in claims if held[key].attempt == attempt]
         stops = self._db.execute(
             f"SELECT id, stopping FROM messages WHERE {UNFINISHED} AND stopping IS NOT NULL"

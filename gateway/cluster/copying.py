@@ -55,7 +55,7 @@ def _hand_over(source: sqlite3.Connection, target: Connection) -> None:
     for key, body in source.execute("SELECT key, body FROM outbox"):
         target.execute(
             "UPDATE outbox SET node = 0, chat = ? WHERE key = ?",
-            (chat_of(load(OutboxItem, body)), key),
+            (chat_of(load(OutboxItem, body).to), key),
         )
     target.execute(
         f"INSERT INTO claims (key, node) SELECT DISTINCT session_key, 0 FROM messages"

@@ -11,7 +11,7 @@ import anyio
 import anyio.lowlevel
 from pydantic import JsonValue
 
-from ...core import Message
+from ...core import Address, Message
 from ...core.conversation import Session
 from ..base.errors import StoreUnavailable, TurnAbandoned
 from ..base.home import Home, write_atomically
@@ -164,8 +164,11 @@ class PostgresStore(SqlStore):
             raise _Fenced(key)
 
     def _holds_claim(self, key: str) -> bool:
-        hold, query = self.holds.get(key), "SELECT 1 FROM claims WHERE key = ? AND attempt = ?"
-        return bool(hold and self._db.execute(f"{query} FOR SHARE", (key, hold.attempt)).rowcount)
+        if (hold := self.holds.get(key)) is None:
+            return False
+        # A claim is lost once its daemon is taken for dead, even if no other has room for it yet.
+        query = "SELECT 1 FROM claims WHERE key = ? AND attempt = ? AND node = ? FOR SHARE"
+        return bool(self._db.execute(query, (key, hold.attempt, self.node)).rowcount)
 
     def _merge(self, message: Message, others: Sequence[str]) -> None:
         self._check_fence(None, message.session_key)
@@ -181,7 +184,8 @@ class PostgresStore(SqlStore):
             self._check_fence(message, str(subject))
         super()._commit(commit)
         for item in commit.items:
-            self._db.execute("UPDATE outbox SET chat = ? WHERE key = ?", (chat_of(item), item.key))
+            chat = chat_of(item.to)
+            self._db.execute("UPDATE outbox SET chat = ? WHERE key = ?", (chat, item.key))
         if conversation:
             self.histories.save(self.history_file(conversation.key), conversation.history_length)
         if commit.result:
@@ -206,6 +210,11 @@ class PostgresStore(SqlStore):
         if row is None:
             return "gone"
         return "wait" if row[0] else "go"
+
+    @transaction
+    def is_sending_elsewhere(self, to: Address) -> bool:
+        query = "SELECT 1 FROM outbox WHERE chat = ? AND node <> ? AND error IS NULL LIMIT 1"
+        return bool(self._db.execute(query, (chat_of(to), self.node)).rowcount)
 
     @transaction
     def save_progress(self, item: OutboxItem) -> None:
@@ -245,6 +254,6 @@ class PostgresStore(SqlStore):
         )
 
 
-def chat_of(item: OutboxItem) -> str:
-    """Return the chat within which an item keeps its order. Threads share their chat's."""
-    return str(replace(item.to, thread=""))
+def chat_of(to: Address) -> str:
+    """Return the chat within which items keep their order. Threads share their chat's."""
+    return str(replace(to, thread=""))

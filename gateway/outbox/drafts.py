@@ -170,6 +170,10 @@ class Draft(BestEffortAction):
         if not text and self.id:
             await channel.delete(self.to, self.id)
             await self.forget()
+        elif text and not self.id and await self._store.is_sending_elsewhere(self.to):
+            # The reply that takes this message over would stand above those earlier ones.
+            if self._growing:
+                self.due = anyio.current_time() + _GRACE_SECONDS
         elif text and text != self._shown:
             key = uuid.uuid4().hex
             message = Outgoing(to=self.to, text=text, key=key, reply_to=self._reply_to, draft=True)

@@ -198,6 +198,9 @@ class Store(Protocol):
     async def delivery_permission(self, item: OutboxItem) -> DeliveryPermission:
         """Return ``wait`` behind another daemon's item for the chat, ``gone`` if it took this."""
 
+    async def is_sending_elsewhere(self, to: Address) -> bool:
+        """Return whether another daemon has items left to send to a chat."""
+
     async def save_progress(self, item: OutboxItem) -> None:
         """Record how much of an item has been sent, and that it is on its way."""
 

@@ -82,6 +82,9 @@ class SqlStore:
     async def delivery_permission(self, item: OutboxItem) -> DeliveryPermission:
         return "go"
 
+    async def is_sending_elsewhere(self, to: Address) -> bool:
+        return False
+
     async def restore_history(self, file: str) -> int | None:
         return None
 

@@ -15,7 +15,7 @@ from pi_gateway.core import Address, Message, Reply, Result, Usage
 from pi_gateway.core.config.schema import StoreSettings
 from pi_gateway.core.conversation import Conversation, Progress, Session
 from pi_gateway.gateway.app import open_store
-from pi_gateway.gateway.base.errors import GatewayError
+from pi_gateway.gateway.base.errors import GatewayError, TurnAbandoned
 from pi_gateway.gateway.base.home import Home
 from pi_gateway.gateway.cluster.claims import Claims
 from pi_gateway.gateway.store import OUTBOX_FILES, Charge, Commit, OutboxItem, StoreUnavailable
@@ -120,6 +120,16 @@ async def test_shared_history_outlasts_its_transcript_and_its_local_copy(postgre
         await store.prune_histories(time.time() + 1)
         assert not await after_a_new_claim()
         await store.commit(Commit(conversation=conversation))
+
+
+async def test_daemon_taken_for_dead_starts_no_tool_even_before_it_is_replaced(postgres, tmp_path):
+    async with open_store(StoreSettings(url=postgres.url), Home(tmp_path)) as store:
+        await take(store, MESSAGE)
+        await store.check_hold(MESSAGE)
+        postgres.execute("UPDATE claims SET node = 0")
+        assert (await Claims(store).work(store.holds, [])).lost == {KEY}
+        with pytest.raises(TurnAbandoned):
+            await store.check_hold(MESSAGE)
 
 
 @pytest.mark.parametrize("password", ["a@%2Fsecret", "0/secret"])
