@@ -29,6 +29,10 @@ class StartFailed(AgentLost):
         self.by_chance = by_chance
 
 
+class HostReplaced(AgentLost):
+    """The gateway itself retired a host, as after a reload, before it could take the session."""
+
+
 class AgentSilent(AgentLost):
     """Nothing was heard from pi for too long."""
 

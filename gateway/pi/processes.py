@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from anyio.abc import TaskGroup
 
 from ...core.config.schema import PoolSettings
 from ..base.tasks import Signal
-from .errors import NotShareable, StartFailed
+from .errors import HostReplaced, NotShareable, StartFailed
 from .launch import LaunchSpec, Setup
 from .places import Limits
 from .process import folder_id
@@ -106,9 +107,10 @@ class Processes:
                 worker.retire()
 
     async def _hosted(self, launch: LaunchSpec, idle: Collection[Worker]) -> Worker:
-        if reason := self.why_not_shared(launch):
-            raise NotShareable(reason)
-        return await self._host_for(launch, idle).new_worker(launch)
+        while not (reason := self.why_not_shared(launch)):
+            with suppress(HostReplaced):  # That is no failure of pi's, so it uses up no try.
+                return await self._host_for(launch, idle).new_worker(launch)
+        raise NotShareable(reason)
 
     async def _own_process(self, launch: LaunchSpec, idle: Collection[Worker]) -> Worker:
         spares = (each for each in self._spares if each.launch == launch and not each.is_ending)

@@ -13,7 +13,15 @@ from anyio.abc import TaskGroup
 from ...core import wire
 from ..base.tasks import Signal, side_tasks
 from ..base.time_limit import move_on_after_awake
-from .errors import AgentCrashed, AgentError, AgentLost, AgentRefused, NotShareable, StartFailed
+from .errors import (
+    AgentCrashed,
+    AgentError,
+    AgentLost,
+    AgentRefused,
+    HostReplaced,
+    NotShareable,
+    StartFailed,
+)
 from .launch import LaunchSpec
 from .process import write_files
 from .process_worker import ProcessWorker
@@ -63,6 +71,7 @@ class SharedHost:
         self._on_unshareable = on_unshareable
         self._on_change = on_change
         self._failure = StartFailed("pi was ended while it started", by_chance=True)
+        self._is_replaced = False
         self._start_over = anyio.Event()
         self._ids = count(_HOST + 1)
         self._unsent: list[tuple[int, wire.Json]] = []
@@ -73,9 +82,14 @@ class SharedHost:
         tasks.start_soon(self._run)
 
     async def new_worker(self, launch: LaunchSpec) -> "HostedWorker":
-        """Return a worker with nothing loaded, once the host has started. Raises StartFailed."""
+        """Return a worker with nothing loaded, once the host has started.
+
+        Raises StartFailed or HostReplaced.
+        """
         if not self.is_ready:
             await self._start_over.wait()
+        if self._is_replaced:
+            raise HostReplaced("pi was replaced while it started")
         if not self.is_ready or self.is_retired:
             raise StartFailed(str(self._failure), by_chance=self._failure.by_chance)
         worker = HostedWorker(self, id := next(self._ids), launch)
@@ -98,7 +112,7 @@ class SharedHost:
             self.process.end()
 
     def retire(self) -> None:
-        self.is_retired = True
+        self.is_retired = self._is_replaced = True
         for worker in list(self.workers.values()):
             worker.retire()
         if not self.workers:

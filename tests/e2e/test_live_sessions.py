@@ -278,6 +278,18 @@ def test_hosts_that_are_killed_as_they_start_fail_no_message(gateway, pi_command
     assert not list(doom.iterdir()) and gateway.status()["pool"]["isolation"] == "shared"
 
 
+def test_hosts_that_edits_replace_as_they_start_fail_no_message(gateway, pi_command):
+    starts = gateway.folder / "starts"
+    write(starts, "")
+    hold = f"echo >> {starts}; [ $(wc -l < {starts}) -gt 7 ] || exec cat > /dev/null"
+    wrap_pi(gateway, pi_command, f'case "$*" in *host.mjs*) {hold}; esac')
+    id = gateway.start({"agent": {"pool": {"min": 0}}}).submit("hi")
+    for number in range(7):
+        eventually(lambda number=number: len(starts.read_text()) > number)
+        gateway.configure({"agent": {"appendSystemPrompt": f"Edit {number}."}})
+    assert gateway.result(id)["outcome"] == "answered"
+
+
 def test_pi_that_cannot_host_sessions_gets_a_process_for_each_and_says_so(gateway, pi_command):
     wrap_pi(gateway, pi_command, 'case "$*" in *host.mjs*) echo no SDK here >&2; exit 1; esac')
     assert gateway.start().chat("hi")["reply"] == "echo: hi"
