@@ -33,7 +33,7 @@ def explains_ending(record: Json, turn: Turn) -> bool:
     return (
         _was_refused(turn)
         or provider_gave_out(turn)
-        or (_check_met_outage(record, turn) and _failed_for_outage(turn))
+        or (_is_outage_cut_short(record, turn) and _failed_for_outage(turn))
         or _met_full_disk(record, turn)
         or _crashed(record, turn)
     )
@@ -67,6 +67,21 @@ def _may_wait(turn: Turn) -> bool:
 def _failed_for_outage(turn: Turn) -> bool:
     is_told = bool(turn.notices("failed.* provider is (not available|limiting)"))
     return is_told and not _may_wait(turn)
+
+
+def _is_outage_cut_short(record: Json, turn: Turn) -> bool:
+    """Whether the turn met a failing provider, though its own requests show fewer than four."""
+    return _check_met_outage(record, turn) or _failed_on_full_disk(record, turn)
+
+
+def _failed_on_full_disk(record: Json, turn: Turn) -> bool:
+    """Whether a request failed while the disk was full. pi gives up if it cannot record a try."""
+    return any(
+        fault["fault"] == "fill_disk" and fault["at"] <= request["at"] <= fault["until"]
+        for request in turn.requests
+        if request["error"] not in (None, "refused")
+        for fault in record["faults"]
+    )
 
 
 def _check_met_outage(record: Json, turn: Turn) -> bool:
@@ -118,7 +133,7 @@ def has_waited(record: Json, turn: Turn) -> bool:
 def groundless_notices(record: Json, turn: Turn) -> Iterator[str]:
     """The notices, of those after which a turn goes on, that tell of what did not happen."""
     is_chat = turn.conversation["shown"] is not None
-    was_down = _is_outage(turn.errors) or _check_met_outage(record, turn)
+    was_down = _is_outage(turn.errors) or _is_outage_cut_short(record, turn)
     may_wait = is_chat and ("hang" in turn.errors or was_down)
     yield from turn.notices(WAITING)[1 if may_wait else 0 :]
     if not _may_leave_out(turn.errors):

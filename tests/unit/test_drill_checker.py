@@ -145,6 +145,10 @@ EXCUSED = {
     "the same in a chat": lambda r: refusal_after_a_failure(
         r.fault("take_provider_down", 61), "c1", (WAITING, REFUSED)
     ).last(),
+    "outage on a full disk": lambda r: (
+        r.fault("fill_disk", 50).turn("failed", DOWN, errors=[503], name="c0").last(name="c0")
+    ),
+    "wait on a full disk": lambda r: r.fault("fill_disk", 50).last(WAITING, errors=[503, None]),
     "outage waited out": lambda r: r.last(WAITING, errors=[503, 500, "cut", 429, None]),
     "hang over HTTP": lambda r: r.turn("failed", HUNG, errors=["hang"], name="c0").last(name="c0"),
     "hang of every try": lambda r: r.turn("failed", WAITING, HUNG, errors=["hang"] * 3).last(),
@@ -258,6 +262,9 @@ DOCTORED = {
         "refusal called an outage": lambda r: r.refusal("c1m5", DOWN),
         "outage that was over before the check": lambda r: refusal_after_a_failure(
             r.fault("take_provider_down", 51)
+        ),
+        "one error after the disk was full": lambda r: r.fault("fill_disk", 45).turn(
+            "failed", DOWN, errors=[503], name="c0"
         ),
         "passing error": lambda r: r.turn("failed", DOWN, errors=[500], name="c0"),
         "chat did not wait out an outage": lambda r: r.turn("failed", DOWN, errors=[503] * 4),
