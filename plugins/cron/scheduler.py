@@ -54,7 +54,7 @@ class Scheduler:
             raise JobError(409, phrases.STILL_RUNNING, id=id)
         if origin := self.jobs.missing_channel(entry.job):
             raise JobError(409, phrases.NO_SUCH_CHANNEL, name=origin)
-        await self._fire(entry, self._context.clock.now())
+        await self._fire(entry, self.jobs.now())
         return entry.last_message
 
     async def run(self) -> None:
@@ -65,12 +65,9 @@ class Scheduler:
             await self._context.alone("timetable", self._run_and_watch)
 
     async def _run_and_watch(self) -> None:
-        try:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self._reminders.watch, self._learn)
-                await self._run_loop()
-        except ExceptionGroup as group:  # So that an outage of the store is logged as one.
-            raise group.exceptions[0] from None
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._reminders.watch, self._learn)
+            await self._run_loop()
 
     @locked
     async def _learn(self, findings: Findings) -> None:
@@ -102,14 +99,10 @@ class Scheduler:
     @locked
     async def _fire_due(self) -> float:
         """Handle every job that is due, and return the time at which to check again."""
-        times = [self._context.clock.now() + _POLL_SECONDS]
+        times = [self.jobs.now() + _POLL_SECONDS]
         for entry in await self.jobs.load_all():
             try:
-                if (
-                    entry.active
-                    and entry.due is not None
-                    and entry.due <= self._context.clock.now()
-                ):
+                if entry.active and entry.due is not None and entry.due <= self.jobs.now():
                     if obstacle := await self._obstacle(entry.job):
                         await self._hold(entry, entry.due, obstacle)
                     else:
@@ -119,7 +112,7 @@ class Scheduler:
                     times.append(entry.due)
             except Refused as refusal:
                 log.warning("the job %s has to wait: %s", entry.job.id, refusal)
-                times.append(self._context.clock.now() + _RETRY_SECONDS)
+                times.append(self.jobs.now() + _RETRY_SECONDS)
                 continue
             if entry.is_disposable:
                 await self.jobs.delete(entry.job.id)
@@ -147,14 +140,14 @@ class Scheduler:
         if not origin and (is_new or job.schedule.kind != "at"):
             await self._remind(entry, due)
         if job.schedule.kind != "at":
-            entry.due = job.schedule.after(self._context.clock.now(), since=entry.since)
+            entry.due = job.schedule.after(self.jobs.now(), since=entry.since)
             await self._record(entry, due, "skipped")
         elif is_new:
             await self._record(entry, due, "held")
 
     async def _handle_due(self, entry: JobEntry, due: float) -> None:
         """Run a due job, or record a miss if it is too late, or a skip if it is still running."""
-        now, schedule = self._context.clock.now(), entry.job.schedule
+        now, schedule = self.jobs.now(), entry.job.schedule
         was_held = bool(entry.obstacle) and schedule.kind == "at"
         entry.obstacle = ""
         oldest = due if was_held else now - self._settings.grace_ms / 1000
