@@ -6,11 +6,12 @@ Access, order, splitting, previews, retries and durability are the gateway's job
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Protocol
 
 from .config.channels import ChatSettings
 from .language import Phrase
-from .messages import Address, Attachment
+from .messages import Address, Attachment, Quoted
 
 
 class Undeliverable(Exception):
@@ -56,6 +57,8 @@ class Outgoing:
     buttons: tuple[Button, ...] = ()
     draft: bool = False
     """Whether it is a preview or a status, which is going to be edited or deleted."""
+    quiet: bool = False
+    """Whether it should not ring the phone, as a status should not. It never becomes an answer."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -87,7 +90,10 @@ class Sender:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Incoming:
-    """A message as the platform reported it, with any mention of the bot taken out."""
+    """A person's message as the platform reported it, with any mention of the bot taken out.
+
+    One with no text, file or quote reaches the agent as a note that it could not be read.
+    """
 
     sender: Sender
     id: str
@@ -96,10 +102,14 @@ class Incoming:
     addressed: bool = False
     """Whether a group message mentions the bot, replies to it, or is one of its commands."""
     quote: str = ""
-    """The text of the message that this one replies to."""
+    """The text of the message that this one replies to, if ``quoted`` does not give it."""
+    quoted: tuple[Quoted, ...] = ()
+    """What it replies to or forwards, and the head of its thread."""
     attachments: tuple[Attachment, ...] = ()
     partial: bool = False
     """Whether more may follow at once, as in an album or a long paste that the platform split."""
+    edited: bool = False
+    """Whether this is the new state of a message that its sender has changed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,6 +145,12 @@ class Link(Protocol):
         Acknowledge it to the platform only after this returns, so that a crash cannot lose it.
         Raises Refused while it cannot be stored. ``/stop`` works even then, so hand that over
         ahead of the refused messages that it would wait behind.
+        """
+
+    async def deleted(self, chat: Address, id: str) -> None:
+        """Report that a message was deleted. The chat's thread may be left out.
+
+        An unknown id is ignored. Raises Refused while the deletion cannot be stored.
         """
 
     async def press(self, press: Press) -> str:
@@ -175,6 +191,8 @@ class Channel(ABC):
     If ``run`` goes this long without calling ``Link.alive``, the gateway takes the connection for
     dead, cancels ``run`` and starts it again.
     """
+    setup_warnings: Mapping[str, str] = MappingProxyType({})
+    """What ``check`` has found amiss in the bot's settings, each with its remedy, for doctor."""
 
     @abstractmethod
     async def run(self, link: Link) -> None:
@@ -213,8 +231,8 @@ class Channel(ABC):
         """Remove one of the bot's messages."""
         raise Undeliverable("this channel cannot delete")
 
-    async def send_file(self, file: OutgoingFile) -> None:
-        """Post a file, as a picture if it is one."""
+    async def send_file(self, file: OutgoingFile) -> str | None:
+        """Post a file, as a picture if it is one. Return its message's id, if that is known."""
         raise Undeliverable("this channel cannot send files")
 
     def download(self, attachment: Attachment) -> AsyncIterator[bytes]:

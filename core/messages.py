@@ -67,6 +67,20 @@ class Attachment:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Quoted:
+    """Another message that a message points at. The agent is shown it as background."""
+
+    kind: Literal["reply", "forward", "thread"] = "reply"
+    """Whether it is replied to, forwarded, or at the head of the thread."""
+    id: str = ""
+    """The platform's id for it, if it stands in the same chat."""
+    author: str = ""
+    """The name of whoever wrote it, if the platform tells."""
+    text: str = ""
+    attachments: tuple[Attachment, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Background:
     """Marks a message as work that nobody is waiting for, such as a scheduled job.
 
@@ -100,6 +114,9 @@ class Message:
     images: tuple[Image, ...] = ()
     attachments: tuple[Attachment, ...] = ()
     quote: str = ""
+    """The words of the messages that it points at."""
+    quoted: tuple[Quoted, ...] = ()
+    """Those messages, with their authors. Their files are among ``attachments`` too."""
     overheard: tuple[str, ...] = ()
     """What was said in the group since the agent was last addressed."""
     within: tuple[str, ...] = ()

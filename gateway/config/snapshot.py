@@ -4,6 +4,7 @@ import hmac
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -63,6 +64,11 @@ class ConfigSnapshot:
     def is_token(self, offered: str) -> bool:
         given = offered.strip().encode(errors="replace")
         return self.token is None or hmac.compare_digest(given, self.token.encode())
+
+    @property
+    def zone(self) -> tzinfo | None:
+        """The zone in which the agent is told the time. None: the machine's."""
+        return None
 
     @property
     def has_page(self) -> bool:

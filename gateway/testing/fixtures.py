@@ -9,7 +9,7 @@ from ..demo.scripted_model import ScriptedModel
 from ..pi.install import find_pi
 from .harness import Gateway
 
-pytest.register_assert_rewrite(f"{__package__}.conformance")
+pytest.register_assert_rewrite(f"{__package__}.conformance", f"{__package__}._optional_conformance")
 
 
 @pytest.fixture(scope="session")

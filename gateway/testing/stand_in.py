@@ -17,6 +17,18 @@ from starlette.types import ASGIApp
 from .harness import Gateway, eventually
 
 Style = Literal["bold", "code", "link"]
+Capability = Literal[
+    "plain text",
+    "unknown kinds",
+    "refusals",
+    "replies",
+    "thread heads",
+    "forwards",
+    "styles",
+    "tables",
+    "edits",
+    "deletions",
+]
 
 
 @dataclass(kw_only=True)
@@ -66,6 +78,10 @@ class StandIn(ABC):
     """False for a channel without strangers, groups, rate limits or a connection to lose."""
     refuses_bad_markup = True
     """False for a platform that accepts any text."""
+    names_forwarded_authors = True
+    """False for a platform that does not tell a bot who wrote a forwarded message."""
+    capabilities: frozenset[Capability] = frozenset()
+    """The optional conformance tests to run. Each method below names the one that needs it."""
 
     def __init__(self) -> None:
         self.url = ""
@@ -77,6 +93,8 @@ class StandIn(ABC):
         self.blocked: set[str] = set()
         self.refuse_markup = False
         self.refuse_token = False
+        self.refused_word = ""
+        """For "refusals": a message or an edit that holds this is refused for good."""
         self.refusals = 0
         """How many requests met a rate limit."""
         self._limits: dict[str, tuple[int, float]] = {}
@@ -124,6 +142,41 @@ class StandIn(ABC):
     @abstractmethod
     def hang_up(self) -> None:
         """Break the connections that the bot is listening on."""
+
+    def say_unknown_kind(self) -> None:
+        """For "unknown kinds": send a service message, then a kind that has yet to be invented."""
+        raise NotImplementedError
+
+    def say_in_reply(self, text: str, id: str) -> None:
+        """For "replies": mention the bot in ``group``, in reply to a person's message there."""
+        raise NotImplementedError
+
+    def say_in_thread(self, text: str, id: str) -> str:
+        """For "thread heads": mention the bot in the thread of a message in ``group``.
+
+        Return the thread, as it appears in ``Shown``.
+        """
+        raise NotImplementedError
+
+    def say_forwards(self, comment: str, lines: list[tuple[str, str]]) -> None:
+        """For "forwards": forward messages, each an author's name and a text, with a comment."""
+        raise NotImplementedError
+
+    def say_styled(self, struck: str, code: str) -> None:
+        """For "styles": write some struck-out words, and then a block of code."""
+        raise NotImplementedError
+
+    def say_table(self, text: str, rows: list[list[str]]) -> None:
+        """For "tables": paste a table under a text, as the platform's app would send it."""
+        raise NotImplementedError
+
+    def edit_said(self, id: str, text: str) -> None:
+        """For "edits": change the text of a person's message."""
+        raise NotImplementedError
+
+    def delete_said(self, id: str) -> None:
+        """For "deletions": delete a person's message."""
+        raise NotImplementedError
 
     def app(self) -> ASGIApp | None:
         """The platform's server, if it has one."""
