@@ -16,15 +16,22 @@ def agent_in_key(session_key: str, agents: Agents) -> str | None:
     return id if kind == "agent" and id in agents.by_id else None
 
 
-def with_agent(message: Message, agents: Agents, commands: Container[str]) -> Message:
-    """Return the message with its agent chosen, and any ``/<agent>`` taken off its text."""
+def with_agent(
+    message: Message, agents: Agents, commands: Container[str], replied_to: str = ""
+) -> Message:
+    """Return the message with its agent chosen, and any ``/<agent>`` taken off its text.
+
+    ``replied_to`` is the agent whose answer it replies to, which counts as if it were named.
+    """
     if message.agent or not agents.entries:
         return replace(message, agent=message.agent or agents.default_id)
     bound = bound_agent(message, agents)
     usual = agent_in_key(message.session_key, agents) or bound or agents.default_id
     name, rest = split_command(message.text) or ("", "")
-    has_content = rest or message.attachments
-    wanted = agents.by_id.get(name) if has_content and name not in commands else None
+    has_content = rest or message.attachments or message.quoted or message.partial
+    if not (has_content and name in agents.by_id and name not in commands):
+        name, rest = replied_to, message.text
+    wanted = agents.by_id.get(name)
     # A binding or a list of tools may be what confines a guest, so only an owner can step out.
     confined = bound or agents.by_id[usual].tools
     if wanted and (message.owner or name == usual or not (confined or wanted.owners_only)):
@@ -33,6 +40,13 @@ def with_agent(message: Message, agents: Agents, commands: Container[str]) -> Me
             key = f"agent:{name}:{key}"
         return replace(message, agent=name, text=rest, session_key=key)
     return replace(message, agent=usual)
+
+
+def is_unusual_agent(message: Message, agents: Agents) -> bool:
+    """Return whether a chat's message went to another agent than it would have gone to unasked."""
+    if not (agents.entries and message.platform_id):
+        return False
+    return message.agent != (bound_agent(message, agents) or agents.default_id)
 
 
 def bound_agent(message: Message, agents: Agents) -> str | None:

@@ -162,6 +162,11 @@ def utf16_length(text: str) -> int:
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
+def message_id(channel: "Channel", chat: Address, platform_id: str) -> str:
+    """Return the gateway's id for a message in a chat, whichever of its threads that is in."""
+    return ":".join(filter(None, (chat.origin, channel.identity, chat.chat, platform_id)))
+
+
 class Channel(ABC):
     """One bot account on one chat platform.
 

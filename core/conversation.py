@@ -44,6 +44,10 @@ class Conversation:
     unfinished: Unfinished | None = None
     untold_loss: Loss | None = None
     """It was found by a command or by background work, and waits for the person's next message."""
+    reset_at: float = 0.0
+    """When the current session was asked for. It has heard nothing that was sent before."""
+    known_threads: tuple[str, ...] = ()
+    """The latest threads whose head the current session has been given."""
 
 
 @dataclass(frozen=True, slots=True)

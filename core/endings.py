@@ -9,6 +9,7 @@ from .messages import Outcome
 Reason = Literal[
     "stopped",
     "dropped",
+    "deleted",
     "superseded",
     "denied",
     "declined",
@@ -32,6 +33,7 @@ _ENDINGS: dict[Reason, tuple[Outcome, Phrase]] = {
         "stopped",
         Phrase("⏹ Stopped before it began: {text}", "⏹ 尚未开始，已取消：{text}"),
     ),
+    "deleted": ("stopped", Phrase("", "")),
     "superseded": (
         "interrupted",
         Phrase("⏹ Set aside for your newer message.", "⏹ 已中断，先处理你的新消息。"),
@@ -77,8 +79,9 @@ _ENDINGS: dict[Reason, tuple[Outcome, Phrase]] = {
 class Ending:
     """Why a turn ends without an answer.
 
-    ``dropped`` is a stop before the turn began, ``superseded`` one by a newer message, ``denied``
-    means that the sender has lost access, and ``declined`` that a change cannot be made as asked.
+    ``dropped`` is a stop before the turn began, and ``superseded`` one by a newer message.
+    ``deleted`` means that the sender has deleted the message, ``denied`` that they have lost
+    access, and ``declined`` that a change cannot be made as asked.
     """
 
     reason: Reason

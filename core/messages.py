@@ -70,12 +70,12 @@ class Attachment:
 class Quoted:
     """Another message that a message points at. The agent is shown it as background."""
 
-    kind: Literal["reply", "forward", "thread"] = "reply"
-    """Whether it is replied to, forwarded, or at the head of the thread."""
+    kind: Literal["reply", "forward", "thread", "overheard"] = "reply"
+    """It is replied to, forwarded or at the head of the thread. The last kind is the gateway's."""
     id: str = ""
     """The platform's id for it, if it stands in the same chat."""
     author: str = ""
-    """The name of whoever wrote it, if the platform tells."""
+    """The name of whoever wrote it. Empty for the bot's own, or if the platform does not tell."""
     text: str = ""
     attachments: tuple[Attachment, ...] = ()
 
@@ -116,7 +116,7 @@ class Message:
     quote: str = ""
     """The words of the messages that it points at."""
     quoted: tuple[Quoted, ...] = ()
-    """Those messages, with their authors. Their files are among ``attachments`` too."""
+    """Those messages, with their authors and files."""
     overheard: tuple[str, ...] = ()
     """What was said in the group since the agent was last addressed."""
     within: tuple[str, ...] = ()

@@ -62,8 +62,9 @@ class Workspace(Protocol):
     async def receive(self, turn: Turn) -> tuple[str, list[Path]]:
         """Download a turn's attachments into the workspace, and return its text and their paths.
 
-        Voice notes are transcribed and added to the text. An attachment that fails is left out, and
-        the person is told why.
+        That includes the files of what it forwards or replies to. Voice notes are transcribed and
+        added to the text, and forwarded words are added as a quotation. An attachment that fails is
+        left out, and the person is told why.
         """
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from ..routing import HEADER, QUOTE_TITLES
+from ..header import HEADER, QUOTE_TITLES
 
 _QUOTE_STARTS = tuple(f"{title}\n>" for title in QUOTE_TITLES)
 _QUOTE_END = re.compile(r"\n(?=[^>])")

@@ -13,6 +13,7 @@ from pydantic import JsonValue
 
 from ...core import Address, Message
 from ...core.conversation import Session
+from ...core.revisions import Revision
 from ..base.errors import StoreUnavailable, TurnAbandoned
 from ..base.home import Home, write_atomically
 from ..store import Commit, OutboxItem
@@ -96,6 +97,10 @@ class PostgresStore(SqlStore):
     async def merge(self, message: Message, others: Sequence[str]) -> None:
         async with self._fenced():
             await super().merge(message, others)
+
+    async def apply_revision(self, revision: Revision, edited: Message) -> None:
+        async with self._fenced():
+            await super().apply_revision(revision, edited)
 
     async def check_hold(self, message: Message) -> None:
         async with self._fenced():
@@ -217,7 +222,8 @@ class PostgresStore(SqlStore):
         return bool(self._db.execute(query, (chat_of(to), self.node)).rowcount)
 
     @transaction
-    def save_progress(self, item: OutboxItem) -> None:
+    def save_progress(self, item: OutboxItem, sent_as: str = "") -> None:
+        self._note_sent(sent_as, item.agent)
         self._db.execute(
             "UPDATE outbox SET sent = ?, error = NULL, node = ? "
             "WHERE key = ? AND (node = ? OR error IS NOT NULL)",

@@ -42,7 +42,7 @@ async def apply(change: Change, turn: TurnContext, inbox: Inbox) -> str:
                 turn.message, turn.language, drop_waiting=change.kind == "stop-all"
             )
         case "reset":
-            await turn.conversation.start_session()
+            await turn.conversation.start_session(turn.message.received_at)
             return phrases.NEW(turn.language)
         case "model":
             return await _set_model(turn, change.value.strip().lower())

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import anyio
 
-from ...core import Language, Message
+from ...core import Address, Language, Message
 from ...core.conversation import Conversation, Loss, Session, Unfinished, left_to_retry
 from ..base.retry import retry_while_unavailable
 from ..config.snapshot import ConfigSnapshot
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 _DAY = 86_400
 _RECENT_ENTRIES = 50
+_KNOWN_THREADS = 20
 
 
 class HeldConversation:
@@ -151,7 +152,7 @@ class HeldConversation:
 
     # The history
 
-    async def start_session(self) -> None:
+    async def start_session(self, asked_at: float) -> None:
         """Make a new, empty session the current one, and end the last one in pi."""
         await self.end_live_session()
         session = Session.of(self._state.key, secrets.token_hex(6), time.time())
@@ -159,6 +160,13 @@ class HeldConversation:
         self._was_reset, self._was_opened = True, False
         self._history = CheckedHistory(self._histories / session.file)
         self._state = replace(self._state, history_length=0, unfinished=None, untold_loss=None)
+        self._state = replace(self._state, reset_at=asked_at, known_threads=())
+
+    def note_thread_head(self, thread: Address) -> None:
+        """Record that the session has been given the head of a thread."""
+        others = (each for each in self._state.known_threads if each != str(thread))
+        known = (*others, str(thread))[-_KNOWN_THREADS:]
+        self._state = replace(self._state, known_threads=known)
 
     async def _restore(self) -> None:
         """Fetch the history again, if the store holds it and the file is a damaged copy."""

@@ -25,8 +25,8 @@ from ...core import (
 from ...core.agents import agent_in_key, bound_agent
 from ...core.changes import Change
 from ...core.conversation import Conversation, after_crash
+from ...core.header import own_words, with_header
 from ...core.messages import API
-from ...core.routing import with_header
 from ..base.errors import StoreDamaged, StoreUnavailable
 from ..base.retry import retry_while_unavailable
 from ..config.snapshot import ConfigSnapshot
@@ -119,7 +119,7 @@ class ConversationService:
         """Remove a waiting message that pi took up as steering while the gateway was dying."""
         waiting = self._inbox.queue(held.state.key).waiting
         if waiting and after_crash(crashed.pending.progress) != "run":  # A rerun removes it all.
-            text = with_header(waiting[0].message)
+            text = with_header(waiting[0].message, zone=self._config().zone)
             with suppress(history.HistoryUnavailable):  # The turn that needs the history says so.
                 await cut_off(held.history_path, held.state.history_length, steering_offset, text)
 
@@ -128,7 +128,7 @@ class ConversationService:
         await held.close()
         try:
             before = (await self._store.conversation(held.state.key)).history_length
-            await cut_off(held.history_path, before, prompt_offset, message.text)
+            await cut_off(held.history_path, before, prompt_offset, own_words(message.text))
         except (StoreUnavailable, history.HistoryUnavailable) as error:
             log.error("the refused message %r may be left in the history: %s", message.id, error)
 

@@ -6,14 +6,26 @@ and calls ``receive``. It acknowledges the message to the platform only after th
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import anyio
 
-from ...core import Channel, ChannelSettings, Incoming, Message, Phrase, Press, Refused, Sender
+from ...core import (
+    Address,
+    Channel,
+    ChannelSettings,
+    Incoming,
+    Message,
+    Phrase,
+    Press,
+    Refused,
+    Sender,
+)
 from ...core.access import Verdict, needs_mention, role_for
+from ...core.agents import with_agent
+from ...core.channel import message_id
 from ...core.language import language_of
-from ...core.messages import well_formed
+from ...core.quotes import UNREADABLE, quoted_in, storable_files, with_quoted
 from ..access.pairing import Pairing
 from ..access.senders import check_access, is_owner, person_of
 from ..config.snapshot import ConfigSnapshot
@@ -21,14 +33,20 @@ from ..outbox import Outbox, buttons
 from ..outbox.questions import NOT_YOURS, Questions
 from ..queue.inbox import Inbox, cannot_store
 from ..store import Store, StoreUnavailable
-from . import group_context, phrases
+from . import edits, group_context, phrases
 
 log = logging.getLogger(__name__)
 
-MAX_QUOTE_CHARACTERS = 8000
-
 _SAME_BURST_SECONDS = 3
 _REFUSALS_REMEMBERED = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class _Burst:
+    """An album, a paste or forwards. Only the first piece has the mention or names an agent."""
+
+    ends: float
+    agent: str
 
 
 class Intake:
@@ -57,8 +75,7 @@ class Intake:
         self._alive = alive
         self._pairing = Pairing(store)
         self._in_order = anyio.Lock()
-        self._burst_ends: dict[Sender, float] = {}
-        """Until when a sender's next piece of an album or a paste needs no mention."""
+        self._bursts: dict[Sender, _Burst] = {}
         self._logged_refusals: set[tuple[str, str]] = set()
 
     @property
@@ -75,21 +92,30 @@ class Intake:
         return await self._check_access(sender) == "allow"
 
     async def receive(self, incoming: Incoming) -> None:
-        if not (incoming.text.strip() or incoming.attachments or incoming.quote):
-            if not (incoming.sender.group and incoming.addressed):
-                return
-            incoming = replace(incoming, text="(only a mention)")
+        if not (incoming.text.strip() or incoming.attachments or quoted_in(incoming)):
+            is_mention = incoming.sender.group and incoming.addressed
+            incoming = replace(incoming, text="(only a mention)" if is_mention else UNREADABLE)
         try:
             async with self._in_order:
                 await self._take(incoming)
         except StoreUnavailable as error:
             raise cannot_store(incoming.text, error) from error
 
+    async def deleted(self, chat: Address, id: str) -> None:
+        try:
+            async with self._in_order:
+                await edits.note_deletion(self._store, message_id(self._channel, chat, id))
+                await group_context.remove(self._store, chat, id)
+        except StoreUnavailable as error:
+            raise cannot_store("", error) from error
+
     async def _take(self, incoming: Incoming) -> None:
         match await self._check_access(incoming.sender):
+            case "allow" if incoming.edited:
+                await self._take_edit(incoming)
             case "allow":
                 await self._submit(incoming)
-            case "pair":
+            case "pair" if not incoming.edited:
                 await self._offer_pairing(incoming)
             case "deny" if incoming.addressed or not incoming.sender.group:
                 self._log_refusal(incoming.sender)
@@ -107,12 +133,26 @@ class Intake:
     async def _check_access(self, sender: Sender) -> Verdict:
         return await check_access(self._store, self._config(), self._channel, sender)
 
+    async def _take_edit(self, incoming: Incoming) -> None:
+        message = self._message(incoming)
+        if await edits.note_edit(self._store, self._outbox, self._config(), message):
+            return
+        # It may now have the mention that it lacked. Any other unknown message is too old to run.
+        if await group_context.holds(self._store, message):
+            await self._submit(incoming)
+
     async def _submit(self, incoming: Incoming) -> None:
         sender, message = incoming.sender, self._message(incoming)
-        if sender.group and not self._is_addressed_to_us(incoming, message):
-            await group_context.note(self._store, incoming)
+        burst = self._burst_of(sender)
+        if sender.group and not (burst or self._is_addressed_to_us(incoming, message)):
+            await group_context.note(self._store, message)
             return
         try:
+            message = await self._with_agent(message, burst)
+            if incoming.partial:
+                self._bursts[sender] = _Burst(
+                    anyio.current_time() + _SAME_BURST_SECONDS, message.agent
+                )
             await self._submit_addressed(sender, message)
         except (Refused, StoreUnavailable):
             self._inbox.note_refused(message)
@@ -121,8 +161,7 @@ class Intake:
 
     async def _submit_addressed(self, sender: Sender, message: Message) -> None:
         if sender.group and not self._inbox.is_for_gateway(message):
-            overheard = await group_context.recall(self._store, sender.address)
-            message = replace(message, overheard=overheard)
+            message = await group_context.with_context(self._store, message)
         try:
             await self._note_sender(sender, message)
         except StoreUnavailable:
@@ -144,26 +183,45 @@ class Intake:
             await self._pairing.note_chat(person_of(sender), replace(sender.address, thread=""))
         await buttons.withdraw(self._store, sender)
 
+    def _burst_of(self, sender: Sender) -> _Burst | None:
+        """Return the burst that a sender's message continues, and end it."""
+        now = anyio.current_time()
+        self._bursts = {who: each for who, each in self._bursts.items() if each.ends > now}
+        return self._bursts.pop(sender, None)
+
     def _is_addressed_to_us(self, incoming: Incoming, message: Message) -> bool:
-        settings, sender, now = self._channel.settings, incoming.sender, anyio.current_time()
-        self._burst_ends = {who: end for who, end in self._burst_ends.items() if end > now}
-        addressed = (
+        settings = self._channel.settings
+        return (
             incoming.addressed
-            or not (isinstance(settings, ChannelSettings) and needs_mention(settings, sender))
-            # Only the first piece of an album or a paste carries the mention.
-            or self._burst_ends.pop(sender, None) is not None
+            or not (
+                isinstance(settings, ChannelSettings) and needs_mention(settings, incoming.sender)
+            )
             or self._questions.answered_by(message) is not None
         )
-        if addressed and incoming.partial:
-            self._burst_ends[sender] = now + _SAME_BURST_SECONDS
-        return addressed
+
+    async def _with_agent(self, message: Message, burst: _Burst | None) -> Message:
+        config = self._config()
+        if not (agents := config.settings.agents).entries:
+            return message
+        agent = await self._agent_replied_to(message) or (burst.agent if burst else "")
+        return with_agent(message, agents, config.commands, replied_to=agent)
+
+    async def _agent_replied_to(self, message: Message) -> str:
+        """Return the agent whose words a message replies to, or in whose thread it stands."""
+        for each in sorted(message.quoted, key=lambda each: each.kind != "reply"):
+            id = message_id(self._channel, message.address, each.id)
+            if each.id and (agent := await self._store.sender_of(id)):
+                return agent
+            if each.id and each.kind == "thread" and (head := await self._store.message(id)):
+                return head.agent
+        return ""
 
     def _message(self, incoming: Incoming) -> Message:
         sender, to, settings = incoming.sender, incoming.sender.address, self._channel.settings
-        return Message(
+        message = Message(
             address=to,
             text=incoming.text,
-            id=":".join(filter(None, (to.origin, self._channel.identity, to.chat, incoming.id))),
+            id=message_id(self._channel, to, incoming.id),
             sender=sender.id,
             sender_name=sender.name,
             group=sender.group,
@@ -172,12 +230,13 @@ class Intake:
             role=role_for(settings, sender) if isinstance(settings, ChannelSettings) else "",
             owner=is_owner(self._config(), sender),
             sender_has_token=sender.owner,
-            attachments=tuple(replace(a, name=well_formed(a.name)) for a in incoming.attachments),
-            quote=well_formed(incoming.quote[:MAX_QUOTE_CHARACTERS]),
+            attachments=storable_files(incoming.attachments),
             platform_id="" if incoming.id.startswith(buttons.PREFIX) else incoming.id,
             partial=incoming.partial,
             interactive=True,
         )
+        quoted = quoted_in(incoming)
+        return with_quoted(message, quoted) if quoted else message
 
     async def _offer_pairing(self, incoming: Incoming) -> None:
         sender, language = incoming.sender, language_of(incoming.text)

@@ -1,4 +1,4 @@
-"""What the gateway says about access."""
+"""What the gateway says about access, and about edits that it cannot apply."""
 
 from ...core import Phrase
 
@@ -12,4 +12,12 @@ PAIRING = Phrase(
 PAIRED = Phrase(
     "You are approved. Send your message again, or /help.",
     "已获批准。请重新发送消息，或发送 /help。",
+)
+COMMAND_EDITED = Phrase(
+    "Editing a command does not run it. Send it as a new message.",
+    "编辑命令不会执行它，请作为新消息发送。",
+)
+AGENT_EDITED = Phrase(
+    "An edit cannot move a message to another agent. Send it as a new message.",
+    "编辑无法把消息转给另一个助手，请作为新消息发送。",
 )

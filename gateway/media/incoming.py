@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -38,7 +38,6 @@ _LONGEST_PAUSE = 60
 class Unpacked:
     """A message's downloaded attachments, and a sentence on each one that failed."""
 
-    images: list[Image] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
     spoken: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -53,35 +52,63 @@ class Unpacked:
         return "\n".join(filter(None, [text, *notes]))
 
 
-async def unpack(
-    message: Message, current: Callable[[], ConfigSnapshot], workspace: Path, language: Language
-) -> Unpacked:
-    """Fetch a message's files. One that fails spares the others, and a rerun reuses the paths."""
-    found, config = Unpacked(), current()
-    day = datetime.fromtimestamp(message.received_at).astimezone().date().isoformat()
-    for index, attachment in enumerate(message.attachments):
-        name = safe_name(attachment.name)
-        try:
-            channel = _channel(current, message)
-            audio = channel.settings.audio or config.settings.media.audio
-            if attachment.voice and not audio:
-                raise FileProblem(phrases.NO_TRANSCRIBER(language))
-            data = await _fetch(lambda: _channel(current, message), attachment, language)
-            if attachment.voice and audio:
-                if not (words := await _transcribe(config, audio, name, data)):
-                    raise FileProblem(phrases.NOTHING_HEARD(language))
-                found.spoken.append(words)
-                continue
-            unique = hashlib.sha256(f"{message.id}:{index}".encode()).hexdigest()[:8]
-            path = Path("uploads", f"{day}-{unique}", name)
-            await anyio.to_thread.run_sync(save_received, workspace, path, data, language)
-            found.files.append(path)
-            if (kind := image_type(data)) and len(found.images) < MAX_IMAGES:
-                found.images.append(Image(base64.b64encode(data).decode(), kind))
-        except FileProblem as problem:
-            cause = config.redact(str(problem))
-            found.problems.append(phrases.NOT_TAKEN(language, name=name, cause=cause))
-    return found
+class Unpacker:
+    """Fetches one message's files. One that fails spares the others, and a rerun reuses the paths.
+
+    ``images`` collects the pictures that the model is shown, in the order they were unpacked.
+    """
+
+    def __init__(
+        self,
+        message: Message,
+        current: Callable[[], ConfigSnapshot],
+        workspace: Path,
+        language: Language,
+    ) -> None:
+        self.images: list[Image] = []
+        self._message = message
+        self._current = current
+        self._workspace = workspace
+        self._language: Language = language
+
+    async def unpack(self, attachments: Iterable[Attachment]) -> Unpacked:
+        found = Unpacked()
+        for attachment in attachments:
+            name = safe_name(attachment.name)
+            try:
+                if attachment.voice:
+                    found.spoken.append(await self._words_in(attachment, name))
+                else:
+                    found.files.append(await self._save(attachment, name))
+            except FileProblem as problem:
+                cause = self._current().redact(str(problem))
+                found.problems.append(phrases.NOT_TAKEN(self._language, name=name, cause=cause))
+        return found
+
+    async def _words_in(self, voice: Attachment, name: str) -> str:
+        config = self._current()
+        if not (audio := self._channel().settings.audio or config.settings.media.audio):
+            raise FileProblem(phrases.NO_TRANSCRIBER(self._language))
+        data = await _fetch(self._channel, voice, self._language)
+        if not (words := await _transcribe(config, audio, name, data)):
+            raise FileProblem(phrases.NOTHING_HEARD(self._language))
+        return words
+
+    async def _save(self, file: Attachment, name: str) -> Path:
+        data = await _fetch(self._channel, file, self._language)
+        day = datetime.fromtimestamp(self._message.received_at).astimezone().date().isoformat()
+        unique = hashlib.sha256(f"{self._message.id}:{file.ref}".encode()).hexdigest()[:8]
+        path = Path("uploads", f"{day}-{unique}", name)
+        await anyio.to_thread.run_sync(save_received, self._workspace, path, data, self._language)
+        if (kind := image_type(data)) and len(self.images) < MAX_IMAGES:
+            self.images.append(Image(base64.b64encode(data).decode(), kind))
+        return path
+
+    def _channel(self) -> Channel:
+        # Looked up for every try, since a reload closes the channel that it replaces.
+        if channel := self._current().channels.get(self._message.address.origin):
+            return channel
+        raise FileProblem("the channel is not enabled")
 
 
 async def _transcribe(config: ConfigSnapshot, audio: AudioSettings, name: str, data: bytes) -> str:
@@ -93,13 +120,6 @@ async def _transcribe(config: ConfigSnapshot, audio: AudioSettings, name: str, d
             return well_formed((await transcriber.transcribe(audio, name, data)).strip())
     except Exception as error:
         raise FileProblem(f"transcription: {explain(error)}") from None
-
-
-def _channel(current: Callable[[], ConfigSnapshot], message: Message) -> Channel:
-    # Looked up for every try, since a reload closes the channel that it replaces.
-    if channel := current().channels.get(message.address.origin):
-        return channel
-    raise FileProblem("the channel is not enabled")
 
 
 async def _fetch(channel: Callable[[], Channel], file: Attachment, language: Language) -> bytes:

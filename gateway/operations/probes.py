@@ -53,6 +53,8 @@ def run_probes(
             for origin, channel in app.config().channels.items():
                 if isinstance(channel.settings, ChannelSettings):
                     found.append(await _channel(origin, channel, offline=offline))
+                    warnings = channel.setup_warnings.items()
+                    found.extend(Finding("warning", origin, *each) for each in warnings)
             tasks.cancel_scope.cancel()
 
     with tempfile.TemporaryDirectory(prefix="pi-gateway-doctor-") as folder:

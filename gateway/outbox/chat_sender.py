@@ -9,10 +9,12 @@ from dataclasses import dataclass, field
 import anyio
 
 from ...core import Address, Channel, RateLimited, Undeliverable
+from ...core.language import language_of
 from ..base.errors import StoreDamaged, exits_as_errors, explain, sole_cause
 from ..base.retry import retry_while_unavailable
 from ..base.tasks import Signal, backoff
-from ..store import Store
+from ..store import OutboxItem, Store
+from . import phrases
 from .delivery import Delivery
 from .drafts import BestEffortAction
 from .rendering import edit_seconds
@@ -21,6 +23,7 @@ log = logging.getLogger(__name__)
 
 _CANCELLED = "the person stopped it before all of it was sent"
 _ACTION_SECONDS = 10
+_NOTICE_TRIES = 3
 _SHORTEST_PAUSE = 0.2
 _LONGEST_PAUSE = 86_400
 # With the backoff this is about an hour. One message that a working platform keeps choking on
@@ -105,6 +108,8 @@ class ChatSender:
             await anyio.sleep(_SHORTEST_PAUSE / len(self._deliveries))
             return
         if permission == "go" and delivery.is_stored:
+            if error:  # First, so that a crash in between repeats the notice and cannot lose it.
+                await self._tell_of_refusal(delivery.item)
             await self._record(delivery, error)
         self._deliveries.popleft().settle(_CANCELLED if delivery.is_cancelled else error)
         for action in self._actions:
@@ -140,6 +145,26 @@ class ChatSender:
             self.using, self.last_error = None, cause
             await self._pause(next(pauses), channel)
 
+    async def _tell_of_refusal(self, item: OutboxItem) -> None:
+        """Leave a fixed notice, which gets through if only the item's content was at fault."""
+        phrase = phrases.REST_REFUSED if item.sent else phrases.TEXT_REFUSED
+        if item.is_file:
+            phrase = phrases.FILE_REFUSED
+        text = phrase(item.language or language_of(item.text))
+        notice = Delivery(OutboxItem(item.to, text, markdown=False), is_stored=False)
+        for _ in range(_NOTICE_TRIES):
+            try:
+                self.using = channel = await self._wait_for_channel()
+                with exits_as_errors():
+                    await notice.advance(channel, self._store)
+                break
+            except RateLimited as limit:
+                await self._wait_out(limit)
+            except Exception as error:
+                log.debug("%s cannot be told of a refusal: %s", item.to, explain(error))
+                break
+        self.using = self.last_error = None
+
     async def _permission(self, delivery: Delivery) -> str:
         if not delivery.is_stored:
             return "go"
@@ -149,7 +174,9 @@ class ChatSender:
         if error:
             log.error("cannot deliver to %s: %s", delivery.item.to, error)
         try:
-            await retry_while_unavailable(self._store.settle, delivery.item, error)
+            await retry_while_unavailable(
+                self._store.settle, delivery.item, error, delivery.sent_as
+            )
         except StoreDamaged as damage:
             log.error("a delivery to %s could not be recorded: %s", self._chat, damage)
 

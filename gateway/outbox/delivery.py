@@ -9,6 +9,7 @@ from functools import partial
 import anyio
 
 from ...core import Channel, Outgoing, OutgoingFile, Undeliverable
+from ...core.channel import message_id
 from ...core.messages import DeliveryState
 from ...core.text.splitting import Splitter
 from ..base.retry import retry_while_unavailable
@@ -40,6 +41,8 @@ class Delivery:
         self.error: str | None = None
         self.last: tuple[str, Outgoing] | None = None
         """The latest part to arrive, with the platform's id for it."""
+        self.sent_as = ""
+        """The gateway's id for that part, or for the file, by which a reply finds its agent."""
         self._on_settled = on_settled
         self._preview = preview
         self._splitting: tuple[Channel, Splitter] | None = None
@@ -84,15 +87,20 @@ class Delivery:
             markdown=item.markdown,
             reply_to="" if item.sent else item.reply_to,
             buttons=item.buttons if is_last else (),
+            quiet=item.quiet,
         )
         if part.text.strip():
             with anyio.fail_after(_TEXT_SECONDS):
                 self.last = await self._put(channel, message), message
+            self._note_id(channel, self.last[0])
         if not is_last:
             self.item = replace(item, sent=part.end)
             if self.is_stored:
-                await retry_while_unavailable(store.save_progress, self.item)
+                await retry_while_unavailable(store.save_progress, self.item, self.sent_as)
         return is_last
+
+    def _note_id(self, channel: Channel, id: str | None) -> None:
+        self.sent_as = message_id(channel, self.item.to, str(id)) if id else ""
 
     async def _put(self, channel: Channel, message: Outgoing) -> str:
         if self._preview and (id := self._preview.id):
@@ -123,4 +131,4 @@ class Delivery:
             data=data or b"",
         )
         with anyio.fail_after(_FILE_SECONDS):
-            await channel.send_file(file)
+            self._note_id(channel, await channel.send_file(file))

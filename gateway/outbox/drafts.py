@@ -9,6 +9,7 @@ from functools import partial
 import anyio
 
 from ...core import Address, Channel, Outgoing, RateLimited
+from ...core.channel import message_id
 from ...core.text.media_lines import take_media
 from ..store import Store
 from .rendering import or_plain, splitter_for
@@ -100,13 +101,23 @@ class Draft(BestEffortAction):
     paced = True
 
     def __init__(
-        self, to: Address, store: Store, key: str, reply_to: str = "", id: str = ""
+        self,
+        to: Address,
+        store: Store,
+        key: str,
+        reply_to: str = "",
+        id: str = "",
+        *,
+        agent: str = "",
+        quiet: bool = False,
     ) -> None:
         super().__init__(to)
         self.id = id
         self.due = math.inf
         self._store = store
         self._reply_to = reply_to
+        self._agent = agent
+        self._quiet = quiet
         self._key = key
         self._pieces: list[str] = []
         self._shown = ""
@@ -176,10 +187,19 @@ class Draft(BestEffortAction):
                 self.due = anyio.current_time() + _GRACE_SECONDS
         elif text and text != self._shown:
             key = uuid.uuid4().hex
-            message = Outgoing(to=self.to, text=text, key=key, reply_to=self._reply_to, draft=True)
+            message = Outgoing(
+                to=self.to,
+                text=text,
+                key=key,
+                reply_to=self._reply_to,
+                draft=True,
+                quiet=self._quiet,
+            )
             if self.id:
                 await or_plain(partial(channel.edit, self.id), message)
             else:
                 self.id = await or_plain(channel.send, message)
                 await self.remember()
+                if self._agent:  # A person may reply to an answer before it is finished.
+                    await self._store.note_sent(message_id(channel, self.to, self.id), self._agent)
             self._shown = text

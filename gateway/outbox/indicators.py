@@ -31,16 +31,17 @@ class ChatIndicators:
             outbox.add(self._typing)
 
     def show(self, event: Event, reply_to: str) -> None:
+        to, agent = self._message.address, self._message.agent
         match event:
             case Delta(text) if self._previews:
-                self._preview = self._preview or self._outbox.draft(self._message.address, reply_to)
+                self._preview = self._preview or self._outbox.draft(to, agent, reply_to)
                 self._preview.extend(text)
                 if self._status and not self._status.id:  # The preview shows progress enough.
                     self._status.clear()
             case Reset() if self._preview:
                 self._preview.clear()
             case Status(_, text, data) if self.edits:
-                self._status = self._status or self._outbox.draft(self._message.address, "")
+                self._status = self._status or self._outbox.draft(to, agent, quiet=True)
                 self._status.clear()
                 self._status.extend(text if data is None else fenced(text), self.status_from)
 

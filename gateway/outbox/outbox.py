@@ -166,9 +166,10 @@ class Outbox:
     def add(self, action: BestEffortAction) -> None:
         self._sender(action.to).add(action)
 
-    def draft(self, to: Address, reply_to: str) -> Draft:
+    def draft(self, to: Address, agent: str, reply_to: str = "", *, quiet: bool = False) -> Draft:
         """Start a message that is edited in place. It appears once it is given some text."""
-        self.add(draft := Draft(to, self._store, self._draft_key(), reply_to))
+        draft = Draft(to, self._store, self._draft_key(), reply_to, agent=agent, quiet=quiet)
+        self.add(draft)
         return draft
 
     async def remove_drafts(self, living: Collection[str] = ()) -> None:

@@ -10,6 +10,7 @@ import anyio
 
 from ...core import Address, Button, Language, Message, Phrase, Press
 from ...core.questions import chosen_option
+from ...core.quotes import has_quoted, replied_words
 from ..base.peers import Peers
 
 _EXPIRED = "This question is closed. 这个问题已结束。"
@@ -61,7 +62,7 @@ class Question:
 
     def settle_typed(self, answer: str, message: Message) -> str:
         """Do as ``settle``, unless the typed answer may have been meant for an earlier question."""
-        if self.follows_lapsed or _letters(message.quote) not in _letters(self.shown):
+        if self.follows_lapsed or _letters(replied_words(message)) not in _letters(self.shown):
             self.follows_lapsed = False
             return _AMBIGUOUS(self.language)
         return self.settle(answer, message.sender, owner=message.owner)
@@ -171,7 +172,12 @@ class Questions:
     def answered_by(self, message: Message) -> tuple[Question, str] | None:
         """Return the question that a typed message answers and the answer, if it is one."""
         question = self.at(message.address)
-        if not question or message.attachments or message.background:
+        if (
+            not question
+            or message.attachments
+            or message.background
+            or has_quoted(message, "forward")
+        ):
             return None
         if question.options:
             option = chosen_option(message.text, question.options)

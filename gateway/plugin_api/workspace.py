@@ -7,10 +7,13 @@ from pathlib import Path
 import anyio
 
 from ...core import ToolCall, Turn
+from ...core.header import signed
+from ...core.quotes import handed_over
 from ..config.snapshot import ConfigSnapshot
-from ..media.incoming import unpack
+from ..media.incoming import Unpacker
 from ..media.workspace import FileProblem, save_received
 from ..pi.guard import FileGuard
+from ..turns.preparation import tell_of_files
 from ..turns.runner import TurnRunner
 
 
@@ -37,9 +40,13 @@ class PluginWorkspace:
         return self.root / relative
 
     async def receive(self, turn: Turn) -> tuple[str, list[Path]]:
-        found = await unpack(turn.message, self.config, self.root, turn.language)
-        for problem in found.problems:
-            if running := self.runner.running(turn.message.id):
-                await running.replies.say(running.state.reply("notice", f"⚠️ {problem}"))
-        text = "\n".join(filter(None, [turn.message.text, *found.spoken]))
-        return text, [self.root / path for path in found.files]
+        files = Unpacker(turn.message, self.config, self.root, turn.language)
+        own = await files.unpack(turn.message.attachments)
+        others = await files.unpack(handed_over(turn.message))
+        if running := self.runner.running(turn.message.id):
+            for found in (own, others):
+                await tell_of_files(found, running.state, running.replies)
+        forwards = (signed(each) for each in turn.message.quoted if each.kind == "forward")
+        quoted = (f"> {line}" for each in (*forwards, *others.spoken) for line in each.splitlines())
+        text = "\n".join(filter(None, [turn.message.text, *own.spoken, *quoted]))
+        return text, [self.root / path for path in (*own.files, *others.files)]

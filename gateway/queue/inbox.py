@@ -23,7 +23,7 @@ from ...core.language import language_of
 from ...core.merging import merged
 from ...core.messages import well_formed
 from ...core.routing import session_key
-from ..base.errors import StoreUnavailable, TurnAbandoned
+from ..base.errors import StoreDamaged, StoreUnavailable, TurnAbandoned
 from ..base.retry import report_outage, retry_while_unavailable
 from ..base.tasks import Signal
 from ..config.snapshot import ConfigSnapshot
@@ -35,12 +35,15 @@ from .batching import next_batch
 from .coordinator import Arrival, Coordinator, QueueEntry
 from .feed import Feed
 from .open_turns import ConversationQueue, OpenTurn, OpenTurns
+from .revisions import apply_revisions
 from .stops import Stops
 
 log = logging.getLogger(__name__)
 
 # Commands such as /stop pass a full queue, up to this many at once.
 _IMMEDIATE_HEADROOM = 100
+# The pieces of a burst become one turn, and a chat app forwards up to this many at a time.
+_BURST_HEADROOM = 100
 
 
 class Runner(Protocol):
@@ -168,7 +171,8 @@ class Inbox:
             return Refused("unavailable", phrases.SHUTTING_DOWN(language_of(message.text)))
         if unfinished >= limits.global_max_pending + headroom:
             return Refused("full", phrases.GATEWAY_FULL(language_of(message.text)))
-        if not immediate and waiting >= limits.max_per_session:
+        most = limits.max_per_session + (_BURST_HEADROOM if message.partial else 0)
+        if not immediate and waiting >= most:
             return Refused("full", phrases.CHAT_FULL(language_of(message.text), count=waiting))
         return None
 
@@ -187,8 +191,17 @@ class Inbox:
     async def _process(self, runner: Runner, queue: ConversationQueue) -> None:
         # A turn that is still the running one when the runner returns has been abandoned.
         while queue.waiting and not queue.running and not self._draining:
-            queue.start(turn := await self._next_turn(queue))
-            await self._run(runner, turn)
+            await self._apply_revisions(queue)
+            if queue.waiting:  # One that could not be synced to the disk may have been withdrawn.
+                queue.start(turn := await self._next_turn(queue))
+                await self._run(runner, turn)
+
+    async def _apply_revisions(self, queue: ConversationQueue) -> None:
+        if any(each.message.platform_id for each in queue.waiting):
+            try:
+                await apply_revisions(self._store, queue.key, queue.waiting)
+            except StoreDamaged as error:
+                log.error("the edits of waiting messages could not be read: %s", error)
 
     async def _next_turn(self, queue: ConversationQueue) -> OpenTurn:
         """Return the first waiting turn, after merging into one those that belong together."""

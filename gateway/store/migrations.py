@@ -98,6 +98,13 @@ STEPS = (
     INSERT INTO summaries SELECT session_key, count(CASE WHEN role = 'user' THEN 1 END), max(time)
         FROM transcript GROUP BY session_key;
     """,
+    """
+    ALTER TABLE messages ADD COLUMN revision TEXT;
+    CREATE INDEX messages_revised ON messages (session_key) WHERE revision IS NOT NULL;
+
+    CREATE TABLE sent (id TEXT PRIMARY KEY, agent TEXT NOT NULL, time REAL NOT NULL) WITHOUT ROWID;
+    CREATE INDEX sent_by_time ON sent (time);
+    """,
 )
 
 

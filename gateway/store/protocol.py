@@ -14,7 +14,9 @@ from ...core.channel import Button
 from ...core.conversation import Conversation, Progress, Session
 from ...core.conversation_service import TranscriptEntry
 from ...core.endings import Ending
+from ...core.language import Language
 from ...core.messages import Address, Message, Reply, Result, Usage
+from ...core.revisions import Revision
 
 OUTBOX_FILES = "outbox"
 REPAIRED = "repaired"
@@ -43,6 +45,12 @@ class OutboxItem:
     """It is never cut short, since a person may answer it."""
     conversation: str = ""
     """The key of the conversation whose turn said it, if any. The store fills this in."""
+    agent: str = ""
+    """The agent that a reply to it goes to, if any."""
+    quiet: bool = False
+    """It should not ring the phone."""
+    language: Language | None = None
+    """That of its turn, for the notice if it is refused."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +102,8 @@ class Commit:
     progress: Progress | None = None
     charges: Sequence[Charge] = ()
     values: Values = ()
+    revisions: Sequence[Revision] = ()
+    """The revisions that are done with. One that has been revised again since stays."""
     conversation: Conversation | None = None
     sessions: Sequence[Session] = ()
     """New sessions of the conversation. The last becomes its current one."""
@@ -136,6 +146,21 @@ class Store(Protocol):
 
     async def merge(self, message: Message, others: Sequence[str]) -> None:
         """Replace a waiting message with one that stands for the others too, outcome included."""
+
+    async def words_of(self, id: str) -> str | None:
+        """Return a message's own text after any edits, or None if the transcript has lost it."""
+
+    async def reword(self, id: str, text: str) -> None:
+        """Change a message's text in the transcript alone."""
+
+    async def revise(self, revision: Revision) -> None:
+        """Keep an edit or a deletion for ``revisions``, and show an edit in the transcript."""
+
+    async def revisions(self, key: str) -> list[Revision]:
+        """Return a conversation's revisions that the agent has yet to learn of, oldest first."""
+
+    async def apply_revision(self, revision: Revision, edited: Message) -> None:
+        """Replace a message that the agent has yet to be given, and forget its revision."""
 
     async def commit(self, commit: Commit) -> None:
         """Write a commit. Raises TurnAbandoned if another daemon has taken its turn over."""
@@ -201,11 +226,20 @@ class Store(Protocol):
     async def is_sending_elsewhere(self, to: Address) -> bool:
         """Return whether another daemon has items left to send to a chat."""
 
-    async def save_progress(self, item: OutboxItem) -> None:
-        """Record how much of an item has been sent, and that it is on its way."""
+    async def save_progress(self, item: OutboxItem, sent_as: str = "") -> None:
+        """Record how much of an item has been sent, and that it is on its way.
 
-    async def settle(self, item: OutboxItem, error: str | None) -> None:
-        """Record that an item arrived, or why it never will."""
+        ``sent_as`` is the id of the part that has just arrived, as for ``note_sent``.
+        """
+
+    async def settle(self, item: OutboxItem, error: str | None, sent_as: str = "") -> None:
+        """Record that an item arrived, its last part with that id, or why it never will."""
+
+    async def note_sent(self, id: str, agent: str) -> None:
+        """Record whose message an id from ``message_id`` is. It is kept as long as the inbox."""
+
+    async def sender_of(self, id: str) -> str | None:
+        """Return the agent that sent the message with such an id, if one did."""
 
     async def restore_history(self, file: str) -> int | None:
         """Put a damaged file right if the store holds its history. Return the stored length."""

@@ -18,6 +18,7 @@ from ...core.conversation import Conversation, Progress, Session
 from ...core.conversation_service import TranscriptEntry
 from ...core.endings import Ending
 from ...core.messages import API, Address, Message, Reply, Result, Usage
+from ...core.revisions import Revision
 from ..base.errors import StoreDamaged, StoreUnavailable
 from .database import Database, transaction
 from .protocol import (
@@ -42,6 +43,10 @@ _SUMS = (
     " sum(cost)"
 )
 _UNKNOWN_CHAT = Address("unknown", "unknown")
+_OWN_ENTRY = (
+    "role = 'user'"
+    " AND (session_key, position) = (SELECT session_key, seq FROM messages WHERE id = ?)"
+)
 _STOPS = "stops"
 _ALL = 2**62
 _PRUNED_AT_ONCE = 2000
@@ -181,6 +186,51 @@ class SqlStore:
         for id in others:
             self._db.execute("UPDATE messages SET merged_into = ? WHERE id = ?", (message.id, id))
 
+    @transaction
+    def words_of(self, id: str) -> str | None:
+        row = self._db.execute(f"SELECT text FROM transcript WHERE {_OWN_ENTRY}", (id,)).fetchone()
+        return str(row[0]) if row else None
+
+    @transaction
+    def reword(self, id: str, text: str) -> None:
+        self._reword(id, text)
+
+    def _reword(self, id: str, text: str) -> None:
+        self._db.execute(f"UPDATE transcript SET text = ? WHERE {_OWN_ENTRY}", (text, id))
+
+    @transaction
+    def revise(self, revision: Revision) -> None:
+        id = revision.message_id
+        revision = revision.after(next(iter(self._revisions("id = ?", id)), None))
+        self._db.execute("UPDATE messages SET revision = ? WHERE id = ?", (dump(revision), id))
+        if revision.text is not None:
+            self._reword(id, revision.text)
+
+    @transaction
+    def revisions(self, key: str) -> list[Revision]:
+        return self._revisions("session_key = ?", key)
+
+    def _revisions(self, where: str, value: str) -> list[Revision]:
+        query = f"SELECT seq, revision FROM messages WHERE revision IS NOT NULL AND {where}"
+        found = []
+        for seq, text in sorted(self._db.execute(query, (value,)).fetchall()):
+            try:
+                found.append(load(Revision, text))
+            except StoreDamaged as error:
+                log.error("an edit is dropped, because %s", error)
+                self._db.execute("UPDATE messages SET revision = NULL WHERE seq = ?", (seq,))
+        return found
+
+    @transaction
+    def apply_revision(self, revision: Revision, edited: Message) -> None:
+        self._merge(edited, ())
+        self._forget_revision(revision)
+
+    def _forget_revision(self, revision: Revision) -> None:
+        if revision in self._revisions("id = ?", revision.message_id):
+            clear = "UPDATE messages SET revision = NULL WHERE id = ?"
+            self._db.execute(clear, (revision.message_id,))
+
     async def commit(self, commit: Commit) -> None:
         await self._until_confirmed(commit.message)
         await self._db.run(partial(self._commit, commit))
@@ -208,6 +258,8 @@ class SqlStore:
             self._spend(charge)
         for value in commit.values:
             self._put(*value)
+        for revision in commit.revisions:
+            self._forget_revision(revision)
         if commit.message and commit.progress:
             row = (dump(commit.progress), commit.message.id)
             self._db.execute("UPDATE messages SET progress = ? WHERE id = ?", row)
@@ -414,17 +466,33 @@ class SqlStore:
         return found
 
     @transaction
-    def save_progress(self, item: OutboxItem) -> None:
+    def save_progress(self, item: OutboxItem, sent_as: str = "") -> None:
+        self._note_sent(sent_as, item.agent)
         row = (item.sent, item.key)
         self._db.execute("UPDATE outbox SET sent = ?, error = NULL WHERE key = ?", row)
 
     @transaction
-    def settle(self, item: OutboxItem, error: str | None) -> None:
+    def settle(self, item: OutboxItem, error: str | None, sent_as: str = "") -> None:
+        self._note_sent(sent_as, item.agent)
         if error is None:
             self._db.execute("DELETE FROM outbox WHERE key = ?", (item.key,))
             self._put_bytes(OUTBOX_FILES, item.key, None)
         else:
             self._db.execute("UPDATE outbox SET error = ? WHERE key = ?", (error, item.key))
+
+    @transaction
+    def note_sent(self, id: str, agent: str) -> None:
+        self._note_sent(id, agent)
+
+    def _note_sent(self, id: str, agent: str) -> None:
+        if id:
+            insert = "INSERT INTO sent VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+            self._db.execute(insert, (id, agent, time.time()))
+
+    @transaction
+    def sender_of(self, id: str) -> str | None:
+        row = self._db.execute("SELECT agent FROM sent WHERE id = ?", (id,)).fetchone()
+        return str(row[0]) if row else None
 
     async def prune(self, inbox_before: float, transcripts_before: float) -> int:
         # A message is as old as its transcript entry. ``erase`` moves that date to its own row.
@@ -445,7 +513,12 @@ class SqlStore:
         )
         if entries:
             await self._db.run(partial(self._delete_entries, _among(entries)))
-        return len(messages) + len(entries)
+        return len(messages) + len(entries) + await self._prune_sent(inbox_before)
+
+    @transaction
+    def _prune_sent(self, before: float) -> int:
+        old = f"SELECT id FROM sent WHERE time < ? LIMIT {_PRUNED_AT_ONCE}"
+        return int(self._db.execute(f"DELETE FROM sent WHERE id IN ({old})", (before,)).rowcount)
 
     async def _batch(self, query: str, before: float) -> list[int]:
         """Find rows to prune. The search reads whole tables, so it is left to the reader."""

@@ -29,7 +29,7 @@ def _needs(platform: StandIn, *any_of: Capability) -> None:
 
 
 def _last_prompt(gateway: Gateway) -> str:
-    return gateway.model.requests[-1].said[-1]
+    return gateway.model.requests[-1].texts("user")[-1]
 
 
 def _waiting(gateway: Gateway) -> int:
@@ -174,10 +174,8 @@ class OptionalConformance:
         for text in ("when?", "sure?"):
             platform.say(text)
             platform.wait_for(text)
-        assert ["meet on Friday" in each.said[-1] for each in gateway.model.requests[2:]] == [
-            True,
-            False,
-        ]
+        *_, corrected, later = gateway.model.requests
+        assert "meet on Friday" in corrected.said[-1] and later.said[-1] == "sure?"
 
     def test_deleted_message_that_waits_does_not_run(
         self, gateway: Gateway, platform: StandIn

@@ -16,8 +16,9 @@ import anyio.lowlevel
 from ...core import Completions, Message, ToAgent
 from ...core.conversation import Retry, after_crash
 from ...core.endings import Ending
+from ...core.header import with_header
 from ...core.provider_errors import ProviderError
-from ...core.routing import with_header
+from ...core.quotes import has_files
 from ...core.run_state import RunEnded
 from ..base.errors import TurnAbandoned
 from ..base.tasks import side_tasks
@@ -28,15 +29,17 @@ from ..pi.errors import AgentCrashed, AgentLost, ModelFailed
 from ..pi.interface import AgentSession, ExtensionDialog, ToolGate, ToolRequest
 from ..queue.inbox import Inbox
 from ..queue.open_turns import OpenTurn
+from ..queue.revisions import apply_revisions
 from ..store import Store
 from . import notes
 from .agent_output import NoAnswer, OutputHandler
+from .corrections import up_to_date
 from .delegation import Delegator
 from .live.output import LiveOutput
 from .message_modes import Steering, interrupted_by_newer_messages
 from .outage import OutageWait
 from .outcome import TurnOutcome
-from .preparation import reason_not_to_ask, with_attachments
+from .preparation import reason_not_to_ask, with_attachments, without_known_head
 from .questions import Asker
 from .recovery import Recovery, TryLater
 from .replies import ReplyWriter
@@ -95,15 +98,18 @@ class AgentRunner:
         if ending := await reason_not_to_ask(state, self._store):
             return TurnOutcome(ending=ending)
         with state.control.until_stopped():
-            if prompt.attachments:
-                prompt = await with_attachments(prompt, state, turn.replies, self._config)
+            prompt = await self._with_files(turn, without_known_head(prompt, state))
             if policy.remembered_turns:
                 await state.conversation.count_turn(policy.remembered_turns)
         crashes, outage = 0, self._outage_wait(turn)
         while not state.control.ending:
             try:
                 if session := await self._open_session(turn, alone=crashes >= _SUSPECT_CRASHES):
-                    return await self._run_agent(turn, session, prompt, outage)
+                    latest = await up_to_date(prompt, state, self._store)
+                    with state.control.until_stopped():
+                        latest = await self._with_files(turn, latest)
+                    if not state.control.ending:
+                        return await self._run_agent(turn, session, latest, outage)
             except TryLater:
                 continue
             except AgentCrashed as error:
@@ -116,7 +122,14 @@ class AgentRunner:
         turn.state.note_request(turn.state.message)
         turn.state.note_prompted()
         await turn.replies.forbid_rerun()  # Its text is in the history already.
+        if queue := turn.state.queue:  # The next one that waits may steer in its turn.
+            await apply_revisions(self._store, queue.key, queue.waiting)
         return await self._run_agent(turn, session, None, self._outage_wait(turn))
+
+    async def _with_files(self, turn: RunningTurn, prompt: Message) -> Message:
+        if not has_files(prompt):
+            return prompt
+        return await with_attachments(prompt, turn.state, turn.replies, self._config)
 
     def _outage_wait(self, turn: RunningTurn) -> OutageWait:
         return OutageWait(
@@ -187,7 +200,8 @@ class AgentRunner:
         if prompt:
             heard = await notes.for_turn(self._store, state)
             state.note_prompted(heard)
-            text = with_header(prompt, () if recovery.omits_notes else heard)
+            asides = ((), ()) if recovery.omits_notes else (heard, state.corrections)
+            text = with_header(prompt, *asides, zone=state.config.zone)
             await session.prompt(text, prompt.images, patience=recovery.patience)
             await turn.live.emit_state("started")
         # It shows the text as a preview, and has the plugins review each finished message.

@@ -5,11 +5,13 @@ from contextlib import contextmanager
 
 from ...core.config.schema import MessageMode
 from ...core.endings import Ending
-from ...core.routing import with_header
+from ...core.header import with_header
+from ...core.quotes import has_files
 from ..pi.interface import AgentSession
 from ..queue.batching import is_fresh_talk
 from ..queue.open_turns import OpenTurn
 from .policy import TurnPolicy
+from .preparation import without_known_head
 from .state import TurnState
 
 
@@ -58,10 +60,11 @@ class Steering:
             return
         # Steering would lend the running turn's rights to someone else.
         is_same_sender = message.sender == met.sender == self._turn.message.sender
-        is_whole = not (message.attachments or message.partial)
+        message = without_known_head(message, self._turn)
+        is_whole = not (has_files(message) or message.partial)
         if not (is_same_sender and is_whole and _may_meet(self._turn, first)):
             return
-        if self._session.steer(with_header(message), message.images):
+        if self._session.steer(with_header(message, zone=self._turn.config.zone), message.images):
             self.offered = first
 
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from ...core import Message, Phrase
 from ...core.endings import Ending
+from ...core.quotes import with_quoted, without
 from ..base.retry import retry_while_unavailable
 from ..config.snapshot import ConfigSnapshot
-from ..media.incoming import unpack
+from ..media.incoming import Unpacked, Unpacker
 from ..media.workspace import FileProblem
 from ..store import Store
 from ..usage.tracker import SPENT
@@ -40,17 +41,46 @@ async def reason_not_to_ask(turn: TurnState, store: Store) -> Ending | None:
     return None
 
 
+def without_known_head(message: Message, turn: TurnState) -> Message:
+    """Return the message without the head of its thread, if the session has been given that."""
+    is_known = str(message.address) in turn.conversation.state.known_threads
+    return without(message, "thread") if is_known else message
+
+
 async def with_attachments(
     message: Message, turn: TurnState, replies: ReplyWriter, config: Callable[[], ConfigSnapshot]
 ) -> Message:
-    """Return the message with its pictures, voice notes and files made part of it.
+    """Return the message with its files, and those of what it points at, made part of it.
 
-    The person is told of each file that fails. Raises FileProblem if nothing else is left.
+    The person is shown each transcript, and told of each file that fails, unless it was only
+    overheard. Raises FileProblem if nothing else is left.
     """
     await replies.count_rerun()
-    found = await unpack(message, config, turn.agent.guard.workspace, turn.language)
-    if found.problems and not (message.text.strip() or found.files or found.spoken):
-        raise FileProblem("\n".join(found.problems))
-    for problem in found.problems:
-        await replies.say(turn.reply("notice", f"⚠️ {problem}"))
-    return replace(message, text=found.under(message.text), images=(*message.images, *found.images))
+    files = Unpacker(message, config, turn.agent.guard.workspace, turn.language)
+    own = await files.unpack(message.attachments)
+    quoted, shown = [], [own]
+    for each in message.quoted:
+        found = await files.unpack(each.attachments)
+        quoted.append(replace(each, text=found.under(each.text), attachments=()))
+        shown += [] if each.kind == "overheard" else [found]
+    if own.problems and not (message.text.strip() or own.files or own.spoken):
+        raise FileProblem("\n".join(own.problems))
+    for found in shown:
+        await tell_of_files(found, turn, replies)
+    return replace(
+        with_quoted(message, quoted) if quoted else message,
+        text=own.under(message.text),
+        images=(*message.images, *files.images),
+        attachments=(),
+    )
+
+
+async def tell_of_files(found: Unpacked, turn: TurnState, replies: ReplyWriter) -> None:
+    """Show the person what was heard and which files failed, unless this turn has done so."""
+    said = {reply.text for reply in turn.view.replies}
+    for text in (f"🎙 {words}" for words in found.spoken):
+        if text not in said:
+            await replies.say(replace(turn.reply("notice", text), markdown=False), quiet=True)
+    for text in (f"⚠️ {problem}" for problem in found.problems):
+        if text not in said:
+            await replies.say(turn.reply("notice", text))

@@ -19,6 +19,7 @@ from ...core import Message, wire
 from ...core.endings import Ending
 from ...core.messages import NO_REPLY
 from ...core.provider_errors import ProviderError
+from ...core.quotes import without
 from ..conversations.omissions import Part, leave_out
 from ..pi.cooldowns import Cooldowns
 from ..pi.errors import AgentRefused, ModelFailed
@@ -86,7 +87,7 @@ class Recovery:
         self._failover_notice = self._asides_notice = ""
         self._summary_notice = self._omission_notice = ""
         self.omits_notes = False
-        """Whether the prompt has to go without the notes on background work."""
+        """Whether the prompt has to go without the notes on background work and the corrections."""
 
     @property
     def patience(self) -> int:
@@ -205,8 +206,10 @@ class Recovery:
     async def _after_refusal(self, error: ProviderError) -> Message | Ending:
         """Try without what came with the message, and then without what may be in the history."""
         turn, request = self._turn, self._request if self._is_untouched else None
-        if request and (request.overheard or turn.background_notes) and not self.omits_notes:
-            self._request, self.omits_notes = replace(request, overheard=()), True
+        has_asides = request and (request.overheard or turn.background_notes or turn.corrections)
+        if request and has_asides and not self.omits_notes:
+            self._request = replace(without(request, "overheard"), overheard=())
+            self.omits_notes = True
             self._asides_notice = phrases.left_out("asides", error, turn.language)
             return await self._again()
         if request and self._suspects is None:
@@ -293,4 +296,4 @@ class Recovery:
         await self._turn.conversation.rewind_crashed_turn()
 
     def _saying(self, text: str) -> Message:
-        return replace(self._turn.message, text=text, images=(), quote="", overheard=())
+        return replace(self._turn.message, text=text, images=(), quote="", quoted=(), overheard=())

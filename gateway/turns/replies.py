@@ -4,7 +4,8 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...core import Outcome, Reply, Result
+from ...core import Outcome, Reply, Result, escaped
+from ...core.agents import is_unusual_agent
 from ...core.conversation import Progress
 from ...core.endings import Ending
 from ...core.events import Said
@@ -22,6 +23,9 @@ from .state import TurnState
 
 log = logging.getLogger(__name__)
 
+_HEARD = ("answered", "silent")
+"""The outcomes after which the agent surely keeps what came with the message."""
+
 
 class ReplyWriter:
     """Makes all of one turn's writes to the store.
@@ -35,14 +39,15 @@ class ReplyWriter:
         self._live = live
         self._store = store
         self._outbox = outbox
+        self._names_agent = is_unusual_agent(turn.message, turn.config.settings.agents)
         self._is_uncounted_rerun = turn.recovered
         self._said_before_crash = [(reply.to, reply.text) for reply in turn.view.replies]
 
-    async def say(self, reply: Reply) -> Delivery | None:
+    async def say(self, reply: Reply, *, quiet: bool = False) -> Delivery | None:
         """Store and send a reply. Return the delivery of its last item, if it has any."""
         if reply.kind == "closing":
             self._turn.note_progress(replace(self._turn.progress, answered=True))
-        deliveries = await self._commit([await masked(reply, self._turn.config.mask)])
+        deliveries = await self._commit([await masked(reply, self._turn.config.mask)], quiet=quiet)
         return deliveries[-1] if deliveries else None
 
     def said_before_crash(self, reply: Reply) -> bool:
@@ -113,11 +118,16 @@ class ReplyWriter:
         return (ending.error if is_for_caller else ending.cause) if ending else None
 
     async def _commit(
-        self, replies: list[Reply], result: Result | None = None, successor: str | None = None
+        self,
+        replies: list[Reply],
+        result: Result | None = None,
+        successor: str | None = None,
+        *,
+        quiet: bool = False,
     ) -> list[Delivery]:
         turn = self._turn
         replies = [reply for reply in replies if reply.suppressed != "empty"]
-        packs = [await self._pack(reply) for reply in replies]
+        packs = [await self._pack(reply, quiet=quiet) for reply in replies]
         values = await self._notes(replies, result)
         conversation, sessions = turn.conversation.between_turns() if result else (None, [])
         commit = Commit(
@@ -128,6 +138,7 @@ class ReplyWriter:
             progress=turn.progress,
             charges=turn.usage.take_unsaved(),
             values=values,
+            revisions=turn.revisions if result and result.outcome in _HEARD else (),
             conversation=conversation,
             sessions=sessions,
             result=result,
@@ -143,13 +154,19 @@ class ReplyWriter:
             for delivery in self._send(reply, packed, is_last=result is not None)
         ]
 
-    async def _pack(self, reply: Reply) -> Packed:
+    async def _pack(self, reply: Reply, *, quiet: bool) -> Packed:
         turn = self._turn
         quoted = self._live.quoted() if reply.to == turn.message.address else ""
         packed = await pack(reply, quoted, turn.config, turn.agent.guard, turn.language)
         if reply.options and packed.items:
             offered = await buttons.offer(self._store, turn.config, reply, turn.message.sender)
             packed.items[0] = replace(packed.items[0], buttons=offered)
+        agent = turn.message.agent
+        for index, item in enumerate(packed.items):
+            if not (index or item.is_file) and self._names_agent:
+                label = f"**{escaped(agent)}:**" if item.markdown else f"{agent}:"
+                item = replace(item, text=f"{label}\n\n{item.text}")
+            packed.items[index] = replace(item, agent=agent, quiet=quiet, language=turn.language)
         return packed
 
     def _send(self, reply: Reply, packed: Packed, *, is_last: bool) -> list[Delivery]:
@@ -174,7 +191,7 @@ class ReplyWriter:
         turn = self._turn
         if turn.policy.leaves_notes and (said := [each for each in replies if not each.suppressed]):
             return await notes.adding(self._store, said[0].to, "\n".join(r.text for r in said))
-        if turn.background_notes and result and result.outcome in ("answered", "silent"):
+        if turn.background_notes and result and result.outcome in _HEARD:
             return await notes.clearing(self._store, turn.message.address, turn.background_notes)
         return ()
 

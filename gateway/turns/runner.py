@@ -23,6 +23,7 @@ from ...core.conversation import after_crash
 from ...core.endings import Ending
 from ...core.language import language_of
 from ...core.messages import well_formed
+from ...core.quotes import has_quoted
 from ..access.owners import OWNERS_ONLY
 from ..access.senders import access_revoked
 from ..base.errors import StoreUnavailable, TurnAbandoned, exits_as_errors
@@ -177,6 +178,8 @@ class TurnRunner:
         state, message = turn.state, turn.state.message
         if session := state.conversation.agent_session:  # The message has steered a running agent.
             return await self._agent.follow(turn, session)
+        if state.control.ending == Ending("deleted"):
+            return TurnOutcome(ending=state.control.ending)
         if state.recovered:
             if (verdict := after_crash(state.progress)) != "run":
                 return _without_rerun(state, is_answered=verdict == "answered")
@@ -232,7 +235,9 @@ class TurnRunner:
         if not outcome.successor:
             await conversation.close()  # So that the history is complete, and pi's place is free.
         began = state.reached_agent or state.progress.started_tool or state.progress.answered
-        if state.request and state.policy.retryable:
+        if state.request and has_quoted(state.request, "thread") and not outcome.ending:
+            conversation.note_thread_head(state.request.address)
+        if state.request and state.policy.retryable and outcome.ending != Ending("deleted"):
             conversation.note_turn(
                 state.request,
                 sent_at=state.message.received_at,

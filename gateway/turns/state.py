@@ -1,6 +1,7 @@
 """What is known of a running turn."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 
 import anyio
@@ -11,6 +12,7 @@ from ...core.endings import Ending
 from ...core.loops import LoopDetector
 from ...core.messages import ReplyKind
 from ...core.provider_errors import ProviderError
+from ...core.revisions import Revision
 from ..conversations.changes import TurnContext
 from ..queue.open_turns import OpenTurn
 from . import phrases
@@ -44,6 +46,8 @@ class TurnState:
         self._progress = open_turn.pending.progress
         self._request: Message | None = None
         self._notes: tuple[str, ...] = ()
+        self._revisions: tuple[Revision, ...] = ()
+        self._corrections: tuple[Revision, ...] = ()
         self._is_model_failing = False
 
     @property
@@ -69,6 +73,19 @@ class TurnState:
     def background_notes(self) -> tuple[str, ...]:
         """The notes on background work that the agent was given with the message."""
         return self._notes
+
+    @property
+    def revisions(self) -> tuple[Revision, ...]:
+        """The edits and deletions that are done with once the agent has taken this message in."""
+        return self._revisions
+
+    @property
+    def corrections(self) -> tuple[Revision, ...]:
+        """Those of the revisions that the agent is told of."""
+        return self._corrections
+
+    def note_revisions(self, all: Iterable[Revision], told: Iterable[Revision]) -> None:
+        self._revisions, self._corrections = tuple(all), tuple(told)
 
     @property
     def is_model_failing(self) -> bool:

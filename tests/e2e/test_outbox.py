@@ -8,6 +8,7 @@ from platforms.paper import Paper
 from support import install_plugin
 
 from pi_gateway.core import RateLimited, Undeliverable
+from pi_gateway.gateway.outbox import phrases
 from pi_gateway.gateway.testing import eventually
 
 pytestmark = pytest.mark.fast
@@ -19,6 +20,7 @@ def register_channels(self):
 
     return [Paper.installed]
 """
+REFUSED = phrases.TEXT_REFUSED.en
 DOWN = OSError("the platform is down")
 PARTS = [f"{name} " * 15 + "end." for name in ("first", "later", "final")]
 
@@ -71,13 +73,13 @@ def test_message_that_keeps_failing_is_given_up_and_can_be_sent_again(gateway, p
     queue(gateway, "a", "next")
     gateway.advance_until(lambda: paper.shown["a"], step=60)
     eventually(lambda: not outbox(gateway)["waiting"])
-    assert len(paper.tries["a"]) == 66
-    assert paper.shown["a"] == ["next"]
+    assert len(paper.tries["a"]) == 67
+    assert paper.shown["a"] == [REFUSED, "next"]
     (failed,) = outbox(gateway)["failed"]
     assert (failed["text"], failed["error"]) == ("stuck", "the platform is down")
     assert gateway.http.post("/api/outbox/retry", json={"ids": [failed["id"]]}).json()["count"] == 1
     eventually(lambda: not outbox(gateway)["waiting"])
-    assert (paper.shown["a"], outbox(gateway)["failed"]) == (["next", "stuck"], [])
+    assert (paper.shown["a"], outbox(gateway)["failed"]) == ([REFUSED, "next", "stuck"], [])
 
 
 def test_message_is_never_given_up_while_its_platform_cannot_be_reached(gateway, paper):
@@ -95,7 +97,7 @@ def test_undeliverable_message_is_tried_once_and_holds_nothing_up(gateway, paper
     assert send(gateway, "a", "next")["state"] == "delivered"
     gateway.advance(3600)
     assert gateway.http.post("/api/outbox/drop", json={}).json()["count"] == 1
-    assert [message.text for _, message in paper.tries["a"]] == ["lost", "next"]
+    assert [message.text for _, message in paper.tries["a"]] == ["lost", REFUSED, "next"]
 
 
 def test_rate_limit_holds_one_chat_only_and_keeps_its_order(gateway, paper):

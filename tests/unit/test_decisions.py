@@ -5,8 +5,9 @@ import pytest
 from pi_gateway.core import Address, Message
 from pi_gateway.core.config.schema import AgentSettings
 from pi_gateway.core.conversation import Progress, after_crash
+from pi_gateway.core.header import with_header
 from pi_gateway.core.language import language_of
-from pi_gateway.core.routing import session_key, split_command, with_header
+from pi_gateway.core.routing import session_key, split_command
 from pi_gateway.core.system_prompts import layers_for
 from pi_gateway.plugins.concise_mode import is_sign_off
 

@@ -20,7 +20,7 @@ CHAT = Address("paper", "7")
 
 
 class Chat:
-    limit, settings = 100, None
+    limit, settings, identity = 100, None, ""
 
     def __init__(self):
         self.calls = []

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pi_gateway.core import Address, Message
-from pi_gateway.core.routing import with_header
+from pi_gateway.core.header import with_header
 from pi_gateway.core.text.markers import BLOCKS, CONTROL_TOKENS
 from pi_gateway.core.text.scaffolding import (
     ScaffoldingFilter,

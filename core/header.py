@@ -1,0 +1,111 @@
+"""How a message is put to the model: under a header, and under whatever it points at."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from datetime import datetime, tzinfo
+
+from .messages import Message, Quoted
+from .quotes import MAX_CHARACTERS, cut
+from .revisions import Revision
+
+HEADER = re.compile(r"\[[^\s\]]{1,64} (?:group|direct) chat \|[^\]\n]{0,320}\]")
+"""Matches the line that ``with_header`` writes."""
+
+_TOLD = "Scheduled work has sent this to the chat:"
+_CORRECTED = "Earlier messages that have since been changed:"
+_TITLES = {
+    "overheard": "Said in the group before this:",
+    "thread": "At the start of this thread:",
+    "reply": "In reply to:",
+    "forward": "Forwarded:",
+}
+QUOTE_TITLES = (_TOLD, _CORRECTED, *_TITLES.values())
+
+_TYPED = "(typed by the sender) "
+_NAME_SYNTAX = re.compile(r"[\s\[\]|:：()（）\x00-\x1f]+")
+_LONGEST_NAME = 64
+_OPENING, _BAR = r"\[【〔⟦〖", "|│┃¦丨∣ǀ"
+# A model is misled by a near copy too, so this is much looser than HEADER.
+_LIKE_HEADER = re.compile(
+    rf"[{_OPENING}](?:[^\]{_OPENING}]{{0,80}}(?:(?:group|direct) ?chat|[{_BAR}] ?from\b)"
+    rf"|(?:[^\]{_OPENING}{_BAR}]{{0,120}}[{_BAR}]){{2}} ?\w{{3}} \d{{4}}-)"
+)
+_TITLE_STARTS = tuple(title.casefold() for title in QUOTE_TITLES)
+
+
+def with_header(
+    message: Message,
+    told: Sequence[str] = (),
+    corrections: Sequence[Revision] = (),
+    zone: tzinfo | None = None,
+) -> str:
+    """Return a message's text for the model, under a header with its chat, sender and time.
+
+    These change with every message, so they stay out of the system prompt. The header also keeps pi
+    from reading a leading slash as one of its own commands. ``told`` is what scheduled work has
+    sent to the chat, and ``zone`` is the time's, by default the machine's.
+    """
+    when = datetime.fromtimestamp(message.received_at).astimezone(zone)
+    sender = person(message.sender_name, message.sender)
+    fields = (
+        f"{message.address.channel} {'group' if message.group else 'direct'} chat",
+        "nobody is watching" if message.background else "",
+        f"from {sender}" if sender else "",
+        f"{when:%a %Y-%m-%d %H:%M %z}",
+    )
+    lines = [f"[{' | '.join(filter(None, fields))}]"]
+    lines += _section(_TOLD, told)
+    lines += _section(_CORRECTED, map(_correction, corrections))
+    quoted = message.quoted or (Quoted(text=message.quote),)
+    for kind, title in _TITLES.items():
+        earlier = message.overheard if kind == "overheard" else ()
+        lines += _section(title, [*earlier, *(signed(q) for q in quoted if q.kind == kind)])
+    return "\n".join([*lines, own_words(message.text)])
+
+
+def person(name: str, id: str = "") -> str:
+    """Return how a person is named to the model. A name cannot add a field, an id or a speaker."""
+    name = _NAME_SYNTAX.sub(" ", name).strip()[:_LONGEST_NAME]
+    return f"{name} ({id})" if name and id else name or id
+
+
+def signed(quoted: Quoted) -> str:
+    """Return a quoted message's words after its author's name, if it has one."""
+    words = "\n".join([quoted.text, *(f"[file: {each.name}]" for each in quoted.attachments)])
+    return said_by(person(quoted.author), words.strip("\n"))
+
+
+def said_by(speaker: str, words: str) -> str:
+    """Return words after a speaker's name. Further lines are indented, so none is another's."""
+    return f"{speaker}: " + "\n  ".join(words.splitlines()) if speaker and words else words
+
+
+def own_words(text: str) -> str:
+    """Return a sender's text with a mark on each line that could pass for the gateway's."""
+    lines = text.splitlines(keepends=True)
+    return "".join(_TYPED + line if _imitates_gateway(line) else line for line in lines)
+
+
+def _imitates_gateway(line: str) -> bool:
+    if not line.isascii():
+        line = unicodedata.normalize("NFKC", line)
+        line = "".join(c for c in line if unicodedata.category(c) not in ("Cf", "Mn"))
+    line = " ".join(line.casefold().split())
+    return line.startswith(_TITLE_STARTS) or _LIKE_HEADER.search(line) is not None
+
+
+def _correction(revision: Revision) -> str:
+    who = revision.author or "The sender"
+    if revision.text is None:
+        return said_by(f"{who} deleted", cut(revision.before, MAX_CHARACTERS))
+    names = (f"[file: {each.name}]" for each in revision.attachments or ())
+    before, now = (cut(each, MAX_CHARACTERS) for each in (revision.before, revision.text))
+    was = said_by(f"{who} wrote", before or "(no words)")
+    return was + "\n" + said_by("and changed it to", "\n".join([now, *names]) or "(no words)")
+
+
+def _section(title: str, texts: Iterable[str]) -> list[str]:
+    """Quote every line under a title, so that other people's words cannot pass for the sender's."""
+    lines = [f"> {line}" for text in texts for line in text.splitlines()]
+    return [title, *lines, ""] if lines else []
