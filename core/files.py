@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-_UNSAFE = re.compile(r"[^\w.-]+")
+_JOINERS = "\u200c\u200d"
 _LONGEST_STEM_BYTES = 150
 _SIGNATURES = {
     "image/png": rb"\x89PNG\r\n",
@@ -16,11 +16,23 @@ _SIGNATURES = {
 def safe_name(name: str) -> str:
     """Return a file name that is safe in a path and in a shell, keeping its words and extension."""
     last = re.split(r"[/\\]", unicodedata.normalize("NFC", name))[-1]
-    stem, dot, suffix = _UNSAFE.sub("_", last).strip(".").rpartition(".")
+    stem, dot, suffix = _without_unsafe(last).strip(".").rpartition(".")
     if not dot or len(suffix) > 16:
         stem, dot, suffix = stem + dot + suffix, "", ""
     stem = stem.lstrip("._-").encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore")
-    return (stem or "file") + dot + suffix
+    return (stem.rstrip(_JOINERS) or "file") + dot + suffix
+
+
+def _without_unsafe(name: str) -> str:
+    """Replace each run of characters that belong to no word with one underscore."""
+    kept, in_word = list[str](), False
+    for character in name:
+        is_mark = unicodedata.category(character)[0] == "M"
+        # Persian and Indic spelling need joiners. In an ASCII name they could only hide something.
+        joins = character in _JOINERS and in_word and not kept[-1].isascii()
+        in_word = character.isalnum() or (in_word and is_mark) or joins
+        kept.append(character if in_word or character in "._-" else "/")
+    return re.sub("/+", "_", "".join(kept))
 
 
 def image_type(data: bytes) -> str | None:

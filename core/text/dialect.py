@@ -41,7 +41,8 @@ class Dialect:
 
     def link(self, inner: str, url: str) -> str:
         """Render a link. An override is called only for web and mail addresses."""
-        return inner if inner == self.text(url) else inner + self.text(f" ({url})")
+        is_shown = inner in (self.text(url), self.text(url.removeprefix("mailto:")))
+        return inner if is_shown else inner + self.text(f" ({url})")
 
     def heading(self, inner: str, level: int) -> str:
         return self.bold(inner)
@@ -93,11 +94,8 @@ class Dialect:
 
     def _list(self, node: SyntaxTreeNode, inside: frozenset[str], indent: str = "") -> str:
         lines = []
-        # The writer's numbers stand, unless they are all "1." and meant to be counted.
-        own = len({item.info for item in node.children}) > 1 and node.type == "ordered_list"
-        for counted, item in enumerate(node.children, int(node.attrs.get("start", 1))):
-            number = int(item.info) if own else counted
-            marker = indent + self.marker(number if node.type == "ordered_list" else None)
+        for item in node.children:
+            marker = indent + self.marker(int(item.info) if item.info else None)
             if not item.children or item.children[0].type != "paragraph":
                 lines.append(marker)
             for child in item.children:
@@ -147,12 +145,19 @@ class Dialect:
                 return self.code(node.content)
         inner = self._inline(node, inside | {node.type})
         if node.type in ("link", "image"):
-            url = str(node.attrs.get("href") or node.attrs.get("src") or "")
-            if _LINKABLE.match(url) and not inside & {"link", "image"}:
-                return self.link(inner or self.text(url), url)
-            return Dialect.link(self, inner or self.text(url), url) if url else inner
+            return self._link(node, inner, inside)
         wrap = {"strong": self.bold, "em": self.italic, "s": self.struck}.get(node.type)
         return wrap(inner) if wrap and inner and node.type not in inside else inner
+
+    def _link(self, node: SyntaxTreeNode, inner: str, inside: frozenset[str]) -> str:
+        """Render a link with its encoded URL, or else write its address out as it was written."""
+        url, address = str(node.attrs.get("href") or node.attrs["src"]), node.meta["address"]
+        inner = inner or self.text(address)
+        if _LINKABLE.match(url) and not inside & {"link", "image"}:
+            linked = self.link(inner, url)
+            if linked != Dialect.link(self, inner, url):
+                return linked
+        return Dialect.link(self, inner, address)
 
 
 def markdown_tree(markdown: str) -> SyntaxTreeNode | None:

@@ -1,67 +1,65 @@
-"""Reading Markdown as models write it. Importing this loads markdown-it."""
+"""Reading Markdown as models write it. Importing this loads markdown-it.
 
-import re
+This is CommonMark with tables, except that a mark stays text wherever it could be part of what the
+answer says.
+"""
+
 from collections.abc import Iterable
-from itertools import takewhile
+from itertools import pairwise
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock, hr, table
-from markdown_it.rules_inline import StateInline, emphasis
+from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 
-from .secret_mask import MASK
-
-_CJK = re.compile(r"[\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef“”‘’]")
-_CELL_EDGE = re.compile(r"(?<!\\)\|")
-_MOST_CELLS = 10_000
-
-
-def _emphasis_beside_cjk(state: StateInline, silent: bool) -> bool:
-    """Parse emphasis as in ``**标题：**正文``, where CommonMark would want a space."""
-    start, known = state.pos, len(state.delimiters)
-    if not emphasis.tokenize(state, silent):
-        return False
-    before = state.src[start - 1] if start else " "
-    after = state.src[state.pos] if state.pos < state.posMax else " "
-    if state.src[start] == "*" and _CJK.search(before + after):
-        for delimiter in state.delimiters[known:]:
-            delimiter.open, delimiter.close = not after.isspace(), not before.isspace()
-    return True
+from . import line_rules
+from .emphasis import emphasis_marks, unpair_lookalikes
+from .links import address_in_brackets, link_or_image
+from .literals import formula, literal_marks
 
 
-def _mask_as_text(state: StateInline, silent: bool) -> bool:
-    """Keep the asterisks that stand for a secret, which two masks would spend on emphasis."""
-    if not state.src.startswith(MASK, state.pos, state.posMax):
-        return False
-    if not silent:
-        state.pending += MASK
-    state.pos += len(MASK)
-    return True
-
-
-def _rule_unless_mask(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    is_mask = state.src[state.bMarks[start] : state.eMarks[start]].strip() == MASK
-    return not is_mask and hr(state, start, end, silent)
-
-
-def _table_without_loss(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Parse a table, unless that would drop surplus cells, as after a ``|`` in code."""
-    if not table(state, start, end, True):
-        return False
-    lines = (state.src[state.bMarks[n] : state.eMarks[n]].strip() for n in range(start, end))
-    columns = [len(_CELL_EDGE.findall(line.strip("|"))) + 1 for line in takewhile(bool, lines)]
-    fits = max(columns) == columns[0] and columns[0] * len(columns) <= _MOST_CELLS
-    return fits and table(state, start, end, silent)
+def _number_items(state: StateCore) -> None:
+    """Let the writer's numbers stand, unless they are all "1." and meant to be counted."""
+    open_lists: list[list[Token]] = []
+    for token in state.tokens:
+        if token.type == "ordered_list_open":
+            open_lists.append([])
+        elif token.type == "list_item_open" and token.info:
+            open_lists[-1].append(token)
+        elif token.type == "ordered_list_close":
+            items = open_lists.pop()
+            if all(item.info == "1" for item in items):
+                for number, item in enumerate(items, 1):
+                    item.info = str(number)
+            for previous, item in pairwise(items):
+                if int(item.info) != int(previous.info) + 1:
+                    item.attrSet("value", int(item.info))
 
 
 # HTML stays text, and a line break in a chat is meant.
 parser = MarkdownIt("commonmark", {"html": False, "breaks": True, "maxNesting": 20})
 parser.enable(["table", "strikethrough"])
 parser.disable("reference")  # It would swallow lines such as "[ERROR]: timeout".
-parser.block.ruler.at("table", _table_without_loss, {"alt": ["paragraph"]})
-parser.block.ruler.at("hr", _rule_unless_mask, {"alt": ["paragraph", "blockquote", "list"]})
-parser.inline.ruler.at("emphasis", _emphasis_beside_cjk)
-parser.inline.ruler.before("emphasis", "mask", _mask_as_text)
+
+# A rule's "alt" names the blocks that it can interrupt.
+_blocks, _ANY = parser.block.ruler, ["paragraph", "blockquote", "list"]
+_blocks.at("table", line_rules.table, {"alt": ["paragraph"]})
+_blocks.at("fence", line_rules.fence, {"alt": _ANY})
+_blocks.at("blockquote", line_rules.quote, {"alt": _ANY})
+_blocks.at("hr", line_rules.rule, {"alt": _ANY})
+_blocks.at("list", line_rules.list_block, {"alt": ["paragraph", "blockquote"]})
+_blocks.at("heading", line_rules.heading, {"alt": ["paragraph", "blockquote"]})
+_blocks.at("lheading", line_rules.underlined_heading)
+_blocks.before("lheading", "formula", line_rules.formula_lines, {"alt": ["paragraph"]})
+
+_spans = parser.inline.ruler
+_spans.disable(["strikethrough", "image"])  # The rules for emphasis and links read these too.
+_spans.before("escape", "formula", formula)
+_spans.at("escape", literal_marks)
+_spans.at("emphasis", emphasis_marks)
+_spans.at("link", link_or_image)
+_spans.at("autolink", address_in_brackets)
+parser.inline.ruler2.after("balance_pairs", "lookalikes", unpair_lookalikes)
+parser.core.ruler.after("block", "numbers", _number_items)
 
 
 def is_whole(tokens: Iterable[Token]) -> bool:

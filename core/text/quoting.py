@@ -3,9 +3,14 @@
 import re
 import unicodedata
 
+from .backslashes import literal_backslashes
+from .latex import formula_at
+
 _BACKTICKS = re.compile(r"`+")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_MARKUP = re.compile(r"[\\`*_\[\]<>~|]|&(?=#?\w+;)")
+_MARKUP = re.compile(r"[\\`*_\[\]<>~|]|&(?=#?\w+;)|^(?:[-+](?= |--|$)|#(?=#* ))")
+_MARKUP_OR_DOLLAR = re.compile(rf"{_MARKUP.pattern}|\$")
+_FORMULA_START = re.compile(r"\$|\\\[")
 
 
 def fenced(text: str) -> str:
@@ -25,4 +30,10 @@ def printable(text: str) -> str:
 
 def escaped(text: str) -> str:
     """Return text as one line of Markdown in which nothing is read as markup."""
-    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+    line = " ".join(text.split())
+    marked = _MARKUP.sub(r"\\\g<0>", line)
+    starts = (found.start() for found in _FORMULA_START.finditer(marked))
+    if literal_backslashes(marked) or any(formula_at(marked, at, len(marked)) for at in starts):
+        # It would pass for a path or a formula. Entities are harder to read, but never mistaken.
+        return _MARKUP_OR_DOLLAR.sub(lambda found: f"&#{ord(found[0])};", line)
+    return marked

@@ -186,7 +186,12 @@ class _Checker:
         pieces = self._checked.pieces
         if not any(isinstance(each, str) and re.search(r"\]\(|.<", each) for each in pieces):
             return
-        targets = map(html.unescape, _LINK_TAG.findall(as_html(self._checked.prose)))
+        from markdown_it import MarkdownIt
+
+        # Others read the Markdown export, and they make links of more than the gateway does.
+        others = MarkdownIt("commonmark", {"html": False}).enable("table")
+        pages = as_html(prose := self._checked.prose) + others.render(prose)
+        targets = map(html.unescape, _LINK_TAG.findall(pages))
         if any(each.rstrip("/") not in self._urls for each in targets):
             pieces[:] = [
                 re.sub(r"(?<=\])(?=\()|(?<=.<)", " ", each) if isinstance(each, str) else each

@@ -135,7 +135,16 @@ def test_quoted_text_cannot_close_its_fence_or_hide_anything():
 @given(st.text())
 def test_any_file_name_becomes_one_harmless_part(name):
     safe = safe_name(name)
-    assert re.fullmatch(r"[^\W_][\w.-]*", safe) and len(safe.encode()) < 255
+    assert regex.fullmatch(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}\u200c\u200d_.-]*", safe)
+    assert len(safe.encode()) < 255
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["रिपोर्ट.pdf", "รายงานที่สำคัญ.pdf", "அறிக்கை.txt", "نامه\u200cها.doc", "ශ්\u200dරී.png", "שָׁלוֹם.md"],
+)
+def test_file_name_in_any_script_is_kept(name):
+    assert safe_name(name) == name
 
 
 @pytest.mark.parametrize(
@@ -145,6 +154,8 @@ def test_any_file_name_becomes_one_harmless_part(name):
         (".bashrc", "bashrc"),
         ("$(rm).txt", "rm_.txt"),
         ("..", "file"),
+        ("a\u202egpj.e\u200dxe", "a_gpj.e_xe"),
+        ("e\u0301 \u0301x", "é_x"),
     ],
 )
 def test_file_name_keeps_its_words_and_extension(name, safe):

@@ -1,0 +1,124 @@
+"""Telling emphasis from the stars, underscores and tildes of sums, names and patterns.
+
+Where a mark could be either, it stays: a stray star is ugly, but a missing one changes the answer.
+"""
+
+import re
+import unicodedata
+
+from markdown_it.rules_inline import StateInline, emphasis, strikethrough
+
+_RUN = re.compile(r"\*+|_+|~+")
+_NAME = re.compile(
+    r"""(?: __[A-Za-z0-9]\w{0,80}(?<=[A-Za-z0-9]__)     # __init__
+          | _[A-Za-z0-9]++_\w{1,80}                     # _private_name_
+          | \*args\b(?!\*) | \*\*kwargs\b(?!\*)
+        )(?!\w)""",
+    re.VERBOSE | re.ASCII,
+)
+_LETTERS = r"[^\W\d_]{1,20}"
+_EDGE = r"\s，。！？；：、“”「」（）"
+# One end of these touches the rest of its word: "**A**pple", "habl**o**" and "这是*重点*。".
+_STYLED_START = re.compile(rf"(?<![^{_EDGE}(\"])(\*\*?){_LETTERS}\1\Z")
+_STYLED_END = re.compile(rf"(\*\*?){_LETTERS}\1(?=[{_EDGE}]|[.,;:!?)](?!\w)|\Z)")
+_NEVER_FIRST = re.compile(r"[)\]},;:?!=|^\\]|\.(?!\.)|/")
+_GLOB = re.compile(r"/\*|[)\]},;]")
+_INSIDE_NAME = re.compile(r"[.@/\\-]\w|[(/\\]")
+_NEAR = 30
+
+
+def emphasis_marks(state: StateInline, silent: bool) -> bool:
+    """Read a run of stars, underscores or tildes, noting whether it may open or close a style."""
+    start, known = state.pos, len(state.delimiters)
+    if silent or not (run := _RUN.match(state.src, start, state.posMax)):
+        return False
+    name = _NAME.match(state.src, start, state.posMax)
+    if name and not _is_word(state.src[start - 1 : start]):
+        run, opens, closes = name, False, False
+    else:
+        before = state.src[max(start - _NEAR, 0) : start].rjust(2)
+        after = state.src[run.end() : min(run.end() + _NEAR, state.posMax)].ljust(2)
+        opens, closes = _roles(before, run[0], after)
+    if not (opens or closes):
+        state.push("text_special", "", 0).content = run[0]
+        state.pos = run.end()
+        return True
+    (strikethrough if run[0][0] == "~" else emphasis).tokenize(state, silent)
+    for delimiter in state.delimiters[known:]:
+        delimiter.open, delimiter.close = opens, closes
+    return True
+
+
+def unpair_lookalikes(state: StateInline) -> None:
+    """Take back the pairs of stars that their content shows to be a glob or two powers."""
+    nested = (meta["delimiters"] for meta in state.tokens_meta if meta and "delimiters" in meta)
+    for delimiters in (state.delimiters, *nested):
+        is_lookalike = False
+        for index in reversed(range(len(delimiters))):
+            opener = delimiters[index]
+            if opener.end < 0 or opener.marker != ord("*"):
+                continue
+            closer = delimiters[opener.end].token
+            first, last = (state.tokens[at].content for at in (opener.token + 1, closer - 1))
+            if first != "*":  # Otherwise this is the outer pair of "**", and follows the inner.
+                rest = "".join(token.content[:1] for token in state.tokens[closer : closer + 3])
+                is_lookalike = (first[:1] == last[-1:] == "/") or (
+                    first[:1].isdigit() and rest[:2] == "**" and rest[2:].isdigit()
+                )
+            if is_lookalike:
+                opener.end = -1
+
+
+def _roles(before: str, run: str, after: str) -> tuple[bool, bool]:
+    """Return whether a run may open a style, and whether it may close one."""
+    left, right = before[-1], after[0]
+    if len(run) > 3 or (run[0] == "~" and len(run) != 2) or (left == right and left in "\"'/^-"):
+        return False, False
+    if run[0] == "_":
+        opens = _may_open_alone(before, after)
+        closes = not _is_word(right) and not _INSIDE_NAME.match(after)
+    elif len(run) == 1:
+        is_unspaced = _is_prose_letter(left) and _is_prose_letter(right)
+        opens = _may_open_alone(before, after) or (is_unspaced and _ends_word(run, after))
+        closes = (not _is_word(right) and right != "(" and left not in "/\\(") or (
+            is_unspaced and _starts_word(before, run)
+        )
+    elif _is_prose_letter(left) or _is_prose_letter(right) or _is_wide(left) or _is_wide(right):
+        opens = closes = True
+    else:
+        opens = not (_is_word(left) or left in ")]\\" or _GLOB.match(after)) or (
+            left.isalpha() and _ends_word(run, after)
+        )
+        closes = not _is_word(right) or left == ":" or _starts_word(before, run)
+        closes = closes and not (left in "([{" or (right.isdigit() and left != ":"))
+    return opens and not right.isspace(), closes and not left.isspace()
+
+
+def _may_open_alone(before: str, after: str) -> bool:
+    """Return whether a single star, or underscores, stand where a phrase can begin."""
+    left = before[-1]
+    if left == "/":  # Only as in "*yes*/*no*".
+        return before[-2] in "*_" and after[0].isalnum()
+    return not (_is_word(left) or left in ")]}.\\=^$?+@%" or _NEVER_FIRST.match(after))
+
+
+def _starts_word(before: str, run: str) -> bool:
+    return bool(_STYLED_START.search(before + run))
+
+
+def _ends_word(run: str, after: str) -> bool:
+    return bool(_STYLED_END.match(run + after))
+
+
+def _is_word(character: str) -> bool:
+    # A combining mark belongs to its letter, but these two end an emoji.
+    return character not in "\ufe0f\u20e3" and unicodedata.category(character)[0] in "LNM"
+
+
+def _is_prose_letter(character: str) -> bool:
+    """Return whether this is a letter of a script that formulas and code are not written in."""
+    return character >= "\u0400" and _is_word(character) and not character.isdigit()
+
+
+def _is_wide(character: str) -> bool:
+    return character in "“”‘’" or unicodedata.east_asian_width(character) in "WF"
