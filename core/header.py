@@ -31,7 +31,11 @@ _LIKE_HEADER = re.compile(
     rf"[{_OPENING}](?:[^\]{_OPENING}]{{0,80}}(?:(?:group|direct) ?chat|[{_BAR}] ?from\b)"
     rf"|(?:[^\]{_OPENING}{_BAR}]{{0,120}}[{_BAR}]){{2}} ?\w{{3}} \d{{4}}-)"
 )
-_TITLE_STARTS = tuple(title.casefold() for title in QUOTE_TITLES)
+_PLAIN_TITLES = tuple(title.casefold() for title in QUOTE_TITLES)
+_INVISIBLE = re.compile(
+    "[\u00ad\u0300-\u036f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff"
+    "\U000e0000-\U000e0fff]"
+)
 
 
 def with_header(
@@ -83,22 +87,26 @@ def said_by(speaker: str, words: str) -> str:
 
 def own_words(text: str) -> str:
     """Return a sender's text with a mark on each line that could pass for the gateway's."""
+    whole = _plain(text)
+    if not (_LIKE_HEADER.search(whole) or any(title in whole for title in _PLAIN_TITLES)):
+        return text
     lines = text.splitlines(keepends=True)
-    return "".join(_TYPED + line if _imitates_gateway(line) else line for line in lines)
+    return "".join(_TYPED + line if _imitates_gateway(_plain(line)) else line for line in lines)
 
 
 def _imitates_gateway(line: str) -> bool:
-    if not line.isascii():
-        line = unicodedata.normalize("NFKC", line)
-        line = "".join(c for c in line if unicodedata.category(c) not in ("Cf", "Mn"))
-    line = " ".join(line.casefold().split())
-    return line.startswith(_TITLE_STARTS) or _LIKE_HEADER.search(line) is not None
+    return line.startswith(_PLAIN_TITLES) or _LIKE_HEADER.search(line) is not None
+
+
+def _plain(text: str) -> str:
+    """Return a text without the differences that a reader would overlook."""
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFKD", text)).casefold().split())
 
 
 def _correction(revision: Revision) -> str:
     who = revision.author or "The sender"
     if revision.text is None:
-        return said_by(f"{who} deleted", cut(revision.before, MAX_CHARACTERS))
+        return said_by(f"{who} deleted", cut(revision.before, MAX_CHARACTERS) or "(a file)")
     names = (f"[file: {each.name}]" for each in revision.attachments or ())
     before, now = (cut(each, MAX_CHARACTERS) for each in (revision.before, revision.text))
     was = said_by(f"{who} wrote", before or "(no words)")

@@ -28,6 +28,16 @@ class Revision:
         files = message.attachments if self.attachments is None else self.attachments
         return replace(message, text=self.text or "", attachments=files)
 
+    def applied_within(self, text: str) -> str | None:
+        """Return a text of several messages with this one's lines as they now read.
+
+        Return None if that cannot stand for the revision: it has files, or its lines are not there.
+        """
+        above, found, below = f"\n{text}\n".partition(f"\n{self.before}\n")
+        if not (found and self.before) or self.attachments is not None:
+            return None
+        return (above + (f"\n{self.text}\n" if self.text else "\n") + below)[1:-1]
+
     def after(self, earlier: "Revision | None") -> "Revision":
         """Return one revision that stands for an earlier one of the same message and then this."""
         return replace(self, before=earlier.before) if earlier else self

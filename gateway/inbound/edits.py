@@ -36,7 +36,8 @@ async def note_edit(store: Store, outbox: Outbox, config: ConfigSnapshot, edited
         await store.revise(replace(_revision(known, before), text=text, attachments=files))
         return True
     await store.reword(known.id, text)  # So that a repeat of this edit changes nothing.
-    await outbox.post(known.address, notice(language_of(text)), kind="notice")
+    language = language_of(text, (await store.conversation(known.session_key)).language)
+    await outbox.post(known.address, notice(language), kind="notice")
     return True
 
 

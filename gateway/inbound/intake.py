@@ -6,7 +6,7 @@ and calls ``receive``. It acknowledges the message to the platform only after th
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import anyio
 
@@ -21,8 +21,7 @@ from ...core import (
     Refused,
     Sender,
 )
-from ...core.access import Verdict, needs_mention, role_for
-from ...core.agents import with_agent
+from ...core.access import Verdict, role_for
 from ...core.channel import message_id
 from ...core.language import language_of
 from ...core.quotes import UNREADABLE, quoted_in, storable_files, with_quoted
@@ -34,19 +33,11 @@ from ..outbox.questions import NOT_YOURS, Questions
 from ..queue.inbox import Inbox, cannot_store
 from ..store import Store, StoreUnavailable
 from . import edits, group_context, phrases
+from .addressing import Addressing
 
 log = logging.getLogger(__name__)
 
-_SAME_BURST_SECONDS = 3
 _REFUSALS_REMEMBERED = 1000
-
-
-@dataclass(frozen=True, slots=True)
-class _Burst:
-    """An album, a paste or forwards. Only the first piece has the mention or names an agent."""
-
-    ends: float
-    agent: str
 
 
 class Intake:
@@ -75,7 +66,7 @@ class Intake:
         self._alive = alive
         self._pairing = Pairing(store)
         self._in_order = anyio.Lock()
-        self._bursts: dict[Sender, _Burst] = {}
+        self._addressing = Addressing(config, store, questions, channel)
         self._logged_refusals: set[tuple[str, str]] = set()
 
     @property
@@ -142,20 +133,14 @@ class Intake:
             await self._submit(incoming)
 
     async def _submit(self, incoming: Incoming) -> None:
-        sender, message = incoming.sender, self._message(incoming)
-        burst = self._burst_of(sender)
-        if sender.group and not (burst or self._is_addressed_to_us(incoming, message)):
+        message = self._message(incoming)
+        if not (addressed := await self._addressing.addressed(incoming, message)):
             await group_context.note(self._store, message)
             return
         try:
-            message = await self._with_agent(message, burst)
-            if incoming.partial:
-                self._bursts[sender] = _Burst(
-                    anyio.current_time() + _SAME_BURST_SECONDS, message.agent
-                )
-            await self._submit_addressed(sender, message)
+            await self._submit_addressed(incoming.sender, addressed)
         except (Refused, StoreUnavailable):
-            self._inbox.note_refused(message)
+            self._inbox.note_refused(addressed)
             raise
         self._inbox.stops.refused.forget(message.id)
 
@@ -182,39 +167,6 @@ class Intake:
         if message.owner and not (sender.owner or sender.group):
             await self._pairing.note_chat(person_of(sender), replace(sender.address, thread=""))
         await buttons.withdraw(self._store, sender)
-
-    def _burst_of(self, sender: Sender) -> _Burst | None:
-        """Return the burst that a sender's message continues, and end it."""
-        now = anyio.current_time()
-        self._bursts = {who: each for who, each in self._bursts.items() if each.ends > now}
-        return self._bursts.pop(sender, None)
-
-    def _is_addressed_to_us(self, incoming: Incoming, message: Message) -> bool:
-        settings = self._channel.settings
-        return (
-            incoming.addressed
-            or not (
-                isinstance(settings, ChannelSettings) and needs_mention(settings, incoming.sender)
-            )
-            or self._questions.answered_by(message) is not None
-        )
-
-    async def _with_agent(self, message: Message, burst: _Burst | None) -> Message:
-        config = self._config()
-        if not (agents := config.settings.agents).entries:
-            return message
-        agent = await self._agent_replied_to(message) or (burst.agent if burst else "")
-        return with_agent(message, agents, config.commands, replied_to=agent)
-
-    async def _agent_replied_to(self, message: Message) -> str:
-        """Return the agent whose words a message replies to, or in whose thread it stands."""
-        for each in sorted(message.quoted, key=lambda each: each.kind != "reply"):
-            id = message_id(self._channel, message.address, each.id)
-            if each.id and (agent := await self._store.sender_of(id)):
-                return agent
-            if each.id and each.kind == "thread" and (head := await self._store.message(id)):
-                return head.agent
-        return ""
 
     def _message(self, incoming: Incoming) -> Message:
         sender, to, settings = incoming.sender, incoming.sender.address, self._channel.settings

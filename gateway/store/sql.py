@@ -20,6 +20,7 @@ from ...core.endings import Ending
 from ...core.messages import API, Address, Message, Reply, Result, Usage
 from ...core.revisions import Revision
 from ..base.errors import StoreDamaged, StoreUnavailable
+from . import revisions
 from .database import Database, transaction
 from .protocol import (
     OUTBOX_FILES,
@@ -43,10 +44,6 @@ _SUMS = (
     " sum(cost)"
 )
 _UNKNOWN_CHAT = Address("unknown", "unknown")
-_OWN_ENTRY = (
-    "role = 'user'"
-    " AND (session_key, position) = (SELECT session_key, seq FROM messages WHERE id = ?)"
-)
 _STOPS = "stops"
 _ALL = 2**62
 _PRUNED_AT_ONCE = 2000
@@ -188,48 +185,24 @@ class SqlStore:
 
     @transaction
     def words_of(self, id: str) -> str | None:
-        row = self._db.execute(f"SELECT text FROM transcript WHERE {_OWN_ENTRY}", (id,)).fetchone()
-        return str(row[0]) if row else None
+        return revisions.words_of(self._db, id)
 
     @transaction
     def reword(self, id: str, text: str) -> None:
-        self._reword(id, text)
-
-    def _reword(self, id: str, text: str) -> None:
-        self._db.execute(f"UPDATE transcript SET text = ? WHERE {_OWN_ENTRY}", (text, id))
+        revisions.reword(self._db, id, text)
 
     @transaction
     def revise(self, revision: Revision) -> None:
-        id = revision.message_id
-        revision = revision.after(next(iter(self._revisions("id = ?", id)), None))
-        self._db.execute("UPDATE messages SET revision = ? WHERE id = ?", (dump(revision), id))
-        if revision.text is not None:
-            self._reword(id, revision.text)
+        revisions.add(self._db, revision)
 
     @transaction
     def revisions(self, key: str) -> list[Revision]:
-        return self._revisions("session_key = ?", key)
-
-    def _revisions(self, where: str, value: str) -> list[Revision]:
-        query = f"SELECT seq, revision FROM messages WHERE revision IS NOT NULL AND {where}"
-        found = []
-        for seq, text in sorted(self._db.execute(query, (value,)).fetchall()):
-            try:
-                found.append(load(Revision, text))
-            except StoreDamaged as error:
-                log.error("an edit is dropped, because %s", error)
-                self._db.execute("UPDATE messages SET revision = NULL WHERE seq = ?", (seq,))
-        return found
+        return revisions.of_conversation(self._db, key)
 
     @transaction
     def apply_revision(self, revision: Revision, edited: Message) -> None:
         self._merge(edited, ())
-        self._forget_revision(revision)
-
-    def _forget_revision(self, revision: Revision) -> None:
-        if revision in self._revisions("id = ?", revision.message_id):
-            clear = "UPDATE messages SET revision = NULL WHERE id = ?"
-            self._db.execute(clear, (revision.message_id,))
+        revisions.forget(self._db, revision)
 
     async def commit(self, commit: Commit) -> None:
         await self._until_confirmed(commit.message)
@@ -259,7 +232,7 @@ class SqlStore:
         for value in commit.values:
             self._put(*value)
         for revision in commit.revisions:
-            self._forget_revision(revision)
+            revisions.forget(self._db, revision)
         if commit.message and commit.progress:
             row = (dump(commit.progress), commit.message.id)
             self._db.execute("UPDATE messages SET progress = ? WHERE id = ?", row)

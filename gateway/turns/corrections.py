@@ -5,6 +5,7 @@ from dataclasses import replace
 from ...core import Message
 from ...core.endings import Ending
 from ...core.revisions import Revision
+from ..base.retry import retry_while_unavailable
 from ..queue.revisions import apply_revisions
 from ..store import Store
 from .state import TurnState
@@ -23,15 +24,13 @@ async def up_to_date(prompt: Message, turn: TurnState, store: Store) -> Message:
     revisions = await apply_revisions(store, turn.queue.key, turn.queue.waiting)
     corrections = []
     for each in revisions:
-        is_own = each.replaces(turn.request)
-        if each.text is None and is_own and turn.request.id == turn.message.id:
+        is_whole = each.replaces(turn.request)
+        is_own = is_whole or not await retry_while_unavailable(store.result, each.message_id)
+        if each.text is None and is_whole and turn.request.id == turn.message.id:
             turn.control.stop(Ending("deleted"))
-        elif each.text is None:
-            # Only a piece of this very request matters. The rest was deleted too late.
-            corrections += [each] if each.before and each.before in prompt.text else []
-        elif is_own and each.attachments is None:
-            prompt = replace(prompt, text=each.text + prompt.text.removeprefix(each.before))
-        elif _is_news(each, turn):
+        elif is_own and (text := each.applied_within(prompt.text)):
+            prompt = replace(prompt, text=text)
+        elif is_own or _is_news(each, turn):
             corrections.append(each)
     corrections = corrections[-MAX_CORRECTIONS:]
     turn.note_revisions(revisions, corrections)
@@ -40,7 +39,7 @@ async def up_to_date(prompt: Message, turn: TurnState, store: Store) -> Message:
 
 
 def _is_news(edit: Revision, turn: TurnState) -> bool:
-    """Return whether an edit changes something that the current session has been told."""
-    changes = edit.text != edit.before or edit.attachments is not None
+    """Return whether a revision is an edit of something that the current session has been told."""
+    changes = edit.text not in (None, edit.before) or edit.attachments is not None
     is_in_session = edit.sent_at >= turn.conversation.state.reset_at
     return changes and is_in_session and not turn.config.find_command(edit.before)

@@ -201,11 +201,11 @@ def test_head_of_a_thread_is_given_once_to_each_session_and_does_not_spoil_a_yes
 
 
 def test_waiting_message_is_replaced_with_its_files_even_across_a_restart(gateway, chat, model):
-    gateway.start({"gateway": {"drainTimeoutMs": 1}})
+    gateway.start({"gateway": {"drainTimeoutMs": 1}, "queue": {"mode": "individual"}})
     model.expect(Say("Busy.", until=threading.Event()))
     chat.say("work")
     asked(model)
-    typo, regretted = chat.say("one", attachments=(file("old.txt"),)), chat.say("never")
+    typo, regretted = chat.say("one", attachments=(file("old.txt"),)), chat.say("oops")
     chat.change(typo, "two", attachments=(file("new.txt"),))
     chat.change(typo, "three", attachments=(file("new.txt"),))
     chat.remove(regretted)
@@ -216,7 +216,7 @@ def test_waiting_message_is_replaced_with_its_files_even_across_a_restart(gatewa
     assert len(model.requests) == 3 and len(chat.shown["ana"]) == 2
     chat.say("/retry")
     chat.say("next")
-    assert prompt(gateway) == "next" and "never" not in str(model.requests[-1].body)
+    assert prompt(gateway) == "next" and "oops" not in str(model.requests[-1].body)
 
 
 def test_message_that_waits_for_a_place_can_be_edited_and_deleted(gateway, chat, model):
@@ -232,6 +232,17 @@ def test_message_that_waits_for_a_place_can_be_edited_and_deleted(gateway, chat,
     for each in others:
         chat.say("next", each)
         assert prompt(gateway) == "next"
+
+
+def test_piece_of_a_turn_that_waits_for_a_place_can_be_edited_and_deleted(gateway, chat, model):
+    gateway.start({"agent": {"pool": {"max": 1}}, "session": {"dmScope": "per-peer"}})
+    bo = Sender(address=Address("paper", "bo"), id="bo")
+    with busy(gateway, chat):
+        ids = [chat.say(text, bo, partial=text != "yes") for text in ("yes no", "no", "one", "yes")]
+        gateway.advance_until(lambda: chat.shown["bo"])
+        chat.remove(ids[1], bo.address)
+        chat.change(ids[3], "two\nlines", bo)
+    assert prompt(gateway) == "yes no\none\ntwo\nlines"
 
 
 def test_edit_during_its_own_turn_is_told_once_and_outlives_a_failed_turn(gateway, chat, model):

@@ -14,6 +14,7 @@ import pytest
 from pi_gateway.core import Address, Message, Reply, Result, Usage
 from pi_gateway.core.config.schema import StoreSettings
 from pi_gateway.core.conversation import Conversation, Progress, Session
+from pi_gateway.core.revisions import Revision
 from pi_gateway.gateway.app import open_store
 from pi_gateway.gateway.base.errors import GatewayError, TurnAbandoned
 from pi_gateway.gateway.base.home import Home
@@ -203,3 +204,32 @@ async def test_sync_reaches_through_the_drives_cache_where_fsync_does_not(tmp_pa
     async with open_sqlite(tmp_path / "store.db") as store:
         assert await store.accept_ahead(MESSAGE, (), list) and asked == [51]
         assert store._db.execute("PRAGMA fullfsync").fetchone() == (1,)
+
+
+async def test_edit_made_while_an_earlier_one_is_applied_is_kept(opened):
+    def edit(before, text):
+        return Revision(message_id=MESSAGE.id, sent_at=1.5, author="", before=before, text=text)
+
+    async with opened() as store:
+        await take(store, MESSAGE)
+        await store.revise(first := edit(MESSAGE.text, "two\0"))
+        assert await store.revisions(KEY) == [first]
+        await store.revise(edit(await store.words_of(MESSAGE.id), "three"))
+        await store.apply_revision(first, first.applied_to(MESSAGE))
+        assert [each.message.text for each in await store.pending()] == ["two\0"]
+        both = edit(MESSAGE.text, "three")
+        assert await store.revisions(KEY) == [both]
+        await store.commit(Commit(message=MESSAGE, result=RESULT, revisions=[both]))
+        assert await store.revisions(KEY) == []
+        assert [each.text for each in await store.transcript(KEY, 9)] == ["three"]
+
+
+async def test_ids_of_sent_parts_name_their_agent_for_as_long_as_the_inbox_is_kept(opened):
+    async with opened() as store:
+        await store.commit(Commit(items=[item := OutboxItem(MESSAGE.address, "ab", agent="api")]))
+        await store.save_progress(replace(item, sent=1), "x:1:7")
+        await store.settle(item, None, "x:1:8")
+        assert await store.prune(0, 0) == await store.prune(time.time() - 60, 0) == 0
+        assert [await store.sender_of(f"x:1:{n}") for n in (7, 8, 9)] == ["api", "api", None]
+        assert await store.prune(time.time() + 60, 0) == 2
+        assert await store.sender_of("x:1:7") is None
