@@ -1,4 +1,8 @@
-"""``MEDIA:path`` on a line of its own asks for a file to be sent."""
+"""``MEDIA:path`` on a line of its own asks for a file to be sent.
+
+Models also write the line in bold, in backticks or as an item of a list. An answer can have such a
+line for other reasons, as in ``- **MEDIA:** TV and radio``, so there it must name a file.
+"""
 
 import re
 
@@ -6,21 +10,58 @@ from .blocks import find_blocks
 
 PREFIX = "MEDIA:"
 
-_LINE = re.compile(rf"^[ \t]*{PREFIX}(.*\S)[^\S\n]*(?:\n|\Z)", re.MULTILINE)
+_LONGEST_STYLED_LINE = 1000
+_BULLET = r"(?:[-+*•]|\d{1,3}[.)])"
+_LINE = re.compile(r"^.*MEDIA.*\n?", re.MULTILINE)
+_PLAIN = re.compile(rf"[ \t]*{PREFIX}(.*)", re.DOTALL)
+_STYLED = re.compile(
+    rf"(?:{_BULLET}[ \t]{{1,4}})?(?P<open>[*_`]{{0,4}})MEDIA(?P<early>[*_`]{{0,4}}):(?P<rest>.*)"
+)
+_FILE = re.compile(r"[^`*]*[^`*\s]\.[A-Za-z0-9]{1,8}|[~.]*/[^`*\s]+")
+_BARE_NAME = re.compile(r"[\w/-]+", re.ASCII)  # With no space before it, as in "MEDIA:Makefile".
+# A line's beginning, for as long as more text could make it a styled line.
+_UNDECIDED = re.compile(
+    rf"(?:\d{{0,3}}|{_BULLET}[ \t]{{0,4}}"
+    rf"|(?:{_BULLET}[ \t]{{1,4}})?[*_`]{{0,4}}(?:M|ME|MED|MEDI|MEDIA[*_`]{{0,4}}(?::.*)?)?)"
+)
 
 
 def take_media(text: str) -> tuple[str, list[str]]:
     """Return a text without its ``MEDIA:`` lines, and their paths. Those in a code fence stay."""
-    if PREFIX not in text:
+    if "MEDIA" not in text:
         return text, []
-    kept, paths, position = [], [], 0
+    kept, paths, position = [], list[str](), 0
+
+    def take(line: re.Match[str]) -> str:
+        if path := _path_in(line[0]):
+            paths.append(path)
+        return "" if path else line[0]
+
     fences = [(block.start, block.end) for block in find_blocks(text) if block.closer]
     for start, end in (*fences, (len(text), len(text))):
-        prose = text[position:start]
-        paths += [path.strip().strip("`\"'") for path in _LINE.findall(prose)]
-        kept += [_LINE.sub("", prose), text[start:end]]
+        kept += [_LINE.sub(take, text[position:start]), text[start:end]]
         position = end
     return "".join(kept).strip() if paths else text, list(dict.fromkeys(paths))
+
+
+def _path_in(line: str) -> str:
+    """Return the path that a line asks for, or "" if it is an ordinary line."""
+    if plain := _PLAIN.match(line):
+        return _unquoted(plain[1])
+    styled = len(line := line.strip()) <= _LONGEST_STYLED_LINE and _STYLED.fullmatch(line)
+    if not styled:
+        return ""
+    rest, closer = styled["rest"], "" if styled["early"] else styled["open"][::-1]
+    rest = rest.removesuffix(closer) if rest.endswith(closer) else rest.removeprefix(closer)
+    path = _unquoted(rest)
+    return path if _FILE.fullmatch(path) or _BARE_NAME.fullmatch(rest) else ""
+
+
+def _unquoted(path: str) -> str:
+    path = path.strip()
+    if path.startswith("*") and path.endswith("*"):
+        path = path.strip("*")
+    return path.strip("`\"'")
 
 
 class MediaLineFilter:
@@ -35,7 +76,7 @@ class MediaLineFilter:
         shown = []
         for piece in re.findall(r"\n+|[^\n]+", text):
             if piece[0] == "\n":
-                if self._held == PREFIX:
+                if self._held and (self._held == PREFIX or _path_in(self._held)):
                     piece = piece[1:]
                 elif self._held is not None:
                     shown += [*self._indent, self._held]
@@ -47,8 +88,10 @@ class MediaLineFilter:
                 start = self._held + piece if self._held else piece.lstrip(" \t")
                 if not self._held:
                     self._indent.append(piece.removesuffix(start))
-                if PREFIX.startswith(start[: len(PREFIX)]):
-                    self._held = start[: len(PREFIX)]
+                if start.startswith(PREFIX):
+                    self._held = PREFIX
+                elif len(start) <= _LONGEST_STYLED_LINE and _UNDECIDED.fullmatch(start):
+                    self._held = start
                 else:
                     shown += [*self._indent, start]
                     self._held = None
