@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from ...core import as_html
+from .export.commonmark import as_others_show
 from .figures import Figure, offered_by, stated_in
 from .prose import word_count
 from .sources.passage import Passage
@@ -186,11 +187,8 @@ class _Checker:
         pieces = self._checked.pieces
         if not any(isinstance(each, str) and re.search(r"\]\(|.<", each) for each in pieces):
             return
-        from markdown_it import MarkdownIt
-
         # Others read the Markdown export, and they make links of more than the gateway does.
-        others = MarkdownIt("commonmark", {"html": False}).enable("table")
-        pages = as_html(prose := self._checked.prose) + others.render(prose)
+        pages = as_html(prose := self._checked.prose) + as_others_show(prose)
         targets = map(html.unescape, _LINK_TAG.findall(pages))
         if any(each.rstrip("/") not in self._urls for each in targets):
             pieces[:] = [

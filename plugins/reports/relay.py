@@ -74,9 +74,8 @@ class ChatRelay:
         except ExportFailed as failure:
             await self._say(phrases.AS_MARKDOWN(report.language, cause=failure))
             kind, data = "md", self.markdown.encode()
-        relative = (
-            f"reports/{report.id}/{safe_name(f'{document.title[:60]}.{kind}'.replace('/', ' '))}"
-        )
+        title = document.title[:60].replace("/", " ").replace("\\", " ")
+        relative = f"reports/{report.id}/{safe_name(f'{title}.{kind}')}"
         try:
             path = await self._context.workspace(self._turn.workspace).save(relative, data)
         except OSError as error:

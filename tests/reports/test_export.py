@@ -119,6 +119,17 @@ def test_markdown_contents_count_repeated_headings_as_github_does():
     assert "[References](#references-1)" in as_markdown(report("### References"))
 
 
+@pytest.mark.parametrize("format", ["md", "html", "docx"])
+async def test_sums_names_paths_and_numbers_are_exported_as_written(format):
+    literals = ["2*3*4", "pkg/__init__.py", r"C:\Users\ana\.ssh", r"\\nas\share", "+ 5"]
+    table = "| a | b |\n|---|---|\n| 5*6*7 | x |"
+    document = report("\n\n".join([*literals, f"- **Bold** 8*9*1{CITE}", table, "3. a\n7. b"]))
+    data = await export(document, format, SETTINGS)
+    shown = github(document) if format == "md" else text_of(data, format)
+    assert [each for each in [*literals, "5*6*7", "8*9*1"] if each not in shown] == []
+    assert "**" not in shown and (format != "html" or '<li value="7">' in shown)
+
+
 def test_markdown_keeps_code_as_it_is_and_closes_an_open_fence():
     document = report("`![a](b)`\n\n```\nx[0](1)")
     assert "`![a](b)`\n\n```\nx[0](1)\n```" in as_markdown(document)

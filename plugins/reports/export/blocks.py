@@ -156,15 +156,15 @@ def _body(parent: SyntaxTreeNode, anchors: Anchors, kind: Kind, depth: int) -> I
 
 
 def _list(node: SyntaxTreeNode, anchors: Anchors, depth: int) -> Iterator[Block]:
-    start = int(node.attrs.get("start", 1))
-    for number, item in enumerate(node.children, start):
+    for item in node.children:
         bullet = "•" if depth % 2 else "–"
-        marker = f"{number}." if node.type == "ordered_list" else bullet
+        marker = f"{item.info}." if node.type == "ordered_list" else bullet
         blocks = list(_body(item, anchors, "item", depth))
         first = Paragraph("item", [], depth)
         if blocks and isinstance(head := blocks[0], Paragraph) and not head.marker:
             first, blocks = head, blocks[1:]
-        yield replace(first, marker=marker, opens_list=number == start)
+        counts_afresh = item is node.children[0] or "value" in item.attrs
+        yield replace(first, marker=marker, opens_list=counts_afresh)
         yield from blocks
 
 

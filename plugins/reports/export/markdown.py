@@ -5,9 +5,9 @@ from urllib.parse import quote
 
 from ....core import escaped, fenced, markdown_tree
 from ..document import Document, Reference
+from .commonmark import plain_line, with_literal_marks_escaped
 from .text import Anchors, cleaned, place_of, web_link
 
-_STARTS_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+#=]))")
 _CLOSES_HEADING = re.compile(r"(?<= )#+$")
 _CODE_OR_ESCAPE = r"\\.|(?<!`)(?P<ticks>`+)(?!`).+?(?<!`)(?P=ticks)(?!`)"
 # An image, a link that is neither to the web nor internal, and the definition of a link.
@@ -21,7 +21,7 @@ def as_markdown(document: Document) -> str:
     """Render a document as Markdown. Bodies stay as they were written, as far as that is safe."""
     document = cleaned(document)
     anchors = Anchors(document)
-    blocks = [_heading("#", document.title), *(f"> {_plain(note)}" for note in document.notes)]
+    blocks = [_heading("#", document.title), *(f"> {plain_line(note)}" for note in document.notes)]
     if anchors.contents:
         entries = (f"- [{escaped(heading)}](#{anchor})" for anchor, heading in anchors.contents)
         blocks += [_heading("##", document.contents_heading), "\n".join(entries)]
@@ -39,10 +39,6 @@ def as_markdown(document: Document) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _plain(text: str) -> str:
-    return _STARTS_BLOCK.sub(r"\1\\", escaped(text))
-
-
 def _heading(marks: str, text: str) -> str:
     return marks + " " + _CLOSES_HEADING.sub(r"\\\g<0>", escaped(text))
 
@@ -54,7 +50,7 @@ def _reference(reference: Reference, document: Document) -> str:
         line += f" <{re.sub('[<>]', lambda found: quote(found[0]), link)}>"
     elif reference.url:
         line += f" {escaped(reference.url)}"
-    return f"{line}\n\n> {_plain(reference.quotation)}" if reference.quotation else line
+    return f"{line}\n\n> {plain_line(reference.quotation)}" if reference.quotation else line
 
 
 def _body(markdown: str) -> str:
@@ -69,6 +65,7 @@ def _body(markdown: str) -> str:
         if node.type in ("fence", "code_block") and node.map
         for number in range(*node.map)
     }
+    lines = with_literal_marks_escaped(lines, tree)
     lines = [line if number in code else _sanitized(line) for number, line in enumerate(lines)]
     if (last := tree.children[-1]).type == "fence":
         lines.append(last.markup)

@@ -97,6 +97,8 @@ def _block(node: SyntaxTreeNode, anchors: Anchors) -> str:
             return f'<{node.tag} class="{alignment(node)}">{inner}</{node.tag}>'
         case "ordered_list":
             return f'<ol start="{node.attrs.get("start", 1)}">{inner}</ol>\n'
+        case "list_item" if "value" in node.attrs:
+            return f'<li value="{node.attrs["value"]}">{inner}</li>\n'
     tag = max(node.tag, "h3") if node.type == "heading" else node.tag
     return f"<{tag}>{inner}</{tag}>\n"
 
