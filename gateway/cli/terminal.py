@@ -7,7 +7,6 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.history import FileHistory
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.live import Live
-from rich.markdown import Markdown
 from rich.segment import Segment
 from rich.spinner import Spinner
 from rich.text import Text
@@ -17,14 +16,11 @@ from ...core.questions import chosen_option
 from ..base.errors import GatewayError
 from ..base.home import Home
 from .client import Client
+from .terminal_markdown import for_terminal
 from .turn import turn_events
 
 _PROMPT = [("bold ansicyan", "❯ ")]
 _RECALLED_ENTRIES = 6
-
-
-def _markdown(text: str) -> Markdown:
-    return Markdown(printable(text), hyperlinks=False)
 
 
 class _Progress:
@@ -35,7 +31,7 @@ class _Progress:
         self.spinner = Spinner("dots", style="dim")
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        lines = console.render_lines(_markdown("".join(self.preview)), options, pad=False)
+        lines = console.render_lines(for_terminal("".join(self.preview)), options, pad=False)
         for line in lines[-max(console.height - 3, 1) :] if self.preview else ():
             yield from line
             yield Segment.line()
@@ -78,7 +74,7 @@ class Terminal:
             if entry["role"] == "user":
                 self._note(f"❯ {entry['text']}")
             elif not entry.get("suppressed"):
-                self._console.print(_markdown(entry["text"]), "", style="dim")
+                self._console.print(for_terminal(entry["text"]), "", style="dim")
 
     def _take_turn(self, text: str) -> None:
         progress, id = _Progress(), uuid.uuid4().hex
@@ -91,7 +87,7 @@ class Terminal:
                         progress.preview = []
                     case "message":
                         progress.preview = []
-                        self._console.print(_markdown(event["text"]), "")
+                        self._console.print(for_terminal(event["text"]), "")
                     case "tool" | "status" | "tool_end":
                         label = printable(event.get("label") or event.get("text", ""))
                         progress.spinner.text = Text(label, "dim")
@@ -103,7 +99,7 @@ class Terminal:
                         self._note("(nothing to say)")
 
     def _answer(self, id: str, question: str, options: list[str]) -> None:
-        self._console.print(_markdown(question), "")
+        self._console.print(for_terminal(question), "")
         try:
             answer = ""
             while not answer or (options and not chosen_option(answer, options)):
