@@ -3,7 +3,9 @@
 import re
 import unicodedata
 
-_JOINERS = "\u200c\u200d"
+# Persian, Indic and Mongolian spelling need the joiners; Tibetan, Japanese and Hebrew the others.
+_JOINERS = "\u200c\u200d\u180e"
+_INSIDE_WORDS = _JOINERS + "\u0f0b\u30fb\u05f3\u05f4"
 _LONGEST_STEM_BYTES = 150
 _SIGNATURES = {
     "image/png": rb"\x89PNG\r\n",
@@ -28,8 +30,8 @@ def _without_unsafe(name: str) -> str:
     kept, in_word = list[str](), False
     for character in name:
         is_mark = unicodedata.category(character)[0] == "M"
-        # Persian and Indic spelling need joiners. In an ASCII name they could only hide something.
-        joins = character in _JOINERS and in_word and not kept[-1].isascii()
+        # In an ASCII name, a joiner could only hide something.
+        joins = character in _INSIDE_WORDS and in_word and not kept[-1].isascii()
         in_word = character.isalnum() or (in_word and is_mark) or joins
         kept.append(character if in_word or character in "._-" else "/")
     return re.sub("/+", "_", "".join(kept))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_FENCE = re.compile(r"(?P<indent>[ \t>]*)(?P<marker>`{3,}(?!.*`)|~{3,})(?P<info>.*)")
+_FENCE = re.compile(r"(?P<indent>[ \t>]*)(?P<marker>`{3,}(?!.*`)|~{3,}+(?!.*~))(?P<info>.*)")
 _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[ \t|:-]+")
 
 

@@ -22,9 +22,9 @@ _EDGE = r"\s，。！？；：、“”「」（）"
 _STYLED_START = re.compile(rf"(?<![^{_EDGE}(\"])(\*\*?){_LETTERS}\1\Z")
 _STYLED_END = re.compile(rf"(\*\*?){_LETTERS}\1(?=[{_EDGE}]|[.,;:!?)](?!\w)|\Z)")
 _NEVER_FIRST = re.compile(r"[)\]},;:?!=|^\\]|\.(?!\.)|/")
-_GLOB = re.compile(r"/\*|[)\]},;]")
 _INSIDE_NAME = re.compile(r"[.@/\\-]\w|[(/\\]")
 _NEAR = 30
+_MOST_NESTED_MARKS = 60
 
 
 def emphasis_marks(state: StateInline, silent: bool) -> bool:
@@ -39,6 +39,7 @@ def emphasis_marks(state: StateInline, silent: bool) -> bool:
         before = state.src[max(start - _NEAR, 0) : start].rjust(2)
         after = state.src[run.end() : min(run.end() + _NEAR, state.posMax)].ljust(2)
         opens, closes = _roles(before, run[0], after)
+        closes = closes and _has_opener(state, run[0])
     if not (opens or closes):
         state.push("text_special", "", 0).content = run[0]
         state.pos = run.end()
@@ -69,6 +70,19 @@ def unpair_lookalikes(state: StateInline) -> None:
                 opener.end = -1
 
 
+def _has_opener(state: StateInline, run: str) -> bool:
+    """Return whether enough marks are open for a run, unlike for the one in "**A* search**"."""
+    if run not in ("*", "**"):
+        return True
+    closed = 0
+    for earlier in reversed(state.delimiters[-_MOST_NESTED_MARKS:]):
+        if earlier.marker == ord("*") and earlier.length in (len(run), 3):
+            if earlier.open and (earlier.close or not closed):
+                return True
+            closed += 1 if earlier.close else -1
+    return len(state.delimiters) > _MOST_NESTED_MARKS
+
+
 def _roles(before: str, run: str, after: str) -> tuple[bool, bool]:
     """Return whether a run may open a style, and whether it may close one."""
     left, right = before[-1], after[0]
@@ -86,11 +100,10 @@ def _roles(before: str, run: str, after: str) -> tuple[bool, bool]:
     elif _is_prose_letter(left) or _is_prose_letter(right) or _is_wide(left) or _is_wide(right):
         opens = closes = True
     else:
-        opens = not (_is_word(left) or left in ")]\\" or _GLOB.match(after)) or (
-            left.isalpha() and _ends_word(run, after)
+        opens, closes = (
+            _may_open_doubled(before, run, after),
+            _may_close_doubled(before, run, after),
         )
-        closes = not _is_word(right) or left == ":" or _starts_word(before, run)
-        closes = closes and not (left in "([{" or (right.isdigit() and left != ":"))
     return opens and not right.isspace(), closes and not left.isspace()
 
 
@@ -100,6 +113,22 @@ def _may_open_alone(before: str, after: str) -> bool:
     if left == "/":  # Only as in "*yes*/*no*".
         return before[-2] in "*_" and after[0].isalnum()
     return not (_is_word(left) or left in ")]}.\\=^$?+@%" or _NEVER_FIRST.match(after))
+
+
+def _may_open_doubled(before: str, run: str, after: str) -> bool:
+    left = before[-1]
+    if _is_word(left):
+        return left.isalpha() and _ends_word(run, after)
+    is_pattern = after.startswith("/*") or (after[0] in ")]},;" and not left.isspace())
+    is_power = left in ")]" and not after[:2].isalpha()
+    return not (is_pattern or is_power or left == "\\")
+
+
+def _may_close_doubled(before: str, run: str, after: str) -> bool:
+    left, right = before[-1], after[0]
+    if _is_word(right):
+        return left == ":" or (right.isalpha() and _starts_word(before, run))
+    return right.isspace() or left not in "([{"
 
 
 def _starts_word(before: str, run: str) -> bool:

@@ -46,7 +46,10 @@ def formula_at(text: str, start: int, end: int) -> re.Match[str] | None:
     # "\[1\]" is Markdown for "[1]", and "$ 5 $" could be anything.
     if (found["square"] and not is_padded) or (found["inline"] and is_padded):
         return None
-    return found if _ALGEBRA.fullmatch(body.strip()) and not _WORDS.search(body) else None
+    is_name = found["inline"] and len(body) > 1 and body.isalpha()  # As in a template's $END$.
+    is_balanced = sum(map(body.count, "([")) == sum(map(body.count, ")]"))
+    is_algebra = is_balanced and _ALGEBRA.fullmatch(body.strip()) and not _WORDS.search(body)
+    return found if is_algebra and not is_name else None
 
 
 def as_characters(formula: re.Match[str]) -> str:
@@ -72,7 +75,8 @@ def _group(tokens: deque[str], *, last: bool = False) -> str:
             text += _fraction(tokens, text.rstrip()[-1:])
         elif token == r"\sqrt":
             inner = _argument(tokens)
-            text += f"√({inner})" if _term_follows(tokens) else f"√{_bracketed(inner)}"
+            is_clear = (len(inner) == 1 or inner.isdecimal()) and not _term_follows(tokens)
+            text += f"√{inner}" if is_clear else f"√({inner})"
         elif token in ("^", "_"):
             text += _script(_argument(tokens), SUPERSCRIPTS if token == "^" else SUBSCRIPTS)
         elif token == r"\mathbb":

@@ -19,9 +19,9 @@ prime ′  dots …  ldots …  cdots ⋯  checkmark ✓  langle ⟨  rangle ⟩
 lfloor ⌊  rfloor ⌋  lceil ⌈  rceil ⌉  % %  $ $  & &  # #  _ _  { {  } }  | ‖
 """
 
-SYMBOLS = {
+SYMBOLS: dict[str, str] = {
     **{f"\\{name}": sign for name, sign in re.findall(r"(\S+) (\S)", _NAMED)},
-    **dict.fromkeys((r"\,", r"\;", r"\:", "\\ ", r"\quad", r"\qquad"), " "),
+    **dict.fromkeys((r"\,", r"\;", r"\:", "\\ ", r"\quad", r"\qquad", "~"), " "),
     **dict.fromkeys((r"\left", r"\right", r"\!", r"\displaystyle"), ""),
 }
 FUNCTIONS = {"sin", "cos", "tan", "cot", "log", "ln", "exp", "min", "max", "det", "gcd", "lim"}

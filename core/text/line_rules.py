@@ -81,12 +81,19 @@ def fence(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 
 def table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """Parse a table, unless that would drop surplus cells, as after a ``|`` in code."""
-    if not rules_block.table(state, start, end, True):
+    if start in state.env.get("no table", ()) or not rules_block.table(state, start, end, True):
         return False
-    lines = takewhile(bool, (_line(state, number) for number in range(start, end)))
-    columns = [len(_CELL_EDGE.findall(line.strip("|"))) + 1 for line in lines]
-    fits = max(columns) == columns[0] and columns[0] * len(columns) <= _MOST_CELLS
-    return fits and rules_block.table(state, start, end, silent)
+    enders = state.md.block.ruler.getRules("blockquote")
+
+    def is_row(number: int) -> bool:
+        return bool(_line(state, number)) and not any(f(state, number, end, True) for f in enders)
+
+    rows = [start, *takewhile(is_row, range(start + 2, end))]
+    columns = [len(_CELL_EDGE.findall(_line(state, row).strip("|"))) + 1 for row in rows]
+    if max(columns) == columns[0] and columns[0] * len(columns) <= _MOST_CELLS:
+        return rules_block.table(state, start, end, silent)
+    state.env["no table"] = range(start, rows[-1])  # Trying each row again would be quadratic.
+    return False
 
 
 def formula_lines(state: StateBlock, start: int, end: int, silent: bool) -> bool:

@@ -1,6 +1,6 @@
 """Inline rules for links, which lose neither their address nor their title.
 
-A link that no app could open, such as one to a local file, becomes the text ``label (address)``.
+A link that a chat cannot open, such as one to a local file, becomes the text ``label (address)``.
 The others keep their address as it was written in ``meta["address"]``.
 """
 
@@ -19,8 +19,10 @@ _TARGET = re.compile(
     \s*+\)""",
     re.VERBOSE,
 )
-_OPENABLE = re.compile(r"[a-z][a-z0-9+.-]+://|mailto:|tel:|sms:|data:image/|#", re.IGNORECASE)
-_LOCAL = re.compile(r"(?:~|\.\.?)?/|\.{0,2}\\[\w\\]{2}|\.?\w[\w -]*+[./:\\][\w/\\.]")
+_OPENABLE = re.compile(r"https?://[^/]|mailto:|data:image/|#", re.IGNORECASE)
+_WITH_SCHEME = re.compile(r"[a-z][a-z0-9+.-]+://|mailto:|tel:|sms:|data:image/", re.IGNORECASE)
+_LOCAL = re.compile(r"#|(?:~|\.\.?)?/|\.{0,2}\\[\w\\]{2}|\.?\w[\w -]*+[./:\\][\w/\\.]")
+_NAME_END = re.compile(r"[\w\])]", re.ASCII)
 _AUTOLINK = re.compile(r"<(?:https?://|mailto:|[\w.+-]++@[\w-]++\.)", re.IGNORECASE)
 _ESCAPED_PUNCTUATION = re.compile(r"\\([!-/:-@\[-`{-~])")
 
@@ -37,8 +39,8 @@ def link_or_image(state: StateInline, silent: bool) -> bool:
     address = target["bracketed"] or target["bare"]
     if _OPENABLE.match(address) or not literal_backslashes(address):
         address = _ESCAPED_PUNCTUATION.sub(r"\1", address)
-    follows_name = re.match(r"[\w\])]", state.src[start - 1 : start], re.ASCII)
-    if not (_OPENABLE.match(address) or (_LOCAL.match(address) and not follows_name)):
+    follows_name = address[0] != "#" and _NAME_END.match(state.src[start - 1 : start])
+    if not (_WITH_SCHEME.match(address) or (_LOCAL.match(address) and not follows_name)):
         return False
     if not silent:
         label = state.src[start + is_image + 1 : label_end]

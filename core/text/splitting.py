@@ -16,9 +16,12 @@ _BREAKS = (
 )
 _SPAN = re.compile(
     r"`[^`\n]{1,500}`|!?\[[^\[\]\n]{0,300}\]\([^()\n]{0,900}\)|\*\*[^*\n]{1,500}\*\*"
+    r"|~~[^~\n]{1,500}~~|\$[^$\n]{1,200}\$|\\\([^\n]{1,200}?\\\)"
     r"|https?://[!-~]{1,900}|&#?\w{1,30};|\\."
 )
 _SPAN_REACH = 1300
+# At the start of a part, the sign in "10 - 3" would become a bullet.
+_OPENS_BLOCK = re.compile(r"[ \t]{0,9}(?:[-+*][ \t]|>|#{1,6}[ \t]|```|~~~)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,12 +91,17 @@ class Splitter:
             earliest = max(earliest, block.body)
         for pattern in _BREAKS:
             ends = [match.end() for match in pattern.finditer(self._text, earliest, latest)]
-            if ends:
-                latest = ends[-1]
+            if end := next((end for end in reversed(ends) if not self._opens_block(end)), None):
+                latest = end
                 break
         if self._markdown and not (block and block.closer):
             latest = self._outside_spans(start, latest)
         return self._between_characters(start, latest)
+
+    def _opens_block(self, position: int) -> bool:
+        """Return whether the rest of a line would be read as a block if a part began with it."""
+        is_inside_line = self._markdown and self._text[position - 1] != "\n"
+        return is_inside_line and bool(_OPENS_BLOCK.match(self._text, position))
 
     def _outside_spans(self, start: int, position: int) -> int:
         line = max(self._text.rfind("\n", start, position) + 1, start)

@@ -77,7 +77,7 @@ class WebChannel(Channel):
         if not await self.history.has(to.chat, id):
             await self.live.publish("entry_gone", chat=to.chat, id=id)
 
-    async def send_file(self, file: OutgoingFile) -> None:
+    async def send_file(self, file: OutgoingFile) -> str:
         chat, data = _chat_of(file.to), file.data
         kept = File(id=file.key, name=file.name, size=len(data), picture=bool(image_type(data)))
         await self.history.save_file(chat, kept, data)
@@ -85,6 +85,7 @@ class WebChannel(Channel):
         await self._save_and_show(
             Entry(id=id, chat=chat, role="agent", key=file.key, files=(kept,))
         )
+        return id
 
     async def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         if (data := await self.history.content(attachment.ref)) is None:

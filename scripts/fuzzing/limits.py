@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pytest import raises
 
-from pi_gateway.core import wire
+from pi_gateway.core import Dialect, wire
 from pi_gateway.core.config import jsonc
 from pi_gateway.core.config.edit import with_value
 from pi_gateway.core.config.problems import ConfigError
@@ -76,6 +76,12 @@ def splitting_a_million_characters() -> None:
         assert all(len(part.text) <= 2000 for part in parts(text, 2000, len, markdown=True))
 
 
+def rendering_100_000_characters() -> None:
+    spans = ("*a ", "**a ", "\\\\a ", "C:\\a ", "$a ", "\\(", "[a](", "://*")
+    for unit in (*spans, "+ a\n", "$$\n", "a|b\n-|-\n"):
+        assert Dialect().render(unit * (100_000 // len(unit)) + "end").count("end") == 1
+
+
 def fast_format_of_a_million_characters() -> None:
     for text in _long_texts(" ", "s", "1", "\n"):
         assert fast_format.parse(f"{text}:hello", lambda name: False) is None
@@ -89,5 +95,6 @@ TRIALS = (
     pi_line_nested_a_million_deep,
     silence_in_a_million_characters,
     splitting_a_million_characters,
+    rendering_100_000_characters,
     fast_format_of_a_million_characters,
 )

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from itertools import pairwise
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 import pyjson5
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pi_gateway.core import utf16_length, wire
+from pi_gateway.core import Dialect, as_html, escaped, utf16_length, wire
 from pi_gateway.core.config import jsonc
 from pi_gateway.core.config.edit import with_value
 from pi_gateway.core.config.problems import ConfigError, KeyPath, Problem
@@ -127,6 +128,20 @@ def parts_fit_and_lose_nothing(
         assert own.removesuffix("\n") in part.text if markdown else own == part.text
 
 
+@given(inputs.marks)
+def rendering_loses_no_word(text: str) -> None:
+    for shown in (Dialect().render(text), unquote(as_html(text))):
+        assert {"字", "文"} & set(text) <= set(shown)
+
+
+@given(inputs.marks)
+def escaped_text_is_shown_as_it_was(text: str) -> None:
+    line = " ".join(text.split())
+    assert Dialect().render(f"**Job:** ({escaped(text)})") == f"Job: ({line})"
+    if not line[:1].isdigit():  # A numbered line is meant to be a list.
+        assert Dialect().render(escaped(text)) == line
+
+
 @given(inputs.fast_messages, st.sets(st.sampled_from(["Bo", "ss", "12", "张三"])))
 def fast_format_keeps_the_message_as_typed(text: str, contacts: set[str]) -> None:
     if found := fast_format.parse(text, contacts.__contains__):
@@ -146,5 +161,7 @@ PROPERTIES = (
     preview_shows_only_what_the_reply_will,
     silence_takes_the_token_and_never_the_answer,
     parts_fit_and_lose_nothing,
+    rendering_loses_no_word,
+    escaped_text_is_shown_as_it_was,
     fast_format_keeps_the_message_as_typed,
 )

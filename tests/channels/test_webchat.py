@@ -20,6 +20,8 @@ from pi_gateway.gateway.plugin_api.context import Context
 from pi_gateway.gateway.plugin_api.storage import PluginStorage
 from pi_gateway.gateway.store.sqlite import open_sqlite
 from pi_gateway.gateway.testing import conformance
+from pi_gateway.gateway.testing._channel_steps import connect
+from pi_gateway.gateway.testing.harness import eventually
 from pi_gateway.plugins.webchat.channel import WebChannel
 from pi_gateway.plugins.webchat.event_streams import BACKLOG, MAX_PAGES, EventStreams
 
@@ -50,6 +52,17 @@ async def texts(channel, chat="here"):
 
 class TestWebchat(conformance.ChannelConformance):
     pass
+
+
+@pytest.mark.fast
+def test_file_named_in_a_bold_bullet_arrives_under_its_own_name(gateway, model, platform):
+    connect(gateway, platform)
+    gateway.workspace.mkdir(parents=True, exist_ok=True)
+    (gateway.workspace / "รายงานที่.txt").write_text("figures")
+    model.expect("Wash $\\rightarrow$ dry\n- **MEDIA:รายงานที่.txt**")
+    platform.say("send it")
+    sent = eventually(lambda: [each.file for each in platform.shown() if each.file])
+    assert sent == [("รายงานที่.txt", b"figures")] and platform.texts() == ["Wash → dry"]
 
 
 @pytest.mark.fast

@@ -43,6 +43,7 @@ class Webchat(StandIn):
     stranger = group = thread = ""
     is_remote = False
     refuses_bad_markup = False
+    capabilities = frozenset({"plain text"})
 
     def __init__(self):
         super().__init__()

@@ -9,7 +9,8 @@ import anyio
 import pytest
 from starlette.responses import JSONResponse
 
-from pi_gateway.core import ReasoningFilter, ends_in_code, without_reasoning
+from pi_gateway.core import Dialect, ReasoningFilter, ends_in_code, without_reasoning
+from pi_gateway.core.text import line_rules
 from pi_gateway.core.text.code import CodeTracker
 from pi_gateway.core.text.media_lines import MediaLineFilter
 from pi_gateway.gateway.http import encoding, sse
@@ -102,6 +103,14 @@ def test_media_lines_are_hidden_however_the_stream_is_cut():
     for text, chunks in samples([*" \t\n\na", "MEDIA:", "ME", "DIA:"]):
         shown = "".join(map(MediaLineFilter().feed, [*chunks, "\n"]))
         assert shown == re.sub(r"(?m)^[ \t]*MEDIA:.*\n", "", text + "\n"), chunks
+
+
+@pytest.mark.parametrize("unit", ["a|b\n-|-\n", "a|b\n-|-\n# c\n", "- a\n+ b\n", "\\[\n"])
+def test_parser_reads_each_line_a_bounded_number_of_times(monkeypatch, unit):
+    reads, read = [], line_rules._line
+    monkeypatch.setattr(line_rules, "_line", lambda *place: reads.append(1) or read(*place))
+    Dialect().render(unit * 500 + "a|b|c")
+    assert len(reads) < 500 * 100
 
 
 def test_quick_checks_miss_no_silence_token(monkeypatch):

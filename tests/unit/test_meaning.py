@@ -1,8 +1,33 @@
 """Formatting never changes what an answer says."""
 
-import pytest
+import html
+import io
+import re
 
-from pi_gateway.core import Dialect
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from rich.console import Console
+
+from pi_gateway.core import Dialect, as_html, escaped
+from pi_gateway.gateway.cli.terminal_markdown import for_terminal
+
+
+def in_page(markdown):
+    page = re.sub(r'<(?:ol start|li value)="(\d+)">', r"\1", as_html(markdown))
+    return html.unescape(re.sub(r"<[^>]*>", "", page))
+
+
+def in_terminal(markdown):
+    console = Console(file=io.StringIO(), width=400, color_system=None)
+    console.print(for_terminal(markdown))
+    return console.file.getvalue()
+
+
+RENDERERS = {"plain": Dialect().render, "page": in_page, "terminal": in_terminal}
+"""Each takes Markdown, and returns the text that a person sees."""
+
+every_renderer = pytest.mark.parametrize("show", RENDERERS.values(), ids=RENDERERS)
 
 
 class Tagged(Dialect):
@@ -88,6 +113,8 @@ ${a}/${b} $(x)$(y) $$
 $\int_\Omega f_{q} * g_{q} \, \mathcal{D}$
 \(\hat{x}_1 * y_1 * z\)
 $2^10$
+$5 (US$) and $END$
+char *a, char** b
 """.strip().split("\n")
 
 LITERAL_LINES = [
@@ -133,6 +160,8 @@ def test_what_only_looks_like_markup_stays(text):
         ("**2*3*4** and **use 2**3 here**", "<b>2*3*4</b> and <b>use 2**3 here</b>"),
         ("**__init__** **C:\\dir\\**", "<b>__init__</b> <b>C:\\dir\\</b>"),
         ("**a *b*** and ***c** d*", "<b>a <i>b</i></b> and <i><b>c</b> d</i>"),
+        ("*a* **A* search** **R_*:**", "<i>a</i> <b>A* search</b> <b>R_*:</b>"),
+        ("a)**Bold** [1]**Too**", "a)<b>Bold</b> [1]<b>Too</b>"),
         ("⚠️**Note:**text", "⚠️<b>Note:</b>text"),
         ("**https://example.com/a**", "<b>https://example.com/a</b>"),
         (r"\*a\* my\_file \$5 \[1\] \# &lt;", "*a* my_file $5 [1] # <"),
@@ -159,3 +188,98 @@ def test_what_only_looks_like_markup_stays(text):
 )
 def test_real_markup_is_rendered(markdown, shown):
     assert Tagged().render(markdown) == shown
+
+
+def test_page_and_terminal_keep_the_writers_numbers():
+    assert '<li value="7">b' in as_html("3. a\n7. b")
+    assert in_terminal("3. a\n7. b").split() == ["3", "a", "7", "b"]
+
+
+def test_terminal_keeps_line_breaks_addresses_and_long_cells():
+    lines = in_terminal("a\n[b](https://c.org/文) <d@e.org> ![f](https://g.org)").splitlines()
+    assert list(map(str.strip, lines)) == ["a", "b (https://c.org/文) d@e.org f (https://g.org)"]
+    assert in_terminal(f"|a|b|\n|-|-|\n|{'x' * 900}|y|").count("x") == 900
+
+
+# The oracle: an answer is built from pieces, each a pair of its Markdown and what it says.
+
+names = st.sampled_from(["a", "n", "src", "Ana", "x1", "42", "长", "数量", "é", "फ़ाइल"])
+ascii_names = st.sampled_from(["a", "src", "init", "x1"])
+
+
+def shaped(parts, *shapes):
+    return st.builds(str.format, st.sampled_from(shapes), parts, parts, parts)
+
+
+literals = st.one_of(
+    shaped(names, "{}*{}*{}", "({}+{})*({}-1)*2", "{}_{}_{}", "{} * {} * {}", "*.{},*.{}"),
+    shaped(names, r"C:\{}\.{}", r"C:\_{}\*.{}", r"\\{}\{}", r"..\{}\_{}", "~/{}/~{}"),
+    shaped(ascii_names, "{}**2+{}**2", "**/*.{}", "{}/**/{}/**/*.{}", "{}~~{}~~{}", "*args"),
+    shaped(ascii_names, "__{}__", "{}/__{}__.py", "{}.__{}__()", "{}[{}]({})", "<{}:{}>", "${}"),
+    shaped(ascii_names, r"^{}\.\d+$", r"\[{}\]\s*\*", "https://{}.org/_{}_/?b&copy;={}", "$5"),
+)
+words = names.map(lambda name: (name, name))
+pieces = words | literals.map(lambda text: (text, text))
+
+
+def joined(pairs, separator):
+    return tuple(separator.join(each) for each in zip(*pairs, strict=True))
+
+
+@st.composite
+def styled(draw):
+    mark = draw(st.sampled_from(["**", "*", "_", "~~", "***"]))
+    markdown, says = joined([draw(words), *draw(st.lists(pieces, max_size=2)), draw(words)], " ")
+    return mark + markdown + mark, says
+
+
+spans = st.one_of(
+    pieces,
+    styled(),
+    literals.map(lambda text: (f"`{text}`", text)),
+    names.map(lambda name: (f"这是**{name}**内容", f"这是{name}内容")),
+    names.map(lambda name: (f"[{name}](/home/{name}/_b_.md)", f"{name} (/home/{name}/_b_.md)")),
+)
+lines = st.lists(spans, min_size=1, max_size=4).map(lambda pairs: joined(pairs, " "))
+BLOCKS = ["{}", "{}", "## {}", "- {}", "1. {}", "> {}", "| {} |\n|---|\n| . |"]
+blocks = st.builds(
+    lambda form, line: (form.format(line[0]), line[1]), st.sampled_from(BLOCKS), lines
+)
+answers = st.lists(blocks, min_size=1, max_size=3).map(lambda pairs: joined(pairs, "\n\n"))
+
+
+def holds_in_order(shown, wanted):
+    rest = iter(shown)
+    return all(character in rest for character in wanted if not character.isspace())
+
+
+@every_renderer
+@settings(max_examples=120)
+@given(answers)
+def test_markup_goes_and_every_other_character_stays(show, answer):
+    markdown, says = answer
+    shown = show(markdown)
+    assert holds_in_order(shown, says)
+    assert [shown.count(mark) for mark in "*_~`\\"] == [says.count(mark) for mark in "*_~`\\"]
+
+
+MARKS = [*"*_~`\\[]()<>#|-+=!&;$^{}\"'.:/ \n", "**", "__", "~~", "](", "\n\n", "C:\\", "\\\\"]
+scraps = st.lists(st.sampled_from([*MARKS, "a", "nas", "5", "字", "文"]), max_size=20).map("".join)
+
+
+@every_renderer
+@settings(max_examples=120)
+@given(scraps)
+@example('[a](/文 "字")')
+@example("~~~ 文 字")
+def test_no_arrangement_of_marks_loses_a_word(show, markdown):
+    assert holds_in_order(show(markdown), re.findall("[字文]", markdown))
+
+
+@every_renderer
+@settings(max_examples=120)
+@given(scraps | st.sampled_from([*LITERAL, r"\nas", "C:_a", "$x^2$", "[ x ]", "- a", "# a"]))
+def test_escaped_text_is_shown_as_it_was(show, text):
+    if not re.match(r"\s*\d+[.)]", text):  # An outline's numbered line is meant to be a list.
+        assert show(escaped(text)).split() == text.split()
+    assert show(f"**Job:** ({escaped(text)})").split() == f"Job: ({' '.join(text.split())})".split()

@@ -79,6 +79,14 @@ def test_cut_prefers_a_paragraph_and_spares_a_link():
     assert split("x" * 90 + link, 100) == ["x" * 90, link]
 
 
+@pytest.mark.parametrize("rest", ["- 3", "+ 3", "> 3", "# 3", "~~a b~~", r"$a \times b$"])
+def test_cut_neither_makes_a_sign_markup_nor_splits_a_span(rest):
+    text = f"{'x ' * 47}10 {rest}{'y' * 20}".replace("$y", "$ y")
+    for limit in range(95, 104):
+        shown = "".join(map(Dialect().render, split(text, limit)))
+        assert shown.replace(" ", "") == Dialect().render(text).replace(" ", "")
+
+
 def test_character_larger_than_a_message_is_cut_rather_than_lost():
     text = "e" + "\u0301" * 500
     assert "".join(split(text, 100)) == text
@@ -135,13 +143,21 @@ def test_quoted_text_cannot_close_its_fence_or_hide_anything():
 @given(st.text())
 def test_any_file_name_becomes_one_harmless_part(name):
     safe = safe_name(name)
-    assert regex.fullmatch(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}\u200c\u200d_.-]*", safe)
+    assert regex.fullmatch(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}\u200c\u200d\u180e་・׳״_.-]*", safe)
     assert len(safe.encode()) < 255
 
 
 @pytest.mark.parametrize(
     "name",
-    ["रिपोर्ट.pdf", "รายงานที่สำคัญ.pdf", "அறிக்கை.txt", "نامه\u200cها.doc", "ශ්\u200dරී.png", "שָׁלוֹם.md"],
+    [
+        "रिपोर्ट.pdf",
+        "รายงานที่สำคัญ.pdf",
+        "அறிக்கை.txt",
+        "བོད་ཡིག.txt",
+        "نامه\u200cها.doc",
+        "ශ්\u200dරී.png",
+        "שָׁלוֹם.md",
+    ],
 )
 def test_file_name_in_any_script_is_kept(name):
     assert safe_name(name) == name
