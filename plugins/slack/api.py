@@ -18,7 +18,13 @@ _OPEN_SOCKET = "apps.connections.open"
 _UPLOAD_SECONDS = 300
 _DEFAULT_RETRY_SECONDS = 30
 _LIMITED = {"ratelimited", "rate_limited"}
-_BAD_MARKUP = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long"}
+_BAD_MARKUP = {
+    "block_mismatch",
+    "invalid_blocks",
+    "invalid_blocks_format",
+    "msg_blocks_too_long",
+    "msg_blocks_too_many",
+}
 _BAD_TOKEN = {"invalid_auth", "not_authed", "account_inactive", "token_expired", "token_revoked"}
 _TRANSIENT = {
     "external_channel_migrating",
@@ -36,6 +42,27 @@ _ADVICE = {
     "messages_tab_disabled": "turn on the Messages Tab on the app's App Home page",
     "missing_scope": "give the app the scopes in the manifest, and install it again",
 }
+
+
+class CallRefused(Undeliverable):
+    """Slack has refused a call for good, with the error ``code``."""
+
+    def __init__(self, method: str, code: str) -> None:
+        said = f"Slack refused {method}: {code}"
+        super().__init__("; ".join(filter(None, (said, _ADVICE.get(code)))))
+        self.code = code
+
+
+class BlocksRefused(CallRefused, MarkupRefused):
+    """Slack has refused a message's blocks."""
+
+
+class CallFailed(ConnectionError):
+    """Slack has reported a passing fault of its own, with the error ``code``."""
+
+    def __init__(self, code: str) -> None:
+        super().__init__(f"Slack answered {code}")
+        self.code = code
 
 
 class WebApi:
@@ -62,8 +89,10 @@ class WebApi:
 
         ``ignore_error`` names an error code that only says that the work is already done.
         """
+        # An empty field is left out, except a status, which is cleared that way.
+        given = {k: v for k, v in fields.items() if v != "" or k == "status"}
         # Every method takes a form, and only some take JSON.
-        form = {k: v if isinstance(v, str) else json.dumps(v) for k, v in fields.items() if v != ""}
+        form = {k: v if isinstance(v, str) else json.dumps(v) for k, v in given.items()}
         headers = self._as_app if method == _OPEN_SOCKET else self._as_bot
         with _connection_errors():
             response = await self._http.post(f"{self._root}/{method}", data=form, headers=headers)
@@ -151,10 +180,9 @@ def _error(method: str, code: str, response: httpx2.Response) -> Exception:
     if code in _LIMITED:
         return _rate_limited(response)
     if code in _TRANSIENT:
-        return ConnectionError(f"Slack answered {code}")
+        return CallFailed(code)
     if method == _OPEN_SOCKET:
         return Misconfigured(f"Slack rejects appToken ({code}); it must be {APP_TOKEN}")
     if code in _BAD_TOKEN or method == "auth.test":
         return Misconfigured(f"Slack rejects botToken ({code}); it must be {BOT_TOKEN}")
-    said = "; ".join(filter(None, (f"Slack refused {method}: {code}", _ADVICE.get(code))))
-    return MarkupRefused(said) if code in _BAD_MARKUP else Undeliverable(said)
+    return (BlocksRefused if code in _BAD_MARKUP else CallRefused)(method, code)

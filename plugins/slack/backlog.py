@@ -8,6 +8,7 @@ import anyio
 
 from ...core import Incoming, RateLimited, Storage, Undeliverable
 from .api import Json, WebApi
+from .settings import SlackSettings
 
 log = logging.getLogger(__name__)
 
@@ -77,17 +78,36 @@ def _key(incoming: Incoming) -> str:
     return f"{incoming.sender.address.chat}:{incoming.id}:{incoming.addressed:d}"
 
 
-async def written_since(api: WebApi, since: float) -> AsyncIterator[list[Json]]:
-    """Yield each chat's messages after ``since``, oldest first and shaped like events."""
-    cursor, kinds = "", "im,mpim,private_channel,public_channel"
-    while True:
-        page = await _read(
-            api, "users.conversations", types=kinds, exclude_archived=True, cursor=cursor
-        )
-        for chat in page.get("channels", ()):
-            yield await _in_chat(api, chat["id"], since)
-        if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
-            return
+class Backlog:
+    """Reads what was missed from the history of the chats in which anyone can be heard."""
+
+    def __init__(self, api: WebApi, settings: SlackSettings) -> None:
+        self._api = api
+        self._settings = settings
+
+    async def since(self, since: float) -> AsyncIterator[list[Json]]:
+        """Yield each chat's new and edited messages, oldest first and shaped like events."""
+        cursor, kinds = "", "im,mpim,private_channel,public_channel"
+        while True:
+            page = await _read(
+                self._api, "users.conversations", types=kinds, exclude_archived=True, cursor=cursor
+            )
+            for chat in page.get("channels", ()):
+                if self._may_be_heard(chat["id"]):
+                    yield await _in_chat(self._api, chat["id"], since)
+            if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
+                return
+
+    def _may_be_heard(self, chat: str) -> bool:
+        """Return False for a chat in which the settings admit nobody. The gateway has the say."""
+        settings = self._settings
+        if chat.startswith("D"):
+            return settings.dm_policy != "disabled"
+        if settings.group_policy == "disabled":
+            return False
+        if rule := settings.groups.get(chat) or settings.groups.get("*"):
+            return rule.enabled
+        return settings.group_policy == "open" or bool(settings.group_allow_from)
 
 
 async def _in_chat(api: WebApi, chat: str, since: float) -> list[Json]:
@@ -98,8 +118,13 @@ async def _in_chat(api: WebApi, chat: str, since: float) -> list[Json]:
         if float(message.get("latest_reply", 0)) > since:
             thread = {"channel": chat, "ts": message["ts"], "oldest": f"{since:.6f}"}
             found += (await _read(api, "conversations.replies", **thread)).get("messages", [])
-    recent = (each | {"channel": chat} for each in found if float(each["ts"]) > since)
-    return sorted(recent, key=lambda each: float(each["ts"]))
+    events: list[Json] = []
+    for each in sorted({m["ts"]: m for m in found}.values(), key=lambda each: float(each["ts"])):
+        if float(each["ts"]) > since:
+            events.append(each | {"channel": chat})
+        if float(each.get("edited", {}).get("ts", 0)) > since:
+            events.append({"subtype": "message_changed", "channel": chat, "message": each})
+    return events
 
 
 async def _read(api: WebApi, method: str, **fields: Any) -> Json:

@@ -1,48 +1,36 @@
 """Sending and receiving through one Slack app in one workspace."""
 
-import json
-import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 
 import anyio
 
-from ...core import (
-    Address,
-    Attachment,
-    Button,
-    Channel,
-    Link,
-    Outgoing,
-    OutgoingFile,
-    RateLimited,
-    Storage,
-    utf16_length,
-)
-from .api import Json, WebApi
-from .backlog import Bookmark
+from ...core import Address, Attachment, Channel, Link, Outgoing, OutgoingFile, RateLimited, Storage
+from .api import WebApi
+from .backlog import Backlog, Bookmark
 from .directory import Directory
 from .events import TIMESTAMP, EventReader
 from .listener import SlackListener
-from .markup import rich_text, summary, visible
+from .posting import LIMIT, Poster
 from .settings import SlackSettings
 from .socket_mode import PING_SECONDS
+from .status import AgentStatus
+from .streams import Streams
 
 WORKING = "hourglass_flowing_sand"
 SEEN = "ok_hand"
 
-# Slack names no limit for blocks, but refuses them from about 13,000 characters, JSON included.
-_MAX_BLOCK_CHARACTERS = 12_000
-_EDIT_SECONDS = 1.3  # 50 edits a minute, for all chats together.
-_STREAMING_SECONDS = 15
+_SHARE_SECONDS = 3
+_SHARE_POLL_SECONDS = 0.7
 
 
 class SlackChannel(Channel):
-    """The channel for one Slack app. Chats that stream at once share Slack's limit on edits."""
+    """The channel for one Slack app."""
 
     name = "slack"
+    settings: SlackSettings
     command_prefix = "!"
-    limit = 4000
+    limit = LIMIT
     max_buttons = 25
     max_file_bytes = 100 * 2**20  # Slack takes more, but a file is held in memory.
     patience = 4 * PING_SECONDS
@@ -52,14 +40,18 @@ class SlackChannel(Channel):
         self._storage = storage
         self._api = WebApi(settings)
         self._directory = Directory(self._api)
-        self._edited: dict[str, float] = {}
+        self._status = AgentStatus(self._api)
+        self._streams = Streams(self._api, self._status)
+        self._poster = Poster(self._api, self._streams)
 
     async def run(self, link: Link) -> None:
-        self.identity = (await self._api.call("auth.test"))["user_id"]
+        app = await self._api.call("auth.test")
+        self.identity, self._streams.team = app["user_id"], app.get("team_id", "")
         bookmark = Bookmark(self._storage, self.identity)
         await bookmark.load(self._api.now())
         reader = EventReader(self.identity, self._directory, link)
-        await SlackListener(self._api, link, reader, bookmark).run()
+        backlog = Backlog(self._api, self.settings)
+        await SlackListener(self._api, link, reader, bookmark, backlog, self._streams).run()
 
     async def check(self) -> bool:
         await self._api.call("auth.test")
@@ -67,39 +59,21 @@ class SlackChannel(Channel):
         return True
 
     def measure(self, text: str, markdown: bool) -> int:
-        block = rich_text(text, markdown)
-        as_json = len(json.dumps(block)) * self.limit // _MAX_BLOCK_CHARACTERS + 1
-        return max(utf16_length(visible(block)), as_json)
+        return self._poster.measure(text, markdown)
 
     def edit_seconds(self, to: Address) -> float:
-        recent = time.monotonic() - _STREAMING_SECONDS
-        self._edited = {chat: when for chat, when in self._edited.items() if when > recent}
-        return _EDIT_SECONDS * len(self._edited.keys() | {to.chat})
+        return self._poster.edit_seconds(to.chat)
 
     async def send(self, message: Outgoing) -> str:
-        sent = await self._api.call(
-            "chat.postMessage",
-            channel=message.to.chat,
-            thread_ts=message.to.thread,
-            **await _content(message),
-            mrkdwn=False,
-            # Slack would visit any link that the model was talked into writing.
-            unfurl_links=False,
-            unfurl_media=False,
-        )
-        return str(sent["ts"])
+        return await self._poster.send(message)
 
     async def edit(self, id: str, message: Outgoing) -> None:
-        self._edited[message.to.chat] = time.monotonic()
-        content = await _content(message)
-        await self._api.call("chat.update", channel=message.to.chat, ts=id, **content)
+        await self._poster.edit(id, message)
 
     async def delete(self, to: Address, id: str) -> None:
-        await self._api.call(
-            "chat.delete", channel=to.chat, ts=id, ignore_error="message_not_found"
-        )
+        await self._poster.delete(to, id)
 
-    async def send_file(self, file: OutgoingFile) -> None:
+    async def send_file(self, file: OutgoingFile) -> str | None:
         ticket = await self._api.call(
             "files.getUploadURLExternal", filename=file.name, length=len(file.data)
         )
@@ -110,6 +84,18 @@ class SlackChannel(Channel):
             channel_id=file.to.chat,
             thread_ts=file.to.thread,
         )
+        return await self._message_of(ticket["file_id"], file.to.chat)
+
+    async def _message_of(self, file: str, chat: str) -> str | None:
+        """Wait briefly for a file's message, which Slack posts once it has scanned the file."""
+        with suppress(Exception), anyio.move_on_after(_SHARE_SECONDS):  # It is sent in any case.
+            while True:
+                shares = (await self._api.call("files.info", file=file))["file"].get("shares", {})
+                for by_chat in shares.values():
+                    if chat in by_chat:
+                        return str(by_chat[chat][0]["ts"])
+                await anyio.sleep(_SHARE_POLL_SECONDS)
+        return None
 
     async def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         found = await self._api.call("files.info", file=attachment.ref)
@@ -118,11 +104,19 @@ class SlackChannel(Channel):
                 yield chunk
 
     async def typing(self, to: Address, id: str, on: bool) -> None:
-        """Add or remove a reaction, which stands in for the typing indicator that apps lack."""
+        """Show or clear a reaction and, in a thread, the status.
+
+        The reaction works everywhere, and outlasts a status that a message clears or that expires.
+        """
         if on:
+            self._streams.answering(to, id)
+            await self._status.show(to)
             await self._add_reaction(to, id, WORKING)
-        else:
+            return
+        try:
             await self._change_reaction("reactions.remove", to, id, WORKING, "no_reaction")
+        finally:
+            await self._status.clear(to)
 
     async def react(self, to: Address, id: str) -> None:
         await self._add_reaction(to, id, SEEN)
@@ -141,18 +135,3 @@ class SlackChannel(Channel):
 
     async def close(self) -> None:
         await self._api.close()
-
-
-async def _content(message: Outgoing) -> Json:
-    block = await anyio.to_thread.run_sync(rich_text, message.text, message.markdown)
-    buttons = [{"type": "actions", "elements": [_button(each) for each in message.buttons]}]
-    return {
-        "blocks": [block, *buttons] if message.buttons else [block],
-        "text": summary(block),
-        "parse": "none",  # An edit has another default, which looks for names in the text.
-    }
-
-
-def _button(button: Button) -> Json:
-    label = {"type": "plain_text", "text": button.label, "emoji": False}
-    return {"type": "button", "text": label, "action_id": button.value, "value": button.value}

@@ -1,20 +1,22 @@
 """Looking up what Slack's events leave out, without delaying a message for long."""
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
+from operator import itemgetter
+from typing import Any
 
 import anyio
 
 from .api import Json, WebApi
+from .recent import Recent
 
 log = logging.getLogger(__name__)
 
-_MAX_CACHED = 500
 _CACHE_SECONDS = 600
 
 
 class Directory:
-    """A bounded cache of user names, threads' first messages and the app's memberships.
+    """A bounded cache of user names, threads' first messages, files and the app's memberships.
 
     If Slack fails or misses the ``deadline``, a look-up returns the last known answer, or else an
     empty one.
@@ -22,42 +24,46 @@ class Directory:
 
     def __init__(self, api: WebApi) -> None:
         self._api = api
-        self._cache: dict[str, tuple[float, str]] = {}
+        self._cache = Recent[str, Any](_CACHE_SECONDS)
 
     async def name(self, user: str, deadline: float) -> str:
-        async def fetch() -> str:
-            found = (await self._api.call("users.info", user=user))["user"]
-            return str(found["profile"].get("display_name") or found.get("real_name") or "")
+        def read(found: Json) -> object:
+            return found["user"]["profile"].get("display_name") or found["user"].get("real_name")
 
-        return await self._cached(user, fetch, deadline)
+        return str(await self._cached(user, read, deadline, "users.info", user=user) or "")
 
-    async def thread_start(self, chat: str, thread: str, deadline: float) -> str:
-        async def fetch() -> str:
-            found = await self._api.call("conversations.replies", channel=chat, ts=thread, limit=1)
-            return str(found["messages"][0].get("text", ""))
+    async def thread_head(self, chat: str, thread: str, deadline: float) -> Json:
+        def read(found: Json) -> object:
+            return found["messages"][0]
 
-        return await self._cached(f"{chat}:{thread}", fetch, deadline)
+        key, asked = f"{chat}:{thread}", {"channel": chat, "ts": thread, "limit": 1}
+        return await self._cached(key, read, deadline, "conversations.replies", **asked) or {}
+
+    def forget_message(self, chat: str, id: str) -> None:
+        """Have a message fetched again, because it was changed or deleted."""
+        self._cache.drop(f"{chat}:{id}")
+
+    async def whole_file(self, file: Json, deadline: float) -> Json:
+        """Return a file with its name and kind, which events from shared channels leave out."""
+        if file.get("name"):
+            return file
+        id = file["id"]
+        return await self._cached(id, itemgetter("file"), deadline, "files.info", file=id) or file
 
     async def is_member(self, chat: str, deadline: float) -> bool:
-        async def fetch() -> str:
+        def read(found: Json) -> object:
             # Other people's direct chats are not found at all.
-            found: Json = (await self._api.call("conversations.info", channel=chat))["channel"]
-            return "yes" if found.get("is_im") or found.get("is_member") else ""
+            return found["channel"].get("is_im") or found["channel"].get("is_member")
 
-        return bool(await self._cached(chat, fetch, deadline))
+        return bool(await self._cached(chat, read, deadline, "conversations.info", channel=chat))
 
-    async def _cached(self, key: str, fetch: Callable[[], Awaitable[str]], deadline: float) -> str:
-        asked_at, answer = self._cache.get(key, (0.0, ""))
-        if answer and anyio.current_time() - asked_at < _CACHE_SECONDS:
-            return answer
-        with anyio.CancelScope(deadline=deadline):
-            try:
-                answer = await fetch()
-            except Exception as error:
-                log.debug("slack: looking up %s failed: %s", key, error)
-                return answer
-            self._cache.pop(key, None)
-            self._cache[key] = anyio.current_time(), answer
-            if len(self._cache) > _MAX_CACHED:
-                del self._cache[next(iter(self._cache))]
-        return answer
+    async def _cached(
+        self, key: str, read: Callable[[Json], object], deadline: float, method: str, **fields: Any
+    ) -> Any:
+        if not self._cache.get(key):
+            with anyio.CancelScope(deadline=deadline):
+                try:
+                    self._cache.put(key, read(await self._api.call(method, **fields)))
+                except Exception as error:
+                    log.debug("slack: looking up %s failed: %s", key, error)
+        return self._cache.get(key, even_stale=True)

@@ -3,17 +3,20 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import anyio
 from anyio.abc import TaskGroup
 
-from ...core import Link, Refused, Sender
+from ...core import Address, Incoming, Link, Refused, Sender
 from . import socket_mode
 from .api import Json, WebApi
-from .backlog import Bookmark, written_since
-from .events import MESSAGE_EVENTS, UNREADABLE, EventReader, press
-from .markup import escaped
+from .backlog import Backlog, Bookmark
+from .content import UNREADABLE
+from .events import MESSAGE_EVENTS, EventReader, deleted_id, press
+from .mrkdwn import escaped
 from .socket_mode import PONG, Frame
+from .streams import Streams
 
 log = logging.getLogger(__name__)
 
@@ -35,11 +38,22 @@ class SlackListener:
     bookmark advances only once catching up has finished.
     """
 
-    def __init__(self, api: WebApi, link: Link, reader: EventReader, bookmark: Bookmark) -> None:
+    def __init__(
+        self,
+        api: WebApi,
+        link: Link,
+        reader: EventReader,
+        bookmark: Bookmark,
+        backlog: Backlog,
+        streams: Streams,
+    ) -> None:
         self._api = api
         self._link = link
         self._reader = reader
         self._bookmark = bookmark
+        self._backlog = backlog
+        self._streams = streams
+        self._hello: Frame | None = None
         self._connected = anyio.Event()
         self._caught_up = False
 
@@ -59,8 +73,11 @@ class SlackListener:
         kind, deadline = frame.body.get("type"), frame.arrived + _LOOK_UP_SECONDS
         if kind == "hello":
             self._link.alive()
-            self._caught_up = False
-            self._connected.set()
+            # Slack renews sockets routinely, and nothing is missed while the old one is open.
+            if not (self._hello and self._hello.socket_is_open):
+                self._caught_up = False
+                self._connected.set()
+            self._hello = frame
         elif kind == PONG:
             self._link.alive()
             if self._caught_up:
@@ -73,16 +90,53 @@ class SlackListener:
             match frame.body:
                 case {"payload": {"event": dict(event)}} if event.get("type") in MESSAGE_EVENTS:
                     await self._handle_message(event, deadline)
+                case {"payload": {"event": {"type": "agent_session_stopped"} as event}}:
+                    await self._handle_stop_button(dict(event), deadline)
             await frame.acknowledge()
 
     async def _handle_message(self, event: Json, deadline: float) -> None:
+        chat = str(event.get("channel"))
+        if id := deleted_id(event):
+            self._reader.directory.forget_message(chat, id)
+            await self._link.deleted(Address("slack", chat), id)
+        elif event.get("subtype") == "message_changed":
+            await self._handle_edit(event, deadline)
+        # Any edit of a mention is reported as a mention again, however old the message is.
+        elif not (event.get("type") == "app_mention" and "edited" in event):
+            incoming = None
+            with _skipping_unreadable():
+                incoming = await self._reader.message(event, deadline)
+            if incoming:
+                await self._receive_once(incoming, event)
+
+    async def _handle_edit(self, event: Json, deadline: float) -> None:
+        incoming, adds_mention = None, False
+        with _skipping_unreadable():
+            self._reader.directory.forget_message(event["channel"], event["message"]["ts"])
+            incoming = await self._reader.edit(event, deadline)
+            adds_mention = bool(incoming) and await self._reader.adds_mention(event)
+        if incoming:
+            await self._link.receive(incoming)
+        if incoming and adds_mention and incoming.sender.group:
+            await self._receive_once(replace(incoming, edited=False), event["message"])
+
+    async def _receive_once(self, incoming: Incoming, message: Json) -> None:
+        # A mention arrives twice, as a message and as an app_mention.
+        if self._bookmark.has(incoming):
+            return
+        sender = incoming.sender
+        if sender.address.thread:
+            team = message.get("user_team") or message.get("team") or ""
+            self._streams.note_writer(sender.address.chat, incoming.id, sender.id, team)
+        await self._link.receive(incoming)
+        await self._bookmark.add(incoming)
+
+    async def _handle_stop_button(self, event: Json, deadline: float) -> None:
         incoming = None
         with _skipping_unreadable():
-            incoming = await self._reader.message(event, deadline)
-        # A mention arrives twice, as a message and as an app_mention.
-        if incoming and not self._bookmark.has(incoming):
+            incoming = await self._reader.stop_button(event, deadline)
+        if incoming:
             await self._link.receive(incoming)
-            await self._bookmark.add(incoming)
 
     async def _handle_command(self, frame: Frame, deadline: float) -> None:
         incoming = None
@@ -120,7 +174,7 @@ class SlackListener:
             await self._connected.wait()
             self._connected = anyio.Event()
             try:
-                async for messages in written_since(self._api, self._bookmark.since):
+                async for messages in self._backlog.since(self._bookmark.since):
                     for each in messages:
                         await self._handle_message(each, anyio.current_time() + _BACKGROUND_SECONDS)
             except Exception as error:

@@ -1,29 +1,82 @@
-"""Markdown as rich text blocks, and Slack's own markup as plain text.
+"""Markdown as Slack's blocks.
 
-Slack's mrkdwn needs a space on both sides of a style, which Chinese does not have, and cannot
-escape an asterisk. In rich text the styles sit beside the words, and no text can become a mention.
+Prose is sent as rich text, where the styles sit beside the words, so that Slack has nothing to
+parse and no text can become a mention. Slack's own Markdown reader would take the stars in
+``2*3*4`` for emphasis. It is given only headings and code, and only those that it cannot misread.
 """
 
-import html
+import json
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import groupby
 
 from ...core import Dialect
 from .api import Json
+from .mrkdwn import escaped, unescaped
 
 _TOKEN = re.compile(r"<(?P<closing>/?)(?P<tag>\w+) ?(?P<value>[^>]*)>|(?P<text>[^<]+)")
 _STYLES = ("bold", "italic", "strike", "code")
 _BARE_URL = re.compile(r"(https?://[A-Za-z0-9](?:[\w\-.~:/?#@!$&*+,;=%]|\(\w*\))*)", re.ASCII)
-_CONTROL = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
+_RISK_IN_HEADING = re.compile(r"[\\`*_~\[\]<>&@#\n]|[.:][A-Za-z/]|:\S+:")
+_RISK_IN_CODE = re.compile(r"```|<[!@#]|<\w+:|://|&#?\w+;|@(here|channel|everyone)")
+_LONGEST_HEADING = 150
+_MAX_ROWS = 100
+_MAX_COLUMNS = 20
+_MAX_BLOCKS = 49  # Buttons take the fiftieth.
 # chat.update refuses a `text` of over 4000, and counts bytes where its manual says characters.
 _MAX_SUMMARY_BYTES = 4000
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """A message's blocks, and the words that they show."""
+
+    blocks: list[Json]
+    text: str
+    has_links: bool = False
+
+    @property
+    def is_rich_text(self) -> bool:
+        """Whether it has only the kind of block that every workspace takes."""
+        return all(block["type"] == "rich_text" for block in self.blocks)
+
+    @property
+    def summary(self) -> str:
+        """The start of the message, for notifications and screen readers."""
+        cut = escaped(self.text).encode()[:_MAX_SUMMARY_BYTES].decode(errors="ignore")
+        return re.sub(r"&\w*\Z", "", cut)
+
+
+def render(text: str, markdown: bool, *, native: bool = False, links: bool = True) -> Rendered:
+    """Return a text as blocks. This is slow, so call it in a thread.
+
+    ``native`` allows table and Markdown blocks. Without ``links``, addresses are only text.
+    """
+    tagged = (_Native if native else _Tagged)(links).render(text) if markdown else ""
+    blocks: list[Json] = []
+    for is_rich_text, group in groupby(_parts(tagged), lambda each: "elements" in each):
+        parts = list(group)
+        blocks += [_rich_text(parts)] if is_rich_text else parts
+    if not blocks:
+        return Rendered([_rich_text([_section([{"type": "text", "text": text}])])], text)
+    if len(blocks) > _MAX_BLOCKS:
+        return render(text, markdown, links=links)
+    return Rendered(blocks, "".join(words for words, _ in _runs(tagged)), "<link " in tagged)
 
 
 class _Tagged(Dialect):
     """Renders Markdown as an intermediate tagged string, which only ``_runs`` reads."""
 
+    def __init__(self, links: bool) -> None:
+        self._links = links
+
     def text(self, text: str) -> str:
-        return escaped(text)
+        """Mark bare URLs as links, which rich text may not do itself."""
+        pieces = _with_links(text) if self._links else [(text, "")]
+        return "".join(
+            self.link(escaped(each), url) if url else escaped(each) for each, url in pieces
+        )
 
     def bold(self, inner: str) -> str:
         return f"<bold>{inner}</bold>"
@@ -41,60 +94,99 @@ class _Tagged(Dialect):
         return f"<preformatted>{escaped(text)}</preformatted>"
 
     def link(self, inner: str, url: str) -> str:
-        return f"<link {escaped(url)}>{inner}</link>"
+        return f"<link {escaped(url)}>{inner}</link>" if self._links else super().link(inner, url)
 
     def quote(self, inner: str) -> str:
         return f"<quote>{inner}</quote>"
 
 
-def rich_text(text: str, markdown: bool) -> Json:
-    """Return one rich text block with the whole text. This is slow, so call it in a thread."""
-    parts = _parts(_Tagged().render(text)) if markdown else []
-    literal = {"type": "rich_text_section", "elements": [{"type": "text", "text": text}]}
-    return {"type": "rich_text", "elements": parts or [literal]}
+class _Native(_Tagged):
+    """Also tags what can be a block of its own. The tag holds the block, around its words."""
+
+    _has_table = False
+
+    def heading(self, inner: str, level: int) -> str:
+        if len(inner) > _LONGEST_HEADING or _RISK_IN_HEADING.search(inner):
+            return self.bold(inner)
+        return _own_block({"type": "markdown", "text": f"{'#' * level} {inner}"}, self.bold(inner))
+
+    def code_block(self, text: str, language: str) -> str:
+        tagged = super().code_block(text, language)
+        if not language or _RISK_IN_CODE.search(text):
+            return tagged
+        return _own_block({"type": "markdown", "text": f"```{language}\n{text}\n```"}, tagged)
+
+    def table(self, rows: list[list[str]]) -> str | None:
+        if self._has_table or len(rows) > _MAX_ROWS or len(rows[0]) > _MAX_COLUMNS:
+            return None
+        self._has_table = True  # Slack takes one in a message.
+        block = {
+            "type": "table",
+            "rows": [[_cell(cell) for cell in row] for row in rows],
+            "column_settings": [{"is_wrapped": True}] * len(rows[0]),
+        }
+        return _own_block(block, "\n".join(" | ".join(row) for row in rows) or " ")
 
 
-def _parts(tagged: str) -> list[Json]:
-    """Split tagged text into sections, quotes and code blocks, which Slack cannot nest."""
-    parts: list[Json] = []
-    for text, tags in _runs(tagged):
-        kind = next((each for each in ("preformatted", "quote") if each in tags), "section")
-        if not parts or parts[-1]["type"] != f"rich_text_{kind}":
-            parts.append({"type": f"rich_text_{kind}", "elements": []})
-        parts[-1]["elements"] += _elements(text, tags)
-    for part in parts:
-        if part["type"] != "rich_text_preformatted":
-            # Each part starts a line by itself.
-            first, last = part["elements"][0], part["elements"][-1]
-            first["text"] = first["text"].lstrip("\n")
-            last["text"] = last["text"].rstrip("\n")
+def _own_block(block: Json, words: str) -> str:
+    return f"<block {escaped(json.dumps(block))}>{words}</block>"
+
+
+def _cell(tagged: str) -> Json:
+    if "<" not in tagged:
+        return {"type": "raw_text", "text": unescaped(tagged) or " "}  # An empty one is refused.
+    return _rich_text([_section([_element(*run) for run in _runs(tagged)])])
+
+
+def _rich_text(parts: list[Json]) -> Json:
+    return {"type": "rich_text", "elements": parts}
+
+
+def _section(elements: list[Json]) -> Json:
+    return {"type": "rich_text_section", "elements": elements}
+
+
+def _parts(tagged: str) -> Iterator[Json]:
+    """Split tagged text into sections, quotes, code and whole blocks, which Slack cannot nest."""
+    for (kind, block), runs in groupby(_runs(tagged), lambda run: _place(run[1])):
+        if block:
+            yield json.loads(block)
+            continue
+        elements = [_element(*run) for run in runs]
+        if kind != "preformatted":  # Each part starts a line by itself.
+            elements[0]["text"] = elements[0]["text"].lstrip("\n")
+            elements[-1]["text"] = elements[-1]["text"].rstrip("\n")
         # Slack refuses a whole message for one empty text.
-        part["elements"] = [each for each in part["elements"] if each["text"]]
-    return [part for part in parts if part["elements"]]
+        if elements := [each for each in elements if each["text"]]:
+            yield {"type": f"rich_text_{kind}", "elements": elements}
+
+
+def _place(tags: Mapping[str, str]) -> tuple[str, str]:
+    """Return the kind of part that a run belongs in, and the block that replaces it, if any."""
+    kind = next((each for each in ("preformatted", "quote") if each in tags), "section")
+    return kind, "" if "quote" in tags else tags.get("block", "")
 
 
 def _runs(tagged: str) -> Iterator[tuple[str, Mapping[str, str]]]:
-    """Yield each stretch of text, with the tags that are open around it."""
+    """Yield each stretch of text, with the tags that are open around it. The outermost counts."""
     stack: list[tuple[str, str]] = []
     for token in _TOKEN.finditer(tagged):
         if token["text"]:
-            yield _unescaped(token["text"]), dict(stack)
+            yield unescaped(token["text"]), dict(reversed(stack))
         elif token["closing"]:
             stack.pop()
         else:
-            stack.append((token["tag"], _unescaped(token["value"])))
+            stack.append((token["tag"], unescaped(token["value"])))
 
 
-def _elements(text: str, tags: Mapping[str, str]) -> Iterator[Json]:
+def _element(text: str, tags: Mapping[str, str]) -> Json:
     styles = {name: True for name in _STYLES if name in tags}
-    is_prose = not tags.keys() & {"link", "code", "preformatted"}
-    for piece, url in _with_links(text) if is_prose else [(text, tags.get("link", ""))]:
-        element: Json = {"type": "link", "url": url} if url else {"type": "text"}
-        yield element | {"text": piece} | ({"style": styles} if styles else {})
+    element: Json = {"type": "link", "url": tags["link"]} if "link" in tags else {"type": "text"}
+    return element | {"text": text} | ({"style": styles} if styles else {})
 
 
 def _with_links(text: str) -> Iterator[tuple[str, str]]:
-    """Yield (text, URL) pairs that mark bare URLs as links, which rich text may not do itself."""
+    """Yield (text, URL) pairs, where the URL is empty for text that is no bare address."""
     start = 0
     for match in _BARE_URL.finditer(text):
         url = match[0].rstrip(".,;:!?*")
@@ -102,50 +194,3 @@ def _with_links(text: str) -> Iterator[tuple[str, str]]:
         yield url, url
         start = match.start() + len(url)
     yield text[start:], ""
-
-
-def visible(block: Json) -> str:
-    """Return the text of a rich text block, without its styles."""
-    return "\n".join("".join(run["text"] for run in part["elements"]) for part in block["elements"])
-
-
-def summary(block: Json) -> str:
-    """Return the start of a message, for notifications and screen readers."""
-    cut = escaped(visible(block)).encode()[:_MAX_SUMMARY_BYTES].decode(errors="ignore")
-    return re.sub(r"&\w*\Z", "", cut)
-
-
-def escaped(text: str) -> str:
-    """Escape ``<``, ``>`` and ``&``, so that text cannot become ``<!channel>`` or the like."""
-    return html.escape(text, quote=False)
-
-
-def _unescaped(text: str) -> str:
-    """Undo the only three escapes that Slack makes. Any other, such as ``&copy;``, was typed."""
-    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
-
-
-def mentioned(text: str) -> list[str]:
-    """Return the ids of the users that a message from Slack mentions."""
-    return [target[1:] for target, _ in _CONTROL.findall(text) if target.startswith("@")]
-
-
-def readable(text: str, names: Mapping[str, str]) -> str:
-    """Return a message from Slack as its writer saw it. A user whose name is empty is left out."""
-
-    def spelled_out(match: re.Match[str]) -> str:
-        target, label = match[1], match[2]
-        sign, id = target[:1], target[1:]
-        if sign == "@":
-            name = names.get(id, label or id)
-            return name and f"@{escaped(name)}"
-        if sign == "#":
-            return f"#{label or id}"
-        if sign == "!":
-            return label or f"@{id}"
-        # Slack makes a link of whatever looks like an address, such as setup.py.
-        if label and re.sub(r"^\w+:(//)?", "", target) == label:
-            return label
-        return f"{label} ({target})" if label and label != target else target
-
-    return _unescaped(_CONTROL.sub(spelled_out, text)).strip()

@@ -11,6 +11,7 @@ import anyio
 from anyio.abc import ObjectSendStream
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.protocol import State
 
 from ...core import Misconfigured, proxy_for
 from .api import Json, WebApi
@@ -34,6 +35,10 @@ class Frame:
     body: Json
     socket: ClientConnection
     arrived: float = field(default_factory=anyio.current_time)
+
+    @property
+    def socket_is_open(self) -> bool:
+        return self.socket.state is State.OPEN
 
     async def acknowledge(self, payload: Json | None = None) -> None:
         if id := self.body.get("envelope_id"):

@@ -4,12 +4,13 @@ import json
 import re
 import threading
 import time
-from contextlib import asynccontextmanager
 from pathlib import Path
 
 import anyio
 import pytest
-from platforms.slack import EVENT_SCOPES, KINDS, MANIFEST, METHOD_SCOPES, Slack
+from platforms import slack_client
+from platforms.slack import EVENT_SCOPES, KINDS, MANIFEST, METHOD_SCOPES, Slack, shared
+from platforms.slack_client import DIRECT, Link, heard, listening, until
 from pydantic import ValidationError
 from starlette.responses import Response
 from websockets.asyncio.client import ClientConnection
@@ -20,6 +21,7 @@ from pi_gateway.core import (
     MarkupRefused,
     Misconfigured,
     Outgoing,
+    Quoted,
     RateLimited,
     Undeliverable,
 )
@@ -27,81 +29,12 @@ from pi_gateway.gateway.base.errors import sole_cause
 from pi_gateway.plugins import slack
 from pi_gateway.plugins.slack import backlog, listener, socket_mode
 from pi_gateway.plugins.slack.api import is_slack_url
-from pi_gateway.plugins.slack.channel import SlackChannel
 from pi_gateway.plugins.slack.events import MESSAGE_EVENTS
 from pi_gateway.plugins.slack.settings import SlackSettings
 
 pytestmark = pytest.mark.anyio
 
-DIRECT = Address("slack", "D0PERSON")
-
-
-class Storage(dict):
-    async def get(self, key):
-        return json.loads(super().get(key, "null"))
-
-    async def put(self, key, value):
-        self[key] = json.dumps(value)
-
-
-class Link:
-    commands = {"stop": None, "help": None}
-
-    def __init__(self):
-        self.received = []
-        self.contacts = 0
-
-    @property
-    def texts(self):
-        return [each.text for each in self.received]
-
-    def alive(self):
-        self.contacts += 1
-
-    async def admits(self, sender):
-        return True
-
-    async def receive(self, incoming):
-        self.received.append(incoming)
-
-
-@pytest.fixture
-def platform():
-    with Slack() as stand_in:
-        yield stand_in
-
-
-@pytest.fixture
-def storage():
-    return Storage()
-
-
-@pytest.fixture
-async def channel(platform, storage, monkeypatch):
-    monkeypatch.setattr(listener, "_LOOK_UP_SECONDS", 20)  # The machine may be busy.
-    made = SlackChannel(SlackSettings.model_validate(platform.config()), storage)
-    yield made
-    await made.close()
-
-
-async def until(check):
-    with anyio.fail_after(30):
-        while not check():  # noqa: ASYNC110
-            await anyio.sleep(0.01)
-
-
-@asynccontextmanager
-async def listening(channel, platform):
-    await until(lambda: not platform.sockets)
-    async with anyio.create_task_group() as tasks:
-        tasks.start_soon(channel.run, link := Link())
-        await until(lambda: link.contacts)
-        yield link
-        tasks.cancel_scope.cancel()
-
-
-async def heard(platform, *ids):
-    await until(lambda: all(map(platform.acknowledged, ids)))
+platform, storage, channel = slack_client.platform, slack_client.storage, slack_client.channel
 
 
 async def ending(channel, link, act):
@@ -149,9 +82,9 @@ async def test_only_peoples_new_messages_count_and_bad_frames_do_no_harm(channel
         platform.sockets[0].extend(["not json", "[]", '{"type": "news", "payload": 1}'])
         await heard(
             platform,
-            platform.push("events_api", {"event": {"type": "message", "user": "U1"}}),
-            platform.push("interactive", {"type": "block_actions", "actions": []}),
-            platform.push("slash_commands", None),
+            platform.push("events_api", {"event": {"type": "message", "user": "U1"}}, True),
+            platform.push("interactive", {"type": "block_actions", "actions": []}, True),
+            platform.push("slash_commands", None, True),
             platform.say("beep", bot_id="B0OTHER"),
             platform.say("reminder", user="USLACKBOT"),
             platform.say("has joined", subtype="channel_join"),
@@ -163,7 +96,7 @@ async def test_only_peoples_new_messages_count_and_bad_frames_do_no_harm(channel
 async def test_threads_forwards_and_clips_are_translated(channel, platform):
     group = Address("slack", platform.group)
     ours = await channel.send(Outgoing(to=group, text="a < b", key=""))
-    forward = [{"is_msg_unfurl": True, "text": "passed on"}]
+    forward = [shared("Bo", "passed on")]
     async with listening(channel, platform) as link:
         await heard(
             platform,
@@ -172,10 +105,11 @@ async def test_threads_forwards_and_clips_are_translated(channel, platform):
             platform.say("see", attachments=forward),
             platform.say("", file=("Audio clip", b"sound"), voice=True),
         )
-    found = {m.text: (m.sender.address.thread, m.addressed, m.quote) for m in link.received}
-    assert found["under the bot"] == (ours, True, "a < b")
-    assert found["under a person"] == (platform.thread, False, "A topic")
-    assert found["see"] == ("", False, "passed on")
+    found = {m.text: (m.sender.address.thread, m.addressed, *m.quoted) for m in link.received}
+    assert found["under the bot"] == (ours, True, Quoted(kind="thread", id=ours, text="a < b"))
+    head = Quoted(kind="thread", id=platform.thread, author="Person", text="A topic")
+    assert found["under a person"] == (platform.thread, False, head)
+    assert found["see"] == ("", False, Quoted(kind="forward", author="Bo", text="passed on"))
     (clip,) = (file for each in link.received for file in each.attachments)
     assert (clip.name, clip.voice) == ("Audio clip.m4a", True)
 
@@ -205,6 +139,8 @@ async def test_retired_socket_is_read_until_the_next_has_taken_over(channel, pla
         platform.sockets[:] = [new]
         await heard(platform, platform.say("/help"))
     assert link.texts == ["/stop", "/help"]
+    listings = [fields for method, fields in platform.calls if method == "users.conversations"]
+    assert sum("cursor" not in each for each in listings) == 1, "there was no gap to catch up on"
 
 
 @pytest.mark.parametrize(
@@ -317,7 +253,7 @@ async def test_errors_are_sorted_for_the_gateway(channel, platform):
         platform.faults["chat.postMessage"] = fault
         with pytest.raises(error, match=words) as raised:
             await channel.send(Outgoing(to=DIRECT, text="hi", key=""))
-        assert raised.type is error
+        assert isinstance(raised.value, MarkupRefused) == (error is MarkupRefused)
 
 
 async def test_work_that_is_already_done_is_no_error(channel, platform):

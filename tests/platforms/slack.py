@@ -3,16 +3,18 @@
 An event that finds no open socket is dropped, as it is once Slack's few retries are used up.
 """
 
+import copy
 import html
 import inspect
 import itertools
 import json
 import math
-import re
+import threading
 import time
 import uuid
 from collections import deque
 from pathlib import Path
+from typing import get_args
 
 import anyio
 from starlette.applications import Starlette
@@ -21,19 +23,26 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocketDisconnect
 
 from pi_gateway.gateway.testing import eventually
-from pi_gateway.gateway.testing.stand_in import ChatBlocked, ChatLimited, Shown, StandIn
+from pi_gateway.gateway.testing.stand_in import Capability, ChatBlocked, ChatLimited, StandIn
 
-from .slack_blocks import ApiError, read, require
+from . import slack_types
+from .slack_blocks import ApiError, require
+from .slack_web_api import KINDS, WebApiMethods, kind_of
 
 MANIFEST = json.loads((Path(__file__).parents[2] / "docs/channels/slack-manifest.json").read_text())
-KINDS = {"public_channel": "channels", "private_channel": "groups", "im": "im", "mpim": "mpim"}
+assert MANIFEST["settings"]["socket_mode_enabled"]
 # "{}" stands for the kind of the chat.
 METHOD_SCOPES = {
+    "agents.sessions.setStatus": "chat:write",
     "apps.connections.open": None,
+    "assistant.threads.setStatus": "chat:write",
     "auth.test": None,
+    "chat.appendStream": "chat:write",
     "chat.delete": "chat:write",
     "chat.postEphemeral": "chat:write",
     "chat.postMessage": "chat:write",
+    "chat.startStream": "chat:write",
+    "chat.stopStream": "chat:write",
     "chat.update": "chat:write",
     "conversations.history": "{}:history",
     "conversations.info": "{}:read",
@@ -52,17 +61,21 @@ EVENT_SCOPES = {"app_mention": "app_mentions:read"} | {
 HANG_UP = object()
 
 
-class Slack(StandIn):
+class Slack(WebApiMethods, StandIn):
     channel = "slack"
     person, stranger, group, thread = "U0PERSON", "U0STRANGER", "C0GROUP", "1700000000.000100"
     bot, bot_token, app_token = "U0BOT", "xoxb-1-2-test", "xapp-1-A0-3-test"
+    team = "T0TEAM"
+    # Slack has no replies but threads.
+    capabilities = frozenset(get_args(Capability)) - {"replies"}
 
     def __init__(self):
         super().__init__()
         self.scopes = set(MANIFEST["oauth_config"]["scopes"]["bot"])
         self.history = {self.chat_of(self.person): [], self.chat_of(self.stranger): []}
         """By chat, for the chats that the app is in."""
-        self.history[self.group] = [{"ts": self.thread, "user": self.person, "text": "A topic"}]
+        topic = {"type": "message", "ts": self.thread, "user": self.person, "text": "A topic"}
+        self.history[self.group] = [topic]
         self.sockets = []
         """What is waiting to be sent on each open socket."""
         self.acks = {}
@@ -75,9 +88,24 @@ class Slack(StandIn):
         self.whispers = []
         self.marks = set()
         """The bot's reactions, as (ts, name)."""
+        self.streams = {}
+        """The Markdown of each open stream."""
+        self.streamed = {}
+        """The recipient of each message that began as a stream."""
+        self.visited = []
+        """The links that Slack would have fetched, to show a preview."""
+        self.statuses = {}
+        """By thread."""
+        self.is_agent = False
+        self.unknown_blocks = set()
+        """The kinds of block that this workspace refuses."""
+        self.wrong_payloads = []
+        self._invented = set()
+        """The messages that are meant to be of a kind that Slack's types do not have."""
         self._tickets = set()
         self._envelopes = {}
         self._last_ts = 0
+        self._ts_lock = threading.Lock()
         self._ids = itertools.count(1)
 
     def config(self):
@@ -101,6 +129,7 @@ class Slack(StandIn):
         reply_to=None,
         file=None,
         voice=False,
+        invented=False,
         **more,
     ):
         sender = sender or self.person
@@ -108,13 +137,65 @@ class Slack(StandIn):
         if text.startswith("/") and not mention:  # Slack would never post this.
             assert not thread, "an app's slash commands do not work in threads"
             return self.command(text[1:], sender, chat)
-        text = (f"<@{self.bot}> " if mention else "") + html.escape(text, quote=False)
-        message = {"user": sender, "text": text}
+        message = {"user": sender, "team": self.team} | self._typed(text, mention)
         if file:
             clip = {"subtype": "slack_audio", "mimetype": "video/mp4"} if voice else {}
             message |= {"subtype": "file_share", "files": [self.keep(*file, **clip)]}
         thread = thread or (reply_to and (reply_to.thread or reply_to.id))
-        return self._write(chat, message | more, thread)
+        return self._write(chat, message | more, thread, invented)
+
+    def _typed(self, text, mention=False):
+        """The apps send what is typed twice: as rich text, and in Slack's older markup."""
+        runs = [{"type": "user", "user_id": self.bot}] * mention
+        runs += [" " * mention + text] if text else []
+        older = f"<@{self.bot}> " * mention + html.escape(text, quote=False)
+        return {"text": older, "blocks": [rich_text(part(*runs))] if runs else []}
+
+    def say_unknown_kind(self):
+        self.say("pinned a message", subtype="pinned_item")
+        self.say("", subtype="hologram", hologram={"id": "H1"}, invented=True)
+
+    def say_in_thread(self, text, id):
+        self.say(text, group=True, mention=True, thread=id)
+        return id
+
+    def say_forwards(self, comment, lines):
+        for n, line in enumerate(lines):  # Each forward is a message, and can have a comment.
+            self.say("" if n else comment, attachments=[shared(*line)])
+
+    def say_styled(self, struck, code):
+        block = rich_text(part(run(struck, "strike"), "\n"), part(code, kind="preformatted"))
+        self.say(f"~{struck}~\n```{code}```", blocks=[block])
+
+    def say_table(self, text, rows):
+        self.say(text, attachments=[table(rows)])
+
+    def edit_said(self, id, text, mention=False):
+        chat, message = self._find(id)
+        edited = {"user": message["user"], "ts": self._next_ts()}
+        self.change(id, edited=edited, **self._typed(text, mention))
+        if mention and kind_of(chat) != "im":
+            self._send_event(chat, id, message | {"type": "app_mention"})
+
+    def change(self, id, **fields):
+        chat, message = self._find(id)
+        before = copy.deepcopy(message)
+        message |= fields
+        self._report_change(chat, "message_changed", message=message, previous_message=before)
+
+    def delete_said(self, id):
+        chat, message = self._find(id)
+        if "latest_reply" in message:
+            gone = {"text": "This message was deleted.", "blocks": [], "files": [], "hidden": True}
+            self.change(id, subtype="tombstone", user="USLACKBOT", **gone)
+            return
+        self.history[chat].remove(message)
+        self._report_change(chat, "message_deleted", deleted_ts=id, previous_message=message)
+
+    def press_stop(self, chat, thread):
+        event = {"type": "agent_session_stopped", "user": self.person, "thread_ts": thread}
+        self._send_event(chat, ts := self._next_ts(), event)
+        return ts
 
     def keep(self, name, data, **more):
         id = f"F{next(self._ids)}"
@@ -162,39 +243,55 @@ class Slack(StandIn):
     def disconnect(self, reason):
         self.sockets[-1].append(json.dumps({"type": "disconnect", "reason": reason}))
 
-    def push(self, kind, payload):
+    def push(self, kind, payload, invented=False):
         """To the oldest socket, since Slack may choose any."""
         id = str(uuid.uuid4())
         envelope = {"envelope_id": id, "type": kind, "payload": payload}
         envelope["accepts_response_payload"] = kind != "events_api"
+        if not invented:
+            self._check(slack_types.check_envelope, envelope)
         for socket in self.sockets[:1]:
             socket.append(json.dumps(envelope))
         return id
 
-    def _write(self, chat, message, thread):
-        self._last_ts = max(self._last_ts + 1, time.time_ns() // 1000)
-        ts = "{}.{:06}".format(*divmod(self._last_ts, 10**6))
-        message |= {"type": "message", "ts": ts}
+    def _next_ts(self):
+        with self._ts_lock:
+            self._last_ts = max(self._last_ts + 1, time.time_ns() // 1000)
+            return "{}.{:06}".format(*divmod(self._last_ts, 10**6))
+
+    def _write(self, chat, message, thread, invented=False):
+        message |= {"type": "message", "ts": (ts := self._next_ts())}
+        if invented:
+            self._invented.add(ts)
         if thread:
             parent = self._stored(chat, thread, "thread_not_found")
+            message |= {"thread_ts": thread}
+            message |= {"parent_user_id": parent["user"]} if "user" in parent else {}
             parent |= {"thread_ts": thread, "latest_reply": ts}
-            message |= {"thread_ts": thread, "parent_user_id": parent["user"]}
         self.history[chat].append(message)
         self._report(chat, message)
         return ts
 
     def _report(self, chat, message):
-        kind = _kind(chat)
-        channel_type = {"channels": "channel", "groups": "group"}.get(kind, kind)
-        events = {f"message.{kind}": {"type": "message", "channel_type": channel_type}}
-        if kind != "im" and f"<@{self.bot}>" in message.get("text", ""):
-            events["app_mention"] = {"type": "app_mention"}
-        for name, fields in events.items():
-            subscribed = MANIFEST["settings"]["event_subscriptions"]["bot_events"]
-            if name in subscribed and EVENT_SCOPES[name] in self.scopes:
-                event = message | fields | {"channel": chat, "event_ts": message["ts"]}
-                id = self.push("events_api", {"type": "event_callback", "event": event})
-                self._envelopes.setdefault(message["ts"], []).append(id)
+        self._send_event(chat, message["ts"], message)
+        if kind_of(chat) != "im" and f"<@{self.bot}>" in message.get("text", ""):
+            self._send_event(chat, message["ts"], message | {"type": "app_mention"})
+
+    def _report_change(self, chat, subtype, **fields):
+        event = {"type": "message", "subtype": subtype, "hidden": True, "ts": self._next_ts()}
+        self._send_event(chat, fields["previous_message"]["ts"], event | fields)
+
+    def _send_event(self, chat, about, event):
+        name, kind = event["type"], kind_of(chat)
+        event = event | {"channel": chat, "event_ts": event.get("ts", about)}
+        if name == "message":
+            name = f"message.{kind}"
+            event["channel_type"] = {"channels": "channel", "groups": "group"}.get(kind, kind)
+        subscribed = MANIFEST["settings"]["event_subscriptions"]["bot_events"]
+        if EVENT_SCOPES[name] in self.scopes if name in subscribed else self.is_agent:
+            payload = {"type": "event_callback", "event": event}
+            id = self.push("events_api", payload, about in self._invented)
+            self._envelopes.setdefault(about, []).append(id)
 
     # The server
 
@@ -221,6 +318,7 @@ class Slack(StandIn):
                     await socket.send_text(frame)
                 with anyio.move_on_after(0.02):
                     ack = await socket.receive_json()
+                    self._check(slack_types.check_acknowledgement, ack)
                     self.acks[ack["envelope_id"]] = ack.get("payload")
         except WebSocketDisconnect:
             self.sockets[:] = [each for each in self.sockets if each is not outgoing]
@@ -252,6 +350,7 @@ class Slack(StandIn):
         else:
             fields = {**request.query_params, **await request.form()}
         self.calls.append((method, fields))
+        self._check(slack_types.check_call, method, fields)
         fault = self.faults.get(method)
         if isinstance(fault, Response):
             return fault
@@ -262,7 +361,10 @@ class Slack(StandIn):
             self._authorise(method, request.headers.get("authorization"), fields)
             handle = getattr(self, method.replace(".", "_"))
             require(set(fields) <= set(inspect.signature(handle).parameters), "invalid_arguments")
-            return JSONResponse({"ok": True} | (handle(**fields) or {}))
+            answer = handle(**fields) or {}
+            typed = [m for m in answer.get("messages", ()) if m["ts"] not in self._invented]
+            self._check(slack_types.check_answer, answer | {"messages": typed})
+            return JSONResponse({"ok": True} | answer)
         except ApiError as error:
             return JSONResponse({"ok": False, "error": str(error)})
         except ChatBlocked:
@@ -280,10 +382,10 @@ class Slack(StandIn):
         require((token == self.app_token) == is_apps, "not_allowed_token_type")
         chat, scope = fields.get("channel") or fields.get("channel_id"), METHOD_SCOPES[method]
         kinds = [KINDS[each] for each in fields.get("types", "public_channel").split(",")]
-        for kind in [_kind(chat)] if chat else kinds:
+        for kind in [kind_of(chat)] if chat else kinds:
             require(not scope or scope.format(kind) in self.scopes, "missing_scope")
-        if chat and not (method == "conversations.info" and _kind(chat) == "channels"):
-            absent = "not_in_channel" if _kind(chat) == "channels" else "channel_not_found"
+        if chat and not (method == "conversations.info" and kind_of(chat) == "channels"):
+            absent = "not_in_channel" if kind_of(chat) == "channels" else "channel_not_found"
             require(chat in self.history, absent)
         if chat and scope.endswith(":write"):  # Reading has rate limits of its own.
             self.admit(chat)
@@ -292,127 +394,54 @@ class Slack(StandIn):
         require(found := [each for each in self.history[chat] if each["ts"] == ts], error)
         return found[0]
 
-    def _own(self, chat, ts, error):
-        require(self._stored(chat, ts)["user"] == self.bot, error)
-        return next(each for each in self.shown(chat) if each.id == ts)
+    def _find(self, ts):
+        return next((chat, m) for chat, all in self.history.items() for m in all if m["ts"] == ts)
 
-    def _read(self, *content):
-        shown = read(*content)
-        require(not (self.refuse_markup and shown["styles"]))
-        return shown
+    def _check(self, check, *payload):
+        """Keep a fault for the end of the test, since the channel would only try again."""
+        try:
+            check(*payload)
+        except slack_types.WrongPayload as fault:
+            self.wrong_payloads.append(str(fault))
 
-    def _post(self, chat, thread, text, shown):
-        ts = self._write(chat, {"user": self.bot, "bot_id": "B0BOT", "text": text}, thread)
-        self.messages.append(Shown(id=ts, chat=chat, thread=thread, **shown))
-        return {"channel": chat, "ts": ts}
-
-    # The Web API
-
-    def auth_test(self):
-        return {"team_id": "T0TEAM", "user": "pi", "user_id": self.bot, "bot_id": "B0BOT"}
-
-    def apps_connections_open(self):
-        assert MANIFEST["settings"]["socket_mode_enabled"]
-        self._tickets.add(ticket := uuid.uuid4().hex)
-        return {"url": f"{self.url.replace('http', 'ws')}/link/?ticket={ticket}&app_id=A0"}
-
-    def users_info(self, user):
-        return {
-            "user": {"id": user, "real_name": user[2:].title(), "profile": {"display_name": ""}}
-        }
-
-    def users_conversations(self, types="public_channel", cursor="0", limit=0, exclude_archived=""):
-        """In pages of two, as a page may be shorter than asked for."""
-        kinds, start = [KINDS[each] for each in types.split(",")], int(cursor)
-        chats = [{"id": chat} for chat in self.history if _kind(chat) in kinds]
-        more = {"next_cursor": str(start + 2) if chats[start + 2 :] else ""}
-        return {"channels": chats[start : start + 2], "response_metadata": more}
-
-    def conversations_info(self, channel):
-        facts = (
-            {"is_im": True} if _kind(channel) == "im" else {"is_member": channel in self.history}
-        )
-        return {"channel": {"id": channel} | facts}
-
-    def conversations_history(self, channel, oldest="0", limit="100"):
-        found = [
-            each
-            for each in reversed(self.history[channel])
-            if each.get("thread_ts", each["ts"]) == each["ts"] and float(each["ts"]) > float(oldest)
-        ]
-        return {"messages": found[: int(limit)], "has_more": len(found) > int(limit)}
-
-    def conversations_replies(self, channel, ts, oldest="0", limit="1000"):
-        parent = self._stored(channel, ts, "thread_not_found")
-        thread = (m for m in self.history[channel] if m.get("thread_ts") == ts and m is not parent)
-        replies = [each for each in thread if float(each["ts"]) > float(oldest)]
-        return {"messages": [parent, *replies[: int(limit)]]}
-
-    def chat_postMessage(
-        self,
-        channel,
-        text="",
-        blocks=None,
-        thread_ts="",
-        parse="none",
-        link_names="false",
-        mrkdwn="true",
-        unfurl_links="",
-        unfurl_media="",
-    ):
-        shown = self._read(text[:40_000], blocks, parse, link_names, mrkdwn)
-        return self._post(channel, thread_ts, text, shown)
-
-    def chat_update(self, channel, ts, text="", blocks=None, parse="client", link_names="false"):
-        require(len(text.encode()) <= 4000, "msg_too_long")
-        message = self._own(channel, ts, "cant_update_message")
-        shown = self._read(text, blocks, parse, link_names)
-        self._stored(channel, ts)["text"] = text
-        message.earlier.append(message.text)
-        vars(message).update(shown)
-        changed = {"type": "message", "subtype": "message_changed", "channel": channel, "ts": ts}
-        self.push("events_api", {"event": changed | {"message": self._stored(channel, ts)}})
-        return {"channel": channel, "ts": ts}
-
-    def chat_delete(self, channel, ts):
-        self._own(channel, ts, "cant_delete_message").deleted = True
-        self.history[channel].remove(self._stored(channel, ts))
-
-    def chat_postEphemeral(self, channel, user, text, thread_ts=""):
-        self.whispers.append((channel, thread_ts, user, text))
-
-    def reactions_add(self, channel, timestamp, name):
-        require(re.fullmatch(r"\d+\.\d{6}", timestamp), "bad_timestamp")
-        self._stored(channel, timestamp)
-        require((timestamp, name) not in self.marks, "already_reacted")
-        self.marks.add((timestamp, name))
-        if name.startswith("hourglass"):  # What a person reads as "working on it".
-            self.typing[channel] = True
-        else:
-            self.reactions.append(timestamp)
-
-    def reactions_remove(self, channel, timestamp, name):
-        require((timestamp, name) in self.marks, "no_reaction")
-        self.marks.remove((timestamp, name))
-        self.typing[channel] = False
-
-    def files_info(self, file):
-        require(file in self.files, "file_not_found")
-        return {"file": self.files[file][0]}
-
-    def files_getUploadURLExternal(self, filename, length):
-        require(int(length), "missing_argument")
-        id = self.keep(filename, b"", size=int(length))["id"]
-        return {"file_id": id, "upload_url": f"{self.url}/upload/{id}"}
-
-    def files_completeUploadExternal(self, files, channel_id="", thread_ts=""):
-        done = [self.files.get(each["id"], ({}, b"")) for each in json.loads(files)]
-        for facts, data in done:
-            require(data, "file_not_found")
-            if channel_id:
-                self._post(channel_id, thread_ts, "", {"file": (facts["name"], data)})
-        return {"files": [{"id": facts["id"], "title": facts["name"]} for facts, _ in done]}
+    def __exit__(self, *exception):
+        super().__exit__(*exception)
+        assert not self.wrong_payloads, self.wrong_payloads
+        assert not self.visited, f"Slack was made to visit {self.visited}"
 
 
-def _kind(chat):
-    return {"D": "im", "G": "groups"}.get(chat[0], "channels")
+def run(text, *styles):
+    return {"type": "text", "text": text} | (
+        {"style": dict.fromkeys(styles, True)} if styles else {}
+    )
+
+
+def part(*elements, kind="section", **more):
+    runs = [run(each) if isinstance(each, str) else each for each in elements]
+    return {"type": f"rich_text_{kind}", "elements": runs} | more
+
+
+def rich_text(*parts):
+    return {"type": "rich_text", "elements": list(parts)}
+
+
+def shared(author, text, **more):
+    """The attachment that a forwarded message becomes."""
+    message = {"blocks": [rich_text(part(text))] if text else []}
+    original = {"team": "T0TEAM", "channel": "C0ELSEWHERE", "ts": "1.000001", "message": message}
+    return {
+        "is_msg_unfurl": True,
+        "is_share": True,
+        "from_url": "https://team.example/archives/C0ELSEWHERE/p1000001",
+        "author_name": author,
+        "text": html.escape(text, quote=False),
+        "fallback": f"[1 May] {author}: {text}",
+        "footer": "Slack conversation",
+        "message_blocks": [original],
+    } | more
+
+
+def table(rows):
+    """The attachment that pasted cells become."""
+    cells = [[{"type": "raw_text", "text": c} if c else None for c in row] for row in rows]
+    return {"fallback": "[no preview available]", "blocks": [{"type": "table", "rows": cells}]}
