@@ -63,6 +63,11 @@ def has_quoted(message: Message | Incoming, kind: str) -> bool:
     return any(each.kind == kind for each in message.quoted)
 
 
+def has_thread_head(message: Message) -> bool:
+    """Return whether a message has its thread's head. A failed look-up leaves only the id."""
+    return any(q.kind == "thread" and (q.text or q.attachments) for q in message.quoted)
+
+
 def has_files(message: Message) -> bool:
     """Return whether a message, or anything that it points at, has files to fetch."""
     return bool(message.attachments) or any(each.attachments for each in message.quoted)

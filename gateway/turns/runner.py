@@ -23,7 +23,7 @@ from ...core.conversation import after_crash
 from ...core.endings import Ending
 from ...core.language import language_of
 from ...core.messages import well_formed
-from ...core.quotes import has_quoted
+from ...core.quotes import has_thread_head
 from ..access.owners import OWNERS_ONLY
 from ..access.senders import access_revoked
 from ..base.errors import StoreUnavailable, TurnAbandoned, exits_as_errors
@@ -235,7 +235,7 @@ class TurnRunner:
         if not outcome.successor:
             await conversation.close()  # So that the history is complete, and pi's place is free.
         began = state.reached_agent or state.progress.started_tool or state.progress.answered
-        if state.request and has_quoted(state.request, "thread") and not outcome.ending:
+        if state.request and has_thread_head(state.request) and not outcome.ending:
             conversation.note_thread_head(state.request.address)
         if state.request and state.policy.retryable and outcome.ending != Ending("deleted"):
             conversation.note_turn(

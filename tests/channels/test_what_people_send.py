@@ -187,9 +187,11 @@ def test_head_of_a_thread_is_given_once_to_each_session_and_does_not_spoil_a_yes
     gateway.start({"owners": ["paper:ana"], "agent": {"approvals": {"tools": ["bash"]}}})
     sender = replace(ANA, address=replace(ANA.address, thread="t"))
     head = {"quoted": (Quoted(kind="thread", id="t", text="alert", attachments=(file("log"),)),)}
+    chat.say("look", sender, quoted=(Quoted(kind="thread", id="t"),))
+    assert prompt(gateway) == "look"
     gateway.model.expect(Call("bash", {"command": "true"}), "Mended.")
     chat.say("mend it", sender, **head)
-    eventually(lambda: chat.shown["ana"])
+    eventually(lambda: chat.shown["ana"][1:])
     eventually(lambda: not gateway.status()["outbox"]["waiting"])
     chat.say("yes", sender, **head)
     assert "> alert\n> (attached: uploads/" in prompt(gateway) and "Mended." in chat.shown["ana"]
