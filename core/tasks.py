@@ -26,7 +26,10 @@ class TaskType(Generic[Arguments]):
     """Tells the model what this kind of task is for."""
     arguments: type[Arguments]
     describe: Callable[[Arguments, Language], str]
-    """Returns what is about to happen, for the person to confirm. May raise TaskFailed."""
+    """Returns what is about to happen, for the person to confirm. May raise TaskFailed.
+
+    It runs in a thread.
+    """
     run: Callable[[Turn, Arguments], Awaitable[str | ToAgent]]
     """Carries the task out and returns what happened. May raise TaskFailed."""
     named_by: tuple[str, ...] = ()

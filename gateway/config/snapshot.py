@@ -67,8 +67,11 @@ class ConfigSnapshot:
 
     @property
     def zone(self) -> tzinfo | None:
-        """The zone in which the agent is told the time. None: the machine's."""
-        return None
+        """The zone in which the agent is told the time. None: the machine's.
+
+        A plugin that reads the agent's times registers its own zone as a service.
+        """
+        return next(iter(self.services(tzinfo)), None)
 
     @property
     def has_page(self) -> bool:

@@ -1,6 +1,7 @@
 """Scheduled jobs. The prompt segment belongs to core."""
 
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from ...core import (
     AgentTool,
@@ -32,6 +33,7 @@ class Cron:
         from .scheduler import Scheduler
 
         zone = settings.timezone or get_localzone_name() or "UTC"
+        self._zone = ZoneInfo(zone)
         self._reminders = Reminders(context)
         self._scheduler = Scheduler(context, settings, zone, self._reminders)
         self._routes = CronApi(self._scheduler).routes()
@@ -45,7 +47,10 @@ class Cron:
         )
         self._tool = AgentTool(
             name="cron",
-            description="Schedule reminders and jobs for this chat, and manage them.",
+            description=(
+                "Schedule reminders and jobs for this chat, and manage them. Times are read in "
+                f"{zone}, which is also the zone of the time above each message."
+            ),
             arguments=CronCall,
             run=chat.call,
         )
@@ -78,8 +83,8 @@ class Cron:
         return [self._tool]
 
     @hookimpl
-    async def register_services(self) -> list[TaskType[Any]]:
-        return [self._task]
+    async def register_services(self) -> list[object]:
+        return [self._task, self._zone]
 
     @hookimpl
     async def register_routes(self) -> list[Route]:

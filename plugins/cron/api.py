@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import wraps
 from typing import Any
 
+import anyio
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -12,9 +13,9 @@ from starlette.responses import JSONResponse, Response
 from ...core import Route
 from .chat import describe_error
 from .entries import JobEntry, JobError
-from .schedule import guess_kind, parse_schedule
 from .scheduler import Scheduler
 from .settings import Job
+from .times import guess_kind, parse_schedule
 
 
 class CronApi:
@@ -51,7 +52,8 @@ class CronApi:
 
     async def add(self, request: Request) -> dict[str, Any]:
         """Add a job."""
-        return {"job": _job_json(await self._jobs.add(self._job(await _body(request))))}
+        job = Job.model_validate(await self._expanded(await _body(request)))
+        return {"job": _job_json(await self._jobs.add(job))}
 
     async def remove(self, request: Request) -> dict[str, Any]:
         """Remove a job."""
@@ -66,7 +68,7 @@ class CronApi:
                 return {"job": _job_json(await self._jobs.pause(id, action == "pause"))}
             case "update":
                 old = (await self._jobs.entry(id)).job.model_dump(by_alias=True)
-                job = self._job(old | body | {"id": id})
+                job = Job.model_validate(old | await self._expanded(body) | {"id": id})
                 return {"job": _job_json(await self._jobs.update(job))}
         raise ValueError("action must be pause, resume or update")
 
@@ -79,11 +81,8 @@ class CronApi:
         entry = await self._jobs.entry(request.path_params["id"])
         return {"runs": await self._jobs.runs(entry.job.id)}
 
-    def _job(self, body: dict[str, Any]) -> Job:
-        """Build a job from a request body, expanding its short forms.
-
-        Raise ValueError if invalid.
-        """
+    async def _expanded(self, body: dict[str, Any]) -> dict[str, Any]:
+        """Return a request's body with its short forms written out, and its time read."""
         if "task" in body:
             body["payload"] = {"text": body.pop("task")}
         given = body.get("schedule")
@@ -94,10 +93,10 @@ class CronApi:
             and given.keys() <= {"kind", "expr", "timezone"}
         ):
             zone = given.get("timezone") or self._jobs.zone
-            body["schedule"] = parse_schedule(
-                given.get("kind") or guess_kind(expr), expr, zone, self._jobs.now()
+            body["schedule"] = await anyio.to_thread.run_sync(
+                parse_schedule, given.get("kind") or guess_kind(expr), expr, zone, self._jobs.now()
             )
-        return Job.model_validate(body)
+        return body
 
 
 def _json_handler(

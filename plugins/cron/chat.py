@@ -1,34 +1,33 @@
 """Scheduling from a chat: the /cron command, the agent's tool and task mode's reminder."""
 
 import hashlib
-import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
+import anyio
 from pydantic import BaseModel, Field, ValidationError
 
 from ...core import Language, Message, TaskFailed, Turn, escaped, fenced
 from . import phrases
-from .entries import JobEntry, JobError
+from .entries import JobEntry, JobError, format_time
 from .reminders import REMIND
-from .schedule import Kind, parse_schedule
+from .schedule import Kind, Schedule
 from .scheduler import Scheduler
 from .settings import FORMS, CronSettings, Job
+from .times import parse_schedule, split_schedule, time_words_in
 
-_ADD = re.compile(
-    r"(?:(at|in|every)\s+(\S+)|(?:cron\s+)?(@\w+|(?:\S+\s+){4}\S+))\s+(.+)",
-    re.DOTALL | re.IGNORECASE,
-)
+_REPEATED = 300
+_WHEN = '"20m", "18:30", "tomorrow 9am", "明天早上九点" or an ISO time'
 
 
-# The arguments of the agent's cron tool, and of a parsed /cron command. This is a comment because a
-# docstring would become part of the schema that the model is given.
+# The arguments of the agent's cron tool. This is a comment because a docstring would become part of
+# the schema that the model is given.
 class CronCall(BaseModel):
     action: Literal["add", "list", "remove", "pause", "resume", "run", "runs"]
     id: str = Field("", description="Of an existing job.")
     kind: Kind = "at"
-    expr: str = Field(
-        "", description='at: "09:00", "20m" or an ISO time. every: "2h". cron: five fields.'
-    )
+    expr: str = Field("", description=f'at: {_WHEN}. every: "2h". cron: five fields.')
     timezone: str = Field("", description="An IANA zone, if the person named one.")
     text: str = Field("", description="What you are to do when it is due, or the reminder's words.")
 
@@ -36,7 +35,7 @@ class CronCall(BaseModel):
 class Reminder(BaseModel):
     """The arguments of task mode's reminder task."""
 
-    when: str = Field(description='"09:00", "20m" or an ISO time.')
+    when: str = Field(description=f"All the person's words for the time, or else {_WHEN}.")
     text: str = Field(min_length=1)
 
 
@@ -65,13 +64,12 @@ class CronChat:
     async def command(self, turn: Turn, argument: str) -> str:
         """Run ``/cron`` and return its answer. An incomplete command gets the usage text."""
         action, rest = [*argument.split(maxsplit=1), "", ""][:2]
-        fields = {"action": action.lower() or "list", "id": rest.strip()}
-        if added := fields["action"] == "add" and _ADD.fullmatch(rest):
-            kind = (added[1] or "cron").lower().replace("in", "at")
-            fields |= {"id": "", "kind": kind, "expr": added[2] or added[3], "text": added[4]}
         try:
-            call = CronCall.model_validate(fields)
-            answer = await self.call(turn, call) if _is_complete(call) else ""
+            call = CronCall.model_validate({"action": action.lower() or "list", "id": rest.strip()})
+            if call.action == "add":
+                answer = await self._add_typed(turn, rest) if rest else ""
+            else:
+                answer = await self.call(turn, call) if call.id or call.action == "list" else ""
         except ValidationError:
             answer = ""
         except TaskFailed as failure:
@@ -81,58 +79,73 @@ class CronChat:
         return f"{answer}\n\n{phrases.USAGE(turn.language)}".strip()
 
     async def remind(self, turn: Turn, reminder: Reminder) -> str:
-        text = REMIND + reminder.text
-        return await self.call(turn, CronCall(action="add", expr=reminder.when, text=text))
+        """Set task mode's reminder. Raise TaskFailed if it is refused."""
+        when, typed = reminder.when, turn.message.text.casefold()
+        # Words that were typed need no confirmation, but the model may have copied only some.
+        if when.casefold() in typed:
+            around = typed.replace(reminder.text.casefold(), "|", 1)
+            whole = await anyio.to_thread.run_sync(time_words_in, around)
+            when = whole if when.casefold() in whole else when
+        return await self.call(turn, CronCall(action="add", expr=when, text=REMIND + reminder.text))
 
     def describe(self, reminder: Reminder, language: Language) -> str:
-        """Describe a reminder for the person to confirm.
-
-        Raise TaskFailed if its time is invalid.
-        """
-        try:
-            schedule = parse_schedule("at", reminder.when, self._jobs.zone, self._jobs.now())
-        except ValueError as error:
-            raise TaskFailed(phrases.INVALID(language, cause=describe_error(error))) from None
-        return f"{phrases.WILL_REMIND(language, when=schedule.expr)}\n{fenced(reminder.text)}"
+        """Describe a reminder for the person to confirm. Raise TaskFailed if its time is bad."""
+        zone, now = self._jobs.zone, self._jobs.now()
+        with _explained(language):
+            schedule = parse_schedule("at", reminder.when, zone, now)
+            if (due := schedule.after(now, since=now)) is None:
+                raise JobError(400, phrases.NEVER_DUE)
+        when = format_time(due, schedule.timezone)
+        return f"{phrases.WILL_REMIND(language, when=when)}\n{fenced(reminder.text)}"
 
     async def call(self, turn: Turn, call: CronCall) -> str:
         """Carry out an action and return the answer. Raise TaskFailed if it is refused."""
-        message, language = turn.message, turn.language
+        self._check_sender(turn)
+        with _explained(turn.language):
+            if call.action != "add":
+                return await self._manage(turn, call)
+            zone = call.timezone or self._jobs.zone
+            schedule = await anyio.to_thread.run_sync(
+                parse_schedule, call.kind, call.expr, zone, self._jobs.now()
+            )
+            return await self._add(turn, str(call), schedule, call.text)
+
+    async def _add_typed(self, turn: Turn, typed: str) -> str:
+        """Add the job of ``/cron add TIME TEXT``. Return no answer if the text is missing."""
+        self._check_sender(turn)
+        with _explained(turn.language):
+            schedule, text = await anyio.to_thread.run_sync(
+                split_schedule, typed, self._jobs.zone, self._jobs.now()
+            )
+            return await self._add(turn, typed, schedule, text) if text else ""
+
+    def _check_sender(self, turn: Turn) -> None:
+        message = turn.message
         # A job that could schedule jobs could multiply with nobody there to see it.
         if (
             message.background
             or message.delegated_by
             or not (message.owner or self._settings.allow_anyone)
         ):
-            raise TaskFailed(phrases.OWNERS_ONLY(language))
-        try:
-            if call.action == "add":
-                return await self._add(turn, call)
-            return await self._manage(turn, call)
-        except JobError as error:
-            raise TaskFailed(error.why(language, **error.fields)) from None
-        except ValueError as error:
-            raise TaskFailed(phrases.INVALID(language, cause=describe_error(error))) from None
+            raise TaskFailed(phrases.OWNERS_ONLY(turn.language))
 
-    async def _add(self, turn: Turn, call: CronCall) -> str:
+    async def _add(self, turn: Turn, request: str, schedule: Schedule, text: str) -> str:
         jobs, message = self._jobs, turn.message
         # The id follows from the message, so that a turn which runs again sets no second job.
         # An id that the sender chose could also inherit the history of someone's earlier job.
-        id = hashlib.sha256(f"{message.id} {call}".encode()).hexdigest()[:6]
+        id = hashlib.sha256(f"{message.id} {request}".encode()).hexdigest()[:6]
         job = {
             "id": id,
-            "schedule": parse_schedule(
-                call.kind, call.expr, call.timezone or jobs.zone, jobs.now()
-            ),
-            "payload": {"text": call.text},
+            "schedule": schedule,
+            "payload": {"text": text},
             "delivery": {"to": str(message.address)},
             "agentId": message.agent,
             "role": turn.role or None,
-            "deleteAfterRun": call.kind == "at",
+            "deleteAfterRun": schedule.kind == "at",
         }
         known = [each for each in await jobs.entries() if each.job.id == id]
         entry = known[0] if known else await jobs.add(Job.model_validate(job), _guest_id(message))
-        return phrases.ADDED(turn.language, id=entry.job.id, when=entry.format_time(entry.due))
+        return _confirmation(entry, turn.language)
 
     async def _manage(self, turn: Turn, call: CronCall) -> str:
         jobs, message, language = self._jobs, turn.message, turn.language
@@ -157,16 +170,32 @@ class CronChat:
                 await jobs.remove(call.id)
             case "run":
                 await self._scheduler.run_now(call.id)
+                return phrases.STARTED(language, id=call.id)
             case _:
                 await jobs.pause(call.id, call.action == "pause")
         return phrases.DONE(language)
 
 
-def _is_complete(call: CronCall) -> bool:
-    """Return whether a call has the argument that its action needs."""
-    if call.action == "add":
-        return bool(call.text)
-    return call.action == "list" or bool(call.id)
+@contextmanager
+def _explained(language: Language) -> Iterator[None]:
+    """Turn the refusal of a job into TaskFailed, in the person's language."""
+    try:
+        yield
+    except JobError as error:
+        raise TaskFailed(error.why(language, **error.fields)) from None
+    except ValueError as error:
+        raise TaskFailed(phrases.INVALID(language, cause=describe_error(error))) from None
+
+
+def _confirmation(entry: JobEntry, language: Language) -> str:
+    job, text = entry.job, entry.job.payload.text.removeprefix(REMIND)
+    return (phrases.ADDED if job.schedule.kind == "at" else phrases.ADDED_REPEATING)(
+        language,
+        id=job.id,
+        schedule=f"{job.schedule.kind} {job.schedule.expr}",
+        when=entry.format_time(entry.due),
+        text=escaped(text[:_REPEATED]) + "…" * (len(text) > _REPEATED),
+    )
 
 
 def _guest_id(message: Message) -> str:

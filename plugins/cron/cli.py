@@ -28,7 +28,7 @@ def list_jobs(client: Client) -> None:
     jobs = _call(client, "GET")["jobs"]
     for job in jobs:
         schedule, when = job["schedule"], "paused" if job["paused"] else job["nextRun"]
-        text = " ".join(job["payload"]["text"].split())[:60]
+        text = _beginning(job["payload"]["text"])
         click.echo(
             printable(f"{job['id']}  {schedule['kind']} {schedule['expr']}  next: {when}  {text}")
         )
@@ -38,7 +38,7 @@ def list_jobs(client: Client) -> None:
 
 @cron.command()
 @click.argument("id")
-@click.option("--schedule", required=True, help='"0 9 * * 1-5", "2h", "09:00" or an ISO time.')
+@click.option("--schedule", required=True, help='"0 9 * * 1-5", "2h", "in 2h" or "Friday 3pm".')
 @click.option("--text", required=True, help="What the agent is to do.")
 @click.option("--kind", type=click.Choice(["cron", "every", "at"]), help="Unset: by its look.")
 @click.option("--timezone", help="An IANA zone.")
@@ -57,7 +57,14 @@ def add(client: Client, /, id: str, text: str, **given: str | None) -> None:
         "sessionKey": given["session"],
         "agentId": given["agent"],
     }
-    click.echo(f"Added {id}. Next: {_call(client, 'POST', '', body)['job']['nextRun']}.")
+    job = _call(client, "POST", "", body)["job"]
+    kind, expr = job["schedule"]["kind"], job["schedule"]["expr"]
+    often = "once" if kind == "at" else f"{kind} {expr}"
+    click.echo(printable(f"Added {id} ({often}). Next: {job['nextRun']}. {_beginning(text)}"))
+
+
+def _beginning(text: str) -> str:
+    return " ".join(text.split())[:60]
 
 
 @cron.command()
@@ -68,11 +75,13 @@ def runs(client: Client, id: str) -> None:
     for run in _call(client, "GET", f"/{quote(id, safe='')}/runs")["runs"]:
         when = datetime.fromtimestamp(run["due"]).astimezone()
         click.echo(
-            printable(f"{when:%Y-%m-%d %H:%M}  {run['status']}  {run.get('error') or ''}").rstrip()
+            printable(
+                f"{when:%Y-%m-%d %H:%M %Z}  {run['status']}  {run.get('error') or ''}"
+            ).rstrip()
         )
 
 
-def _action(name: str, help: str, method: str, suffix: str = "") -> None:
+def _action(name: str, help: str, method: str, suffix: str = "", done: str = "Done.") -> None:
     """Register a subcommand that takes a job's id and makes one request."""
 
     @cron.command(name, help=help)
@@ -81,10 +90,10 @@ def _action(name: str, help: str, method: str, suffix: str = "") -> None:
     def act(client: Client, id: str) -> None:
         body = {"action": name} if method == "PATCH" else None
         _call(client, method, f"/{quote(id, safe='')}{suffix}", body)
-        click.echo("Done.")
+        click.echo(done)
 
 
 _action("remove", "Remove a job.", "DELETE")
 _action("pause", "Hold a job.", "PATCH")
 _action("resume", "Let a held job run again.", "PATCH")
-_action("run", "Run a job now.", "POST", "/run")
+_action("run", "Run a job now.", "POST", "/run", "Started. `cron runs` shows how it went.")

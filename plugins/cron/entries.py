@@ -20,6 +20,12 @@ class JobError(Exception):
         self.fields = fields
 
 
+def format_time(instant: float, zone: str | None) -> str:
+    """Format an instant with its zone's name, since an abbreviation such as CST fits several."""
+    local = datetime.fromtimestamp(instant, ZoneInfo(zone := zone or "UTC"))
+    return f"{local:%a %Y-%m-%d %H:%M %Z}" + ("" if zone == local.tzname() else f" ({zone})")
+
+
 class JobEntry(BaseModel):
     """A job together with its scheduling state. The field names are stored as JSON."""
 
@@ -79,8 +85,7 @@ class JobEntry(BaseModel):
 
     def format_time(self, instant: float | None) -> str:
         """Format an instant in the job's time zone, or return "-" if there is none."""
-        zone = ZoneInfo(self.job.schedule.timezone or "UTC")
-        return f"{datetime.fromtimestamp(instant, zone):%a %Y-%m-%d %H:%M %Z}" if instant else "-"
+        return format_time(instant, self.job.schedule.timezone) if instant else "-"
 
     def to_json(self) -> Any:
         return self.model_dump(mode="json", by_alias=True)

@@ -16,14 +16,24 @@ KEPT = Phrase(
 )
 UNFINISHED = Phrase("⚠️ `{id}` did not finish: {cause}", "⚠️ `{id}` 未能完成：{cause}")
 USAGE = Phrase(
-    "- `/cron add at 09:00 TEXT`, `at 2027-03-01T09:00` or `in 20m`\n- `/cron add every 2h TEXT`\n"
+    "- `/cron add at 18:30 TEXT`, `tomorrow 9am`, `2027-03-01 09:00` or `in 20m`\n"
+    "- `/cron add every 2h TEXT` or `every Monday at 9am`\n"
     "- `/cron add 0 9 * * 1-5 TEXT`\n- `/cron list`\n"
     "- `/cron remove ID`, `pause`, `resume`, `run` or `runs`",
-    "- `/cron add at 09:00 内容`、`at 2027-03-01T09:00` 或 `in 20m`\n- `/cron add every 2h 内容`\n"
+    "- `/cron add 18:30 内容`、`明天早上九点`、`2027-03-01 09:00` 或 `20分钟后`\n"
+    "- `/cron add 每2小时 内容` 或 `每周一早上九点`\n"
     "- `/cron add 0 9 * * 1-5 内容`\n- `/cron list`\n"
     "- `/cron remove 编号`、`pause`、`resume`、`run` 或 `runs`",
 )
-ADDED = Phrase("⏰ `{id}` is set. Next: {when}.", "⏰ 已设置 `{id}`，下次执行：{when}。")
+ADDED = Phrase("⏰ `{id}` is set for {when}: {text}", "⏰ 已设置 `{id}`，将在 {when} 执行：{text}")
+ADDED_REPEATING = Phrase(
+    "⏰ `{id}` is set to repeat (`{schedule}`), first on {when}: {text}",
+    "⏰ 已设置 `{id}` 重复执行（`{schedule}`），首次在 {when}：{text}",
+)
+STARTED = Phrase(
+    "`{id}` is starting. `/cron runs {id}` shows how it went.",
+    "`{id}` 即将开始执行。发送 `/cron runs {id}` 可以查看结果。",
+)
 DONE = Phrase("Done.", "已完成。")
 NO_JOBS = Phrase("There are no jobs.", "没有定时任务。")
 NO_RUNS = Phrase("It has not run yet.", "还没有执行过。")

@@ -4,8 +4,7 @@ Instants are Unix times; only cron expressions and dates use a time zone.
 """
 
 import math
-import re
-from datetime import datetime, time, timedelta
+from datetime import datetime
 from functools import lru_cache
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
@@ -17,7 +16,6 @@ from ...core import AnyCase, Settings, Zone, seconds_in
 Kind = Literal["cron", "every", "at"]
 
 _RUNS_SAMPLED = 100
-_TIME_OF_DAY = re.compile(r"(\d{1,2}):(\d\d)")
 _SHORTHANDS = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -91,22 +89,6 @@ def _instant(text: str, zone: ZoneInfo) -> float:
         raise ValueError("expected a time such as 2027-03-01T09:00") from None
 
 
-def parse_schedule(kind: str, expr: str, zone: str, now: float) -> Schedule:
-    """Build a schedule from a request. Raise ValueError if it is invalid.
-
-    For ``at``, a time of day ("09:00") or a delay ("20m") is resolved to an absolute time.
-    """
-    known = Schedule(kind="every", expr="1d", timezone=zone).timezone or "UTC"
-    local, expr = datetime.fromtimestamp(now, ZoneInfo(known)), expr.strip()
-    if kind == "at" and (match := _TIME_OF_DAY.fullmatch(expr)):
-        today = datetime.combine(local.date(), time(int(match[1]), int(match[2])), local.tzinfo)
-        expr = (today if today.timestamp() > now else today + timedelta(days=1)).isoformat()
-    elif kind == "at" and expr[-1:].lower() in ("s", "m", "h", "d"):
-        expr = datetime.fromtimestamp(round(now + seconds_in(expr)), local.tzinfo).isoformat()
-    return Schedule.model_validate({"kind": kind, "expr": expr, "timezone": known})
-
-
-def guess_kind(expr: str) -> Kind:
-    if len(expr.split()) >= 5 or expr.startswith("@"):
-        return "cron"
-    return "at" if ":" in expr or "-" in expr else "every"
+def known_zone(name: str) -> str:
+    """Return a zone's name as it is properly spelt. Raise ValueError if there is no such zone."""
+    return Schedule(kind="every", expr="1d", timezone=name).timezone or "UTC"

@@ -51,6 +51,7 @@ async def classify(
     text: str,
     model: str | None,
     session_key: str,
+    now: datetime,
 ) -> Task | Unclassified:
     """Ask a model which task a text asks for. The call is charged to ``session_key``."""
 
@@ -66,9 +67,7 @@ async def classify(
         for name, each in types.items()
     )
     prompt = Prompt(
-        system=_SYSTEM.format(
-            types=listed, now=f"{datetime.now().astimezone():%a %Y-%m-%dT%H:%M%z}"
-        ),
+        system=_SYSTEM.format(types=listed, now=f"{now:%a %Y-%m-%dT%H:%M%z}"),
         text=text,
         model=model,
         seconds=_SECONDS,

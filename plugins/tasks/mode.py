@@ -2,8 +2,10 @@
 
 import time
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, tzinfo
 from typing import Any, Literal
 
+import anyio
 from pydantic import TypeAdapter
 
 from ...core import (
@@ -134,7 +136,7 @@ class TaskMode:
     async def _interpret(self, turn: Turn, state: TaskState, text: str) -> _Step:
         types, session_key = self._types(), turn.message.session_key
         task = await classify(
-            self._context.completions, types, text, self._settings.model, session_key
+            self._context.completions, types, text, self._settings.model, session_key, self._now()
         )
         if isinstance(task, Unclassified):
             return _after_failure(turn, state, task)
@@ -143,9 +145,10 @@ class TaskMode:
         if is_in_own_words(kind, arguments, text):
             return await self._run(turn, state, task)
         try:
-            question = phrases.CONFIRM(turn.language, what=kind.describe(arguments, turn.language))
+            what = await anyio.to_thread.run_sync(kind.describe, arguments, turn.language)
         except TaskFailed as failure:
             return _Step(state, _with_status(turn, f"❌ {failure}", phrases.FAILED))
+        question = phrases.CONFIRM(turn.language, what=what)
         return _Step(replace(state, unconfirmed=task), question, (YES, NO))
 
     async def _run(self, turn: Turn, state: TaskState, task: Task) -> _Step:
@@ -166,6 +169,11 @@ class TaskMode:
         if isinstance(done, ToAgent):
             return _Step(state, replace(done, afterword=afterword))
         return _Step(state, _with_status(turn, done, phrases.COMPLETED))
+
+    def _now(self) -> datetime:
+        """Return the time in the zone in which a reminder's time will be read."""
+        zone = next(iter(self._context.services(tzinfo)), None)
+        return datetime.fromtimestamp(self._context.clock.now(), UTC).astimezone(zone)
 
     def _types(self) -> dict[str, TaskType[Any]]:
         return {each.name: each for each in self._context.services(TaskType)}

@@ -11,7 +11,9 @@ from pi_gateway.core import Address, Background, Message
 from pi_gateway.core.agents import colleagues_for, with_agent
 from pi_gateway.core.config.agents import Agents
 from pi_gateway.core.config.schema import GatewayConfig
-from pi_gateway.plugins.cron.schedule import Schedule, parse_schedule
+from pi_gateway.plugins.cron.entries import JobError
+from pi_gateway.plugins.cron.schedule import Schedule
+from pi_gateway.plugins.cron.times import parse_schedule
 from pi_gateway.plugins.heartbeat.settings import ActiveHours
 from pi_gateway.plugins.heartbeat.token import TokenPreviewFilter, without_token
 
@@ -47,11 +49,15 @@ def test_a_stored_schedule_is_not_worked_out_again_each_time_it_is_read():
         ("every", "1d", "2027-03-13T14:00Z", ["14 14:00"]),
         ("at", "09:00", "2027-03-13T20:00Z", ["14 13:00"]),
         ("at", "1h30m", "2027-11-07T05:00Z", ["07 06:30"]),
-        ("at", "2027-03-14T02:30", "2027-03-13T00:00Z", ["14 07:30"]),
     ],
 )
 def test_schedules_hold_across_both_clock_changes(kind, expr, start, expected_in_utc):
     assert times(kind, expr, start, len(expected_in_utc)) == expected_in_utc
+
+
+def test_stored_time_that_the_clocks_skip_is_due_after_the_gap():
+    stored = Schedule(kind="at", expr="2027-03-14T02:30", timezone=NEW_YORK)
+    assert stored.after(0, since=0) == at("2027-03-14T07:30Z")
 
 
 @pytest.mark.parametrize(
@@ -64,7 +70,7 @@ def test_schedules_hold_across_both_clock_changes(kind, expr, start, expected_in
     ],
 )
 def test_unreadable_schedule_says_what_is_expected(kind, expr, zone, complaint):
-    with pytest.raises(ValueError, match=complaint):
+    with pytest.raises((ValueError, JobError), match=complaint):
         parse_schedule(kind, expr, zone, 0)
 
 
