@@ -37,7 +37,7 @@ _HOST = {
 # Our extensions import these, and find them in their own folder.
 _MODULES = {
     f"{name}.mjs": (_JS / f"{name}.mjs").read_text(encoding="utf-8")
-    for name in ("window", "budgets", "summary", "tokens", "spending")
+    for name in ("window", "budgets", "summary", "tokens", "spending", "append")
 }
 _RPC = ("--mode", "rpc", "--no-session", "--no-themes")
 _PROMPT_FLAG = "--append-system-prompt"

@@ -253,3 +253,21 @@ async def test_dialogs_approvals_images_retries_steering_and_compaction(compare,
     for text in ("not approved", "data:image/png", "one.jsonl", "echo: green"):
         assert text in before_compacting
     assert "A summary." in requests[-1].texts("user")[0]
+
+
+async def test_users_appended_prompt_comes_before_ours_and_a_trusted_projects_wins(compare, model):
+    write(compare.settings / "APPEND_SYSTEM.md", "Answer like a pirate.")
+    write(compare.workspace / ".pi/APPEND_SYSTEM.md", "Answer like a poet.")
+
+    async def scenario(agent):
+        compare.add_settings()
+        model.expect(bash("true"), "Aye.")
+        await agent.chat("one", "a")
+        await agent.chat("two", "a")
+        compare.add_settings(defaultProjectTrust="always")
+        await agent.chat("three", "b")
+
+    *untrusted, trusted = (each.system for each in await compare.of(scenario))
+    assert len(untrusted) == 3 and len(set(untrusted)) == 1 and "poet" not in untrusted[0]
+    assert "like a pirate.\n\n## Gateway" in untrusted[0]
+    assert "like a poet.\n\n## Gateway" in trusted and "pirate" not in trusted

@@ -2,6 +2,7 @@
 // port and no token. The gateway writes `const settings = {...}` above this text.
 
 import { statSync } from "node:fs";
+import { keepUsersAppendedPrompt } from "./append.mjs";
 import { watchSpending } from "./spending.mjs";
 import { warnIfUnfitted } from "./window.mjs";
 
@@ -55,6 +56,7 @@ export default function (pi) {
   });
 
   watchSpending(pi, size);
+  keepUsersAppendedPrompt(pi);
 
   for (const tool of settings.tools) {
     pi.registerTool({
