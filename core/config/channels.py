@@ -9,12 +9,13 @@ from .fields import AnyCase, PlatformId, PluginSettings, Settings
 from .schema import AudioSettings, MessageMode
 
 ANYONE = "*"
+MAX_MEDIA_MB = 200
 
 
 def _streaming(value: Any) -> Any:
     """Read a stream mode. The TypeScript gateway's other modes all meant that previews are on."""
     mode = value.lower() if isinstance(value, str) else value
-    return "partial" if mode in ("block", "cardkit", "patch") else mode
+    return "partial" if mode in ("block", "draft", "cardkit", "patch") else mode
 
 
 GroupPolicy = Annotated[Literal["allowlist", "open", "disabled"], AnyCase]
@@ -28,7 +29,7 @@ class ChatSettings(PluginSettings):
 
     message_mode: Annotated[MessageMode, AnyCase] | None = None
     stream_mode: Annotated[Literal["partial", "off"], BeforeValidator(_streaming)] = "partial"
-    media_max_mb: float = Field(20, gt=0, le=200, description="The largest file taken in.")
+    media_max_mb: float = Field(20, gt=0, le=MAX_MEDIA_MB, description="The largest file taken in.")
     audio: AudioSettings | None = Field(None, description="Unset: media.audio.")
 
 

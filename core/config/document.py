@@ -43,6 +43,8 @@ class Document:
         self.source = source
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
+        self.is_legacy = False
+        """Whether the file has a key that only the TypeScript gateway had."""
         self._root = parse(source)
         self._environ = environ
         self._from_variables: set[KeyPath] = set()

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..plugin import Plugin
 from .document import Document
+from .legacy_values import drop_placeholder_ids, lower_file_limits
 from .problems import KeyPath
 
 PLUGIN_IDS = frozenset({"reload", "hot-reload"})
@@ -73,9 +74,12 @@ def adapt(document: Document, plugins: Mapping[str, Plugin[Any]]) -> None:
     # The warnings so far are about keys that only the TypeScript gateway had. A file without any
     # counts as written for this gateway, or people could never be rid of the warnings below.
     if document.warnings:
+        document.is_legacy = True
         _warn_of_changed_meanings(document)
         _drop_formerly_ignored_keys(document, plugins)
         _supply_old_defaults(document)
+    lower_file_limits(document)
+    drop_placeholder_ids(document)
 
 
 def _found(
@@ -112,7 +116,7 @@ def _warn_of_changed_meanings(document: Document) -> None:
         if document.get((*path, "enabled")) is None and path[-1] != "webchat":
             document.warn(path, "is on here because the block exists; set enabled to say so")
     for path in document.find(("channels", "*", "streamMode")):
-        if document.get(path) in ("block", "patch"):
+        if document.get(path) in ("block", "draft", "patch"):
             document.warn(path, 'is taken as "partial"; set that, or "off"')
     concise = ("plugins", "config", "concise-mode")
     if document.get((*concise, "enabled")) and not document.get((*concise, "channels")):
@@ -133,6 +137,9 @@ def _drop_formerly_ignored_keys(document: Document, plugins: Mapping[str, Plugin
     for path in document.find(("plugins", "config", "*")):
         if path not in configured_there:
             document.ignore(path, "no plugin reads it; remove it")
+    for path in document.find(("channels", "*")):
+        if path not in configured_there and document.get((*path, "enabled")) is False:
+            document.ignore(path, "there is no such channel here; remove it")
     for path in document.find(("cron", "jobs", "*", "delivery", "channel")):
         if not document.get((*path[:-1], "to")):
             document.warn(path, "has no effect; the owner is written to unless you set `to`")

@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pydantic.alias_generators import to_camel
+
 from ...core.config import edit, jsonc
 from ...core.config.document import Document
 from ...core.config.jsonc import Source
@@ -116,21 +118,27 @@ def _check_paths(config: Config) -> None:
         for key in ("skills", "extensions"):
             listed["agents", "list", index, key] = getattr(entry, key)
     for role, extra in config.settings.roles.capabilities.items():
-        for key, paths in extra.model_dump(by_alias=True).items():
-            listed["roles", "capabilities", role, key] = paths
+        for name, paths in extra:
+            listed["roles", "capabilities", role, to_camel(name)] = paths
     prompt = agent.system_prompt or ""
     if _LOOKS_LIKE_A_PATH.fullmatch(prompt):
         path = Path(config.document.source.name).parent / os.path.expanduser(prompt)  # noqa: PTH111
         if not os.path.exists(path):  # noqa: PTH110
             raise config.error(("agent", "systemPrompt"), f"{path} does not exist")
-    missing = [
-        config.document.locate((*key, index), f"{path} does not exist")
-        for key, paths in listed.items()
-        for index, path in enumerate(paths)
-        if not os.path.exists(path)  # noqa: PTH110 - unlike Path.exists, never raises
-    ]
-    if missing:
-        raise ConfigError(*missing)
+    errors = []
+    for key, paths in listed.items():
+        # Unlike Path.exists, this never raises.
+        missing = {at: path for at, path in enumerate(paths) if not os.path.exists(path)}  # noqa: PTH110
+        # The TypeScript gateway's example names some of its author's own.
+        may_skip = config.document.is_legacy and key[-1] in ("skills", "extensions")
+        for at, path in missing.items():
+            if may_skip:
+                paths.remove(path)
+                config.document.warn((*key, at), f"has no effect; {path} is missing, so check it")
+            else:
+                errors.append(config.document.locate((*key, at), f"{path} does not exist"))
+    if errors:
+        raise ConfigError(*errors)
 
 
 def _check_extras(config: Config) -> None:

@@ -121,3 +121,31 @@ def test_changed_meanings_are_pointed_out_only_while_old_keys_remain(load):
         "cron",
         "queue.dedup",
     ]
+
+
+def test_values_like_those_of_the_old_example_draw_warnings(load):
+    guilds = {"my-server": {"channels": {"my-channel": {"role": "ops"}}}}
+    keys = telegram(mediaMaxMb=256, streamMode="draft") | {"queue": {"dedup": {}}}
+    keys["channels"] |= {"discord": {"token": "MTIz.a.b", "guilds": guilds}}
+    keys["channels"] |= {"qqbot": {"enabled": False, "appId": "${UNSET}"}}
+    missing = {
+        "agent": {"extensions": ["gone.ts"]},
+        "roles": {"capabilities": {"ops": {"skills": ["a"]}}},
+    }
+    with pytest.raises(ConfigError, match="does not exist"):
+        load(missing)
+    config = load(keys | missing)
+    assert config.enabled["telegram"].media_max_mb == 200
+    assert (
+        config.settings.agent.extensions == config.settings.roles.capabilities["ops"].skills == []
+    )
+    assert {
+        "channels.telegram.mediaMaxMb",
+        "channels.discord.guilds.my-server",
+        "channels.discord.guilds.my-server.channels.my-channel",
+        "channels.qqbot",
+        "agent.extensions[0]",
+    } <= warned(config).keys()
+    guilds["my-server"]["channels"]["my-channel"] = {"enabled": False}
+    with pytest.raises(ConfigError, match="my-channel: this is not an id"):
+        load(keys)
