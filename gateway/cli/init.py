@@ -2,14 +2,16 @@
 
 import re
 import sys
+import time
 from collections.abc import Callable, Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import click
+from pydantic import TypeAdapter
 
-from ...core import ChannelSettings, Plugin
+from ...core import ChannelSettings, Plugin, Zone
 from ...core.config.jsonc import Source
 from ...core.config.problems import ConfigError
 from ..base.errors import GatewayError
@@ -111,7 +113,20 @@ def _answers(interview: _Interview) -> Answers:
     answers.model = model
     _ask_platform(interview, answers, _platforms())
     answers.concise = interview.confirm("Concise mode: brief progress, one summary?", default=True)
+    # This comes last, so that answers which were piped in before it existed stay in step.
+    answers.timezone = interview.ask(
+        f"Your time zone, for reminders (empty: this machine's, now {time.strftime('%H:%M %Z')})",
+        _is_zone_or_empty,
+        "a time zone such as Asia/Shanghai",
+    )
     return answers
+
+
+def _is_zone_or_empty(answer: str) -> bool:
+    try:
+        return not answer or bool(TypeAdapter(Zone).validate_python(answer))
+    except ValueError:
+        return False
 
 
 def _platforms() -> dict[str, Plugin[Any]]:

@@ -27,6 +27,11 @@ _TEXT = Template("""\
   },
   // Who may approve tools and change settings, each as "channel:id".
   "owners": $owners,
+  "cron": {
+    // Lets owners say "remind me at nine". Times are read in this zone, or else the machine's.
+    "enabled": true,
+    $timezone
+  },
   "plugins": {
     "config": {
       // Brief progress messages, then one summary: no previews and no sign-off.
@@ -47,6 +52,7 @@ class Answers:
     credentials: dict[str, str] = field(default_factory=dict, repr=False)
     owner: str = ""
     concise: bool = True
+    timezone: str = ""
 
 
 def credential_keys(settings: type[BaseModel]) -> dict[str, bool]:
@@ -69,6 +75,7 @@ def render(answers: Answers) -> str:
         model=_model(answers),
         channel=_entry(answers.platform, block) if answers.platform else "// None yet.",
         owners=json.dumps([f"{answers.platform}:{id}" for id in owners], ensure_ascii=False),
+        timezone=_timezone(answers),
         concise=json.dumps(answers.concise),
     )
 
@@ -79,6 +86,12 @@ def _model(answers: Answers) -> str:
     if answers.model:
         return _entry("model", answers.model)
     return '// "model": "anthropic/claude-sonnet-4-5",'
+
+
+def _timezone(answers: Answers) -> str:
+    if answers.timezone:
+        return _entry("timezone", answers.timezone)
+    return '// "timezone": "Asia/Shanghai",'
 
 
 def _entry(key: str, value: object) -> str:

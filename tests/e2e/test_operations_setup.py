@@ -43,6 +43,11 @@ def test_init_writes_a_private_config_and_never_overwrites_unasked(gateway):
     assert shown["agent"]["localModel"]["model"] == "qwen3" and shown["owners"] == ["feishu:ou_7"]
     assert shown["channels"]["feishu"]["appId"] == "cli_1"
     assert not shown["plugins"]["config"]["concise-mode"]["enabled"]
+    assert shown["cron"]["enabled"] and not shown["cron"].get("timezone")
+
+    assert "a time zone such as" in gateway.cli("init", "--force", input="\n\n\nMars\n").stderr
+    gateway.cli("init", "--force", input="\n\n\nAsia/Tokyo\n")
+    assert '"timezone": "Asia/Tokyo"' in gateway.config_path.read_text()
 
     gateway.config_path.unlink()
     assert gateway.cli("init").returncode == 0, "no answers at all give the defaults"
