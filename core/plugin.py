@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequen
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 from pydantic import BaseModel, JsonValue
 
@@ -219,7 +219,8 @@ class Plugin(Generic[S]):
     id: str
     create: Callable[[PluginContext, S], object]
     """Builds the object that carries the hooks. Runs again whenever the settings change."""
-    settings: type[S]
+    settings: type[S] = cast(type[S], PluginSettings)  # noqa: RUF009
+    """The model of its block in the config. Unset: it has only ``enabled``."""
     config_key: str = ""
     """Where the settings sit in the file, if not at ``plugins.config.<id>``."""
     needs_config: bool = False

@@ -4,10 +4,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from time import monotonic
 
-from ...core import ChatCommand, ConversationError, Phrase, ToAgent, Turn, Usage
+from ...core import ChatCommand, ConversationError, Message, Phrase, ToAgent, Turn, Usage
 from ...core.changes import Change
 from ...core.config.schema import GatewayConfig
 from ...core.conversation import Retry
+from ...core.routing import split_command
 from ..access.owners import OWNERS_ONLY
 from ..conversations.changes import TurnContext, list_models
 from ..conversations.service import ConversationService
@@ -39,15 +40,18 @@ class BuiltInCommands:
     def offered(self, settings: GatewayConfig) -> list[ChatCommand]:
         """Return the commands that a config has, in the order that /help lists them."""
         commands = [
-            self._command("help", phrases.HELP_HELP, self._help, immediate=True),
+            self._command("help", phrases.HELP_HELP, _without_words(self._help), immediate=True),
             self._command("new", phrases.HELP_NEW, self._new),
             self._command("stop", phrases.HELP_STOP, self._stop, immediate=True),
             self._command("retry", phrases.HELP_RETRY, self._retry),
-            self._command("status", phrases.HELP_STATUS, self._status, immediate=True),
+            self._command(
+                "status", phrases.HELP_STATUS, _without_words(self._status), immediate=True
+            ),
             self._command("model", phrases.HELP_MODEL, self._model),
             self._command("think", phrases.HELP_THINK, self._think),
             self._command("compact", phrases.HELP_COMPACT, self._compact),
-            self._command("usage", phrases.HELP_USAGE, self._usage, immediate=True),
+            self._command("usage", phrases.HELP_USAGE, _without_words(self._usage), immediate=True),
+            self._command("start", phrases.HELP_START, _without_words(self._start), immediate=True),
         ]
         if settings.roles.names:
             commands.append(self._command("role", phrases.HELP_ROLE, self._role))
@@ -67,23 +71,35 @@ class BuiltInCommands:
         try:
             return await self._conversations.change(turn.message.session_key, change)
         except ConversationError as declined:
-            return str(declined)  # It lists the choices, which in a chat is a proper answer.
+            # It lists the choices, which in a chat is a proper answer.
+            return _noting_unused(str(declined), change.value, turn)
 
-    async def _help(self, turn: TurnContext, argument: str) -> str:
+    async def _start(self, turn: TurnContext) -> str:
+        return phrases.GREETING(turn.language)
+
+    async def _help(self, turn: TurnContext) -> str:
         return "\n".join(
             f"- /{name}: {each.help(turn.language) if isinstance(each.help, Phrase) else each.help}"
             for name, each in turn.config.commands.items()
             if turn.message.owner or not each.owner_only
         )
 
-    async def _new(self, turn: TurnContext, argument: str) -> str:
-        return await self._change(turn, Change("reset"))
+    async def _new(self, turn: TurnContext, argument: str) -> str | ToAgent:
+        message = turn.message
+        if not (argument or _has_files(message)):
+            return await self._change(turn, Change("reset"))
+        # A turn that runs again after a crash may have stored its new session already.
+        if turn.conversation.state.reset_at != message.received_at:
+            await self._conversations.change(message.session_key, Change("reset"))
+        return ToAgent(argument)
 
     async def _stop(self, turn: TurnContext, argument: str) -> str:
-        return await self._change(turn, Change.stop(argument))
+        change = Change.stop(argument)
+        unused = argument if change.kind == "stop" else ""
+        return _noting_unused(await self._change(turn, change), unused, turn)
 
     async def _model(self, turn: TurnContext, argument: str) -> str:
-        if not argument:
+        if argument.lower() in ("", "list", "列表"):
             return await list_models(turn)
         if not turn.message.owner:
             return OWNERS_ONLY(turn.language)
@@ -98,10 +114,15 @@ class BuiltInCommands:
         return await self._change(turn, Change("compact", argument))
 
     async def _retry(self, turn: TurnContext, argument: str) -> str | Retry:
+        if argument or _has_files(turn.message):  # They may be meant to change what is done.
+            return phrases.RETRY_ALONE(turn.language)
         unfinished = turn.conversation.state.unfinished
         original = unfinished and await self._store.message(unfinished.message_id)
         if not unfinished or not original:
             return phrases.NOTHING_TO_RETRY(turn.language)
+        name, words = split_command(original.text) or ("", "")
+        if name == "new":
+            original = replace(original, text=words)
         if not (unfinished.started_tool or unfinished.overtaken):
             await turn.conversation.rewind_unfinished_turn(unfinished)
             return Retry(original.text, request=original, continues=False)
@@ -110,14 +131,15 @@ class BuiltInCommands:
             request = replace(request, images=(), attachments=())
         return Retry(request.text, request=request, continues=True)
 
-    async def _status(self, turn: TurnContext, argument: str) -> str:
+    async def _status(self, turn: TurnContext) -> str:
         entries = await self._inbox.entries(turn.message.session_key)
         waiting = [each for each in entries if each.position or not each.running]
         position = entries[0].position if entries else None
-        state = phrases.WORKING if len(waiting) < len(entries) else phrases.IDLE
+        others = await self._other_agents_at_work(turn)
+        state = phrases.WORKING if others or len(waiting) < len(entries) else phrases.IDLE
         model = turn.conversation.state.model or self._conversations.usual_model(turn.agent)
         hours, minutes = divmod(int(monotonic() - self._started) // 60, 60)
-        return phrases.STATUS(
+        status = phrases.STATUS(
             turn.language,
             state=(phrases.IN_LINE if position else state)(turn.language, position=position),
             waiting=len(waiting),
@@ -126,8 +148,19 @@ class BuiltInCommands:
             hours=hours,
             minutes=minutes,
         )
+        return "\n".join([status, *(phrases.AT_WORK(turn.language, agent=id) for id in others)])
 
-    async def _usage(self, turn: TurnContext, argument: str) -> str:
+    async def _other_agents_at_work(self, turn: TurnContext) -> list[str]:
+        """Return the agents that are answering in this chat, each in a conversation of its own."""
+        if not turn.config.settings.agents.entries:
+            return []
+        here = (
+            each for each in await self._inbox.running() if each.address == turn.message.address
+        )
+        agents = {each.agent for each in here if not (each.background or each.delegated_by)}
+        return sorted(agents - {turn.message.agent})
+
+    async def _usage(self, turn: TurnContext) -> str:
         language, message = turn.language, turn.message
         lines = [phrases.USAGE(language, used=await self._store.usage(message.session_key))]
         if message.owner:
@@ -144,8 +177,26 @@ class BuiltInCommands:
         if wanted not in choices:
             entry = settings.agents.by_id.get(message.agent)
             role = turn.conversation.state.role or message.role or (entry and entry.role)
-            return phrases.ROLES(turn.language, role=role or "default", roles=", ".join(choices))
+            roles = phrases.ROLES(turn.language, role=role or "default", roles=", ".join(choices))
+            return _noting_unused(roles, "" if wanted in ("list", "set") else wanted, turn)
         if not message.owner:
             return OWNERS_ONLY(turn.language)
         turn.conversation.set_role(None if wanted == "default" else wanted)
         return phrases.ROLE_SET(turn.language, role=wanted)
+
+
+def _without_words(method: Callable[[TurnContext], Awaitable[str]]) -> _Run:
+    """Wrap a command that takes no argument, so that it says so if it is given one."""
+
+    async def run(turn: TurnContext, argument: str) -> str:
+        return _noting_unused(await method(turn), argument, turn)
+
+    return run
+
+
+def _noting_unused(answer: str, words: str, turn: TurnContext) -> str:
+    return f"{answer}\n\n{phrases.UNUSED_WORDS(turn.language)}" if words else answer
+
+
+def _has_files(message: Message) -> bool:
+    return bool(message.attachments or message.images)

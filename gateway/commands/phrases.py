@@ -3,7 +3,10 @@
 from ...core import Phrase
 
 HELP_HELP = Phrase("list the commands", "列出所有命令")
-HELP_NEW = Phrase("start afresh, without the history", "开始新对话，不带之前的记录")
+HELP_NEW = Phrase(
+    "start afresh, without the history; words after it are the first message",
+    "开始新对话，不带之前的记录；后面的文字会作为第一条消息",
+)
 HELP_STOP = Phrase(
     "stop the current turn; `/stop all` also drops what is waiting",
     "停止当前任务；`/stop all` 还会取消排队的消息",
@@ -14,7 +17,23 @@ HELP_MODEL = Phrase("show or choose this chat's model", "查看或选择这个�
 HELP_THINK = Phrase("show or set how hard the model thinks", "查看或设置模型的思考强度")
 HELP_COMPACT = Phrase("summarise the history to make room", "压缩历史记录以腾出空间")
 HELP_USAGE = Phrase("tokens and cost of this conversation", "这个对话的 token 用量和费用")
+HELP_START = Phrase("say hello", "打个招呼")
 
+GREETING = Phrase(
+    "👋 Hello! Write to me as you would to a person, and send files if they help. "
+    "/new starts afresh, /stop stops me, and /help lists the other commands.",
+    "👋 你好！像和人聊天一样给我发消息就行，也可以发文件。"
+    "/new 开始新对话，/stop 让我停下，/help 列出其他命令。",
+)
+UNUSED_WORDS = Phrase(
+    "The words after the command were not used. If they are for the agent, send them on their own.",
+    "命令后面的文字没有被使用。如果是要告诉助手的，请单独发送。",
+)
+RETRY_ALONE = Phrase(
+    "Nothing was retried, because `/retry` takes no words or files. Send it alone, or send a new "
+    "message without it.",
+    "没有重试，因为 `/retry` 后面不能带文字或文件。请单独发送它，或者直接发一条新消息。",
+)
 NOTHING_TO_RETRY = Phrase("There is nothing to retry.", "没有需要重试的任务。")
 WORKING = Phrase("working", "处理中")
 IDLE = Phrase("idle", "空闲")
@@ -24,6 +43,10 @@ STATUS = Phrase(
     "- Up for {hours} h {minutes} min",
     "- 这个对话：{state}，{waiting} 条排队\n- 模型：`{model}`\n- 提示词层：{layers}\n"
     "- 已运行 {hours} 小时 {minutes} 分钟",
+)
+AT_WORK = Phrase(
+    "- The agent `{agent}` is working here; `/{agent} /stop` stops it",
+    "- 助手 `{agent}` 正在这里工作；发送 `/{agent} /stop` 可以停止",
 )
 USAGE = Phrase(
     "This conversation: {used.input:,} tokens in, {used.cached:,} from cache, "

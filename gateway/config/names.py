@@ -1,6 +1,6 @@
 """Who gets a name that several want: a command's, a tool's or a channel's."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any, TypeVar
 
 from ...core import Address, AgentTool, Channel, ChatCommand
@@ -15,13 +15,22 @@ _GATEWAY = "the gateway"
 _RESERVED_COMMANDS = frozenset(
     {"help", "new", "stop", "retry", "status", "model", "think", "compact", "usage"}
 )
+# These have always won over `/NAME TEXT` for an agent of the same name. Newer ones give way.
+_BEFORE_AGENTS = _RESERVED_COMMANDS | {"role"}
 
 
 class Names:
     """The commands, tools and channels in force, by name, and a sentence on every clash."""
 
-    def __init__(self, built_in: Sequence[ChatCommand], plugins: Sequence[LoadedPlugin]) -> None:
-        self.clashes: list[str] = []
+    def __init__(
+        self,
+        built_in: Sequence[ChatCommand],
+        plugins: Sequence[LoadedPlugin],
+        agents: Container[str],
+    ) -> None:
+        taken = [c.name for c in built_in if c.name in agents and c.name not in _BEFORE_AGENTS]
+        self.clashes = [_clash(f"command /{name}", _GATEWAY, f"the agent {name}") for name in taken]
+        built_in = [each for each in built_in if each.name not in taken]
         by_owner = [(f"the plugin {each.implementer.id}", each) for each in plugins]
         commands = [
             *((_GATEWAY, c.name, c) for c in built_in if c.name in _RESERVED_COMMANDS),
@@ -49,9 +58,11 @@ class Names:
         owners, winners = dict.fromkeys(reserved, _GATEWAY), {}
         for owner, name, item in offers:
             if name in owners:
-                self.clashes.append(
-                    f"The {kind}{name} of {owner} is not used, because {owners[name]} has one."
-                )
+                self.clashes.append(_clash(kind + name, owner, owners[name]))
             else:
                 owners[name], winners[name] = owner, item
         return winners
+
+
+def _clash(what: str, loser: str, winner: str) -> str:
+    return f"The {what} of {loser} is not used, because {winner} has one."

@@ -146,7 +146,7 @@ def build_snapshot(
     token = access_token(settings.gateway.auth, home)
     secrets = {secret for secret in (*secrets_in(config), token) if secret}
     launcher = Launcher(config, home, pi, secrets)
-    names = Names(built_in, plugins)
+    names = Names(built_in, plugins, settings.agents.by_id)
     channel_names = list(dict.fromkeys([API, *(each.name for each in names.channels.values())]))
     try:
         agents = resolve_agents(launcher, channel_names, names.tools.values(), demo_model)

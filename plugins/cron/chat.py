@@ -62,7 +62,7 @@ class CronChat:
         self._settings = settings
 
     async def command(self, turn: Turn, argument: str) -> str:
-        """Run ``/cron`` and return its answer. An incomplete command gets the usage text."""
+        """Run ``/cron`` and return its answer. Too few or too many words get the usage text."""
         action, rest = [*argument.split(maxsplit=1), "", ""][:2]
         try:
             call = CronCall.model_validate({"action": action.lower() or "list", "id": rest.strip()})
@@ -74,7 +74,7 @@ class CronChat:
             answer = ""
         except TaskFailed as failure:
             answer = f"❌ {failure}"
-        if answer and action:
+        if answer and action and not (rest and action.lower() == "list"):
             return answer
         return f"{answer}\n\n{phrases.USAGE(turn.language)}".strip()
 

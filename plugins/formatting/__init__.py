@@ -36,6 +36,13 @@ _MODE = Phrase(
     "所有者可用 `/mode user`、`/mode developer` 或 `/mode default` 更改。",
 )
 _MODE_SET = Phrase("Progress is now shown in `{mode}` mode.", "进度现在以 `{mode}` 模式显示。")
+_NO_SUCH_MODE = Phrase("That is not a mode, so nothing changed.", "没有这个模式，未作更改。")
+_HIDDEN = Phrase(
+    "The mode is `{mode}`, but this chat shows no progress while concise mode, or a plugin like "
+    "it, is on. The setting is `plugins.config.concise-mode.enabled`.",
+    "当前模式是 `{mode}`，但简洁模式（或类似的插件）开启时，这个对话不显示进度。"
+    "对应的设置是 `plugins.config.concise-mode.enabled`。",
+)
 _CHOICES: dict[str, ResponseMode | None] = {
     **dict.fromkeys(("user", "用户"), "user"),
     **dict.fromkeys(("developer", "dev", "开发者"), "developer"),
@@ -109,7 +116,11 @@ class Formatting:
         if choice in _CHOICES and turn.message.owner:
             await self._context.storage.put(key, _CHOICES[choice])
             answer = _MODE_SET
-        return answer(turn.language, mode=await self._mode(turn))
+        said = [answer if turn.streams else _HIDDEN]
+        if choice and choice not in _CHOICES:
+            said.insert(0, _NO_SUCH_MODE)
+        mode = await self._mode(turn)
+        return " ".join(each(turn.language, mode=mode) for each in said)
 
 
 plugin = Plugin(

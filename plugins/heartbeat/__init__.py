@@ -25,6 +25,10 @@ from .token import TokenPreviewFilter, without_token
 
 log = logging.getLogger(__name__)
 
+_USAGE = Phrase(
+    "Nothing was done. Send `/heartbeat`, `/heartbeat now` or `/heartbeat resume`, with no more.",
+    "未执行任何操作。请只发送 `/heartbeat`、`/heartbeat now` 或 `/heartbeat resume`。",
+)
 _HELP = Phrase(
     "show the heartbeat; `now` and `resume` start it", "查看心跳；`now` 立即执行，`resume` 恢复"
 )
@@ -98,6 +102,8 @@ class Heartbeat:
 
     async def _command(self, turn: Turn, argument: str) -> str:
         lines, word = [], argument.strip().lower()
+        if word not in ("", "status", "now", "resume"):
+            return _USAGE(turn.language)
         unpaused = _NEXT_RUN if await self._context.within_budget() else _NO_BUDGET
         for scheduler in self._schedulers:
             if word in ("now", "resume"):

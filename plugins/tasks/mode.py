@@ -85,7 +85,10 @@ class TaskMode:
             await self._save(turn.message, None)
             return phrases.LEFT(turn.language)
         state = TaskState(in_terminal=word == _TERMINAL or bool(saved and saved.state.in_terminal))
-        return await self._finish(turn, state, _choose(turn, state, word))
+        step = _choose(turn, state, word)
+        if step.state.mode == "menu" and word not in ("", _TERMINAL):
+            step = _menu(turn, state, f"{phrases.NOT_A_MODE(turn.language)}\n\n")
+        return await self._finish(turn, state, step)
 
     async def handle_message(self, turn: Turn) -> str | ToAgent | None:
         """Advance task mode by one message, or pass it to the agent if the mode has expired."""

@@ -82,3 +82,7 @@ TEXT_ONLY = Phrase(
     "❌ Tasks carry only text, so nothing was sent.", "❌ 任务只能携带文字，未发送任何内容。"
 )
 EXIT_WORDS = ("exit", "quit", "退出")
+NOT_A_MODE = Phrase(
+    "Those words were not run as a task. Choose a mode first, and then send them again.",
+    "这些文字没有作为任务执行。请先选择模式，然后再发送一次。",
+)

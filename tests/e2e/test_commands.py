@@ -1,9 +1,10 @@
 import json
+import signal
 
 import pytest
-from support import asked, bash, on_both_tiers
+from support import asked, bash, install_plugin, on_both_tiers, write
 
-from pi_gateway.gateway.testing import Say, eventually
+from pi_gateway.gateway.testing import Fail, Say, eventually
 
 
 @pytest.mark.fast
@@ -115,3 +116,87 @@ def test_interrupting_message_replaces_the_running_turn(gateway, model, release)
     asked(model)
     assert gateway.chat("two")["reply"] == "echo: two"
     assert gateway.result(first)["outcome"] == "interrupted"
+
+
+@pytest.mark.fast
+def test_words_after_new_begin_the_new_session_and_can_be_retried(gateway, model):
+    gateway.start().chat("old")
+    model.expect(Fail(401, "no"))
+    assert gateway.chat("/new plan my week")["outcome"] == "failed"
+    assert "Nothing was retried" in gateway.chat("/retry but shorter")["reply"]
+    assert gateway.chat("/retry")["reply"] == "echo: plan my week"
+    gateway.chat("more")
+    assert model.requests[-1].said == ["plan my week", "more"]
+
+
+def test_words_after_new_are_asked_once_in_the_new_session_after_a_crash(gateway, model, release):
+    gateway.start().chat("old")
+    model.expect(Say(until=release))
+    id = gateway.submit("/new plan my week")
+    asked(model, 2)
+    gateway.stop(signal.SIGKILL)
+    assert gateway.start().result(id)["reply"] == "echo: plan my week"
+    assert model.requests[-1].said == ["plan my week"]
+
+
+@pytest.mark.fast
+def test_words_that_a_command_has_no_use_for_are_not_dropped_silently(gateway, model):
+    gateway.start({"heartbeat": {}})
+    for name in ("help", "stop", "status", "usage", "start", "think", "model"):
+        assert "were not used" in gateway.chat(f"/{name} then call mum")["reply"], name
+    for name, word in {"mode": "not a mode", "heartbeat": "Nothing", "task": "not run"}.items():
+        assert word in gateway.chat(f"/{name} then call mum")["reply"]
+    assert "not used" not in gateway.chat("/stop all")["reply"]
+    assert gateway.chat("/model list")["reply"] == gateway.chat("/model")["reply"]
+    assert not model.requests
+
+
+@pytest.mark.fast
+def test_start_greets_unless_a_plugin_or_an_agent_has_that_name(gateway):
+    assert gateway.start().chat("/start")["reply"].startswith("👋")
+    gateway.configure({"agents": {"list": [{"id": "main"}, {"id": "start"}]}})
+    assert gateway.chat("/start the car")["reply"].endswith("echo: the car")
+    assert "because the agent start has one" in gateway.status()["clashes"][0]
+    own = """
+    @hookimpl
+    def register_commands(self):
+        return [ChatCommand(name="start", help="", run=lambda turn, argument: "Mine.")]
+    """
+    gateway.configure({"agents": {"list": []}})
+    install_plugin(gateway, "own", own)
+    assert gateway.chat("/start")["reply"] == "Mine."
+
+
+@pytest.mark.fast
+def test_status_names_another_agent_that_is_working_in_this_chat(gateway, model, release):
+    model.expect(Say(until=release))
+    id = gateway.start({"agents": {"list": [{"id": "main"}, {"id": "api"}]}}).submit("/api test")
+    asked(model)
+    status = gateway.chat("/status")["reply"]
+    assert "This chat: working" in status and "`/api /stop`" in status
+    assert "idle" in gateway.chat("/status", "elsewhere")["reply"]
+    gateway.chat("/api /stop")
+    assert gateway.result(id)["outcome"] == "stopped"
+
+
+@pytest.mark.fast
+def test_mode_says_when_concise_mode_hides_progress(gateway):
+    assert "now shown" in gateway.start().chat("/mode developer")["reply"]
+    gateway.configure({"plugins": {"config": {"concise-mode": {"enabled": True}}}})
+    assert "no progress while concise mode" in gateway.chat("/mode developer")["reply"]
+
+
+@pytest.mark.fast
+def test_plugin_needs_no_settings(gateway):
+    source = """
+from pi_gateway.core import ChatCommand, Plugin, hookimpl
+
+class Ping:
+    @hookimpl
+    def register_commands(self):
+        return [ChatCommand(name="ping", help="", run=lambda turn, argument: "pong")]
+
+plugin = Plugin(id="ping", create=lambda context, settings: Ping())
+"""
+    folder = write(gateway.folder / "plugins/ping.py", source).parent
+    assert gateway.start({"plugins": {"dirs": [str(folder)]}}).chat("/ping")["reply"] == "pong"
