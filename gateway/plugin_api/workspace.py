@@ -44,6 +44,7 @@ class PluginWorkspace:
         own = await files.unpack(turn.message.attachments)
         others = await files.unpack(handed_over(turn.message))
         if running := self.runner.running(turn.message.id):
+            running.state.note_files_taken()
             for found in (own, others):
                 await tell_of_files(found, running.state, running.replies)
         forwards = (signed(each) for each in turn.message.quoted if each.kind == "forward")

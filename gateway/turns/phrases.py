@@ -102,3 +102,9 @@ _OTHER_TOOL = Phrase("Using {name}", "正在使用 {name}")
 
 def tool_label(name: str) -> Phrase:
     return _TOOL_LABELS.get(name, _OTHER_TOOL)
+
+
+UNUSED_FILES = Phrase(
+    "This command did not use the file that came with it. Send it again without the command.",
+    "这个命令没有使用随它发来的文件。请不带命令再发送一次。",
+)

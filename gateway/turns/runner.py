@@ -199,8 +199,14 @@ class TurnRunner:
             command, argument = found
             if command.owner_only and not message.owner:
                 return state.answer(OWNERS_ONLY(state.language))
-            call = self._call if command.name in state.config.built_in else self._call_plugin
-            return await call(turn, command.run, state.view, argument)
+            is_own = command.name in state.config.built_in
+            call = self._call if is_own else self._call_plugin
+            outcome = await call(turn, command.run, state.view, argument)
+            # A plugin's command can read inline pictures without our knowing.
+            has_files = message.attachments or (is_own and message.images)
+            if has_files and not (state.files_taken or isinstance(outcome, ToAgent)):
+                return replace(outcome, afterword=lambda _: phrases.UNUSED_FILES(state.language))
+            return outcome
         if state.policy.claimable and (handler := await state.config.hooks.claim(message)):
             # A handler's effects cannot be taken back, and the message may yet be refused.
             await retry_while_unavailable(self._store.check_hold, message)

@@ -49,6 +49,7 @@ class TurnState:
         self._revisions: tuple[Revision, ...] = ()
         self._corrections: tuple[Revision, ...] = ()
         self._is_model_failing = False
+        self._files_taken = False
 
     @property
     def view(self) -> Turn:
@@ -91,6 +92,14 @@ class TurnState:
     def is_model_failing(self) -> bool:
         """Whether the last model call has failed, and the turn is going to try again."""
         return self._is_model_failing
+
+    @property
+    def files_taken(self) -> bool:
+        """Whether a plugin has fetched the message's files."""
+        return self._files_taken
+
+    def note_files_taken(self) -> None:
+        self._files_taken = True
 
     def note_model_failing(self, is_failing: bool) -> None:
         self._is_model_failing = is_failing

@@ -334,3 +334,32 @@ def test_refused_file_leaves_a_notice_in_the_language_of_the_chat(gateway, chat,
     chat.say("把文件发给我")
     settle(gateway)
     assert chat.shown["ana"] == ["⚠️ 平台拒收了我要发送的一个文件。"]
+
+
+def test_file_sent_with_a_command_is_used_or_said_to_be_unused(gateway, chat):
+    reader = """
+    @hookimpl
+    def register_commands(self):
+        async def read(turn, argument):
+            _, files = await self.context.workspace().receive(turn)
+            return files[0].name
+
+        return [ChatCommand(name="read", help="", run=read)]
+    """
+    install_plugin(gateway, "reader", reader)
+    gateway.start({"heartbeat": {}, "owners": ["paper:ana"]})
+    for command in ("/status", "/heartbeat", "/read", "/new"):
+        chat.say(command, attachments=(file("q3.txt"),))
+        settle(gateway)
+    assert "q3.txt" in prompt(gateway) and "/new" not in prompt(gateway)
+    said = [each["text"] for each in gateway.transcript("agent:main:paper:dm:ana")]
+    assert [at for at, text in enumerate(said) if "did not use the file" in text] == [2, 5]
+
+
+def test_words_after_new_can_be_edited_while_they_wait_for_a_place(gateway, chat):
+    gateway.start({"agent": {"pool": {"max": 1}}})
+    with busy(gateway, chat, replace(BO, address=Address("paper", "bo"), group=False)):
+        id = chat.say("/new plan my weak")
+        eventually(lambda: gateway.status()["pool"]["waiting"])
+        chat.change(id, "/new plan my week")
+    assert "plan my week" in gateway.model.requests[-1].texts("user")[-1]
