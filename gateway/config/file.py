@@ -115,8 +115,8 @@ def _check_paths(config: Config) -> None:
         ("plugins", "dirs"): dirs,
     }
     for index, entry in enumerate(config.settings.agents.entries):
-        for key in ("skills", "extensions"):
-            listed["agents", "list", index, key] = getattr(entry, key)
+        for name in ("skills", "extensions"):
+            listed["agents", "list", index, name] = getattr(entry, name)
     for role, extra in config.settings.roles.capabilities.items():
         for name, paths in extra:
             listed["roles", "capabilities", role, to_camel(name)] = paths

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from pathlib import Path
 from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
 
 from ...core import AgentTool, Channel, ChatCommand, Clock, Route
 from ...core.config.loading import Config
@@ -71,7 +72,7 @@ class ConfigSnapshot:
 
         A plugin that reads the agent's times registers its own zone as a service.
         """
-        return next(iter(self.services(tzinfo)), None)
+        return next(iter(self.services(ZoneInfo)), None)
 
     @property
     def has_page(self) -> bool:

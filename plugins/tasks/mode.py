@@ -2,8 +2,9 @@
 
 import time
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 import anyio
 from pydantic import TypeAdapter
@@ -175,7 +176,7 @@ class TaskMode:
 
     def _now(self) -> datetime:
         """Return the time in the zone in which a reminder's time will be read."""
-        zone = next(iter(self._context.services(tzinfo)), None)
+        zone = next(iter(self._context.services(ZoneInfo)), None)
         return datetime.fromtimestamp(self._context.clock.now(), UTC).astimezone(zone)
 
     def _types(self) -> dict[str, TaskType[Any]]:

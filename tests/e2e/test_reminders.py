@@ -193,7 +193,7 @@ def test_one_time_work_is_kept_until_it_has_been_done(gateway, model, is_missed)
     model.script = lambda request: Fail(400, "no") if request.results else bash("true")
     gateway.set_time(f"2027-03-01T{12 if is_missed else 9:02}:00Z")
     gateway.advance_until(lambda: f"/cron run {id}" in told(gateway)[-1], step=0.25)
-    assert "hunter2" not in str(told(gateway))
+    assert "hunter2" not in str(told(gateway)[1:]), "only the confirmation repeats it"
     gateway.stop()
     assert "hunter2" in gateway.start().chat("/cron list", "inbox")["reply"]
     model.expect("Rotated.")

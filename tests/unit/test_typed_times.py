@@ -56,6 +56,8 @@ TIMES = {
     "tonight at 8": "12-30 20:00",
     "tonight at 1am": "12-31 01:00",
     "tonight at midnight": "12-31 00:00",
+    "this evening at 4": "12-30 16:00",
+    "9am on the 5th of January": "01-05 09:00",
     "this afternoon at 3": "12-30 15:00",
     "day after tomorrow 8am": "01-01 08:00",
     "Friday 3pm": "01-01 15:00",
@@ -202,6 +204,9 @@ def test_reminder_that_only_looks_like_a_time_stays_whole(time, text):
     [
         ("in 1h", "30 push-ups"),
         ("in 1h", "5 minute break"),
+        ("in 1h", "5 min stretch"),
+        ("in 1d", "1y call"),
+        ("at 18:00", "Mon-Fri call"),
         ("at 11", "30 call"),
         ("at 11", "thirty call"),
         ("at 15:00", "Friday report"),

@@ -9,19 +9,20 @@ from .numerals import CHINESE, ENGLISH
 from .parts import DAY, FLAGS, Part, parts_at
 
 _AFTER_ANY = re.compile(
-    r"[-+~–:./]?\d|[差多过前后半]|[之以][前后内]"
+    r"[-+~–:./]?\d[\d:]{0,5}|\s*+\d++\s*+(?:y|yrs?|mos?|months|years)\b|[差多过前后半]|[之以][前后内]"
     rf"|(?!一[起定]){CHINESE}(?![个位份件次片粒颗号楼路十]|分钟)"
     r"|\s*+(?:and\s++(?:a\s++)?(?:half|quarter|bit)|ago|before|except|or\s++so)\b",
     FLAGS,
 )
 _AFTER_CLOCK = re.compile(
-    r"[\s,(]*+(?:[ap]\.? ?m\b|[+-]\d"
+    r"[\s,(]*+(?:[ap]\.? ?m\b|[+-]\d[\d:]{0,5}"
     r"|(?-i:(?:[A-Z]|A[CEKW]|NZ|[CEW]E)[SD]T|[CEW]ET|[ECMP]T|HKT|SGT|MSK|UTC|GMT)\b"
     r"|(?:[ecmp][sd]t|cet|bst|ist|jst)\b|[a-z]+/[a-z_]+\)|每|[下本这]个?[周月]"
     r"|(?:[美英中法德韩]国|美[东西]|日本|东京|纽约|伦敦|香港|台[北湾]|当地|太平洋)时间"
     r"|(?:every|each|weekly|monthly|yearly|yesterday|tmrw?|tomm?orr?ow(?!['’])|weekends?"
     r"|(?:on\s++)?(?:mon|tues|wednes|thurs|fri|satur|sun)days|on\s++weekends?"
     r"|(?:next|this|last)\s++(?:week|weekend|month|year|\w+day)|(?:on\s++)?the\s++\d\d?\w\w"
+    r"|(?:mon|tue|wed|thu|fri|sat|sun)\w{0,6}-(?:mon|tue|wed|thu|fri|sat|sun)\w{0,6}"
     r"|in\s++(?:\w+\s++)?(?:months?|years?))\b)",
     FLAGS,
 )

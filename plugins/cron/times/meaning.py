@@ -20,7 +20,9 @@ _PERIODS = {
         "morning 清晨 早 早上 早晨 上午": range(1, 12),
         "中午": range(11, 15),
         "afternoon 下午": range(12, 20),
-        "evening night tonight 傍晚 晚 晚上 夜里 半夜 深夜": range(17, 29),
+        "evening 傍晚": range(16, 25),
+        "night tonight 晚 晚上": range(17, 28),
+        "夜里 半夜 深夜": range(19, 30),
     }.items()
     for name in names.split()
 }

@@ -18,7 +18,7 @@ Slot = Literal[
 DAY = 86_400
 _UNITS = {
     1: "seconds?|secs?|s|秒钟?",
-    60: "minutes?|mins?|m|分钟?",
+    60: r"minutes?|mins?\.?|m|分钟?",
     900: "刻钟",
     3600: "hours?|hrs?|h|小时|钟头",
     DAY: "days?|d|天",
@@ -58,7 +58,7 @@ _TABLE: list[tuple[Slot, str]] = [
     ("day", r"(?P<date>\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?)"),
     (
         "day",
-        rf"(?P<date>(?:{_MONTH}\s*+{_NTH}|{_NTH}\s*+(?:of\s++)?{_MONTH})(?:,?\s++20\d\d)?)",
+        rf"(?:the\s++)?(?P<date>(?:{_MONTH}\s*+{_NTH}|{_NTH}\s*+(?:of\s++)?{_MONTH})(?:,?\s++20\d\d)?)",
     ),
     (
         "day",
@@ -185,11 +185,17 @@ def _continues_length(part: Part, earlier: Sequence[Part]) -> bool:
     return len(earlier) <= len(_UNITS) and (part.unit < last.unit or part.words[0].isdigit())
 
 
+def _is_short(part: Part) -> bool:
+    """Return whether a part is a length in the short form, such as "1h"."""
+    return bool(re.fullmatch(r"\s*+\d++[a-z]", part.words, FLAGS))
+
+
 def may_be_text(part: Part, earlier: Sequence[Part], following: str) -> bool:
     """Return whether a part could as well begin the reminder: "at 9:00 Friday report"."""
     slots, fields = {each.slot for each in earlier}, part.fields
-    if part.slot == "length":  # As in "in 1h 5 minute break" and "in 1h a second opinion".
+    if part.slot == "length":  # As in "in 1h 5 min break" and "in 1h a second opinion".
         is_odd = fields["unit"] in _SINGULAR_UNITS and fields.get("count") not in ("1", "one")
+        is_odd |= " " in part.words.strip() and bool(earlier) and _is_short(earlier[-1])
         return "length" in slots and is_odd
     if part.slot == "tail" or not earlier or "link" in fields:
         return False
