@@ -23,6 +23,5 @@ plugin = Plugin(
     create=Discord,
     config_key="channels.discord",
     needs_config=True,
-    extra="pi-gateway[discord]",
     ignored_keys=IGNORED_KEYS,
 )

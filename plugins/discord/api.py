@@ -1,7 +1,4 @@
-"""Calling Discord's HTTP API, and sorting its errors into those the gateway knows.
-
-discord.py's own client is not used here: it sleeps through rate limits and retries out of sight.
-"""
+"""Calling Discord's HTTP API, and sorting its errors into those the gateway knows."""
 
 import json
 import re
@@ -17,10 +14,12 @@ from ...core import Misconfigured, RateLimited, Undeliverable
 from .settings import DiscordSettings
 
 Json = dict[str, Any]
+Upload = tuple[str, bytes, str]
+"""A file's name, content and media type."""
 
 WRONG_TOKEN = "Discord rejects the token; reset it on the application's Bot page and set it again"
+USER_AGENT = "DiscordBot (https://pi.dev, 1) pi-gateway"  # Discord prescribes this form.
 
-_USER_AGENT = "DiscordBot (pi-gateway, 1)"
 _EVERY_ROUTE = "*"
 _MESSAGE_ID = re.compile(r"(?<=/messages/)\d+")
 
@@ -45,7 +44,7 @@ class DiscordApi:
         self._authorization = {"Authorization": f"Bot {settings.secret}"}
         self.tls = httpx2.create_ssl_context()
         self._http = httpx2.AsyncClient(
-            proxy=settings.proxy, verify=self.tls, timeout=30, headers={"User-Agent": _USER_AGENT}
+            proxy=settings.proxy, verify=self.tls, timeout=30, headers={"User-Agent": USER_AGENT}
         )
         self._limited_until: dict[str, float] = {}
         self._clock_error = 0.0
@@ -55,7 +54,7 @@ class DiscordApi:
         return time.time() - self._clock_error
 
     async def call(
-        self, method: str, path: str, body: Any = None, file: tuple[str, bytes, str] | None = None
+        self, method: str, path: str, body: Any = None, file: Upload | None = None
     ) -> Any:
         """Make a request and return its JSON body.
 

@@ -16,7 +16,6 @@ from ...core import (
     Link,
     Outgoing,
     OutgoingFile,
-    RateLimited,
     Storage,
     Undeliverable,
     utf16_length,
@@ -24,16 +23,24 @@ from ...core import (
 from .api import DiscordApi, Json, Rejected
 from .backlog import Backlog
 from .connection import HEARTBEAT, DiscordConnection
-from .events import UNREADABLE, files_of
-from .interactions import Interactions, menu
+from .directory import Directory
+from .events import UNREADABLE, is_from_a_person
+from .interactions import Interactions
 from .markup import NO_PINGS, DiscordMarkdown, literal
+from .menu import Menu
+from .posting import Poster
+from .reader import file_in
 from .settings import DiscordSettings
 
 log = logging.getLogger(__name__)
 
 _NO_EMBEDS = 1 << 2  # Discord visits the links that it previews.
+_NO_NOTIFICATION = 1 << 12
 _UNKNOWN_MESSAGE = 10008
-_MAY_NOT_REPLY = 160002
+# For lack of a permission, and for a kind of message that takes no replies.
+_CANNOT_REPLY = (160002, 50035)
+_BOOSTED_TIER = 2
+_BOOSTED_FILE_BYTES = 24 * 2**20  # Such servers take more, but a request ends at 25 MiB.
 _BUTTONS_IN_A_ROW = 5
 
 
@@ -52,8 +59,10 @@ class DiscordChannel(Channel):
         self._edit_seconds = settings.streaming.edit_throttle_ms / 1000
         self._api = DiscordApi(settings)
         self._connection = DiscordConnection(settings, self._api)
-        self._backlog = Backlog(settings, self._api, storage)
-        self._menu: list[Json] = []
+        self._directory = Directory(self._api, settings.bot_id)
+        self._backlog = Backlog(settings, self._api, self._directory, storage)
+        self._menu = Menu(self._api)
+        self._poster = Poster(self._api, settings.bot_id)
 
     async def run(self, link: Link) -> None:
         async with anyio.create_task_group() as tasks:
@@ -70,7 +79,7 @@ class DiscordChannel(Channel):
 
             async def serve() -> None:
                 await ready.wait()
-                tasks.start_soon(self._publish_menu, link)
+                tasks.start_soon(self._menu.publish, link.commands)
                 await self._backlog.process(link)
 
             tasks.start_soon(serve)
@@ -78,24 +87,24 @@ class DiscordChannel(Channel):
             tasks.cancel_scope.cancel()
 
     def _route(self, event: str, data: Json, interactions: Interactions) -> None:
+        self._directory.forget_outdated(event, data)
         if event == "READY":  # A new session. A resumed one is told what it missed.
             self._backlog.note_gap()
         elif event == "MESSAGE_CREATE":
             self._backlog.add(data)
+        elif event == "MESSAGE_UPDATE":
+            # Pins and link previews come as updates too, but leave no time of editing.
+            if data.get("edited_timestamp") and is_from_a_person(data):
+                self._backlog.add_edit(data)
+        elif event in ("MESSAGE_DELETE", "MESSAGE_DELETE_BULK"):
+            self._backlog.add_deletion(data)
+        elif event in ("GUILD_CREATE", "GUILD_UPDATE"):
+            if data.get("premium_tier", 0) >= _BOOSTED_TIER and self.settings.uses_servers:
+                self.max_file_bytes = _BOOSTED_FILE_BYTES
         elif event == "INTERACTION_CREATE":
             interactions.handle(data)
         elif event == HEARTBEAT:
             self._backlog.note_heartbeat()
-
-    async def _publish_menu(self, link: Link) -> None:
-        if (wanted := menu(link.commands)) == self._menu:
-            return
-        try:
-            application = await self._api.call("GET", "/applications/@me")
-            await self._api.call("PUT", f"/applications/{application['id']}/commands", wanted)
-            self._menu = wanted
-        except (Undeliverable, RateLimited, ConnectionError) as error:
-            log.warning("discord: the slash commands were not updated: %s", error)
 
     async def check(self) -> bool:
         await self._api.call("GET", "/users/@me/guilds")
@@ -108,16 +117,17 @@ class DiscordChannel(Channel):
         return self._edit_seconds
 
     async def send(self, message: Outgoing) -> str:
-        path, body = f"{_path(message.to)}/messages", await _body(message) | _nonce(message.key)
+        path, body = f"{_path(message.to)}/messages", await _body(message)
         if message.reply_to:
             quoted = {"message_id": message.reply_to, "fail_if_not_exists": False}
             try:
-                sent = await self._api.call("POST", path, body | {"message_reference": quoted})
-                return str(sent["id"])
+                return await self._poster.post(
+                    path, message.key, body | {"message_reference": quoted}
+                )
             except Rejected as refusal:
-                if refusal.code != _MAY_NOT_REPLY:
+                if refusal.code not in _CANNOT_REPLY:
                     raise
-        return str((await self._api.call("POST", path, body))["id"])
+        return await self._poster.post(path, message.key, body)
 
     async def edit(self, id: str, message: Outgoing) -> None:
         await self._api.call("PATCH", f"{_path(message.to)}/messages/{id}", await _body(message))
@@ -129,18 +139,18 @@ class DiscordChannel(Channel):
             if refusal.code != _UNKNOWN_MESSAGE:
                 raise
 
-    async def send_file(self, file: OutgoingFile) -> None:
+    async def send_file(self, file: OutgoingFile) -> str:
         body = {"attachments": [{"id": 0, "filename": file.name}], "allowed_mentions": NO_PINGS}
         upload = (file.name, file.data, file.mime_type)
-        await self._api.call("POST", f"{_path(file.to)}/messages", body | _nonce(file.key), upload)
+        return await self._poster.post(f"{_path(file.to)}/messages", file.key, body, upload)
 
     async def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         # A file's address expires, and reading its message again gives a fresh one.
         channel, message, id = attachment.ref.split("/")
         found = await self._api.call("GET", f"/channels/{channel}/messages/{message}")
-        if not (url := next((file["url"] for file in files_of(found) if file["id"] == id), None)):
+        if not (file := file_in(found, id)):
             raise Undeliverable("the file has been removed")
-        async with aclosing(self._api.download(url)) as chunks:
+        async with aclosing(self._api.download(file.url)) as chunks:
             async for chunk in chunks:
                 yield chunk
 
@@ -162,11 +172,6 @@ def _path(to: Address) -> str:
     return f"/channels/{id}"
 
 
-def _nonce(key: str) -> Json:
-    """Return the fields that make Discord ignore a repeated send with the same key."""
-    return {"nonce": key[:25], "enforce_nonce": True}
-
-
 def _rendered(text: str, markdown: bool) -> str:
     return DiscordMarkdown().render(text) if markdown else literal(text)
 
@@ -176,7 +181,7 @@ async def _body(message: Outgoing) -> Json:
         "content": await anyio.to_thread.run_sync(_rendered, message.text, message.markdown),
         "components": _rows(message.buttons),
         "allowed_mentions": NO_PINGS,
-        "flags": _NO_EMBEDS,
+        "flags": _NO_EMBEDS | (_NO_NOTIFICATION if message.quiet else 0),
     }
 
 

@@ -1,25 +1,26 @@
-"""Discord's event socket. discord.py does the framing, compression and heartbeats.
-
-Its ``Client.connect`` is not used: that reconnects with no pause and no regard for the daily limit
-on new sessions. This is the only module that touches the library, and it reaches under ``Client``.
-"""
+"""Discord's event socket: opening it, heartbeats, and starting or resuming a session."""
 
 import json
 import logging
+import random
 import ssl
-from collections.abc import Callable
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
 from urllib.request import getproxies
 
-import aiohttp
 import anyio
-import discord
-from discord.gateway import DiscordWebSocket, ReconnectWebSocket
-from yarl import URL
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import (
+    ConnectionClosed,
+    InvalidProxy,
+    InvalidProxyStatus,
+    WebSocketException,
+)
 
 from ...core import Misconfigured, RateLimited, proxy_for
-from .api import WRONG_TOKEN, DiscordApi, Json
+from .api import USER_AGENT, WRONG_TOKEN, DiscordApi, Json
 from .settings import DiscordSettings
 
 log = logging.getLogger(__name__)
@@ -27,105 +28,74 @@ log = logging.getLogger(__name__)
 HEARTBEAT = "HEARTBEAT"
 """The event name that we give to a heartbeat acknowledgement once the session is ready."""
 
+_DISPATCH, _HEARTBEAT, _IDENTIFY, _RESUME = 0, 1, 2, 6
+_RECONNECT, _INVALID_SESSION, _HELLO, _HEARTBEAT_ACK = 7, 9, 10, 11
+_GUILDS, _GUILD_MESSAGES, _DIRECT_MESSAGES, _MESSAGE_CONTENT = 1, 1 << 9, 1 << 12, 1 << 15
+
 _RESUME_TRIES = 3
 _SPARE_SESSIONS = 50
+_OPEN_SECONDS = _HELLO_SECONDS = 30
+_CLOSE_SECONDS = 1
+_MAX_FRAME_BYTES = 64 * 2**20  # One frame describes a whole server.
+_KEEP_SESSION = 4000  # The usual close codes, 1000 and 1001, would end it.
 _SESSION_OVER = (4003, 4007, 4009)
-_ADVICE = {
+_FATAL = {
     4004: WRONG_TOKEN,
     4011: "the bot is in too many servers for one connection",
+    4012: "Discord no longer offers this version of its API; upgrade pi-gateway",
+    4013: "Discord no longer offers the events that the bot asks for; upgrade pi-gateway",
     4014: "turn on Message Content Intent, on the application's Bot page at "
     "https://discord.com/developers/applications",
 }
-
-# These are about voice calls, which are never made.
-discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
 
 
 @dataclass
 class _Session:
     id: str
-    url: URL
-    sequence: int | None
+    url: str
+    sequence: int = 0
+    """The number of the last event that was passed on."""
     tries: int = 0
-
-
-class _Client(discord.Client):
-    """A client that only collects frames.
-
-    It never logs in, so it uses none of the library's built-in URLs.
-    """
-
-    def __init__(self, settings: DiscordSettings, tls: ssl.SSLContext) -> None:
-        intents = discord.Intents(guilds=True, messages=True, message_content=settings.uses_servers)
-        super().__init__(intents=intents, enable_debug_events=True)
-        self.frames: list[Json] = []
-        self._tls = tls
-        self._web: aiohttp.ClientSession | None = None
-        self._proxy = settings.proxy
-        self.http.token = settings.secret
-        self.http.ws_connect = self._open  # type: ignore[method-assign]
-        # Its models would cache whole servers, and one event that they cannot read ends the socket.
-        self._connection.parsers.clear()
-
-    def dispatch(self, event: str, /, *args: Any, **kwargs: Any) -> None:
-        if event == "socket_raw_receive":
-            self.frames.append(json.loads(args[0]))
-
-    async def _open(self, url: str, *, compress: int = 0) -> aiohttp.ClientWebSocketResponse:
-        proxy = self._proxy or proxy_for(url, getproxies())
-        if proxy and proxy.startswith("socks"):
-            from .socks import SocksConnector
-
-            self._web = aiohttp.ClientSession(connector=SocksConnector(proxy, self._tls))
-            proxy = None
-        else:
-            self._web = aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=self._tls))
-        try:
-            return await self._web.ws_connect(url, proxy=proxy, max_msg_size=2**26, autoclose=False)
-        except aiohttp.ClientHttpProxyError as error:  # Its text would show the proxy's password.
-            raise ConnectionError(f"the proxy answered {error.status} {error.message}") from None
-
-    async def close_web_session(self) -> None:
-        if self._web:
-            await self._web.close()
+    """How many attempts in a row to resume it have not succeeded."""
 
 
 class DiscordConnection:
-    """The event socket. It keeps its session between calls of ``listen``, in order to resume it."""
+    """The event socket. It keeps its session between calls of ``listen``, in order to resume it.
+
+    It never reconnects by itself: the gateway calls again, with its own pauses.
+    """
 
     def __init__(self, settings: DiscordSettings, api: DiscordApi) -> None:
         self._settings = settings
         self._api = api
         self._session: _Session | None = None
         self._has_waited = False
+        self._is_acknowledged = True
 
     async def listen(self, on_event: Callable[[str, Json], None]) -> None:
         """Pass on each event's name and data, in order, until the socket closes."""
-        client = _Client(self._settings, self._api.tls)
-        try:
-            async with client:
-                await self._follow(await self._connect(client), client.frames, on_event)
-        except ReconnectWebSocket:
-            return
-        except discord.ConnectionClosed as closed:
-            cause = f"Discord closed the connection with code {closed.code}"
-            raise Misconfigured(_ADVICE.get(closed.code, cause)) from None
-        finally:
-            with anyio.move_on_after(1, shield=True):
-                await client.close_web_session()
+        if self._session and self._session.tries < _RESUME_TRIES:
+            self._session.tries += 1
+        else:
+            self._session = None
+        url = self._session.url if self._session else await self._new_session_url()
+        async with (
+            _open_socket(url, self._settings.proxy, self._api.tls) as socket,
+            anyio.create_task_group() as tasks,
+        ):
+            try:
+                tasks.start_soon(self._keep_alive, socket, await _heartbeat_seconds(socket))
+                await socket.send(json.dumps(self._greeting()))
+                await self._follow(socket, on_event)
+            except ConnectionClosed as closed:
+                code = closed.rcvd.code if closed.rcvd else 0
+                if code in _FATAL:
+                    raise Misconfigured(_FATAL[code]) from None
+                if code in _SESSION_OVER:
+                    self._session = None
+            tasks.cancel_scope.cancel()
 
-    async def _connect(self, client: _Client) -> DiscordWebSocket:
-        session = self._session
-        if session is None or session.tries >= _RESUME_TRIES:
-            return await DiscordWebSocket.from_client(
-                client, gateway=await self._new_session_url(), initial=True
-            )
-        session.tries += 1
-        return await DiscordWebSocket.from_client(
-            client, gateway=session.url, session=session.id, sequence=session.sequence, resume=True
-        )
-
-    async def _new_session_url(self) -> URL:
+    async def _new_session_url(self) -> str:
         """Return the URL for a new session. Raise RateLimited if few are left for today.
 
         Discord resets the token of a bot that starts too many sessions in a day. Its own count is
@@ -139,27 +109,111 @@ class DiscordConnection:
             self._has_waited = True
             raise RateLimited(limit["reset_after"] / 1000 / max(left, 1))
         self._has_waited = False
-        return URL(gateway["url"])
+        return str(gateway["url"])
+
+    def _greeting(self) -> Json:
+        """Return the frame that resumes the session, or starts one if there is none."""
+        token = self._settings.secret
+        if session := self._session:
+            position = {"session_id": session.id, "seq": session.sequence}
+            return {"op": _RESUME, "d": {"token": token, **position}}
+        intents = _GUILDS | _GUILD_MESSAGES | _DIRECT_MESSAGES
+        if self._settings.uses_servers:
+            intents |= _MESSAGE_CONTENT
+        client = {"os": sys.platform, "browser": "pi-gateway", "device": "pi-gateway"}
+        return {"op": _IDENTIFY, "d": {"token": token, "intents": intents, "properties": client}}
 
     async def _follow(
-        self, socket: DiscordWebSocket, frames: list[Json], on_event: Callable[[str, Json], None]
+        self, socket: ClientConnection, on_event: Callable[[str, Json], None]
     ) -> None:
-        ready = False
-        try:
-            while True:
-                await socket.poll_event()
-                while frames:
-                    frame = frames.pop(0)
-                    ready = ready or frame.get("t") in ("READY", "RESUMED")
-                    if frame["op"] == socket.DISPATCH:
-                        on_event(frame["t"], frame["d"])
-                    elif frame["op"] == socket.HEARTBEAT_ACK and ready:
-                        on_event(HEARTBEAT, {})
-        finally:
-            if not socket.session_id or socket.socket.close_code in _SESSION_OVER:
-                self._session = None
-            else:
-                tries = self._session.tries if self._session and not ready else 0
-                self._session = _Session(socket.session_id, socket.gateway, socket.sequence, tries)
-            with anyio.move_on_after(1, shield=True):
-                await socket.close()  # Its default code leaves the session open.
+        """Handle frames until Discord asks for a new socket."""
+        while True:
+            frame = _parsed(await socket.recv())
+            op, data = frame.get("op"), frame.get("d")
+            if op == _DISPATCH:
+                self._record(frame)
+                on_event(frame["t"], data or {})
+            elif op == _HEARTBEAT:
+                await self._send_heartbeat(socket)
+            elif op == _HEARTBEAT_ACK:
+                self._is_acknowledged = True
+                # In an outage, Discord acknowledges heartbeats without giving a session.
+                if self._session and not self._session.tries:
+                    on_event(HEARTBEAT, {})
+            elif op in (_RECONNECT, _INVALID_SESSION):
+                if op == _INVALID_SESSION and not data:
+                    self._session = None
+                return
+
+    def _record(self, event: Json) -> None:
+        if event["t"] == "READY":
+            self._session = _Session(event["d"]["session_id"], event["d"]["resume_gateway_url"])
+        if self._session:
+            self._session.sequence = event["s"]
+            if event["t"] == "RESUMED":
+                self._session.tries = 0
+
+    async def _keep_alive(self, socket: ClientConnection, seconds: float) -> None:
+        """Send heartbeats. Raise TimeoutError if one is unanswered when the next is due."""
+        self._is_acknowledged = True
+        await anyio.sleep(seconds * random.random())  # Discord asks for this spread.
+        with suppress(ConnectionClosed):  # The reader finds out why.
+            while self._is_acknowledged:
+                self._is_acknowledged = False
+                await self._send_heartbeat(socket)
+                await anyio.sleep(seconds)
+            raise TimeoutError("Discord does not answer heartbeats")
+
+    async def _send_heartbeat(self, socket: ClientConnection) -> None:
+        sequence = self._session.sequence if self._session else None
+        await socket.send(json.dumps({"op": _HEARTBEAT, "d": sequence}))
+
+
+@asynccontextmanager
+async def _open_socket(
+    url: str, proxy: str | None, tls: ssl.SSLContext
+) -> AsyncIterator[ClientConnection]:
+    proxy = proxy or proxy_for(url, getproxies())
+    to_proxy: Json = {"proxy_ssl": tls} if proxy and proxy.startswith("https:") else {}
+    try:
+        socket = await connect(
+            f"{url}?v=10&encoding=json",
+            ssl=tls if url.startswith("wss:") else None,
+            proxy=proxy,
+            user_agent_header=USER_AGENT,
+            ping_interval=None,
+            open_timeout=_OPEN_SECONDS,
+            close_timeout=_CLOSE_SECONDS,
+            max_size=_MAX_FRAME_BYTES,
+            **to_proxy,
+        )
+    except InvalidProxy as error:  # Its text would show the proxy's password.
+        raise ConnectionError(f"the proxy cannot be used: {error.msg}") from None
+    except InvalidProxyStatus as error:
+        answer = f"{error.response.status_code} {error.response.reason_phrase}"
+        raise ConnectionError(f"the proxy answered {answer}") from None
+    except (OSError, WebSocketException) as error:
+        cause = str(error) or type(error).__name__
+        raise ConnectionError(f"cannot open Discord's socket: {cause}") from None
+    try:
+        yield socket
+    finally:
+        with anyio.move_on_after(_CLOSE_SECONDS, shield=True):
+            await socket.close(_KEEP_SESSION)
+        socket.transport.abort()
+
+
+async def _heartbeat_seconds(socket: ClientConnection) -> float:
+    """Wait for Discord's first frame, and return the pause between heartbeats that it names."""
+    with anyio.move_on_after(_HELLO_SECONDS):
+        if (hello := _parsed(await socket.recv())).get("op") == _HELLO:
+            return float(hello["d"]["heartbeat_interval"]) / 1000
+    raise ConnectionError("Discord's socket opened but sent no greeting")
+
+
+def _parsed(data: str | bytes) -> Json:
+    with suppress(ValueError, RecursionError):
+        if isinstance(frame := json.loads(data), dict):
+            return frame
+    log.warning("discord: skipped a frame that is no JSON object")
+    return {}

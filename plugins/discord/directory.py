@@ -1,31 +1,55 @@
-"""Looking up the channels and roles that are needed to read a Discord message."""
+"""Looking up the channels, roles and other messages that are needed to read a Discord message."""
 
 import logging
+import re
 from collections import Counter
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 
 from ...core import RateLimited, Undeliverable
 from .api import DiscordApi, Json
-from .events import Place
+from .events import Place, is_service_message
 
 log = logging.getLogger(__name__)
 
 _MAX_ATTEMPTS = 5
 _MAX_WAIT_SECONDS = 10
-_MAX_CACHED = 10_000
+_MAX_CACHED = 1000
+_ROLE_OR_CHANNEL = re.compile(r"<(?:@&|#)\d+>")
+
+_T = TypeVar("_T")
 
 
 class Directory:
-    """Fetches from Discord's API with bounded retries, and caches channels and the bot's roles."""
+    """Fetches from Discord's API with bounded retries, and caches what is needed again and again.
+
+    An entry stays until an event concerns it, or newer ones push it out.
+    """
 
     def __init__(self, api: DiscordApi, bot_id: str) -> None:
         self._api = api
         self._bot_id = bot_id
         self._places: dict[str, Place] = {}
-        self._roles: dict[str, set[str]] = {}
+        self._first_messages: dict[str, Json | None] = {}
+        self._roles: dict[str, list[Json]] = {}
+        self._channel_names: dict[str, dict[str, str]] = {}
         self._failures: Counter[str] = Counter()
+
+    def forget_outdated(self, event: str, data: Json) -> None:
+        """Drop what an event may have changed."""
+        if event == "READY":  # Nothing tells a new session what happened before it.
+            for cache in (self._places, self._first_messages, self._roles, self._channel_names):
+                cache.clear()
+        elif event.startswith("GUILD_ROLE_"):
+            self._roles.pop(data["guild_id"], None)
+        elif event in ("CHANNEL_CREATE", "CHANNEL_UPDATE"):
+            self._channel_names.pop(data.get("guild_id", ""), None)
+        elif event == "THREAD_UPDATE":
+            self._places.pop(data["id"], None)
+        elif event.startswith("MESSAGE_"):
+            for id in data.get("ids") or [data.get("id", "")]:
+                self._first_messages.pop(id, None)
 
     async def fetch(self, path: str, body: Json | None = None) -> Any:
         """GET a path, or POST ``body`` to it, waiting out short rate limits.
@@ -56,25 +80,59 @@ class Directory:
             del self._failures[path]
             return found
 
-    async def place_of(self, message: Json) -> Place | None:
-        """Return the channel or thread of a live message, or None if it cannot be looked up.
+    async def place_of(self, event: Json) -> Place | None:
+        """Return the channel or thread of a live event, or None if it cannot be looked up.
 
         A message in a thread does not name the thread's parent channel.
         """
-        id = message["channel_id"]
-        if not (guild := message.get("guild_id")):
+        id = event["channel_id"]
+        if not (guild := event.get("guild_id")):
             return Place(id)
         if id not in self._places and (channel := await self.fetch(f"/channels/{id}")):
-            if len(self._places) >= _MAX_CACHED:
-                self._places.clear()
-            self._places[id] = Place.of(channel, guild)
+            _remember(self._places, id, Place.of(channel, guild))
         return self._places.get(id)
+
+    async def message(self, channel: str, id: str) -> Json | None:
+        found: Json | None = await self.fetch(f"/channels/{channel}/messages/{id}")
+        return found
+
+    async def first_message(self, thread: Place) -> Json | None:
+        """Return the message that a thread was started from or with, if there is one.
+
+        It has the thread's id. A forum post holds it, and for other threads the parent does.
+        """
+        if thread.id not in self._first_messages:
+            for channel in (thread.parent, thread.id):
+                if found := await self.message(channel, thread.id):
+                    break
+            first = None if not found or is_service_message(found) else found
+            _remember(self._first_messages, thread.id, first)
+        return self._first_messages[thread.id]
 
     async def own_ids(self, message: Json, place: Place) -> set[str]:
         """Return the ids that mention the bot: its user's, and that of its role in the server."""
-        if message.get("mention_roles") and place.guild not in self._roles:
-            roles = await self.fetch(f"/guilds/{place.guild}/roles") or ()
-            self._roles[place.guild] = {
-                role["id"] for role in roles if role.get("tags", {}).get("bot_id") == self._bot_id
-            }
-        return {self._bot_id, *self._roles.get(place.guild, ())}
+        roles = await self._roles_in(place.guild) if message.get("mention_roles") else []
+        own = (role for role in roles if role.get("tags", {}).get("bot_id") == self._bot_id)
+        return {self._bot_id, *(role["id"] for role in own)}
+
+    async def names(self, message: Json, place: Place) -> dict[str, str]:
+        """Return the names of the server's roles and channels by id, if a message mentions any."""
+        if not (place.guild and _ROLE_OR_CHANNEL.search(message.get("content", ""))):
+            return {}
+        roles = {role["id"]: f"@{role['name']}" for role in await self._roles_in(place.guild)}
+        if place.guild not in self._channel_names:
+            channels = await self.fetch(f"/guilds/{place.guild}/channels") or ()
+            found = {channel["id"]: f"#{channel['name']}" for channel in channels}
+            _remember(self._channel_names, place.guild, found)
+        return roles | self._channel_names[place.guild]
+
+    async def _roles_in(self, guild: str) -> list[Json]:
+        if guild not in self._roles:
+            _remember(self._roles, guild, await self.fetch(f"/guilds/{guild}/roles") or [])
+        return self._roles[guild]
+
+
+def _remember(cache: dict[str, _T], key: str, value: _T) -> None:
+    if len(cache) >= _MAX_CACHED:
+        del cache[next(iter(cache))]
+    cache[key] = value

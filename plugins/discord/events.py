@@ -1,22 +1,27 @@
-"""Converting Discord's messages and interactions to the gateway's types."""
+"""Where a Discord event happened, who caused it, and whether it is for the gateway at all."""
 
-import re
-from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 from typing import Self
 
-from ...core import Address, Attachment, Incoming, Sender
+from ...core import Address, Incoming, Sender
 from .api import Json
+from .content import name_of
+from .settings import DiscordSettings
 
 UNREADABLE = (LookupError, TypeError, AttributeError, ValueError)
 """The exceptions that reading an event of an unexpected shape can raise."""
 
 _THREADS = (10, 11, 12)
-_USER_MESSAGE_TYPES = (0, 19)  # The other types are notices, as of a pin or a new member.
-_VOICE_MESSAGE = 1 << 13
-_MENTION = re.compile(r"<@[!&]?(\d+)>")
-_CUSTOM_EMOJI = re.compile(r"<a?(:\w+:)\d+>")
+# Discord writes these in a person's name. Any other type, even a new one, is taken for their own.
+_SERVICE_MESSAGES = {
+    *(1, 2, 4, 5, 7),  # Members come and go, and a chat is renamed or gets an icon.
+    *(3, 27, 28, 29, 30, 31, 55),  # Calls, stages and streams.
+    *(6, 12, 46, 63),  # A pin, a followed channel, the end of a poll, and a new emoji.
+    *(8, 9, 10, 11, 25, 26, 32, 44),  # Boosts, subscriptions and purchases.
+    *(14, 15, 16, 17, 22),  # Notices about discovery and invitations.
+    *(18, 21),  # A new thread, and its pointer to the message that it was started from.
+    *(24, 36, 37, 38, 39),  # AutoMod and raid alerts.
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,67 +34,50 @@ class Place:
     id: str
     guild: str = ""
     parent: str = ""
+    name: str = ""
 
     @classmethod
     def of(cls, channel: Json, guild: str) -> Self:
         # An ordinary channel has a parent too: its category.
-        return cls(
-            channel["id"], guild, channel["parent_id"] if channel["type"] in _THREADS else ""
-        )
+        parent = channel["parent_id"] if channel["type"] in _THREADS else ""
+        return cls(channel["id"], guild, parent, channel.get("name") or "")
 
     @property
     def chat(self) -> str:
         return self.parent or self.id
 
+    @property
+    def address(self) -> Address:
+        return Address("discord", self.chat, thread=self.id if self.parent else "")
+
+    def is_served(self, settings: DiscordSettings) -> bool:
+        """Return whether anyone at all could be answered here."""
+        return not self.guild or settings.may_admit(self.chat, self.guild)
+
     def sender(self, user: Json, member: Json | None = None) -> Sender:
         return Sender(
-            address=Address("discord", self.chat, thread=self.id if self.parent else ""),
+            address=self.address,
             id=user["id"],
-            name=_name(user),
+            name=name_of(user),
             group=bool(self.guild),
             within=(self.guild,) if self.guild else (),
             roles=tuple((member or {}).get("roles", ())),
         )
 
 
+def is_service_message(message: Json) -> bool:
+    return message.get("type") in _SERVICE_MESSAGES
+
+
 def is_from_a_person(message: Json) -> bool:
-    automatic = message["author"].get("bot") or message["author"].get("system")
-    return (
-        message["type"] in _USER_MESSAGE_TYPES and not automatic and not message.get("webhook_id")
-    )
+    author = message["author"]
+    automatic = author.get("bot") or author.get("system") or message.get("webhook_id")
+    return not automatic and not is_service_message(message)
 
 
-def read_message(
-    message: Json, place: Place, own_ids: Collection[str], commands: Collection[str]
-) -> Incoming:
-    """Convert a Discord message. ``own_ids`` holds the ids of the bot's user and role."""
-    text = _text(message, own_ids)
-    replied = message.get("referenced_message") or {}
-    quoted = [replied] if replied else _forwarded(message)
-    named = {*_MENTION.findall(message["content"]), replied.get("author", {}).get("id")}
-    command = re.match(r"/(\S+)", text)
-    return Incoming(
-        sender=place.sender(message["author"], message.get("member")),
-        id=message["id"],
-        text=text or _placeholder_text(message),
-        addressed=not named.isdisjoint(own_ids) or bool(command and command[1].lower() in commands),
-        quote="\n".join(_text(each, ()) for each in quoted),
-        attachments=tuple(
-            Attachment(
-                ref=f"{place.id}/{message['id']}/{file['id']}",
-                name=_file_name(file),
-                size=file["size"],
-                voice=bool(message.get("flags", 0) & _VOICE_MESSAGE),
-            )
-            for file in files_of(message)
-        ),
-    )
-
-
-def files_of(message: Json) -> list[Json]:
-    return [
-        file for each in (message, *_forwarded(message)) for file in each.get("attachments", ())
-    ]
+def deleted_ids(deletion: Json) -> list[str]:
+    """Return the ids of the messages in a single or a bulk deletion."""
+    return list(deletion["ids"]) if "ids" in deletion else [deletion["id"]]
 
 
 def sender_of(interaction: Json) -> Sender:
@@ -103,38 +91,3 @@ def read_command(interaction: Json) -> Incoming:
     return Incoming(
         sender=sender_of(interaction), id=interaction["id"], text=" ".join(words), addressed=True
     )
-
-
-def _forwarded(message: Json) -> list[Json]:
-    return [snapshot["message"] for snapshot in message.get("message_snapshots", ())]
-
-
-def _name(user: Json) -> str:
-    return str(user.get("global_name") or user.get("username") or "")
-
-
-def _text(message: Json, own_ids: Collection[str]) -> str:
-    """Return a message's text without the bot's mention, and with names in place of user ids."""
-    names = {user["id"]: f"@{_name(user)}" for user in message.get("mentions", ())}
-    names |= dict.fromkeys(own_ids, "")
-    text = _MENTION.sub(lambda found: names.get(found[1], found[0]), message.get("content", ""))
-    return _CUSTOM_EMOJI.sub(r"\1", text).strip()
-
-
-def _file_name(file: Json) -> str:
-    """Return a file's original name.
-
-    Where Discord has simplified a name, as it does a Chinese one, the title holds the original.
-    """
-    name, title = file["filename"], file.get("title")
-    suffix = PurePosixPath(name).suffix
-    return str(title.removesuffix(suffix) + suffix if title else name)
-
-
-def _placeholder_text(message: Json) -> str:
-    """Return a description of a sticker or a poll, which have no text of their own."""
-    if stickers := message.get("sticker_items"):
-        return f"(sticker {stickers[0]['name']})"
-    if poll := message.get("poll"):
-        return f"(poll: {poll['question']['text']})"
-    return ""

@@ -65,7 +65,7 @@ class History:
 
     async def _in_server(self, guild: str, floor: int, *, archived: bool) -> list[Place]:
         def is_allowed(channel: Json) -> bool:
-            return self._settings.may_admit(Place.of(channel, guild).chat, guild)
+            return Place.of(channel, guild).is_served(self._settings)
 
         channels = list(filter(is_allowed, await self._fetch(f"/guilds/{guild}/channels") or ()))
         lists = [f"/guilds/{guild}/threads/active"] if channels else []

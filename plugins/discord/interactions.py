@@ -1,8 +1,6 @@
 """Slash commands and buttons, each of which Discord wants answered within three seconds."""
 
 import logging
-import re
-from collections.abc import Mapping
 
 import anyio
 from anyio.abc import TaskGroup
@@ -12,6 +10,7 @@ from .api import DiscordApi, Json
 from .backlog import Backlog
 from .events import read_command, sender_of
 from .markup import NO_PINGS, literal
+from .menu import SLASH_COMMAND
 
 log = logging.getLogger(__name__)
 
@@ -20,8 +19,6 @@ _WITH_MESSAGE, _WITHOUT_MESSAGE = 4, 6
 _EPHEMERAL = 1 << 6
 _STORE_SECONDS = 1.5
 _MAX_UNANSWERED = 100
-_MENU_NAME = re.compile(r"[a-z0-9_-]{1,32}")
-_ARGUMENT = Phrase("What follows the command, if anything", "命令的参数（可不填）")
 _NOT_ALLOWED = Phrase("You are not allowed to use this bot here.", "你无权在这里使用这个机器人。")
 
 
@@ -41,7 +38,7 @@ class Interactions:
     def handle(self, interaction: Json) -> None:
         if self._unanswered >= _MAX_UNANSWERED:
             return  # Discord tells the person that it failed.
-        if interaction["type"] == _COMMAND:
+        if interaction["type"] == _COMMAND and self._is_ours(interaction["data"]):
             # It waits its turn among the messages, or /new could overtake what it should follow.
             command = read_command(interaction)
             self._tasks.start_soon(self._confirm, interaction, command, self._backlog.add(command))
@@ -51,6 +48,10 @@ class Interactions:
         else:
             return
         self._unanswered += 1
+
+    def _is_ours(self, command: Json) -> bool:
+        """Return False for a command of another program that shares the application."""
+        return command["type"] == SLASH_COMMAND and command["name"] in self._link.commands
 
     async def _confirm(self, interaction: Json, command: Incoming, delivered: anyio.Event) -> None:
         """Acknowledge a command.
@@ -77,18 +78,3 @@ class Interactions:
             log.info("discord: an interaction went unconfirmed: %s", error)
         finally:
             self._unanswered -= 1
-
-
-def menu(commands: Mapping[str, Phrase]) -> list[Json]:
-    """Return the commands as Discord registers them, for servers and for direct chats."""
-    argument = {"type": 3, "name": "text", **_descriptions(_ARGUMENT, "text")}
-    return [
-        {"name": name, **_descriptions(help, name), "options": [argument], "contexts": [0, 1]}
-        for name, help in commands.items()
-        if _MENU_NAME.fullmatch(name)
-    ][:100]
-
-
-def _descriptions(help: Phrase, name: str) -> Json:
-    english, chinese = (text.replace("`", "")[:100].strip() or name for text in (help.en, help.zh))
-    return {"description": english, "description_localizations": {"zh-CN": chinese}}

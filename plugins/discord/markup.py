@@ -18,6 +18,8 @@ _SPECIAL = re.compile(
 )
 # Discord shows the markup of a link whose label has escapes or emoji, or looks like an address.
 _SIMPLE_LABEL = re.compile(r"(?:[^\W_]|[ ,'’!?&+，、：-]|\.(?![^\W\d]))+")
+# Other addresses, such as localhost, are written out, in case an app makes no link of them.
+_DOTTED_HOST = re.compile(r"https?://[^/?#]*\.")
 # While rendering, each of our own markers has a NUL on both sides.
 _MARKER_OR_ESCAPE = re.compile(r"\0[*~`]+\0|\\.")
 _TOUCHING = re.compile(r"(?<=([*~`]))\0\0(?=\1)")
@@ -70,7 +72,9 @@ class DiscordMarkdown(Dialect):
         target = f"<{quote(url, safe='%/:?#[]@!$&+,;=')}>"
         if inner == literal(url):
             return target
-        return f"[{inner}]({target})" if _SIMPLE_LABEL.fullmatch(inner) else f"{inner} ({target})"
+        if _SIMPLE_LABEL.fullmatch(inner) and _DOTTED_HOST.match(url):
+            return f"[{inner}]({target})"
+        return f"{inner} ({target})"
 
     def heading(self, inner: str, level: int) -> str:
         return f"{'#' * level} {inner}" if level <= 3 else self.bold(inner)

@@ -1,21 +1,26 @@
-import json
 import signal
-from contextlib import asynccontextmanager
+import time
+from functools import partial
 
 import anyio
+import httpx2
 import pytest
 from hypothesis import example, given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
 from platforms.discord import ApiError, Discord, limited
+from platforms.discord_bot import Bot, settings_of, until
 from platforms.discord_markup import displayed
 
 from pi_gateway.core import (
     Address,
     Button,
     Dialect,
+    MarkupRefused,
     Misconfigured,
     Outgoing,
+    OutgoingFile,
+    Phrase,
     RateLimited,
     Sender,
     Undeliverable,
@@ -23,11 +28,9 @@ from pi_gateway.core import (
 from pi_gateway.core.access import judge, needs_mention
 from pi_gateway.gateway.testing import conformance, eventually
 from pi_gateway.gateway.testing.conformance import connect, health, settle
-from pi_gateway.plugins.discord import backlog, history
-from pi_gateway.plugins.discord.channel import DiscordChannel
-from pi_gateway.plugins.discord.cursors import position_at
+from pi_gateway.plugins.discord import backlog, connection, history
+from pi_gateway.plugins.discord.api import USER_AGENT
 from pi_gateway.plugins.discord.markup import DiscordMarkdown, literal
-from pi_gateway.plugins.discord.settings import DiscordSettings
 
 HOUR = 3600
 
@@ -66,7 +69,8 @@ def test_what_was_missed_is_answered_in_order_and_older_history_never(gateway, p
     answers = ["echo: one", "echo: two", "echo: live"]
     in_group = platform.shown(platform.group)
     assert platform.texts() == answers
-    assert [each.text for each in in_group if each.thread] == answers
+    with_title, *rest = (each.text for each in in_group if each.thread)
+    assert with_title.endswith("(title: plans)\n\none") and rest == answers[1:]
     assert [each.text for each in in_group if not each.thread] == ["echo: first", *answers]
     assert not any(platform.other_group in path for _, path in platform.calls)
 
@@ -92,67 +96,10 @@ def test_missing_intent_is_one_message_and_then_slash_commands_work(gateway, pla
     assert len(platform.shown(platform.group)) == 1 and not gateway.model.requests
 
 
-class Bot:
-    """The channel without a daemon. This is its storage and its link."""
-
-    commands = {}
-
-    def __init__(self, platform, **changes):
-        self.stored, self.received, self.contacts = {}, [], 0
-        self.trouble = None
-        self.channel = DiscordChannel(settings_of(platform, **changes), self)
-
-    async def get(self, key):
-        return self.stored.get(key)
-
-    async def put(self, key, value):
-        self.stored[key] = value
-
-    async def scan(self, prefix):
-        return {key: v for key, v in self.stored.items() if key.startswith(prefix) and v}
-
-    def alive(self):
-        self.contacts += 1
-
-    async def admits(self, sender):
-        return True
-
-    async def receive(self, incoming):
-        if self.trouble:
-            raise self.trouble
-        self.received.append(incoming)
-
-    def last_ran(self, seconds_ago):
-        floor = position_at(self.channel._api.now() - seconds_ago)
-        self.stored[f"{self.channel.identity}:floor"] = str(floor)
-
-    @asynccontextmanager
-    async def listening(self):
-        contacts = self.contacts
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self.channel.run, self)
-            await until(lambda: self.contacts > contacts)
-            yield
-            tasks.cancel_scope.cancel()
-
-    async def heard(self, last):
-        await until(lambda: self.received and self.received[-1].text == last)
-        return [each.text for each in self.received]
-
-
-def settings_of(platform, **changes):
-    written = json.dumps(platform.config() | changes)
-    return DiscordSettings.model_validate_json(written).per_account()[""]
-
-
-async def until(check):
-    await anyio.to_thread.run_sync(eventually, check)
-
-
 @pytest.fixture
 async def bot(platform):
-    yield (bot := Bot(platform))
-    await bot.channel.close()
+    async with Bot(platform) as bot:
+        yield bot
 
 
 @pytest.mark.anyio
@@ -196,8 +143,7 @@ async def test_new_sessions_slow_down_and_stop_before_the_daily_limit(platform, 
 @pytest.mark.anyio
 async def test_content_intent_is_only_needed_for_servers(platform, bot):
     platform.events.content_intent = False
-    with pytest.RaisesGroup(Misconfigured):
-        await bot.channel.run(bot)
+    await bot.fails(Misconfigured, "Message Content Intent")
     assert not bot.contacts
     direct = Bot(platform, groups={})
     async with direct.listening():
@@ -264,28 +210,125 @@ async def test_flood_overflows_into_history_and_loses_nothing(platform, bot, mon
 
 
 @pytest.mark.anyio
-async def test_only_what_people_wrote_is_passed_on_and_in_words(platform, bot):
-    anna = {"id": "42", "username": "anna", "global_name": "安娜"}
-    file = {"id": "9", "filename": "a.pdf", "size": 3}
+async def test_socket_without_a_greeting_or_acknowledgements_is_replaced(
+    platform, bot, monkeypatch
+):
+    events = platform.events
+    with monkeypatch.context() as patch:
+        patch.setattr(connection, "_HELLO_SECONDS", 0.05)
+        events.heartbeat_ms = None
+        await bot.fails(ConnectionError, "no greeting")
+    events.heartbeat_ms = 41250
     async with bot.listening():
-        platform.events.dispatch("INTERACTION_CREATE", {"type": 2})
-        platform.say("unreadable", author=None)
-        platform.say("a bot", author=anna | {"bot": True})
-        platform.say("a webhook", webhook_id="1")
-        platform.say("a thread's name", type=18)
-        platform.say(f"<@&{platform.role}> by role", group=True, mention_roles=[platform.role])
-        platform.say("@everyone ask <@42> <:wave:77>", group=True, mentions=[anna])
-        platform.say("", message_snapshots=[{"message": {"content": "fwd", "attachments": [file]}}])
-        platform.say("", sticker_items=[{"name": "Wave"}])
-        texts = await bot.heard("(sticker Wave)")
-    assert texts == ["by role", "@everyone ask @安娜 :wave:", "", "(sticker Wave)"]
-    by_role, chatter, forward, _ = bot.received
-    assert by_role.addressed and not chatter.addressed
-    assert (by_role.sender.address.chat, by_role.sender.within) == (
-        platform.group,
-        (platform.guild,),
-    )
-    assert (forward.quote, forward.attachments[0].name) == ("fwd", "a.pdf")
+        platform.say("hello")
+        await bot.heard("hello")
+        contacts = bot.contacts
+        events.frames += ["no JSON", '{"op": 99}', '{"op": 1}']
+        await until(lambda: bot.contacts > contacts and 2 in events.heartbeats)
+    events.heartbeat_ms, events.acknowledges = 20, False
+    await bot.fails(TimeoutError, "heartbeats")
+    events.heartbeat_ms, events.acknowledges = 41250, True
+    platform.say("meanwhile")
+    async with bot.listening():
+        assert await bot.heard("meanwhile") == ["hello", "meanwhile"]
+    assert events.identifies == 1, "closing a socket must leave its session open"
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("ending", "identifies"),
+    [('{"op": 7}', 1), ('{"op": 9, "d": true}', 1), ('{"op": 9, "d": false}', 2), (4009, 2)],
+)
+async def test_session_is_resumed_unless_discord_says_it_is_over(platform, bot, ending, identifies):
+    if isinstance(ending, int):
+        platform.events.closing = ending
+    else:
+        platform.events.frames.append(ending)
+    await bot.channel.run(bot)
+    async with bot.listening():
+        assert platform.events.identifies == identifies
+
+
+@pytest.mark.anyio
+async def test_another_programs_commands_stay_and_are_left_to_it(platform, bot):
+    chinese = {"description_localizations": {"zh-CN": "封禁"}}
+    platform.register({"name": "ban", "description": "Ban someone", **chinese})
+    platform.register({"name": "Translate", "description": "", "type": 3})
+    theirs = dict(platform.menu)
+    bot.commands = dict.fromkeys(["old", "help"], Phrase("Help", "帮助"))
+    async with bot.listening():
+        await until(lambda: "old" in platform.menu)
+    bot.commands = dict.fromkeys(["help", *(f"c{n}" for n in range(120))], Phrase("Help", "帮助"))
+    async with bot.listening():
+        await until(lambda: "c0" in platform.menu)
+        ban = {"id": theirs["ban"]["id"], "name": "ban", "type": 1}
+        platform.interact(2, ban, platform.group)
+        await anyio.to_thread.run_sync(platform.command, "help")
+    assert [each.text for each in bot.received] == ["/help"] and len(platform.answers) == 1
+    assert theirs.items() <= platform.menu.items()
+    assert "old" not in platform.menu and len(platform.menu) == 101
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("arrived", [True, False])
+async def test_send_tried_again_after_its_nonce_expired_shows_once(platform, bot, arrived):
+    to = Address("discord", platform.group)
+    file = OutgoingFile(to=to, key="c" * 32, name="a.txt", mime_type="text/plain", data=b"abc")
+    sends = [
+        partial(bot.channel.send, Outgoing(to=to, text="ok", key="b" * 32)),
+        partial(bot.channel.send_file, file),
+    ]
+    await bot.channel.send(Outgoing(to=to, text="ok", key="a" * 32))
+    platform.loses_answers = True
+    if not arrived:
+        platform.faults[f"/channels/{to.chat}/messages"] = ApiError(502, 0, "")
+    for send in sends:
+        with pytest.raises(ConnectionError):
+            await send()
+    platform.loses_answers, platform.faults, platform.nonces = False, {}, {}
+    bot.channel._api.now = lambda: time.time() + HOUR
+    ids = [await send() for send in sends]
+    assert [each.id for each in platform.messages[1:]] == ids
+
+
+@pytest.mark.anyio
+async def test_boosted_server_raises_the_size_of_files(platform, bot):
+    assert bot.channel.max_file_bytes == platform.upload_limit
+    async with bot.listening():
+        platform.boost(1, platform.upload_limit)
+        platform.say("not yet")
+        await bot.heard("not yet")
+        assert bot.channel.max_file_bytes == platform.upload_limit
+        platform.boost(2, 50 * 2**20)
+        await until(lambda: bot.channel.max_file_bytes > 20 * 2**20)
+    assert bot.channel.max_file_bytes < 25 * 2**20, "the limit of a whole request"
+
+
+@pytest.mark.anyio
+async def test_only_a_quiet_message_is_silent(platform, bot):
+    to = Address("discord", platform.group)
+    status = Outgoing(to=to, text="Thinking", key="a" * 32, draft=True, quiet=True)
+    id = await bot.channel.send(status)
+    await bot.channel.send(Outgoing(to=to, text="The first words", key="b" * 32, draft=True))
+    assert platform.silent == {id}
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("code", [200000, 240000])
+async def test_automod_and_the_link_filter_refuse_for_good(platform, bot, code):
+    platform.refused_word, platform.refusal = "hush", (code, "Blocked")
+    message = Outgoing(to=Address("discord", platform.group), text="hush", key="a" * 32)
+    with pytest.raises(Undeliverable, match=str(code)) as raised:
+        await bot.channel.send(message)
+    assert not isinstance(raised.value, MarkupRefused)
+
+
+@pytest.mark.anyio
+async def test_answer_to_a_message_that_takes_no_replies_comes_without_the_quote(platform, bot):
+    asked = platform.say("?", group=True, type=250, unchecked=True)
+    to = Address("discord", platform.group)
+    await bot.channel.send(Outgoing(to=to, text="Yes.", key="a" * 32, reply_to=asked))
+    assert [(each.text, each.reply_to) for each in platform.messages] == [("Yes.", "")]
 
 
 @pytest.mark.anyio
@@ -327,6 +370,24 @@ async def test_call_that_the_headers_rule_out_is_not_made(platform, bot, monkeyp
         for _ in range(6):
             await bot.channel.typing(Address("discord", platform.group), "", True)
     assert len(platform.calls) == 5
+
+
+def test_stand_in_fails_a_test_for_a_payload_that_differs_from_its_type():
+    headers = {"User-Agent": USER_AGENT}
+    key = {"type": 2, "style": 9, "label": "Yes", "custom_id": "y"}
+    body = {"content": "hi", "flag": 4, "components": [{"type": 1, "components": [key]}]}
+    with pytest.raises(AssertionError), Discord() as platform:
+        platform.say("hi", attachments=[{"id": "1", "file_name": "a"}], pinned="no")
+        url = f"{platform.url}/api/v10/channels/{platform.group}/messages"
+        headers["Authorization"] = f"Bot {platform.token}"
+        httpx2.post(url, json=body, headers=headers, trust_env=False)
+    assert {
+        "MessageCreateEvent.attachments[0].file_name is unknown",
+        "MessageCreateEvent.attachments[0].size is missing",
+        "MessageCreateEvent.pinned cannot be 'no'",
+        "CreateMessage.flag is unknown",
+        "CreateMessage.components[0].components[0].style cannot be 9",
+    } <= set(platform.violations)
 
 
 def test_original_keys_become_the_shared_ones():
@@ -383,6 +444,7 @@ def test_markup_neither_shows_nor_eats_text(markdown):
         ("（https://a.b/c_d）。", "（<https://a.b/c_d>）。"),
         ("[a page](https://a.b/(c))", "[a page](<https://a.b/%28c%29>)"),
         ("[my_file.py](https://a.b/c)", "my\\_file.py (<https://a.b/c>)"),
+        ("[the app](http://localhost:3000)", "the app (<http://localhost:3000>)"),
         ("## Two\n#### Four", "## Two\n\n**Four**"),
     ],
 )
