@@ -140,7 +140,7 @@ class DiscordChannel(Channel):
                 raise
 
     async def send_file(self, file: OutgoingFile) -> str:
-        body = {"attachments": [{"id": 0, "filename": file.name}], "allowed_mentions": NO_PINGS}
+        body = {"attachments": [{"id": "0", "filename": file.name}], "allowed_mentions": NO_PINGS}
         upload = (file.name, file.data, file.mime_type)
         return await self._poster.post(f"{_path(file.to)}/messages", file.key, body, upload)
 

@@ -273,7 +273,7 @@ class Discord(StandIn):
     def register(self, command):
         """Add a command to the application."""
         given = {"id": self._new_id(), "application_id": self.bot["id"], "version": "1", "type": 1}
-        self.menu[command["name"]] = given | {"contexts": [], "integration_types": [0]} | command
+        self.menu[command["name"]] = given | {"contexts": [0], "integration_types": [0]} | command
 
     def boost(self, tier, upload_limit):
         self.upload_limit = upload_limit
