@@ -48,6 +48,7 @@ class DiscordChannel(Channel):
     """The channel for one Discord bot. Its session and backlog survive reconnects."""
 
     name = "discord"
+    settings: DiscordSettings
     limit = 2000
     max_buttons = 25
     max_file_bytes = 10 * 2**20

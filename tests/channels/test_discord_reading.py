@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from platforms.discord import Discord, user
 from platforms.discord_bot import Bot, until
 from platforms.discord_types import filled
@@ -10,6 +12,7 @@ from platforms.discord_types import filled
 from pi_gateway.core import Attachment, Quoted, Refused
 from pi_gateway.gateway.testing.conformance import PIXEL, connect
 from pi_gateway.plugins.discord import backlog
+from pi_gateway.plugins.discord.content import text_of
 
 ANNA = user("42", "anna", global_name="安娜")
 MONITOR = user("43", "Monitor", bot=True)
@@ -200,6 +203,12 @@ async def test_message_that_could_not_be_stored_yet_follows_its_edit_or_deletion
         ("on Tuesday", False),
         ("on Tuesday", True),
     ]
+
+
+@settings(max_examples=100)
+@given(st.lists(st.sampled_from([*"*_~`|\\<>@#: \n中", "```", "<@1>", "<#2>"])).map("".join))
+def test_markdown_and_tokens_without_a_name_reach_the_agent_as_they_were_typed(text):
+    assert text_of({"content": text}, {}, embeds=True) == text.strip()
 
 
 @pytest.mark.fast
