@@ -11,7 +11,8 @@ class Telegram:
         from .channel import TelegramChannel
 
         self._channels: list[Channel] = [
-            TelegramChannel(name, account) for name, account in settings.per_account().items()
+            TelegramChannel(name, account, context.storage)
+            for name, account in settings.per_account().items()
         ]
 
     @hookimpl

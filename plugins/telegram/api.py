@@ -10,9 +10,21 @@ import httpx2
 from ...core import MarkupRefused, Misconfigured, RateLimited, Undeliverable
 from .settings import AccountSettings
 
+Json = dict[str, Any]
+
 POLL_SECONDS = 30
 
+# An older server answers these with 404, which otherwise means a malformed token.
+_NEWER_METHODS = ("sendMessageDraft", "sendRichMessage")
 _BAD_MARKUP = ("can't parse entities", "entities_too_long", "text must be non-empty", "url")
+
+
+class GroupUpgraded(Undeliverable):
+    """Raised for a group that has become a supergroup, which has another id."""
+
+    def __init__(self, description: str, new_id: str) -> None:
+        super().__init__(description)
+        self.new_id = new_id
 
 
 class BotApi:
@@ -23,6 +35,7 @@ class BotApi:
         self._root = settings.api_root
         self._token = settings.bot_token.get_secret_value()
         self.bot_id = self._token.partition(":")[0]
+        self._missing_methods: set[str] = set()
         # Reading outlasts a poll, so that only a dead connection times out.
         self._http = httpx2.AsyncClient(
             proxy=settings.proxy, timeout=httpx2.Timeout(POLL_SECONDS + 15, connect=15)
@@ -34,6 +47,8 @@ class BotApi:
         Raise RateLimited, Misconfigured, MarkupRefused, Undeliverable or ConnectionError if it
         fails.
         """
+        if method in self._missing_methods:
+            raise Undeliverable(f"this Bot API server has no {method}")
         given = {name: value for name, value in fields.items() if value is not None}
         url = f"{self._root}/bot{self._token}/{method}"
         try:
@@ -45,6 +60,9 @@ class BotApi:
         except httpx2.HTTPError as error:
             cause = str(error) or type(error).__name__
             raise ConnectionError(f"cannot reach Telegram: {cause}") from None
+        if response.status_code == 404 and method in _NEWER_METHODS:
+            self._missing_methods.add(method)
+            raise Undeliverable(f"this Bot API server has no {method}")
         return _result(response)
 
     async def download(self, path: str) -> AsyncGenerator[bytes, None]:
@@ -77,8 +95,11 @@ def _result(response: httpx2.Response) -> Any:
             raise Undeliverable("the file is too large for Telegram") from None
         raise ConnectionError(f"the server answered {status}, and not as Telegram does") from None
     description = body.get("description", f"error {status}")
+    parameters = body.get("parameters") or {}
     if status == 429:
-        raise RateLimited((body.get("parameters") or {}).get("retry_after", 5))
+        raise RateLimited(parameters.get("retry_after", 5))
+    if new_id := parameters.get("migrate_to_chat_id"):
+        raise GroupUpgraded(description, str(new_id))
     if status in (401, 404):
         raise Misconfigured("Telegram rejects the token; check botToken against @BotFather")
     if status == 409:

@@ -1,7 +1,6 @@
 """Sending and receiving through one Telegram bot."""
 
 import logging
-import re
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 from typing import Any
@@ -15,113 +14,84 @@ from ...core import (
     Link,
     Outgoing,
     OutgoingFile,
-    RateLimited,
-    Refused,
+    Storage,
     Undeliverable,
     image_type,
     utf16_length,
 )
-from .api import POLL_SECONDS, BotApi
+from . import chats
+from .api import POLL_SECONDS, BotApi, GroupUpgraded, Json
+from .drafts import Drafts, is_draft
 from .markup import TelegramHtml, entity_count, visible
-from .settings import AccountSettings
-from .updates import Json, UpdateReader
+from .menu import publish_menu
+from .polling import Poller
+from .rich_writing import rich_message
+from .settings import PUBLIC_SERVER, AccountSettings
+from .updates import UpdateReader
 
 log = logging.getLogger(__name__)
 
 _MAX_PHOTO_BYTES = 10 * 2**20
+# A server run with --local takes 2,000 MB, but the gateway holds a file in memory to send it.
+_MAX_OWN_SERVER_FILE_BYTES = 200 * 10**6
 _MAX_MARKUP_BYTES = 32_768
 _MAX_ENTITIES = 100  # Telegram drops the formatting past this many.
-_REFUSED_SECONDS = 2
-_MENU_NAME = re.compile(r"[a-z0-9_]{1,32}")
+_PRIVACY_PROBLEM = (
+    "privacy mode is on, so in groups the bot gets only its commands and replies to it, "
+    "not mentions"
+)
+_PRIVACY_REMEDY = (
+    "make the bot an admin of the group, or turn the mode off with /setprivacy at @BotFather "
+    "and then remove the bot from the group and add it again"
+)
 
 
 class TelegramChannel(Channel):
     """The channel for one Telegram bot.
 
-    An update is confirmed to Telegram only after the gateway has taken it, so a crash can repeat an
-    update but not lose one.
+    Drafts and rich messages are tried first, and whatever refuses them gets an ordinary message.
     """
 
     name = "telegram"
+    settings: AccountSettings
     limit = 4096
     max_buttons = 100
     max_file_bytes = 50 * 10**6
     typing_seconds = 4
     patience = 3 * POLL_SECONDS
 
-    def __init__(self, account: str, settings: AccountSettings) -> None:
+    def __init__(self, account: str, settings: AccountSettings, storage: Storage) -> None:
         self.account = account
         self.settings = settings
-        self._link_preview = settings.link_preview
         self._api = BotApi(settings)
         self.identity = self._api.bot_id
+        self._supergroups = chats.Supergroups(storage, self.identity, settings)
+        self._drafts = Drafts(self._api)
+        if settings.api_root != PUBLIC_SERVER:
+            self.max_file_bytes = _MAX_OWN_SERVER_FILE_BYTES
 
     async def run(self, link: Link) -> None:
-        reader = UpdateReader(
-            self.account, self.identity, (await self._api.call("getMe"))["username"]
-        )
+        warned = self.setup_warnings
+        bot = await self._check_bot()
+        if self.setup_warnings and not warned:
+            log.warning("telegram: %s; %s", _PRIVACY_PROBLEM, _PRIVACY_REMEDY)
         await self._api.call("deleteWebhook")
-        await self._publish_menu(link)
-        # No offset is saved: Telegram repeats what was not confirmed, and repeats are harmless.
-        offset, wait = None, 0
-        while True:
-            kinds = ["message", "callback_query"]
-            updates = await self._api.call(
-                "getUpdates", offset=offset, timeout=wait, allowed_updates=kinds
-            )
-            link.alive()
-            # After a quiet week ids start anew, perhaps lower, so an offset is used only once.
-            offset = await self._handle_updates(updates, reader, link)
-            wait = POLL_SECONDS
-
-    async def _handle_updates(
-        self, updates: list[Json], reader: UpdateReader, link: Link
-    ) -> int | None:
-        """Hand updates over, and return the offset that confirms those which were accepted."""
-        for index, update in enumerate(updates):
-            try:
-                await self._handle_update(update, reader, link)
-            except Refused:
-                for later in _stops_and_their_messages(updates[index + 1 :]):
-                    with suppress(Refused):
-                        await self._handle_update(later, reader, link)
-                await anyio.sleep(_REFUSED_SECONDS)
-                return int(update["update_id"])
-        return updates[-1]["update_id"] + 1 if updates else None
-
-    async def _handle_update(self, update: Json, reader: UpdateReader, link: Link) -> None:
-        query = update.get("callback_query")
-        try:
-            press = reader.press(query) if query else None
-            incoming = reader.incoming(update.get("message") or {}, link.commands)
-        except (LookupError, TypeError, AttributeError):
-            log.exception("telegram: skipped an update that could not be read")
-            return
-        if incoming:
-            await link.receive(incoming)
-        if query and press:
-            note = await link.press(press)
-            with suppress(Undeliverable, RateLimited):  # A press that waited too long is refused.
-                await self._api.call(
-                    "answerCallbackQuery", callback_query_id=query["id"], text=note
-                )
-
-    async def _publish_menu(self, link: Link) -> None:
-        listed = [each for each in link.commands.items() if _MENU_NAME.fullmatch(each[0])][:100]
-        for language, texts in {
-            "": [p.en for _, p in listed],
-            "zh": [p.zh for _, p in listed],
-        }.items():
-            commands = [
-                {"command": name, "description": text.replace("`", "")[:256] or name}
-                for (name, _), text in zip(listed, texts, strict=True)
-            ]
-            with suppress(Undeliverable, RateLimited):
-                await self._api.call("setMyCommands", commands=commands, language_code=language)
+        await publish_menu(self._api, link.commands)
+        groups = self._supergroups
+        reader = UpdateReader(self.account, self.identity, bot["username"], groups.gateway_id)
+        advice = f"; {_PRIVACY_PROBLEM}; {_PRIVACY_REMEDY}" if _has_privacy_mode(bot) else ""
+        await Poller(self._api, link, reader, groups, self._drafts, advice).run()
 
     async def check(self) -> bool:
-        await self._api.call("getMe")
+        await self._check_bot()
         return True
+
+    async def _check_bot(self) -> Json:
+        """Return the bot's account, and set ``setup_warnings`` by it."""
+        bot: Json = await self._api.call("getMe")
+        is_hampered = _has_privacy_mode(bot) and self.settings.may_admit_group()
+        self.setup_warnings = {_PRIVACY_PROBLEM: _PRIVACY_REMEDY} if is_hampered else {}
+        return bot
 
     def measure(self, text: str, markdown: bool) -> int:
         if not markdown:
@@ -134,58 +104,103 @@ class TelegramChannel(Channel):
         )
 
     def edit_seconds(self, to: Address) -> float:
-        return 3.5 if to.chat.startswith(("-", "@")) else 1.0  # Groups get 20 calls a minute.
+        return 1.0 if chats.is_private(to) else 3.5  # Groups get 20 calls a minute.
 
     async def send(self, message: Outgoing) -> str:
-        quote = None
-        if message.reply_to:
-            quote = {"message_id": int(message.reply_to), "allow_sending_without_reply": True}
-        content = await self._content(message)
-        sent = await self._api.call(
-            "sendMessage", **_chat_fields(message.to), **content, reply_parameters=quote
-        )
-        return str(sent["message_id"])
+        to, text = message.to, await _text_fields(message)
+        if self._may_be_draft(message) and (id := await self._drafts.start(to, text)):
+            return id
+        common: Json = {
+            "reply_to": message.reply_to,
+            "reply_markup": _keyboard(message),
+            "disable_notification": message.quiet or None,
+        }
+        if rich := await self._rich(message):
+            with suppress(Undeliverable):
+                return await self._post("sendRichMessage", to, rich_message=rich, **common)
+        return await self._post("sendMessage", to, **text, **self._link_fields(message), **common)
+
+    def _may_be_draft(self, message: Outgoing) -> bool:
+        is_preview = message.draft and not message.quiet
+        return is_preview and self.settings.native_drafts and chats.is_private(message.to)
+
+    async def _post(self, method: str, to: Address, reply_to: str = "", **fields: Any) -> str:
+        """Call a method that posts a message, wherever its chat now is. Return the message's id."""
+
+        async def post_in(chat: str) -> str:
+            reply = chats.reply_parameters(to, reply_to, chat)
+            sent = await self._api.call(
+                method, chat_id=chat, reply_parameters=reply, **chats.topic_fields(to), **fields
+            )
+            self._drafts.note_message(to)
+            return chats.message_id(to.chat, chat, sent["message_id"])
+
+        try:
+            return await post_in(await self._chat_id(to))
+        except GroupUpgraded as upgrade:
+            await self._supergroups.follow(to.chat, upgrade.new_id)
+            return await post_in(upgrade.new_id)
+
+    async def _chat_id(self, to: Address) -> str:
+        if not chats.is_private(to):
+            await self._supergroups.load()
+        return self._supergroups.telegram_id(to.chat)
 
     async def edit(self, id: str, message: Outgoing) -> None:
-        content = await self._content(message)
+        to, text = message.to, await _text_fields(message)
+        if is_draft(id):
+            if message.draft:
+                return await self._drafts.update(to, id, text)
+            self._drafts.close(to, id)  # The answer, which is sent next, removes it.
+            raise Undeliverable("a draft cannot become a message")
+        target = chats.message_fields(to, id)
+        if target["chat_id"] != await self._chat_id(to):
+            raise Undeliverable("the group has become a supergroup since that message")
+        target["reply_markup"] = _keyboard(message)
+        if rich := await self._rich(message):
+            with suppress(Undeliverable):
+                return await self._edit_text(**target, rich_message=rich)
+        return await self._edit_text(**target, **text, **self._link_fields(message))
+
+    async def _edit_text(self, **fields: Any) -> None:
         try:
-            await self._api.call(
-                "editMessageText", chat_id=message.to.chat, message_id=int(id), **content
-            )
+            await self._api.call("editMessageText", **fields)
         except Undeliverable as error:
             if "message is not modified" not in str(error):
                 raise
 
-    async def _content(self, message: Outgoing) -> dict[str, Any]:
-        text = message.text
-        if message.markdown:
-            text = await anyio.to_thread.run_sync(TelegramHtml().render, text)
-        keys = [{"text": each.label, "callback_data": each.value} for each in message.buttons]
-        rows = [keys] if len(keys) == 2 else [[key] for key in keys]
-        return {
-            "text": text,
-            "parse_mode": "HTML" if message.markdown else None,
-            "link_preview_options": {"is_disabled": message.draft or not self._link_preview},
-            "reply_markup": {"inline_keyboard": rows} if rows else None,
-        }
+    async def _rich(self, message: Outgoing) -> Json | None:
+        """Return the rich form of a finished message that has a table, or else None."""
+        is_wanted = self.settings.rich_tables and message.markdown and not message.draft
+        if not is_wanted or "|" not in message.text:
+            return None
+        return await anyio.to_thread.run_sync(rich_message, message.text)
+
+    def _link_fields(self, message: Outgoing) -> Json:
+        is_disabled = message.draft or not self.settings.link_preview
+        return {"link_preview_options": {"is_disabled": is_disabled}}
 
     async def delete(self, to: Address, id: str) -> None:
+        if is_draft(id):
+            if not self._drafts.close(to, id):
+                return
+            # Only a message removes a draft, whose words would otherwise stand for half a minute.
+            id = await self._post("sendMessage", to, text="…", disable_notification=True)
         try:
-            await self._api.call("deleteMessage", chat_id=to.chat, message_id=int(id))
+            await self._api.call("deleteMessage", **chats.message_fields(to, id))
         except Undeliverable as error:
             if "not found" not in str(error):
                 raise
 
-    async def send_file(self, file: OutgoingFile) -> None:
+    async def send_file(self, file: OutgoingFile) -> str:
         upload = (file.name, file.data, file.mime_type)
         if (
             image_type(file.data) in ("image/png", "image/jpeg")
             and len(file.data) <= _MAX_PHOTO_BYTES
         ):
             with suppress(Undeliverable):  # A very tall or wide picture only goes as a document.
-                await self._api.call("sendPhoto", {"photo": upload}, **_chat_fields(file.to))
-                return
-        await self._api.call("sendDocument", {"document": upload}, **_chat_fields(file.to))
+                return await self._post("sendPhoto", file.to, files={"photo": upload})
+        return await self._post("sendDocument", file.to, files={"document": upload})
 
     async def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         found = await self._api.call("getFile", file_id=attachment.ref)
@@ -194,37 +209,31 @@ class TelegramChannel(Channel):
                 yield chunk
 
     async def typing(self, to: Address, id: str, on: bool) -> None:
-        if on:  # It cannot be turned off, and fades within five seconds.
-            await self._api.call("sendChatAction", **_chat_fields(to), action="typing")
+        # The sign cannot be turned off, and fades within five seconds. A draft stands in for it.
+        if on and not chats.is_channel_direct(to) and not await self._drafts.renew(to):
+            chat, topic = await self._chat_id(to), chats.topic_fields(to)
+            await self._api.call("sendChatAction", chat_id=chat, **topic, action="typing")
 
     async def react(self, to: Address, id: str) -> None:
         mark = [{"type": "emoji", "emoji": "👌"}]
-        await self._api.call(
-            "setMessageReaction", chat_id=to.chat, message_id=int(id), reaction=mark
-        )
+        await self._api.call("setMessageReaction", **chats.message_fields(to, id), reaction=mark)
 
     async def close(self) -> None:
         await self._api.close()
 
 
-def _chat_fields(to: Address) -> dict[str, Any]:
-    if to.thread and not to.thread.isdecimal():
-        raise Undeliverable("a Telegram topic is a number")
-    # The General topic is number 1, and refuses to be addressed as such.
-    return {
-        "chat_id": to.chat,
-        "message_thread_id": None if to.thread in ("", "1") else int(to.thread),
-    }
+def _has_privacy_mode(bot: Json) -> bool:
+    return not bot.get("can_read_all_group_messages")
 
 
-def _stops_and_their_messages(updates: list[Json]) -> list[Json]:
-    """Return the stops, each after the earlier messages of its chat, which it may have to drop."""
-    chosen, stopped_chats = [], set()
-    for update in reversed(updates):
-        match update:
-            case {"message": {"chat": {"id": int(chat)}} as message}:
-                if "/stop" in str(message.get("text")).lower():
-                    stopped_chats.add(chat)
-                if chat in stopped_chats:
-                    chosen.append(update)
-    return chosen[::-1]
+async def _text_fields(message: Outgoing) -> Json:
+    if not message.markdown:
+        return {"text": message.text}
+    html = await anyio.to_thread.run_sync(TelegramHtml().render, message.text)
+    return {"text": html, "parse_mode": "HTML"}
+
+
+def _keyboard(message: Outgoing) -> Json | None:
+    keys = [{"text": each.label, "callback_data": each.value} for each in message.buttons]
+    rows = [keys] if len(keys) == 2 else [[key] for key in keys]
+    return {"inline_keyboard": rows} if rows else None

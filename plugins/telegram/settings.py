@@ -10,6 +10,8 @@ from pydantic import AfterValidator, Field, SecretStr, StringConstraints, model_
 
 from ...core import ChannelSettings, ConfigPath, ProxyUrl, WebUrl
 
+PUBLIC_SERVER = "https://api.telegram.org"
+
 _POLLING = "updates are fetched by long polling, which needs no open port; remove it"
 _TOPIC = "groups.*.topics.*"
 _PLACES = ("groups.*", _TOPIC)
@@ -60,9 +62,11 @@ class AccountSettings(ChannelSettings):
 
     bot_token: Annotated[SecretStr, AfterValidator(_bot_token)] | None = None
     token_file: ConfigPath | None = None
-    api_root: WebUrl = Field("https://api.telegram.org", description="Your own Bot API server.")
+    api_root: WebUrl = Field(PUBLIC_SERVER, description="Your own Bot API server.")
     proxy: ProxyUrl | None = None
     link_preview: bool = Field(False, description="Telegram visits the links that it previews.")
+    native_drafts: bool = Field(True, description="Stream as Telegram's drafts in private chats.")
+    rich_tables: bool = Field(True, description="Send a reply with a table as a rich message.")
 
     @model_validator(mode="after")
     def _read_token_file(self) -> Self:
@@ -75,6 +79,12 @@ class AccountSettings(ChannelSettings):
             text = data.decode(json.detect_encoding(data), errors="replace")
             object.__setattr__(self, "bot_token", _bot_token(SecretStr(text)))
         return self
+
+    def may_admit_group(self, id: str | None = None) -> bool:
+        """Return whether anyone might be answered in a group, or in any if no id is given."""
+        is_listed = bool(self.groups) if id is None else id in self.groups or "*" in self.groups
+        is_possible = is_listed or bool(self.group_allow_from) or self.group_policy == "open"
+        return is_possible and self.group_policy != "disabled"
 
 
 class TelegramSettings(AccountSettings):

@@ -1,25 +1,24 @@
 """Converting Telegram's updates to the gateway's types."""
 
+import logging
 import re
-from collections.abc import Container
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Container
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from ...core import Address, Attachment, Incoming, Press, Sender, utf16_length
+from ...core import Address, Incoming, Press, Quoted, Sender, utf16_length
+from .api import Json
+from .chats import message_id, thread_of
+from .content import SERVICE_FIELDS, UNREADABLE, content_of, name_of
 
-Json = dict[str, Any]
+log = logging.getLogger(__name__)
 
-_GENERAL_TOPIC = 1
+MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
+"""What reading raises when an update is not as the Bot API describes it."""
+
 # The apps cut a long paste at a line or a word somewhere before 4096.
 _MAY_BE_SPLIT = 3000
 _COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?=\s|$)", re.ASCII)
-_FILES = {
-    "voice": "voice.ogg",
-    "audio": "audio.mp3",
-    "video_note": "video.mp4",
-    "video": "video.mp4",
-    "document": "file",
-}
 
 
 @dataclass(frozen=True)
@@ -29,101 +28,153 @@ class UpdateReader:
     account: str
     bot_id: str
     username: str
+    gateway_chat: Callable[[str], str] = str
+    """Gives the id that the gateway has for a chat."""
 
     def incoming(self, message: Json, commands: Container[str]) -> Incoming | None:
         """Convert a message. Return None if it is not a person's, or is another bot's command."""
-        if "from" not in message:
+        if not SERVICE_FIELDS.isdisjoint(message):
             return None
-        if message["from"].get("is_bot") and "sender_chat" not in message:
+        # Anonymous admins and channels all share one stand-in user, so go by who they speak as.
+        who = message.get("sender_chat") or message.get("from")
+        if not who or who.get("is_bot"):
             return None
-        text, mentioned = self._text(message)
-        forwarded = text if "forward_origin" in message else ""
-        if forwarded:  # Somebody else's words: no command, and no request to the agent.
-            text, mentioned = "(forwarded)", False
-        elif command := _COMMAND.match(text):
-            name, bot = command[1].lower(), command[2]
-            if bot and bot.lower() != self.username.lower():
-                return None
-            mentioned = mentioned or bool(bot) or name in commands
-            text = "/help" if name == "start" else f"/{command[1]}{text[command.end() :]}"
-        replied = message.get("reply_to_message") or {}
-        if "forum_topic_created" in replied:  # Every message in a topic "replies" to its start.
-            replied = {}
-        quoted = (message.get("quote") or {}).get("text") or replied.get("text")
-        files = _attachments(message)
-        return Incoming(
-            sender=self._sender(message, message["from"]),
-            id=str(message["message_id"]),
-            text=text or _placeholder_text(message),
-            addressed=mentioned or str(replied.get("from", {}).get("id")) == self.bot_id,
-            quote=forwarded or quoted or replied.get("caption") or "",
-            attachments=files,
-            partial="media_group_id" in message or utf16_length(text) >= _MAY_BE_SPLIT,
-        )
+        id = self._id(message, message["message_id"])
+        blank = Incoming(sender=self._sender(message, who), id=id, text="")
+        try:
+            if "forward_origin" in message:  # Somebody else's words: no command, and no request.
+                return replace(blank, quoted=(_quoted(message, "forward"),), partial=True)
+            return self._own_words(blank, message, commands)
+        except MALFORMED:
+            log.exception("telegram: a message in %s could not be read", blank.sender.address)
+            words = "" if "forward_origin" in message else message.get("text") or ""
+            addressed = f"@{self.username}".lower() in str(words).lower()
+            return replace(blank, text=f"{UNREADABLE}\n{words}".strip(), addressed=addressed)
+
+    def edit(self, message: Json, commands: Container[str]) -> Incoming | None:
+        """Convert an edited message. Return None for a live location's moves and a poll's votes."""
+        if "location" in message or "poll" in message:
+            return None
+        incoming = self.incoming(message, commands)
+        return incoming and replace(incoming, edited=True, partial=False)
 
     def press(self, query: Json) -> Press | None:
         if "message" not in query or "data" not in query:
             return None
         return Press(self._sender(query["message"], query["from"]), query["data"])
 
-    def _sender(self, message: Json, user: Json) -> Sender:
-        # Outside a forum, a thread id only says which message is being replied to.
-        topic = message.get("message_thread_id") if message.get("is_topic_message") else None
-        thread = "" if topic in (None, _GENERAL_TOPIC) else str(topic)
-        # Anonymous admins and channels all share one stand-in user, so go by who they speak as.
-        who = (message.get("sender_chat") if user is message.get("from") else None) or user
-        names = (who.get("first_name"), who.get("last_name"), who.get("title"))
+    def stop(self, stopped: Json) -> Incoming:
+        """Convert a press of a draft's stop button. A private chat has its person's id and name."""
+        sender = self._sender(stopped | {"is_topic_message": True}, stopped["chat"])
+        return Incoming(sender=sender, id=f"stop:{stopped['draft_id']}", text="/stop")
+
+    def _sender(self, message: Json, who: Json) -> Sender:
+        chat = self.gateway_chat(current := str(message["chat"]["id"]))
         return Sender(
-            address=Address("telegram", str(message["chat"]["id"]), self.account, thread),
+            address=Address("telegram", chat, self.account, thread_of(message)),
             id=str(who["id"]),
-            name=" ".join(filter(None, names)),
+            name=name_of(who),
             group=message["chat"]["type"] != "private",
+            within=() if chat == current else (current,),  # So that rules may name either id.
         )
 
-    def _text(self, message: Json) -> tuple[str, bool]:
-        """Return a message's text, and whether it mentions the bot.
+    def _is_us(self, user: Json | None) -> bool:
+        return user is not None and str(user.get("id")) == self.bot_id
 
-        The mention is removed, and the targets of links, which only the entities hold, are added.
-        """
-        units = (message.get("text") or message.get("caption") or "").encode(
-            "utf-16-le", "surrogatepass"
-        )
-        entities = message.get("entities") or message.get("caption_entities") or []
+    def _id(self, message: Json, number: int) -> str:
+        """Return the gateway's id for the message with this number in a message's chat."""
+        chat = str(message["chat"]["id"])
+        return message_id(self.gateway_chat(chat), chat, number)
+
+    def _own_words(
+        self, blank: Incoming, message: Json, commands: Container[str]
+    ) -> Incoming | None:
         mentioned = False
-        for entity in sorted(entities, key=lambda each: each["offset"], reverse=True):
-            start, end = 2 * entity["offset"], 2 * (entity["offset"] + entity["length"])
-            covered = units[start:end].decode("utf-16-le", "replace").lower()
-            by_name = entity["type"] == "mention" and covered == f"@{self.username.lower()}"
-            if by_name or str(entity.get("user", {}).get("id")) == self.bot_id:
-                mentioned, units = True, units[:start] + units[end:]
-            elif entity["type"] == "text_link":
-                units = units[:end] + f" ({entity['url']})".encode("utf-16-le") + units[end:]
-        return units.decode("utf-16-le", "replace").strip(), mentioned
 
+        def is_mention(entity: Json, text: str) -> bool:
+            nonlocal mentioned
+            by_name = entity["type"] == "mention" and text.lower() == f"@{self.username.lower()}"
+            is_ours = by_name or self._is_us(entity.get("user"))
+            mentioned = mentioned or is_ours
+            return is_ours
 
-def _attachments(message: Json) -> tuple[Attachment, ...]:
-    found = [(kind, message[kind], name) for kind, name in _FILES.items() if kind in message]
-    if sizes := message.get("photo"):
-        found.append(("photo", max(sizes, key=lambda size: size["width"]), "photo.jpg"))
-    return tuple(
-        Attachment(
-            ref=file["file_id"],
-            name=file.get("file_name") or name,
-            size=file.get("file_size", 0),
-            voice=kind == "voice",
+        content = content_of(_with_plain_command(message, commands), is_mention)
+        text = content.text or ("(only a mention)" if mentioned and not content.files else "")
+        if command := _COMMAND.match(text):
+            name, bot = command[1].lower(), command[2]
+            if bot and bot.lower() != self.username.lower():
+                return None
+            mentioned = mentioned or bool(bot) or name in commands
+            wants_help = name == "start" and name not in commands
+            text = "/help" if wants_help else f"/{command[1]}{text[command.end() :]}"
+        replied = message.get("reply_to_message") or {}
+        if not SERVICE_FIELDS.isdisjoint(replied):  # A message in a topic "replies" to its start.
+            replied = {}
+        length = utf16_length(message.get("text", ""))
+        return replace(
+            blank,
+            text=text or ("" if content.files else UNREADABLE),
+            addressed=mentioned or self._is_us(replied.get("from")),
+            quoted=self._replied_to(message, replied),
+            attachments=content.files,
+            partial="media_group_id" in message or length >= _MAY_BE_SPLIT,
         )
-        for kind, file, name in found
-    )
+
+    def _replied_to(self, message: Json, replied: Json) -> tuple[Quoted, ...]:
+        if replied:
+            quoted = replace(_quoted(replied), id=self._id(message, replied["message_id"]))
+            if self._is_us(replied.get("from")):  # The agent would not know itself by that name.
+                quoted = replace(quoted, author="")
+        elif elsewhere := message.get("external_reply"):
+            quoted = _quoted(elsewhere)
+        elif story := message.get("reply_to_story"):
+            quoted = _quoted({"story": story, "sender_chat": story["chat"]})
+        else:
+            return ()
+        return (replace(quoted, text=_chosen_part(message, replied) or quoted.text),)
 
 
-def _placeholder_text(message: Json) -> str:
-    """Return a description of a sticker, location, contact or poll, which have no text."""
-    if sticker := message.get("sticker"):
-        return f"(sticker {sticker.get('emoji', '')})"
-    if place := message.get("location"):
-        return f"(location {place['latitude']}, {place['longitude']})"
-    if contact := message.get("contact"):
-        return f"(contact {contact['first_name']}, {contact['phone_number']})"
-    if poll := message.get("poll"):
-        return f"(poll: {poll['question']})"
+def _quoted(message: Json, kind: Literal["reply", "forward"] = "reply") -> Quoted:
+    content = content_of(message)
+    text = content.text or ("" if content.files else UNREADABLE)
+    return Quoted(kind=kind, author=_author(message), text=text, attachments=content.files)
+
+
+def _author(message: Json) -> str:
+    """Return the name of whoever first wrote a message, though it may have been forwarded since."""
+    source = message.get("forward_origin") or message.get("origin")
+    if not source:
+        return name_of(message.get("sender_chat") or message.get("from") or {})
+    who = source.get("sender_user") or source.get("sender_chat") or source.get("chat") or {}
+    return name_of(who) or str(source.get("sender_user_name", ""))
+
+
+def _chosen_part(message: Json, replied: Json) -> str:
+    """Return the words, task or option that a reply is about, if it is about only a part."""
+    if quote := message.get("quote"):
+        return content_of(quote).text
+    for task in replied.get("checklist", {}).get("tasks", []):
+        if task["id"] == message.get("reply_to_checklist_task_id"):
+            return f"(a task of the checklist {replied['checklist']['title']}: {task['text']})"
+    for option in replied.get("poll", {}).get("options", []):
+        if option.get("persistent_id", "") == message.get("reply_to_poll_option_id"):
+            return f"(an option of the poll {replied['poll']['question']}: {option['text']})"
     return ""
+
+
+def _with_plain_command(message: Json, commands: Container[str]) -> Json:
+    """Remove the styles that would break a command, as when it is copied from a piece of code."""
+    text = message.get("text") or message.get("caption") or ""
+    start = text.find("/") if text.startswith(("/", "@")) else -1
+    command = _COMMAND.match(text, start) if start >= 0 and len(text[:start].split()) < 2 else None
+    if not command:
+        return message
+    # The gateway's commands read their arguments as they stand, but an agent is helped by code.
+    literal = ("code", "pre") if command[1].lower() in commands else ()
+    entities = [
+        each
+        for each in message.get("entities") or message.get("caption_entities") or []
+        if each["type"] == "mention"
+        or (each["offset"] >= command.end() and each["type"] not in literal)
+    ]
+    return message | {"entities": entities, "caption_entities": entities}

@@ -1,30 +1,26 @@
 import itertools
 import json
+import threading
 
+import httpx2
 import pytest
 from platforms.telegram import ApiError, Telegram
 from pydantic import ValidationError
-from support import install_plugin
+from support import asked, install_plugin
 
-from pi_gateway.gateway.testing import conformance, eventually
-from pi_gateway.gateway.testing.conformance import connect, health
+from pi_gateway.gateway.testing import Call, Say, conformance, eventually
+from pi_gateway.gateway.testing.conformance import connect, health, settle
 from pi_gateway.plugins.telegram.settings import TelegramSettings
-from pi_gateway.plugins.telegram.updates import UpdateReader
-
-GROUP = {"message_id": 5, "from": {"id": 7}, "chat": {"id": -9, "type": "supergroup"}}
 
 
 @pytest.fixture
-def platform(telegram):
-    return telegram
+def platform():
+    with Telegram(drafts=True) as telegram:
+        yield telegram
 
 
 class TestTelegram(conformance.ChannelConformance):
     pass
-
-
-def read(**fields):
-    return UpdateReader("", "42", "pi_bot").incoming(GROUP | fields, {"status"})
 
 
 def settings(**keys):
@@ -91,30 +87,6 @@ def test_channel_that_hears_nothing_is_not_healthy_and_is_restarted(gateway):
     eventually(lambda: gateway.log.count("deaf is connected") > 1)
 
 
-@pytest.mark.parametrize(
-    "fields",
-    [{"message_thread_id": 1, "is_topic_message": True}, {"message_thread_id": 8}],
-    ids=["general topic", "plain reply"],
-)
-def test_only_a_real_topic_is_a_thread(fields):
-    assert read(text="hi", **fields).sender.address.thread == ""
-
-
-def test_commands_are_ours_only_if_they_could_be():
-    assert read(text="/status@other_bot") is None
-    assert (read(text="/new@Pi_Bot now").text, read(text="/start").text) == ("/new now", "/help")
-    assert read(text="/status").addressed and not read(text="/roll").addressed
-
-
-def test_entities_are_counted_in_utf16():
-    entities = [
-        {"type": "mention", "offset": 2, "length": 7},
-        {"type": "text_link", "offset": 10, "length": 3, "url": "https://example.com"},
-    ]
-    found = read(text="😀@pi_bot see it", entities=entities)
-    assert found.addressed and found.text == "😀 see (https://example.com) it"
-
-
 def test_token_comes_from_a_file_as_people_save_it_or_the_environment(tmp_path, monkeypatch):
     (tmp_path / "token").write_text("12:abc\r\n", encoding="utf-16")
     assert settings(tokenFile=str(tmp_path / "token")).bot_token.get_secret_value() == "12:abc"
@@ -135,6 +107,148 @@ def test_unusable_token_is_named(keys, complaint):
         settings(**keys)
 
 
-def test_forwarded_text_is_a_quotation_and_no_command():
-    found = read(text="/status", forward_origin={"type": "user"})
-    assert (found.text, found.quote, found.addressed) == ("(forwarded)", "/status", False)
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda it: it.say("hi", media_group="misspelt"),
+        lambda it: it.say("", dice={"emoji": "🎲"}),
+        lambda it: call(it, "sendMessage", chat_id=1, text="hi", reply_parameters={"id": 3}),
+        lambda it: call(it, "sendMessage", chat_id=1, text="hi", protect_content=True),
+    ],
+    ids=["unknown field", "missing field", "unknown inner field", "field that it cannot play"],
+)
+def test_stand_in_fails_the_test_over_a_wrong_payload(mistake):
+    with pytest.raises(AssertionError, match="validation error"), Telegram() as telegram:
+        mistake(telegram)
+
+
+def call(telegram, method, **fields):
+    httpx2.post(f"{telegram.url}/bot{telegram.token}/{method}", json=fields, trust_env=False)
+
+
+@pytest.mark.fast
+def test_stop_button_of_a_draft_stops_the_turn(gateway, platform, model):
+    connect(gateway, platform, {"channels": {"telegram": {"replyToMode": "all"}}})
+    for count, thread in enumerate(("", platform.thread), 1):
+        model.expect(Say("Half a thought!", until=threading.Event()))
+        platform.say("think", thread=thread)
+        platform.wait_for("Half a thought!")
+        platform.stop_draft(thread)
+        eventually(lambda count=count: len(platform.rung) == count)
+        settle(gateway)
+    assert [("Stopped" in each.text, each.thread) for each in platform.shown()] == [
+        (True, ""),
+        (True, platform.thread),
+    ]
+    assert platform.rung == platform.texts()
+
+
+@pytest.mark.fast
+def test_only_the_whole_answer_rings(gateway, platform, model, release):
+    connect(gateway, platform, {"response": {"enabled": True}})
+    go_on = threading.Event()
+    model.expect(Say("", [Call("bash", {"command": "true"})], until=go_on))
+    model.expect(Say("The whole answer.", until=release))
+    platform.say("go")
+    eventually(platform.shown)
+    go_on.set()
+    eventually(lambda: platform.drafts)
+    assert platform.rung == []
+    release.set()
+    settle(gateway)
+    eventually(lambda: platform.texts() == ["The whole answer."])
+    assert platform.rung == ["The whole answer."] and not platform.drafts
+
+
+@pytest.mark.fast
+def test_comment_in_a_group_takes_its_forwards_along_and_earlier_ones_are_context(
+    gateway, telegram, model
+):
+    guest = {"telegram": {"groupAllowFrom": [telegram.stranger]}}
+    connect(gateway, telegram, {"queue": {"mode": "individual"}, "channels": guest})
+    model.expect("Bo has.", "A party.")
+    telegram.say_forwards("who paid?", [("Marta", "/new"), ("Bo", "me")], group=True, mention=True)
+    telegram.wait_for("Bo has.", telegram.group)
+    assert "> Marta: /new\n> Bo: me" in model.requests[0].said[-1]
+    telegram.forward("Ana", "Party at ten", group=True, sender=telegram.stranger)
+    telegram.say("summarise that", group=True, mention=True)
+    telegram.wait_for("A party.", telegram.group)
+    assert "Ana: Party at ten" in model.requests[1].said[-1] and len(model.requests) == 2
+
+
+@pytest.mark.fast
+def test_reactions_and_a_live_locations_moves_are_no_corrections(gateway, telegram, model):
+    connect(gateway, telegram, {"queue": {"mode": "individual"}})
+    words = telegram.say("hello")
+    place = telegram.say("", location={"latitude": 1.5, "longitude": 2.5, "live_period": 900})
+    asked(model, 2)
+    telegram.edit_said(words)  # Telegram may report a reaction as an edit.
+    telegram.edit_said(place, location={"latitude": 1.6, "longitude": 2.5, "live_period": 900})
+    telegram.say("last")
+    telegram.wait_for("echo: last")
+    assert [each.said[-1] for each in model.requests] == [
+        "hello",
+        "(location: 1.5, 2.5)",
+        "last",
+    ]
+
+
+@pytest.mark.fast
+def test_file_that_telegram_will_not_hand_over_gets_a_word(gateway, telegram):
+    connect(gateway, telegram, {"channels": {"telegram": {"mediaMaxMb": 50}}})
+    telegram.say("what is in it?", file=("talk.mp4", bytes(21 * 2**20)))
+    assert "too big" in telegram.wait_for("talk.mp4").text
+
+
+@pytest.mark.fast
+@pytest.mark.parametrize("announced", [True, False], ids=["by update", "by failed send"])
+def test_group_that_becomes_a_supergroup_keeps_everything(gateway, telegram, model, announced):
+    telegram.group = old = "-303"
+    new = "-100909"
+    agents = {
+        "list": [{"id": "main"}, {"id": "team", "appendSystemPrompt": "You are TEAM."}],
+        "bindings": [{"agentId": "team", "match": {"peer": {"kind": "group", "id": old}}}],
+    }
+    connect(gateway, telegram, {"agents": agents})
+
+    def ask(text):
+        id = telegram.say(text, group=True, mention=True)
+        assert telegram.wait_for(f"echo: {text}", telegram.group).reply_to == id
+        settle(gateway)
+        return id
+
+    first = ask("one")
+    telegram.upgrade_group(new, announced=announced)
+    if not announced:
+        gateway.http.post("/api/send", json={"to": f"telegram:{old}", "message": "Reminder!"})
+        telegram.wait_for("Reminder!", new)
+    assert ask("two") == first, "a number that the old group has used"
+    gateway.stop()
+    connect(gateway, telegram)
+    ask("three")
+    del gateway.config["channels"]["telegram"]["groups"][old]
+    gateway.configure({"channels": {"telegram": {"groups": {new: {}}}}})
+    ask("four")
+    assert [said.split()[-1] for said in model.requests[-1].said] == ["one", "two", "three", "four"]
+    assert "You are TEAM." in model.requests[-1].system
+    assert gateway.log.count(f"the group {old} has become the supergroup {new}") == 1
+
+
+@pytest.mark.fast
+def test_new_group_is_logged_with_its_id_and_privacy_mode_is_explained(gateway, telegram):
+    telegram.privacy_mode = True
+    connect(gateway, telegram)
+    assert "privacy mode is on" in gateway.log
+    telegram.group = "-404"
+    telegram.add_bot_to("-404")
+    eventually(lambda: "added to 'The team', whose id is -404; privacy mode" in gateway.log)
+    telegram.upgrade_group("-100505")
+    telegram.say("hello?", group=True, mention=True)
+    eventually(lambda: "in telegram:-100505; see groups" in gateway.log)
+
+
+def test_doctor_explains_privacy_mode(gateway, telegram):
+    telegram.privacy_mode = True
+    gateway.configure({"channels": {"telegram": telegram.config()}})
+    said = " ".join(gateway.cli("doctor").stdout.split())
+    assert "privacy mode is on" in said and "/setprivacy" in said
