@@ -1,5 +1,6 @@
 """Calling the Open API as the app, and sorting its errors into those the gateway knows."""
 
+import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from typing import Any
@@ -12,25 +13,41 @@ from .settings import FeishuSettings
 
 Json = dict[str, Any]
 
+MESSAGES = "im/v1/messages"
+TEMPORARY = (ConnectionError, TimeoutError, RateLimited)
+
 NO_PERMISSION = 99991672
+QUOTA_SPENT = 99991403
 MESSAGE_GONE = {230011, 230110, 231003}
+# The others: it is hidden from the bot, its type takes no replies, or it is going to self-destruct.
+NO_REPLY_TO_IT = MESSAGE_GONE | {230050, 230054, 230111}
 
 _BAD_TOKEN = {99991661, 99991663, 99991664, 99991665, 99991668}
 _TOO_FAST = {99991400, 230020}
-_MONTHLY_QUOTA = 99991403
 # 230099 is any fault in a card, with the detail in its text, such as 11310 for too many tables.
 # 230025 and 200860 are about size, to which styles add in a way that cannot be known beforehand.
 _BAD_CARD = {230099, 11310, 230025, 200860}
-_BUSY = {1, 230049, 1000040343, 1000040350}
+_BUSY = {1, 200810, 230049, 234019, 300120, 1000040343, 1000040350}
+_EXPLAINED = {
+    QUOTA_SPENT: "the organisation has spent its API calls for this month",
+    230022: "Feishu takes the text for sensitive",
+    230028: "the organisation's leak check refuses the text, as it may a phone number or address",
+}
+_SCOPE = re.compile(r"\bim:[\w.:]*\w")
 _RENEW_EARLY_SECONDS = 300
 
 
 class ApiError(Undeliverable):
-    """Feishu refused a request for good. ``code`` is its error code."""
+    """Feishu refused a request for good.
+
+    ``code`` is its error code, and ``scopes`` the messaging permissions of which it asks for one.
+    """
 
     def __init__(self, code: int, reason: str) -> None:
-        super().__init__(f"{reason} (code {code})")
+        explained = f"{_EXPLAINED[code]}: {reason}" if code in _EXPLAINED else reason
+        super().__init__(f"{explained} (code {code})")
         self.code = code
+        self.scopes: list[str] = list(dict.fromkeys(_SCOPE.findall(reason)))
 
 
 class _TokenRefused(ConnectionError):
@@ -150,7 +167,7 @@ def _checked_body(response: httpx2.Response) -> Json:
         raise ConnectionError(f"the server answered {status}, and not as Feishu does") from None
     if code == 0 and response.is_success:
         return body
-    if code in _TOO_FAST or (status == 429 and code != _MONTHLY_QUOTA):
+    if code in _TOO_FAST or (status == 429 and code != QUOTA_SPENT):
         raise RateLimited(_retry_after(response))
     if code in _BAD_TOKEN:
         raise _TokenRefused(f"Feishu refuses its own access token (code {code})")

@@ -3,8 +3,9 @@
 import base64
 import json
 import logging
+import random
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from urllib.parse import parse_qs, urlsplit
@@ -13,9 +14,9 @@ from urllib.request import getproxies
 import anyio
 from anyio.abc import ObjectReceiveStream
 from websockets.asyncio.client import ClientConnection, connect
-from websockets.exceptions import InvalidStatus, InvalidURI
+from websockets.exceptions import ConnectionClosed, InvalidStatus, InvalidURI
 
-from ...core import proxy_for
+from ...core import RateLimited, proxy_for
 from .api import Json
 from .frames import CONTROL, DATA, Assembler, Frame
 
@@ -27,8 +28,18 @@ _MAX_PING_SECONDS = 120
 _SILENT_PINGS = 2.5
 MAX_SILENCE_SECONDS = _SILENT_PINGS * _MAX_PING_SECONDS
 
+_PRESS = "card.action.trigger"
+_MAX_RECONNECT_SECONDS = 120
 _BACKLOG = 100
 _CLOSE_SECONDS = 2
+
+
+class ReconnectLater(RateLimited):
+    """Feishu ended or refused the connection, and wants ``seconds`` to pass before the next."""
+
+    def __init__(self, reason: str, seconds: float) -> None:
+        super().__init__(seconds)
+        self.args = (reason,)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,35 +53,44 @@ class _Event:
 class FeishuConnection:
     """One long connection, which passes events to their handlers.
 
-    Messages are handled one at a time, in order. An event is acknowledged only when its handler
-    returns. If the handler raises, Feishu is told so, and delivers a message again.
+    All but presses are handled one at a time, in order. An event is acknowledged only when its
+    handler returns. If the handler raises, Feishu is told so, and delivers the event again.
     """
 
     def __init__(
-        self, endpoint: Json, alive: Callable[[], None], *, message: Handler, press: Handler
+        self, endpoint: Json, alive: Callable[[], None], handlers: Mapping[str, Handler]
     ) -> None:
         self._url: str = endpoint["URL"]
         self._service = int(parse_qs(urlsplit(self._url).query)["service_id"][0])
         self._alive = alive
-        self._handlers = {"im.message.receive_v1": message, "card.action.trigger": press}
+        self._handlers = handlers
         self._assembler = Assembler()
         self._ping_seconds: float = _MAX_PING_SECONDS
+        self._reconnect = {"ReconnectNonce": 0.0, "ReconnectInterval": 0.0}
         self._configure(endpoint.get("ClientConfig") or {})
 
     async def run(self, tls: ssl.SSLContext) -> None:
         """Handle events until the connection fails. Raise TimeoutError if Feishu goes silent."""
+        try:
+            await self._receive(tls)
+        except* ConnectionClosed:
+            # At random, so that all the clients of a server that went down do not return at once.
+            pause = random.uniform(0, self._reconnect["ReconnectNonce"])
+            raise ReconnectLater("the long connection was closed", pause) from None
+
+    async def _receive(self, tls: ssl.SSLContext) -> None:
         backlog, waiting = anyio.create_memory_object_stream[_Event](_BACKLOG)
         async with (
             backlog,
             waiting,
-            _open_socket(self._url, tls) as socket,
+            _open_socket(self._url, tls, self._reconnect["ReconnectInterval"]) as socket,
             anyio.create_task_group() as tg,
         ):
             tg.start_soon(self._ping, socket)
             tg.start_soon(self._process, socket, waiting)
             while True:
                 event = self._read(await self._next(socket))
-                if event and event.kind == "im.message.receive_v1":
+                if event and event.kind != _PRESS:
                     await backlog.send(event)
                 elif event:  # A press has three seconds and no second try, so it does not queue.
                     await self._handle(socket, event)
@@ -104,6 +124,8 @@ class FeishuConnection:
     def _configure(self, config: Json) -> None:
         if seconds := config.get("PingInterval"):
             self._ping_seconds = min(max(seconds, 1), _MAX_PING_SECONDS)
+        for key in self._reconnect.keys() & config.keys():
+            self._reconnect[key] = min(config[key] or 0, _MAX_RECONNECT_SECONDS)
 
     async def _process(self, socket: ClientConnection, events: ObjectReceiveStream[_Event]) -> None:
         async for event in events:
@@ -125,7 +147,9 @@ class FeishuConnection:
 
 
 @asynccontextmanager
-async def _open_socket(url: str, tls: ssl.SSLContext) -> AsyncIterator[ClientConnection]:
+async def _open_socket(
+    url: str, tls: ssl.SSLContext, retry_seconds: float
+) -> AsyncIterator[ClientConnection]:
     proxy = proxy_for(url, getproxies())
     to_proxy: Json = {"proxy_ssl": tls} if proxy and proxy.startswith("https:") else {}
     try:
@@ -140,7 +164,9 @@ async def _open_socket(url: str, tls: ssl.SSLContext) -> AsyncIterator[ClientCon
         raise ConnectionError("Feishu named an address that is no WebSocket") from None
     except InvalidStatus as error:
         reason = error.response.headers.get("handshake-msg", error.response.status_code)
-        raise ConnectionError(f"Feishu refused the long connection: {reason}") from None
+        raise ReconnectLater(
+            f"Feishu refused the long connection: {reason}", retry_seconds
+        ) from None
     try:
         yield socket
     finally:

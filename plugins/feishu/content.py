@@ -1,16 +1,24 @@
 """Extracting the text and files from each type of Feishu message."""
 
-import html
 import json
+import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from datetime import UTC, datetime
 
 from ...core import Attachment
 from .api import Json
+from .card_text import card_text
+from .posts import post_files, post_text
 
-_PLACEHOLDER = re.compile(r"@_(?:user_\d+|all)")
+log = logging.getLogger(__name__)
+
+MALFORMED = (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError)
+"""What reading raises when Feishu's JSON does not have the expected shape."""
+
+_MENTION = re.compile(r"@_(?:user_\d+|all)")
+_FILE_NAMES = {"file": "file", "audio": "voice.ogg", "media": "video.mp4", "video": "video.mp4"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,87 +26,114 @@ class Content:
     """What a Feishu message holds, whatever its type."""
 
     text: str
-    attachments: tuple[Attachment, ...]
-    mentions_bot: bool
+    attachments: tuple[Attachment, ...] = ()
+    mentions_bot: bool = False
 
 
-def read_content(message: Json, bot: str) -> Content:
-    """Read a message from an event or from the API, which name the same fields differently."""
-    kind = message.get("message_type") or message["msg_type"]
-    body = _parsed(message.get("body", message)["content"])
-    names, mentions_bot = {"@_all": "@all"}, False
-    for mention in message.get("mentions") or ():
-        id = mention["id"]["open_id"] if isinstance(mention["id"], dict) else mention["id"]
-        names[mention["key"]] = "" if id == bot else f"@{mention['name']}"
-        mentions_bot = mentions_bot or id == bot
-    text = _PLACEHOLDER.sub(lambda found: names.get(found[0], found[0]), _words(kind, body))
-    parts = (
-        [(each["tag"], each) for line in _lines(body) for each in line] if kind == "post" else []
-    )
-    files = (_attachment(message["message_id"], *part) for part in parts or [(kind, body)])
-    return Content(text.strip(), tuple(filter(None, files)), mentions_bot)
+def type_of(message: Json) -> str:
+    """Return a message's type, which an event and the API keep under different names."""
+    return str(message.get("message_type") or message.get("msg_type"))
 
 
-def _parsed(content: str) -> Json:
+def body_of(message: Json) -> Json:
+    """Return the parsed content of a message from an event or from the API."""
+    return dict(json.loads(message.get("body", message)["content"]))
+
+
+def read_content(
+    message: Json, bot_ids: Collection[str] = (), *, files_in: str = "", shared_name: str = ""
+) -> Content:
+    """Read a message from an event or from the API. A malformed one becomes a note that says so.
+
+    Mentions of ``bot_ids`` are taken out. Files are fetched through the message ``files_in``, if
+    that is given. ``shared_name`` names the person or the group that the message shares.
+    """
+    kind, names, mentions_bot = type_of(message), {"@_all": "@all"}, False
     try:
-        return dict(json.loads(content))
-    except ValueError:  # A bundle of forwarded messages has a bare sentence here.
-        return {}
+        for mention in message.get("mentions") or ():
+            id = mention["id"].get("open_id") if isinstance(mention["id"], dict) else mention["id"]
+            names[mention["key"]] = "" if id in bot_ids else f"@{mention.get('name') or id}"
+            mentions_bot = mentions_bot or id in bot_ids
+        body = {} if kind == "merge_forward" else body_of(message)  # A bundle has a bare sentence.
+        if kind == "text" and message.get("updated"):
+            body["text"] = _without_paragraphs(body["text"])
+        parts = list(post_files(body)) if kind == "post" else [(kind, body)]
+        folders = (_folder(each) for type, each in parts if type == "folder")
+        text = "\n".join([_words(kind, body, bot_ids, shared_name), *folders])
+        files = (_attachment(files_in or message["message_id"], *part) for part in parts)
+        attachments = tuple(dict.fromkeys(filter(None, files)))
+    except (*MALFORMED, OSError) as error:  # The last is a date's way of being out of range.
+        log.warning("feishu: a message of type %s could not be read: %r", kind, error)
+        return Content(_unreadable(kind), mentions_bot=mentions_bot)
+    text = _MENTION.sub(lambda found: names.get(found[0], found[0]), text)
+    return Content(text.strip(), attachments, mentions_bot)
 
 
-def _words(kind: str, body: Json) -> str:
+def _words(kind: str, body: Json, bot_ids: Collection[str], shared_name: str) -> str:
     match kind:
         case "text":
             return str(body["text"])
         case "post":
-            lines = ("".join(map(_span, line)) for line in _lines(body))
-            return "\n".join([body.get("title") or "", *lines])
+            return post_text(body, bot_ids)
         case "interactive":
-            return "\n".join(_card_texts(body)) or "(card)"
-        case "location":
-            return f"(location {body.get('name', '')} {body['latitude']}, {body['longitude']})"
-        case "image" | "file" | "audio" | "media" | "system":
+            return card_text(body)
+        case "image" | "file" | "audio" | "media" | "video" | "folder":
             return ""
         case "sticker":
-            return "(sticker)"
-    return f"(a {kind} message, which cannot be read here)"
+            return "(a sticker, which a bot cannot see)"
+        case "hongbao":
+            return "(a red packet)"
+        case "location":
+            return _note("location", body.get("name"), f"{body['latitude']}, {body['longitude']}")
+        case "share_chat":
+            return _note("shared group", shared_name, body["chat_id"])
+        case "share_user":
+            return _note("shared contact", shared_name, body["user_id"])
+        case "vote":
+            return f"(poll: {body['topic']} Options: {'; '.join(body.get('options') or ())})"
+        case "todo":
+            task = body["summary"]
+            words = post_text(task) if isinstance(task, dict) else task
+            return _note("task", words, _time("due", body.get("due_time")))
+        case "calendar" | "general_calendar" | "share_calendar_event":
+            times = _time("from", body.get("start_time")), _time("to", body.get("end_time"))
+            what = "calendar invitation" if kind == "calendar" else "calendar event"
+            return _note(what, body.get("summary"), " ".join(times).strip())
+        case "video_chat":
+            number = (found := body.get("meet_number")) and f"number {found}"
+            return _note(
+                "video call", body.get("topic"), _time("from", body.get("start_time")), number
+            )
+    return _unreadable(kind)
 
 
-def _lines(post: Json) -> list[list[Json]]:
-    return [line or [] for line in post.get("content") or ()]
+def _note(what: str, *details: str | None) -> str:
+    return f"({what}: {'; '.join(filter(None, details))})"
 
 
-def _span(span: Json) -> str:
-    text = str(span.get("text") or "")
-    match span["tag"]:
-        case "a" if span["href"] != text:
-            return f"{text} ({span['href']})"
-        case "at" if _PLACEHOLDER.fullmatch(span["user_id"]):
-            return str(span["user_id"])
-        case "at":
-            return f"@{span.get('user_name') or span['user_id']}"
-        case "code_block":
-            return f"```{(span.get('language') or '').lower()}\n{text.rstrip()}\n```"
-        case "emotion":
-            return f"[{span['emoji_type']}]"
-    return text
+def _time(label: str, milliseconds: str | int | None) -> str:
+    seconds = int(milliseconds or 0) // 1000
+    return f"{label} {datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC" if seconds else ""
 
 
-def _card_texts(node: Any) -> Iterator[str]:
-    match node:
-        case {"tag": "markdown" | "lark_md", "content": str(text)}:
-            yield html.unescape(text)
-        case {"tag": "plain_text", "content": str(text)} | {"tag": "text", "text": str(text)}:
-            yield text
-        case dict() | list():
-            for child in node.values() if isinstance(node, dict) else node:
-                yield from _card_texts(child)
+def _folder(body: Json) -> str:
+    return f"(the folder {body.get('file_name')}, which a bot cannot open; a zip file would do)"
+
+
+def _unreadable(kind: str) -> str:
+    return f"(a message of type {kind}, which cannot be read here)"
+
+
+def _without_paragraphs(text: str) -> str:
+    """Remove the tags that Feishu's editor puts around each line of an edited text."""
+    is_wrapped = text.startswith("<p>") and text.endswith("</p>")
+    return re.sub(r"</p>\n?<p>", "\n", text[3:-4]) if is_wrapped else text
 
 
 def _attachment(message_id: str, kind: str, part: Json) -> Attachment | None:
-    if kind in ("image", "img"):
+    if kind == "image":
         return Attachment(ref=f"{message_id} image {part['image_key']}", name="image.jpg")
-    if name := {"file": "file", "audio": "voice.ogg", "media": "video.mp4"}.get(kind):
+    if name := _FILE_NAMES.get(kind):
         ref = f"{message_id} file {part['file_key']}"
         return Attachment(ref=ref, name=part.get("file_name") or name, voice=kind == "audio")
     return None

@@ -1,130 +1,168 @@
-"""Converting Feishu's events to the gateway's types, and looking up what they leave out."""
+"""Converting Feishu's events to the gateway's types."""
 
 import logging
-from collections import deque
-from contextlib import suppress
+from collections.abc import Collection
 from dataclasses import replace
-from typing import TypeVar
 
-import anyio
-
-from ...core import Address, Incoming, Link, Press, RateLimited, Sender, Undeliverable
-from .api import ApiError, Json, OpenApi
-from .content import read_content
+from ...core import Address, Incoming, Link, Press, Quoted, Sender
+from .api import TEMPORARY, Json
+from .content import MALFORMED, read_content, type_of
+from .directory import Directory
+from .quotes import NOT_FETCHED, Quotes, failure_note
+from .recent import Recent
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
-
-_UNREADABLE = (LookupError, TypeError, AttributeError, ValueError)
-_TEMPORARY = (ConnectionError, TimeoutError, RateLimited)
-_MAX_CACHED = 1000
-# Feishu repeats an event that takes over three seconds, which is harmless. A quote is worth that.
-_NAME_SECONDS = 1.5
-_QUOTE_SECONDS = 8
+_SERVICE_TYPES = ("system",)
+# A person cannot write a card, so one that they send has someone else's words.
+_FORWARDED_TYPES = ("merge_forward", "interactive")
+_COMMENT_MS = 5000
 
 
 class EventHandler:
-    """Passes messages and button presses to the gateway.
+    """Passes messages, edits, recalls and button presses to the gateway.
 
-    Its caches are bounded, and last for one connection.
+    The comment on a forward is a message of its own that replies to it, and either may come first.
+    The forwarded lines are handed over with whichever does.
     """
 
-    def __init__(self, api: OpenApi, link: Link, *, app_id: str, bot: str) -> None:
-        self._api = api
+    def __init__(
+        self, link: Link, directory: Directory, quotes: Quotes, bot_ids: Collection[str]
+    ) -> None:
         self._link = link
-        self._app_id = app_id
-        self._bot = bot
-        self._names: dict[str, str] = {}
-        self._is_group: dict[str, bool] = {}
-        self._quoted_threads: deque[Address] = deque(maxlen=_MAX_CACHED)
+        self._directory = directory
+        self._quotes = quotes
+        self._bot_ids = bot_ids
+        self._forwards = Recent[tuple[Sender, int]]()
+        """By the id of a forward: who sent the message that handed it over, and when."""
 
     async def message(self, event: Json) -> None:
         try:
-            if event["sender"]["sender_type"] != "user":
+            message = event["message"]
+            if event["sender"]["sender_type"] != "user" or type_of(message) in _SERVICE_TYPES:
                 return
-            incoming, parent = self._incoming(event), event["message"].get("parent_id")
-        except _UNREADABLE as error:
-            log.warning("feishu: skipped a message that could not be read: %r", error)
+            sender = _sender(event["sender"]["sender_id"]["open_id"], message)
+            id, sent_ms = message["message_id"], int(message.get("create_time") or 0)
+        except MALFORMED as error:
+            log.warning("feishu: skipped a message with no sender or chat: %r", error)
             return
-        sender = replace(incoming.sender, name=await self._name(incoming.sender.id))
-        incoming = replace(incoming, sender=sender)
-        _cache(self._is_group, sender.address.chat, sender.group)
-        admitted = await self._link.admits(sender)
-        if parent and admitted:
-            incoming = await self._as_reply(incoming, parent)
+        self._directory.note_message(id, sender)
+        if self._was_just_forwarded(id, sender, sent_ms):
+            return
+        incoming = await self._incoming(sender, message)
+        parent = message.get("parent_id") or ""
+        is_comment = self._was_just_forwarded(parent, sender, sent_ms)
+        # In a group a forward has no mention, so it was only overheard.
+        needs_quote = not is_comment or (sender.group and incoming.addressed)
+        if await self._link.admits(sender):
+            incoming = await self._with_quoted(incoming, message, parent if needs_quote else "")
         await self._link.receive(incoming)
-        if admitted and sender.address.thread and (incoming.addressed or not sender.group):
-            self._quoted_threads.append(sender.address)
+        for each in incoming.quoted:
+            if each.kind == "forward" and each.id:
+                self._forwards[each.id] = sender, sent_ms
+
+    async def edit(self, event: Json) -> None:
+        """Pass on a person's edit. Edits by the bot itself, or by other apps, are passed over."""
+        try:
+            message, by = event["message"], event.get("sender") or {}
+            id, kind = message["message_id"], by.get("sender_type")
+            if self._quotes.is_ours(id):
+                return
+            self._quotes.forget(id)
+            if kind == "user" and message.get("content") and message.get("chat_type"):
+                sender = _sender(by["sender_id"]["open_id"], message)
+            elif kind in ("user", None):  # The event is undocumented, and may hold only the id.
+                message = (await self._quotes.fetch(id))[0]
+                if message["sender"]["sender_type"] != "user" or message.get("deleted"):
+                    return
+                is_group = await self._directory.is_group(message["chat_id"])
+                sender = replace(_sender(message["sender"]["id"], message), group=is_group)
+            else:
+                return
+        except TEMPORARY:
+            raise  # So that Feishu delivers it again.
+        except NOT_FETCHED as error:
+            log.warning("feishu: cannot read an edit: %s", error)
+            return
+        if type_of(message) in _FORWARDED_TYPES:
+            return
+        incoming = await self._incoming(sender, message | {"updated": True})
+        if await self._link.admits(sender):
+            incoming = await self._with_quoted(incoming, message, message.get("parent_id") or "")
+        await self._link.receive(replace(incoming, edited=True))
+
+    async def recall(self, event: Json) -> None:
+        self._quotes.forget(event["message_id"])
+        await self._link.deleted(Address("feishu", event["chat_id"]), event["message_id"])
 
     async def press(self, event: Json) -> Json | None:
         """Pass on a button press, and return the toast to show for it, if any."""
         chat, value = event["context"]["open_chat_id"], event["action"]["value"]["answer"]
-        if chat not in self._is_group:  # A press does not say, and access depends on it.
-            with anyio.fail_after(_QUOTE_SECONDS):
-                found = await self._api.call("GET", f"im/v1/chats/{chat}")
-            _cache(self._is_group, chat, found["chat_mode"] != "p2p")
-        who, group = event["operator"]["open_id"], self._is_group[chat]
+        who, group = event["operator"]["open_id"], await self._directory.is_group(chat)
         sender = Sender(address=Address("feishu", chat), id=who, group=group)
         note = await self._link.press(Press(sender, value))
         return {"toast": {"type": "info", "content": note}} if note else None
 
-    def _incoming(self, event: Json) -> Incoming:
-        message = event["message"]
-        id, content = message["message_id"], read_content(message, self._bot)
-        # A thread is written to by replying to its first message, so that is what names it.
-        thread = (message.get("root_id") or id) if message.get("thread_id") else ""
+    def _was_just_forwarded(self, id: str, sender: Sender, sent_ms: int) -> bool:
+        by, when = self._forwards.get(id, (None, 0))
+        return by == sender and abs(sent_ms - when) < _COMMENT_MS
+
+    async def _incoming(self, sender: Sender, message: Json) -> Incoming:
+        """Return a message as far as the event tells it."""
+        kind, shared_name = type_of(message), ""
+        if kind.startswith("share_") and await self._link.admits(sender):
+            shared_name = await self._directory.shared_name(message)
+        content = read_content(message, self._bot_ids, shared_name=shared_name)
+        is_bare = content.mentions_bot and not (content.text or content.attachments)
         return Incoming(
-            sender=Sender(
-                address=Address("feishu", message["chat_id"], thread=thread),
-                id=event["sender"]["sender_id"]["open_id"],
-                group=message["chat_type"] != "p2p",
-            ),
-            id=id,
-            text=content.text,
+            sender=replace(sender, name=await self._directory.name(sender.id)),
+            id=message["message_id"],
+            text="(only a mention)" if is_bare else content.text,
             addressed=content.mentions_bot,
             attachments=content.attachments,
-            partial=message["message_type"] == "image",  # An album comes a picture at a time.
+            # An album comes a picture at a time, and a forward may be followed by its comment.
+            partial=kind in ("image", *_FORWARDED_TYPES),
         )
 
-    async def _as_reply(self, incoming: Incoming, parent_id: str) -> Incoming:
-        """Fetch the message that is replied to, and add its text and files to ``incoming``."""
+    async def _with_quoted(self, incoming: Incoming, message: Json, parent: str) -> Incoming:
+        """Add what a message replies to, the head of its thread, and what it forwards."""
+        if parent:
+            incoming = await self._with_parent(incoming, parent)
+        if type_of(message) in _FORWARDED_TYPES:
+            forwarded = await self._forwarded(incoming, message)
+            incoming = replace(incoming, text="", quoted=incoming.quoted + forwarded)
+        return incoming
+
+    async def _with_parent(self, incoming: Incoming, id: str) -> Incoming:
+        # Everything in a thread replies to its first message.
+        is_head = id == incoming.sender.address.thread
         try:
-            parent = await self._fetch(parent_id)
-            is_ours = parent["sender"]["id"] == self._app_id
-            quoted = read_content(parent, self._bot)
-        except (Undeliverable, *_UNREADABLE, *_TEMPORARY) as error:
-            undecided = incoming.sender.group and not incoming.addressed
-            if undecided and isinstance(error, _TEMPORARY):
+            parent = await self._quotes.original(id, keep=is_head)
+        except NOT_FETCHED as error:
+            is_temporary = isinstance(error, TEMPORARY)
+            if is_temporary and incoming.sender.group and not incoming.addressed:
                 raise  # It may be a reply to the bot, so have Feishu deliver it again.
-            log.info("feishu: cannot read the quoted message: %r", error)
-            return incoming
-        incoming = replace(incoming, addressed=incoming.addressed or is_ours)
-        # Everything in a thread replies to its first message, which only needs telling once.
-        if incoming.sender.address in self._quoted_threads:
-            return incoming
-        # A file cannot carry a mention, so in a group it is handed over by replying to it.
-        files = () if is_ours else quoted.attachments
-        return replace(incoming, quote=quoted.text, attachments=incoming.attachments + files)
+            log.warning("feishu: cannot fetch a quoted message: %s", str(error) or repr(error))
+            note = Quoted(id=id, text=failure_note(error))
+            if is_head and not is_temporary:  # A head is given once, so a later try would be lost.
+                note = replace(note, kind="thread")
+            return replace(incoming, quoted=(note,))
+        quoted = parent.as_thread_head() if is_head else parent.as_reply()
+        return replace(incoming, addressed=incoming.addressed or parent.is_ours, quoted=quoted)
 
-    async def _fetch(self, id: str) -> Json:
-        as_sent = {"card_msg_content_type": "user_card_content"}  # Or a card is a placeholder.
-        with anyio.fail_after(_QUOTE_SECONDS):
-            found = await self._api.call("GET", f"im/v1/messages/{id}", params=as_sent)
-        return dict(found["items"][0])
-
-    async def _name(self, id: str) -> str:
-        if id not in self._names:
-            with anyio.move_on_after(_NAME_SECONDS), suppress(*_TEMPORARY):
-                try:
-                    user = (await self._api.call("GET", f"contact/v3/users/{id}")).get("user", {})
-                except ApiError:  # The permission is optional.
-                    user = {}
-                _cache(self._names, id, user.get("name", ""))
-        return self._names.get(id, "")
+    async def _forwarded(self, incoming: Incoming, message: Json) -> tuple[Quoted, ...]:
+        try:
+            return (await self._quotes.original(incoming.id)).as_forward()
+        except NOT_FETCHED as error:
+            log.warning("feishu: cannot fetch what was forwarded: %s", str(error) or repr(error))
+            # The event has a card's words, if only in short. It has none of a bundle's.
+            text = incoming.text if type_of(message) == "interactive" else failure_note(error)
+            return (Quoted(kind="forward", text=text),)
 
 
-def _cache(known: dict[str, T], key: str, value: T) -> None:
-    if len(known) >= _MAX_CACHED:
-        known.clear()
-    known[key] = value
+def _sender(id: str, message: Json) -> Sender:
+    # A thread is written to by replying to its first message, so that is what names it.
+    first = message.get("root_id") or message["message_id"]
+    thread = first if message.get("thread_id") else ""
+    address = Address("feishu", message["chat_id"], thread=thread)
+    return Sender(address=address, id=id, group=message.get("chat_type") != "p2p")

@@ -1,6 +1,7 @@
 """Markdown as a card reads it: CommonMark, with tags of Feishu's own that must stay text."""
 
 import re
+from urllib.parse import urlsplit
 
 from ...core import Dialect
 
@@ -8,7 +9,7 @@ from ...core import Dialect
 _MAX_TABLES = 3
 
 _SPECIAL = re.compile(
-    r"""[<*~`\[\]\\|$\ufdd0\ufdd1]
+    r"""[<*~`\[\]\\|$\ufdd0-\ufdd2]
     | &(?=\#?\w+;) | :(?=[A-Za-z]\w*:)              # an entity; an emoji such as :DONE:
     | (?<![^\W_])_ | _(?![^\W_])                    # not the one in snake_case
     | !\Z                                           # before a link, it would make a picture
@@ -19,8 +20,14 @@ _SPECIAL = re.compile(
 )
 _AT_TAG = re.compile(r"<(?=at\b)", re.IGNORECASE)
 
-# Noncharacters, which mark the ends of an emphasis until its neighbours are known.
-_OPEN, _CLOSE = "\ufdd0", "\ufdd1"
+_BARE_URL = re.compile(r"""(https?://[^\s<>"，。、；：！？（）【】《》“”]*[\w/=~)-])""")
+_PLAIN_URL = re.compile(r"(?:[\w!#$%&'*+,./:;=?@~-]|\([\w%,.-]*\))+", re.ASCII)
+_LINKED_URL = re.compile(r"\[(https?://[^\[\]]*)\]\(https?://[^()]*\)")
+
+# Noncharacters, which mark the ends of an emphasis, and a list item, until their neighbours are
+# known.
+_OPEN, _CLOSE, _ITEM = "\ufdd0", "\ufdd1", "\ufdd2"
+_ITEM_START = re.compile(rf"^((?:> )?)( *){_ITEM}(\d{{1,9}}\.|-)", re.MULTILINE)
 _NEEDS_SPACE = re.compile(
     rf"(?<=\w){_OPEN}(?![*~]+\w)|(?<![\w*~])([*~]+){_CLOSE}(?=\w)|{_CLOSE}(?={_OPEN})"
 )
@@ -30,10 +37,21 @@ def card_markdown(markdown: str) -> str:
     """Render Markdown for a card. This is slow, so call it in a thread."""
     # CommonMark does not see the bold in **标题：**正文 unless a space follows it.
     spaced = _NEEDS_SPACE.sub(r"\1 ", _CardDialect().render(markdown))
-    text = spaced.replace(_OPEN, "").replace(_CLOSE, "")
+    text = re.sub(f"[{_OPEN}{_CLOSE}{_ITEM}]", "", _with_numbers_kept(spaced))
     # Any tag that is left is in code, where nothing can be escaped. It should be inert there, but
     # whether everyone is pinged must not hang on Feishu's parser agreeing with ours.
     return _AT_TAG.sub("<\u200b", text).strip("\n")
+
+
+def code_span(text: str) -> str:
+    ticks = _ticks(text, 1)
+    pad = " " if text.strip() and {text[0], text[-1]} & {"`", " "} else ""
+    return f"{ticks}{pad}{text}{pad}{ticks}"
+
+
+def code_block(text: str, language: str) -> str:
+    ticks = _ticks(text, 3)
+    return f"{ticks}{language}\n{text}\n{ticks}"
 
 
 class _CardDialect(Dialect):
@@ -41,7 +59,10 @@ class _CardDialect(Dialect):
         self._tables = 0
 
     def text(self, text: str) -> str:
-        return _SPECIAL.sub(lambda found: f"&#{ord(found[0])};", text)
+        pieces = _BARE_URL.split(text)
+        return "".join(
+            _bare_url(each) if n % 2 else _escaped(each) for n, each in enumerate(pieces)
+        )
 
     def bold(self, inner: str) -> str:
         return _emphasis("**", inner)
@@ -53,25 +74,22 @@ class _CardDialect(Dialect):
         return _emphasis("~~", inner)
 
     def code(self, text: str) -> str:
-        ticks = _ticks(text, 1)
-        pad = " " if text.strip() and {text[0], text[-1]} & {"`", " "} else ""
-        return f"{ticks}{pad}{text}{pad}{ticks}"
+        return code_span(text)
 
     def code_block(self, text: str, language: str) -> str:
-        ticks = _ticks(text, 3)
-        return f"{ticks}{language}\n{text}\n{ticks}"
+        return code_block(text, language)
 
     def link(self, inner: str, url: str) -> str:
-        if url.lower().startswith("mailto:"):
+        if not _is_public(url):
             return super().link(inner, url)
-        return f"[{inner}]({url.replace('(', '%28').replace(')', '%29')})"
+        return _link(_LINKED_URL.sub(r"\1", inner), url)
 
     def heading(self, inner: str, level: int) -> str:
         # The first three sizes are too large for a phone.
         return f"{'#' * min(level + 3, 6)} {inner}"
 
     def marker(self, number: int | None) -> str:
-        return "- " if number is None else f"{number}. "
+        return _ITEM + ("- " if number is None else f"{number}. ")
 
     def table(self, rows: list[list[str]]) -> str | None:
         self._tables += 1
@@ -81,6 +99,51 @@ class _CardDialect(Dialect):
         cells.insert(1, ["---"] * len(rows[0]))
         # The blank lines keep a list around it from being read as more rows.
         return "\n" + "".join(f"| {' | '.join(row)} |\n" for row in cells)
+
+
+def _escaped(text: str) -> str:
+    return _SPECIAL.sub(lambda found: f"&#{ord(found[0])};", text)
+
+
+def _link(label: str, url: str) -> str:
+    return f"[{label}]({url.replace('(', '%28').replace(')', '%29')})"
+
+
+def _bare_url(url: str) -> str:
+    """Make a link of an address that Feishu, left to find it, would cut at a sign of markup."""
+    closing = ")" * (url.endswith(")") and url.count(")") > url.count("("))
+    address = url.removesuffix(closing)
+    if re.search("[_*~$]", address) and _PLAIN_URL.fullmatch(address) and _is_public(address):
+        return _link(_escaped(address), address) + closing
+    return _escaped(url)
+
+
+def _is_public(url: str) -> bool:
+    """Return whether a card can link to an address, and a phone could open it."""
+    try:
+        host = urlsplit(url).hostname or ""
+    except ValueError:
+        return False
+    return "." in host and not host.startswith(("127.", "0."))
+
+
+def _with_numbers_kept(text: str) -> str:
+    """Keep a card from counting a list's items itself, which would show "3. 7." as "3. 4."."""
+    last: dict[str, tuple[int, str]] = {}
+
+    def item(found: re.Match[str]) -> str:
+        # Three spaces are too few to put an item under "10. ".
+        lead = found[1] + " " * (len(found[2]) // 3 * 4)
+        if found[3] == "-":
+            return f"{lead}-"
+        number = int(found[3][:-1])
+        before, mark = last.get(lead, (number - 1, "."))
+        if number != before + 1:  # Another mark starts another list, at its own number.
+            mark = ")" if mark == "." else "."
+        last[lead] = number, mark
+        return f"{lead}{number}{mark}"
+
+    return _ITEM_START.sub(item, text)
 
 
 def _emphasis(mark: str, inner: str) -> str:

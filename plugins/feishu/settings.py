@@ -31,7 +31,9 @@ class FeishuSettings(ChannelSettings):
         _DOMAINS["feishu"], description='"feishu", "lark", or the URL of a private deployment.'
     )
     streaming_enabled: bool = Field(True, description='False means streamMode "off".')
-    stream_throttle_ms: int = Field(800, gt=0, le=60_000, description="The pause between edits.")
+    stream_throttle_ms: int | None = Field(
+        None, gt=0, le=60_000, description="The pause between edits. Unset: from 3 s up to 15 s."
+    )
 
     @model_validator(mode="after")
     def _check_required(self) -> Self:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ...core import Undeliverable
 from .api import NO_PERMISSION, ApiError, Json, OpenApi
 from .cards import TEXT_ELEMENT, compact_json
+from .recent import Recent
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +21,13 @@ class Stream:
 
     card_id: str
     opened_ms: int
+
+
+OPEN_STREAMS = Recent[Stream]()
+"""The latest previews, by message id.
+
+They belong to the process, since a reload replaces the channel while its previews are growing.
+"""
 
 
 class CardKit:

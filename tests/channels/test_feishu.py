@@ -1,14 +1,16 @@
 """The conformance suite, then the channel alone against the stand-in."""
 
 import time
-import uuid
-from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 
 import anyio
+import httpx2
 import pytest
-from platforms.feishu import CARDKIT, NAMES, Feishu
+from platforms.feishu import CARDKIT, READ, Feishu
 from platforms.feishu_cards import ApiError
+from platforms.feishu_link import DIRECT, Link, channel_for, listening, outgoing, until
+from platforms.feishu_people import GROUP_ALL, GROUP_AT
 from platforms.feishu_socket import pack
 
 from pi_gateway.core import (
@@ -16,17 +18,13 @@ from pi_gateway.core import (
     Button,
     MarkupRefused,
     Misconfigured,
-    Outgoing,
     OutgoingFile,
     RateLimited,
     Undeliverable,
 )
 from pi_gateway.gateway.outbox.rendering import or_plain, splitter_for
-from pi_gateway.gateway.testing import conformance, eventually
-from pi_gateway.plugins.feishu.channel import FeishuChannel
-from pi_gateway.plugins.feishu.settings import FeishuSettings
+from pi_gateway.gateway.testing import conformance
 
-DIRECT = Address("feishu", "oc_with_person")
 TABLE = "| 名称 | n |\n|---|---|\n| 苹果 | 12 |\n\n"
 
 
@@ -45,58 +43,6 @@ class TestFeishu(conformance.ChannelConformance):
 async def channel(platform):
     async with channel_for(platform) as channel:
         yield channel
-
-
-@asynccontextmanager
-async def channel_for(platform):
-    channel = FeishuChannel(FeishuSettings.model_validate(platform.config()))
-    try:
-        yield channel
-    finally:
-        await channel.close()
-
-
-def outgoing(text, to=DIRECT, **more):
-    return Outgoing(to=to, text=text, key=uuid.uuid4().hex, **more)
-
-
-async def until(check):
-    return await anyio.to_thread.run_sync(eventually, check)
-
-
-class Link:
-    def __init__(self):
-        self.received, self.presses, self.contacts = [], [], 0
-        self.storing = anyio.Lock()
-        self.failures = []
-
-    def alive(self):
-        self.contacts += 1
-
-    async def admits(self, sender):
-        return sender.id == Feishu.person
-
-    async def receive(self, incoming):
-        async with self.storing:
-            if self.failures:
-                raise self.failures.pop()
-            self.received.append(incoming)
-
-    async def press(self, press):
-        self.presses.append(press)
-        return "Noted."
-
-    async def got(self, id):
-        return await until(lambda: next((each for each in self.received if each.id == id), None))
-
-
-@asynccontextmanager
-async def listening(channel):
-    async with anyio.create_task_group() as tasks:
-        tasks.start_soon(channel.run, link := Link())
-        await until(lambda: link.contacts)
-        yield link
-        tasks.cancel_scope.cancel()
 
 
 @pytest.mark.anyio
@@ -129,9 +75,9 @@ class TestReceiving:
                 pack(1, {"type": "event", "sum": 10**9, "seq": 0}, b"x"),
                 pack(0, {"type": "pong"}, b'{"PingInterval": "soon"}'),
             ]
-            odd = platform.hub.push("im.message.receive_v1", {"sender": None})
+            odd = platform.hub.push("im.message.receive_v1", {"sender": None}, unchecked=True)
             other = platform.hub.push("im.chat.updated_v1", {})
-            platform.say("beep", sender_type="app")
+            platform.say("beep", sender="cli_other")
             await link.got(platform.say("hello"))
             assert [each.text for each in link.received] == ["hello"]
             assert odd.code == other.code == 200
@@ -161,31 +107,30 @@ class TestReceiving:
         async with listening(channel) as link:
             got = await link.got(platform.say("", group=True, mention=True, content=post))
             everyone = await link.got(platform.say("@_all lunch", group=True))
-        assert got.text == "标题\nsee this (https://example.com)\n```python\nx = 1\n```"
+        assert got.text == "标题\nsee [this](https://example.com)\n```python\nx = 1\n```"
         assert got.addressed and len(got.attachments) == 1 and got.sender.name == "Person"
         assert (everyone.text, everyone.addressed) == ("@all lunch", False)
 
-    async def test_file_in_a_group_is_handed_over_by_replying_to_it(self, platform, channel):
-        platform.scopes.remove(NAMES)
-        async with listening(channel) as link:
-            file = platform.say("", group=True, file=("a.txt", b"figures"))
-            got = await link.got(platform.say("sum up", group=True, mention=True, reply_to=file))
-        async with aclosing(channel.download(got.attachments[0])) as chunks:
-            assert [chunk async for chunk in chunks] == [b"figures"]
-        assert platform.calls.count("user") == 1
+    async def test_reconnecting_waits_as_asked_and_costs_no_call(
+        self, platform, channel, monkeypatch
+    ):
+        monkeypatch.setattr("random.uniform", lambda low, high: high)
+        platform.hub.reconnect |= {"ReconnectNonce": 25, "ReconnectInterval": 90}
 
-    async def test_threads_first_message_is_quoted_once(self, platform, channel):
-        async with listening(channel) as link:
-            said = [platform.say(t, group=True, mention=True, thread=platform.thread) for t in "ab"]
-            assert [(await link.got(id)).quote for id in said] == ["Plans", ""]
+        async def hang_up():
+            await until(lambda: link.contacts)
+            platform.hang_up()
 
-    async def test_reply_to_the_bot_survives_a_failed_look_up(self, platform, channel):
-        platform.hub.retry_seconds = 0.5
-        answer = await channel.send(outgoing("1 < 2", Address("feishu", platform.group)))
-        platform.errors["get"] = ApiError(1500, "internal error", 500)
-        async with listening(channel) as link:
-            got = await link.got(platform.say("why?", group=True, reply_to=answer))
-        assert (got.addressed, got.quote) == (True, "1 < 2")
+        async with anyio.create_task_group() as tasks:
+            link = Link()
+            tasks.start_soon(hang_up)
+            with pytest.raises(RateLimited, match="closed") as closed:
+                await channel.run(link)
+        platform.refuse_socket = True
+        with pytest.raises(RateLimited, match="refused") as refused:
+            await channel.run(link)
+        assert (closed.value.seconds, refused.value.seconds) == (25, 90)
+        assert platform.calls == ["bot_info", "list_scopes"]
 
     async def test_press_learns_the_kind_of_chat_and_gets_a_toast(self, platform, channel):
         for to in (DIRECT, Address("feishu", platform.group)):
@@ -271,6 +216,28 @@ class TestSending:
             await channel.send(outgoing("nowhere", thread))
         assert [(m.text, m.thread) for m in platform.messages] == [("here", platform.thread)]
 
+    @pytest.mark.parametrize("code", [230050, 230054, 230111])
+    async def test_answer_arrives_when_its_message_takes_no_reply(self, platform, channel, code):
+        async with listening(channel) as link:
+            asked = await link.got(platform.say("hm", group=True, thread=platform.thread))
+        for id in (direct := platform.write("hm"), platform.thread):
+            platform.records[id].no_reply = code
+        await channel.send(outgoing("unquoted", reply_to=direct))
+        await channel.send(outgoing("in the thread", asked.sender.address))
+        assert [(m.reply_to, m.thread) for m in platform.messages] == [
+            ("", ""),
+            (asked.id, platform.thread),
+        ]
+
+    async def test_every_id_is_the_messages_own(self, platform, channel):
+        name = "测试文件—特殊字符（2026）.md"
+        file = OutgoingFile(to=DIRECT, key="k", name=name, mime_type="text/plain", data=b"x")
+        ids = [await channel.send(outgoing("a", draft=True)), await channel.send_file(file)]
+        assert ids == [each.id for each in platform.messages]
+        assert platform.messages[1].file == (name, b"x")
+        await channel.delete(DIRECT, f"{ids[0]} 7 1700000000000")  # As version 0.1.0 stored it.
+        assert platform.messages[0].deleted
+
     async def test_typing_reaction_is_removed_even_after_a_reload(self, platform, channel):
         id = platform.say("hello")
         async with channel_for(platform) as successor:
@@ -293,13 +260,110 @@ class TestSending:
             (ApiError(230020, "frequency limit"), RateLimited),
             (ApiError(99991403, "this month's quota is exceeded", 429), Undeliverable),
             (ApiError(230002, "The bot can not be outside the group."), Undeliverable),
+            (ApiError(230022, "The content contains sensitive information."), Undeliverable),
+            (ApiError(300120, "Server Internal Error"), ConnectionError),
             (ApiError(230025, "too long"), MarkupRefused),
             (ApiError(230049, "The message is being sent."), ConnectionError),
         ]:
             platform.errors["create"] = error
-            with pytest.raises(meaning):
+            with pytest.raises(meaning) as raised:
                 await channel.send(outgoing("x"))
+            assert isinstance(raised.value, MarkupRefused) == (meaning is MarkupRefused)
         platform.refuse_token = True
         platform.tokens.clear()
         with pytest.raises(Misconfigured, match="appSecret"):
             await channel.send(outgoing("x"))
+
+
+async def stream(channel, monkeypatch, seconds):
+    """Show a reply that is written for so long, as the gateway would, on a clock of our own."""
+    clock = SimpleNamespace(now=0.5, current_time=lambda: clock.now)
+    monkeypatch.setattr("pi_gateway.plugins.feishu.pacing.anyio", clock)
+    id, pauses = await channel.send(outgoing("a", draft=True)), []
+    while clock.now + (pause := channel.edit_seconds(DIRECT)) < seconds:
+        clock.now += pause
+        pauses.append(pause)
+        await channel.edit(id, outgoing(f"a {clock.now}", draft=True))
+    await channel.edit(id, outgoing("done"))
+    return pauses
+
+
+@pytest.mark.anyio
+class TestQuota:
+    async def test_reply_of_twenty_seconds_takes_nine_calls(self, platform, channel, monkeypatch):
+        asked = platform.write("hello")
+        await channel.typing(DIRECT, asked, True)
+        await stream(channel, monkeypatch, 20)
+        await channel.typing(DIRECT, asked, False)
+        assert len(platform.calls) == 9
+
+    async def test_pauses_grow_and_start_afresh_for_each_reply(self, channel, monkeypatch):
+        for _ in range(2):
+            assert await stream(channel, monkeypatch, 60) == [3, 3, 6, 12, 15, 15]
+
+    async def test_throttle_that_is_set_is_kept_to(self, platform, monkeypatch):
+        async with channel_for(platform, streamThrottleMs=800) as channel:
+            assert await stream(channel, monkeypatch, 6) == [0.8] * 6
+
+    async def test_status_is_a_plain_card(self, platform, channel):
+        await channel.send(outgoing("Thinking…", draft=True, quiet=True))
+        assert platform.calls == ["create"]
+
+    async def test_spent_quota_is_not_taken_for_a_missing_bot(self, platform, channel):
+        platform.errors["bot_info"] = ApiError(99991403, "quota has been exceeded", 429)
+        with pytest.raises(Misconfigured, match="calls for this month") as raised:
+            await channel.check()
+        assert "bot" not in str(raised.value)
+
+
+@pytest.mark.anyio
+class TestPermissions:
+    async def test_missing_scopes_are_named_in_the_log(self, platform, channel, caplog):
+        assert await channel.check() and not channel.setup_warnings
+        platform.scopes -= {READ, GROUP_ALL}
+        async with channel_for(platform) as other, listening(other):
+            first, second = (
+                each.getMessage() for each in caplog.records if "lacks" in each.message
+            )
+        assert READ in first and GROUP_ALL in second
+
+    async def test_only_what_the_settings_need_is_asked_for(self, platform):
+        platform.scopes -= {READ, GROUP_ALL, GROUP_AT, CARDKIT}
+        platform.scopes.add("im:message")
+        async with channel_for(platform, groups={}) as channel:
+            assert await channel.check() and not channel.setup_warnings
+
+    async def test_channel_works_if_its_scopes_cannot_be_listed(self, platform, channel):
+        platform.errors["list_scopes"] = ApiError(212100, "app not install")
+        async with listening(channel) as link:
+            await link.got(platform.say("hello"))
+        assert "could not be listed" in str(channel.setup_warnings)
+
+
+def test_doctor_names_a_missing_scope(gateway, platform):
+    platform.scopes.remove(GROUP_ALL)
+    gateway.configure({"channels": {"feishu": platform.config()}})
+    lines = gateway.cli("doctor").stdout.splitlines()
+    assert [line.split()[0] for line in lines if GROUP_ALL in line] == ["warning"]
+
+
+def test_stand_in_fails_a_test_whose_payloads_are_not_the_sdks(platform):
+    platform.tokens.append("t")
+    message = {"receive_id": platform.group, "msg_type": "text", "content": "{}"}
+    with httpx2.Client(base_url=platform.url, headers={"Authorization": "Bearer t"}) as http:
+
+        def send(fields, query="receive_id_type"):
+            platform.errors["create"] = ApiError(230001, "invalid")
+            http.post(f"/open-apis/im/v1/messages?{query}=chat_id", json=message | fields)
+
+        for do, fault in [
+            (lambda: send({"uid": "k"}), "no field uid"),
+            (lambda: send({"uuid": 7}), "uuid is 7"),
+            (lambda: send({}, "id_type"), "no parameter"),
+            (lambda: platform.say("", content=("poll", {})), "no type poll"),
+            (lambda: platform.say("", content=("vote", {"title": "?"})), "no field .*title"),
+            (lambda: platform.hub.push("im.message.recalled_v1", {"id": "om"}), "no field id"),
+        ]:
+            do()
+            with pytest.raises(AssertionError, match=fault):
+                platform.checks.run()

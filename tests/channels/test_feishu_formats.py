@@ -8,15 +8,14 @@ from pydantic import ValidationError
 
 from pi_gateway.core import Address, Outgoing
 from pi_gateway.plugins.feishu.cards import card_for
-from pi_gateway.plugins.feishu.content import read_content
 from pi_gateway.plugins.feishu.frames import CONTROL, DATA, Assembler, Frame
 from pi_gateway.plugins.feishu.markup import card_markdown
 from pi_gateway.plugins.feishu.settings import FeishuSettings
 
 PIECES = [
-    *"*_`~\\|<>[]()!&#-+=:.1a字，\n \t\ufdd0",
+    *"*_`~\\|<>[]()!&#-+=:.1a字，\n \t\ufdd0\ufdd2",
     *["**", "```", "\n\n", "> ", "- ", "    ", "&lt;", "|a|b|\n|-|-|\n", "](https://e.com/)", "!["],
-    *["<at id=all></at>", "at id=all>", "<font color=red>"],
+    *["<at id=all></at>", "at id=all>", "<font color=red>", "https://e.com/a_b", "1. "],
 ]
 
 
@@ -53,13 +52,6 @@ def test_pieces_of_interleaved_events_are_joined_in_order():
     assert add("0", 1) is None, "what is never finished is not kept for ever"
 
 
-def test_tenth_mention_is_not_taken_for_the_first():
-    mentions = [{"key": f"@_user_{n}", "id": {"open_id": f"ou_{n}"}, "name": "李"} for n in (1, 10)]
-    message = {"message_id": "om_1", "message_type": "text", "mentions": mentions}
-    content = read_content(message | {"content": '{"text": "@_user_1 ask @_user_10"}'}, "ou_1")
-    assert (content.text, content.mentions_bot) == ("ask @李", True)
-
-
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
 @example("|a|b|\n|-|-|\n|`\\\\|<at id=all></at>`|x|")
 @example("\\![a](https://e.com/)")
@@ -72,7 +64,7 @@ def test_no_text_pings_or_gets_its_card_refused(markdown):
 
 @given(st.text("*_`~\\|<>[]()!&#-+=:;.1a字$", min_size=1, max_size=20))
 def test_escaped_characters_are_shown_as_themselves(text):
-    found = seen("".join(c if c.isalnum() else f"\\{c}" for c in text))
+    found = seen("".join(c if c.isalnum() else f"&#{ord(c)};" for c in text))
     assert (found["text"], found["styles"]) == (text, [])
 
 
@@ -95,6 +87,43 @@ def test_lists_and_tables_are_the_cards_own():
     html = PARSER.render(card_markdown("1. a\n   - b\n2. c\n\n|x|y|\n|-|-|\n|`p\\|q`|**r**|"))
     assert "<ol><li>a<ul><li>b</li></ul></li><li>c</li></ol>" in html.replace("\n", "")
     assert "<td><code>p|q</code></td>\n<td><strong>r</strong></td>" in html
+
+
+@pytest.mark.parametrize(
+    "text", ["2*3*4 = 24", "pkg/__init__.py", r"C:\Users\ana\.ssh", r"\\nas\share", "a:DONE:b ~5~"]
+)
+def test_sums_and_paths_are_shown_as_written(text):
+    found = seen(text)
+    assert (found["text"], found["styles"]) == (text, [])
+
+
+@pytest.mark.parametrize(
+    ("markdown", "text", "links"),
+    [
+        ("[app](http://localhost:3000)", "app (http://localhost:3000)", []),
+        ("[app](http://127.0.0.1/a_b)", "app (http://127.0.0.1/a_b)", []),
+        ("[Ann](mailto:ann@example.com)", "Ann (mailto:ann@example.com)", []),
+        ("看https://e.com/out_1_2.png。", None, ["https://e.com/out_1_2.png"]),
+        ("!https://e.com/~a?b=1&c=2.", None, ["https://e.com/~a?b=1&c=2"]),
+        ("(https://e.com/A_(b))", None, ["https://e.com/A_%28b%29"]),
+        ("https://e.com/A_中文", None, []),
+        ("[https://e.com/a_b](https://e.com/c)", "https://e.com/a_b", ["https://e.com/c"]),
+        ("<https://e.com/a_b>", "https://e.com/a_b", ["https://e.com/a_b"]),
+    ],
+)
+def test_address_is_linked_whole_or_written_out(markdown, text, links):
+    found = seen(markdown)
+    assert (found["text"], [url for _, url in found["styles"]]) == (text or markdown, links)
+
+
+def test_card_does_not_renumber_a_list():
+    def shown(markdown):
+        return PARSER.render(card_markdown(markdown)).replace("\n", "")
+
+    assert shown("3. a\n7. b\n8. c") == (
+        '<ol start="3"><li>a</li></ol><ol start="7"><li>b</li><li>c</li></ol>'
+    )
+    assert shown("10. a\n    1. b") == '<ol start="10"><li>a<ol><li>b</li></ol></li></ol>'
 
 
 def test_settings_take_the_original_keys_with_safe_defaults():

@@ -5,55 +5,52 @@ import json
 import math
 import time
 from dataclasses import dataclass
+from typing import get_args
 
 from starlette.applications import Starlette
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route, WebSocketRoute
 
-from pi_gateway.gateway.testing import eventually
-from pi_gateway.gateway.testing.stand_in import ChatBlocked, ChatLimited, Shown, StandIn
+from pi_gateway.gateway.testing.stand_in import Capability, ChatBlocked, ChatLimited, Shown, StandIn
 
+from . import feishu_types as types
 from .feishu_cards import ApiError, bad_card, read_card
+from .feishu_people import BOT, DIRECT, GROUP_ALL, GROUP_AT, People, Record
 from .feishu_socket import SERVICE, Hub
 
-APP, SECRET, BOT = "cli_a1b2c3d4", "test-app-secret-5f1d", "ou_bot"
+APP, SECRET = "cli_a1b2c3d4", "test-app-secret-5f1d"
 PLACEHOLDER = {"elements": [[{"tag": "text", "text": "请升级至最新版本客户端，以查看内容"}]]}
 SEND, READ, CARDKIT = "im:message:send_as_bot", "im:message:readonly", "cardkit:card:write"
 REACT, NAMES = "im:message.reactions:write_only", "contact:contact.base:readonly"
 MESSAGE, CARD = "im/v1/messages/{id}", "cardkit/v1/cards/{id}"
+# Each with its handler, its scope, and its name in the SDK.
 ROUTES = [
-    ("GET", "bot/v3/info", "bot_info", None),
-    ("GET", "contact/v3/users/{id}", "user", NAMES),
-    ("GET", "im/v1/chats/{id}", "chat", "im:chat:read"),
-    ("POST", "im/v1/messages", "create", SEND),
-    ("POST", f"{MESSAGE}/reply", "reply", SEND),
-    ("GET", MESSAGE, "get", READ),
-    ("PATCH", MESSAGE, "patch", SEND),
-    ("DELETE", MESSAGE, "recall", SEND),
-    ("GET", MESSAGE + "/resources/{key}", "resource", READ),
-    ("POST", f"{MESSAGE}/reactions", "react", REACT),
-    ("GET", f"{MESSAGE}/reactions", "list_reactions", READ),
-    ("DELETE", MESSAGE + "/reactions/{key}", "unreact", REACT),
-    ("POST", "im/v1/images", "upload_image", "im:resource"),
-    ("POST", "im/v1/files", "upload_file", "im:resource"),
-    ("POST", "cardkit/v1/cards", "card_create", CARDKIT),
-    ("PUT", CARD, "card_update", CARDKIT),
-    ("PATCH", f"{CARD}/settings", "card_settings", CARDKIT),
-    ("PUT", CARD + "/elements/{key}/content", "card_content", CARDKIT),
+    ("GET", "bot/v3/info", "bot_info", None, None),
+    ("GET", "application/v6/scopes", "list_scopes", None, "application.v6.ListScope"),
+    ("GET", "contact/v3/users/{id}", "user", NAMES, "contact.v3.GetUser"),
+    ("GET", "im/v1/chats/{id}", "chat", "im:chat:read", "im.v1.GetChat"),
+    ("POST", "im/v1/messages", "create", SEND, "im.v1.CreateMessage"),
+    ("POST", f"{MESSAGE}/reply", "reply", SEND, "im.v1.ReplyMessage"),
+    ("GET", MESSAGE, "get", READ, "im.v1.GetMessage"),
+    ("PATCH", MESSAGE, "patch", SEND, "im.v1.PatchMessage"),
+    ("DELETE", MESSAGE, "recall", SEND, "im.v1.DeleteMessage"),
+    ("GET", MESSAGE + "/resources/{key}", "resource", READ, "im.v1.GetMessageResource"),
+    ("POST", f"{MESSAGE}/reactions", "react", REACT, "im.v1.CreateMessageReaction"),
+    ("GET", f"{MESSAGE}/reactions", "list_reactions", READ, "im.v1.ListMessageReaction"),
+    ("DELETE", MESSAGE + "/reactions/{key}", "unreact", REACT, "im.v1.DeleteMessageReaction"),
+    ("POST", "im/v1/images", "upload_image", "im:resource", "im.v1.CreateImage"),
+    ("POST", "im/v1/files", "upload_file", "im:resource", "im.v1.CreateFile"),
+    ("POST", "cardkit/v1/cards", "card_create", CARDKIT, "cardkit.v1.CreateCard"),
+    ("PUT", CARD, "card_update", CARDKIT, "cardkit.v1.UpdateCard"),
+    ("PATCH", f"{CARD}/settings", "card_settings", CARDKIT, "cardkit.v1.SettingsCard"),
+    (
+        "PUT",
+        CARD + "/elements/{key}/content",
+        "card_content",
+        CARDKIT,
+        "cardkit.v1.ContentCardElement",
+    ),
 ]
-
-
-@dataclass
-class Record:
-    """A message, whoever sent it."""
-
-    chat: str
-    sender: str
-    kind: str
-    content: dict
-    thread: str = ""
-    shown: Shown | None = None
-    recalled: bool = False
 
 
 @dataclass
@@ -68,17 +65,26 @@ class Entity:
         return time.monotonic() < self.streaming_until
 
 
-class Feishu(StandIn):
+class Feishu(People, StandIn):
     channel = "feishu"
     person, stranger, group, thread = "ou_person", "ou_stranger", "oc_group", "om_topic"
+    capabilities = frozenset(get_args(Capability))
+    _ids = itertools.count(100)
+    """Shared, since Feishu never gives out an id twice."""
 
     def __init__(self):
         super().__init__()
-        self.hub = Hub()
-        self.scopes = {scope for *_, scope in ROUTES}
+        self.checks = types.Checks()
+        self.hub = Hub(self.checks)
+        self.scopes = {scope for *_, scope, _ in ROUTES if scope} | {DIRECT, GROUP_AT, GROUP_ALL}
         self.tokens = []
         self.token_seconds = 7200
         self.max_tables = 3
+        self.refuse_socket = False
+        self.tells_names = True
+        self.bundles_fail_as_sent = False
+        self.unchecked = set()
+        """The ids of messages that are meant to be of no known shape."""
         self.calls = []
         self.errors = {}
         """By handler: raised by its next call."""
@@ -86,7 +92,6 @@ class Feishu(StandIn):
         self.records = {
             self.thread: Record(self.group, self.person, "text", {"text": "Plans"}, self.thread)
         }
-        self._ids = itertools.count(100)
         self._said = {}
         self._files = {}
         self._uuids = {}
@@ -98,67 +103,9 @@ class Feishu(StandIn):
         allowed = {"allowFrom": [self.person], "groups": {self.group: {}}}
         return {"appId": APP, "appSecret": SECRET, "domain": self.url, **allowed}
 
-    def chat_of(self, sender):
-        return sender.replace("ou_", "oc_with_")
-
-    def say(
-        self,
-        text,
-        *,
-        sender="",
-        group=False,
-        mention=False,
-        thread="",
-        reply_to=None,
-        file=None,
-        voice=False,
-        content=None,
-        sender_type="user",
-    ):
-        """``content`` is a type and its body, and ``reply_to`` may be an id."""
-        sender, id = sender or self.person, f"om_{next(self._ids)}"
-        chat = self.group if group else self.chat_of(sender)
-        kind, body = content or ("text", {"text": f"@_user_1 {text}" if mention else text})
-        if file:
-            kind = "audio" if voice else "image" if file[0].endswith(".png") else "file"
-            body = {"image_key" if kind == "image" else "file_key": self._keep(kind, file)}
-            body |= {"file_name": file[0]} if kind == "file" else {}
-        message = {
-            "message_id": id,
-            "create_time": str(int(time.time() * 1000)),
-            "chat_id": chat,
-            "chat_type": "group" if group else "p2p",
-            "message_type": kind,
-            "content": json.dumps(body, ensure_ascii=False),
-        }
-        if mention:
-            message["mentions"] = [{"key": "@_user_1", "id": {"open_id": BOT}, "name": "Pi"}]
-        if parent := thread or getattr(reply_to, "id", reply_to):
-            message |= {"root_id": parent, "parent_id": parent}
-            message |= {"thread_id": f"omt_{thread[3:]}"} if thread else {}
-        self.records[id] = Record(chat, sender, kind, body, thread)
-        who = {"sender_id": {"open_id": sender}, "sender_type": sender_type, "tenant_key": "t1"}
-        self._said[id] = {"sender": who, "message": message}, []
-        self.redeliver(id)
-        return id
-
-    def redeliver(self, id):
-        event, pushes = self._said[id]
-        pushes.append(self.hub.push("im.message.receive_v1", event))
-
-    def acknowledged(self, id):
-        return all(push.code == 200 for push in self._said[id][1])
-
-    def press(self, message, value, sender=""):
-        event = {
-            "operator": {"open_id": sender or self.person, "tenant_key": "t1"},
-            "action": {"tag": "button", "value": json.loads(value)},
-            "host": "im_message",
-            "context": {"open_message_id": message.id, "open_chat_id": message.chat},
-        }
-        push = self.hub.push("card.action.trigger", event, retried=False)
-        assert eventually(lambda: push.code) == 200
-        return push.result
+    def __exit__(self, *exception):
+        super().__exit__(*exception)
+        self.checks.run()
 
     def hang_up(self):
         self.hub.hung_up += self.hub.sockets
@@ -171,14 +118,16 @@ class Feishu(StandIn):
                 Route("/callback/ws/endpoint", self._endpoint, methods=["POST"]),
                 WebSocketRoute("/ws/v2", self._connect),
                 *(
-                    Route(f"/open-apis/{path}", self._guarded(name, scope), methods=[method])
-                    for method, path, name, scope in ROUTES
+                    Route(f"/open-apis/{path}", self._guarded(*route), methods=[method])
+                    for method, path, *route in ROUTES
                 ),
             ]
         )
 
     async def _sign_in(self, request):
         given = await request.json()
+        name = "auth.v3.InternalTenantAccessToken"
+        self.checks.later(types.check_request, name, request.method, request.url.path, {}, given)
         if self.refuse_token or (given["app_id"], given["app_secret"]) != (APP, SECRET):
             return JSONResponse({"code": 10014, "msg": "app secret invalid"})
         self.tokens.append(token := f"t-{next(self._ids)}")
@@ -191,30 +140,41 @@ class Feishu(StandIn):
             return JSONResponse({"code": 1000040343, "msg": "internal error"})
         self._tickets.add(ticket := f"ticket-{next(self._ids)}")
         url = f"ws{self.url[4:]}/ws/v2?device_id=7&service_id={SERVICE}&ticket={ticket}"
-        return JSONResponse({"code": 0, "data": {"URL": url, "ClientConfig": self.hub.config()}})
+        body = {"code": 0, "data": {"URL": url, "ClientConfig": self.hub.config()}}
+        self.checks.later(types.check_endpoint, body)
+        return JSONResponse(body)
 
     async def _connect(self, socket):
         self._tickets.remove(socket.query_params["ticket"])
-        await self.hub.serve(socket)
+        await (socket.close() if self.refuse_socket else self.hub.serve(socket))
 
-    def _guarded(self, name, scope):
+    def _guarded(self, name, scope, in_sdk):
         async def serve(request):
             self.calls.append(name)
             try:
+                query, body = dict(request.query_params), await _body(request)
+                if in_sdk:
+                    asked = in_sdk, request.method, request.url.path, query, body
+                    self.checks.later(types.check_request, *asked)
                 if request.headers.get("authorization", "")[7:] not in self.tokens:
                     raise ApiError(99991663, "Invalid access token for authorization.")
-                if scope not in self.scopes:
+                if scope and scope not in self.scopes:
                     needed = f"One of the following scopes is required: [{scope}]"
                     raise ApiError(99991672, f"Access denied. {needed}")
                 if name in self.errors:
                     raise self.errors.pop(name)
-                fields = {**request.path_params, **request.query_params, **await _body(request)}
-                result = getattr(self, f"_{name}")(**fields)
+                result = getattr(self, f"_{name}")(**request.path_params, **query, **body)
             except ApiError as error:
                 return JSONResponse(error.body, error.status, error.headers)
+            except (TypeError, LookupError, ValueError, AssertionError) as error:
+                self.checks.faults.append(f"{name}: {error!r}")
+                raise
             if isinstance(result, Response):
                 return result
-            return JSONResponse({"code": 0, "msg": "success", "data": result or {}})
+            answer = {"code": 0, "msg": "success"} | ({"data": result} if result else {})
+            if not self.unchecked.intersection(request.path_params.values()):
+                self.checks.later(types.check_response, in_sdk, answer)
+            return JSONResponse(answer)
 
         return serve
 
@@ -246,6 +206,8 @@ class Feishu(StandIn):
         return key
 
     def _read(self, card):
+        if self.refused_word and self.refused_word in json.dumps(card, ensure_ascii=False):
+            raise ApiError(230028, "The messages do NOT pass the audit.")
         if self.refuse_markup and any(e["tag"] == "markdown" for e in card["body"]["elements"]):
             raise bad_card(11310, "element exceeds the limit")
         return read_card(card, self.max_tables)
@@ -261,11 +223,20 @@ class Feishu(StandIn):
         bot = {"activate_status": 2, "app_name": "Pi", "open_id": BOT}
         return JSONResponse({"code": 0, "msg": "ok", "bot": bot})
 
+    def _list_scopes(self):
+        granted = [
+            {"scope_name": s, "grant_status": 1, "scope_type": "tenant"} for s in self.scopes
+        ]
+        # Neither of these counts: one awaits approval, and one is for signed-in users.
+        awaited = {"scope_name": GROUP_ALL, "grant_status": 2, "scope_type": "tenant"}
+        for_users = {"scope_name": "im:message", "grant_status": 1, "scope_type": "user"}
+        return {"scopes": [*granted, awaited, for_users]}
+
     def _user(self, id):
         return {"user": {"open_id": id, "name": id[3:].title()}}
 
     def _chat(self, id):
-        return {"chat_mode": "group" if id == self.group else "p2p"}
+        return {"chat_mode": "group", "name": "Team"} if id == self.group else {"chat_mode": "p2p"}
 
     def _create(self, receive_id_type, receive_id, **message):
         if not receive_id.startswith({"chat_id": "oc_", "open_id": "ou_"}[receive_id_type]):
@@ -274,6 +245,8 @@ class Feishu(StandIn):
 
     def _reply(self, id, reply_in_thread=False, **message):
         parent = self._find(id)
+        if parent.no_reply:
+            raise ApiError(parent.no_reply, "Action unavailable for this message.")
         thread = parent.thread or (id if reply_in_thread else "")
         return self._post(parent.chat, thread, id, **message)
 
@@ -302,13 +275,29 @@ class Feishu(StandIn):
         self.messages.append(shown)
         return {"message_id": id, "chat_id": chat}
 
-    def _get(self, id, card_msg_content_type=""):
-        record = self._find(id)
-        hidden = record.kind == "interactive" and card_msg_content_type != "user_card_content"
-        sender = {"id": record.sender, "sender_type": "app" if record.shown else "user"}
-        body = {"content": json.dumps(PLACEHOLDER if hidden else record.content)}
+    def _get(self, id, card_msg_content_type="", with_sender_name=""):
+        record, as_sent = self._find(id), card_msg_content_type == "user_card_content"
+        if record.chat == self.group and GROUP_ALL not in self.scopes:
+            raise ApiError(230027, f"Lack of necessary permissions, ext=need scope: {GROUP_ALL}")
+        if as_sent and self.bundles_fail_as_sent and record.kind == "merge_forward":
+            raise ApiError(2200, "Internal Error", 500)
+        named = with_sender_name == "true" and self.tells_names
+        return {"items": list(self._items(id, as_sent, named))}
+
+    def _items(self, id, as_sent, named, upper=""):
+        record = self.records[id]
+        is_app = record.sender.startswith("cli_")
+        sender = {"id": record.sender, "sender_type": "app" if is_app else "user"}
+        sender |= {"sender_name": record.sender.partition("_")[2].title()} if named else {}
+        hidden = record.kind == "interactive" and not as_sent
+        body = {"content": json.dumps(PLACEHOLDER) if hidden else record.serialized}
         item = {"message_id": id, "msg_type": record.kind, "sender": sender, "body": body}
-        return {"items": [item]}
+        item |= {"chat_id": record.chat, "create_time": record.time, "updated": record.updated}
+        if record.mentions_bot:
+            item["mentions"] = [{"key": "@_user_1", "id": BOT, "id_type": "open_id", "name": "Pi"}]
+        yield item | record.links | ({"upper_message_id": upper} if upper else {})
+        for inner in reversed(record.bundled):  # Nothing promises their order.
+            yield from self._items(inner, as_sent, named, upper=id)
 
     def _patch(self, id, content):
         record, card = self._find(id), json.loads(content)
@@ -323,7 +312,8 @@ class Feishu(StandIn):
         record.recalled = record.shown.deleted = True
 
     def _resource(self, id, key, type):
-        if key not in json.dumps(self._find(id).content):
+        # A bundled file is served under its outermost bundle's id, and not under its own.
+        if not self._find(id).chat or key not in str(list(self._items(id, True, False))):
             raise ApiError(234003, "File not in message.")
         if (type == "image") != key.startswith("img_"):
             raise ApiError(234001, "Invalid request param.")

@@ -69,7 +69,8 @@ def _read_spans(tokens, seen):
             case "strong_close":
                 seen["styles"].append(("bold", seen["text"][bold_from.pop() :]))
             case "link_open":
-                seen["styles"].append(("link", token.attrs["href"]))
+                if token.attrs["href"].startswith(("http://", "https://")):  # No other works.
+                    seen["styles"].append(("link", token.attrs["href"]))
             case "html_inline":
                 seen["pings"] |= bool(re.match(r"<at\b", token.content, re.I))
             case "image":

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import anyio
 from starlette.websockets import WebSocketDisconnect
 
+from .feishu_types import check_event, check_frame, check_press_answer
+
 SERVICE = 33554678
 PIECE_BYTES = 700
 """Far smaller than Feishu's, so that ordinary events are split too."""
@@ -53,26 +55,31 @@ class Push:
 
 
 class Hub:
-    def __init__(self):
+    def __init__(self, checks):
+        self.checks = checks
         self.pushes = []
         self.junk = []
         """Sent as they are, ahead of the next event."""
         self.ping_seconds = 90
         self.retry_seconds = 15
+        self.reconnect = {"ReconnectCount": -1, "ReconnectInterval": 1, "ReconnectNonce": 0}
+        """Far sooner than Feishu asks for."""
         self.pongs = True
         self.pings = 0
         self.sockets = []
         self.hung_up = []
 
-    def push(self, kind, event, retried=True):
+    def push(self, kind, event, retried=True, unchecked=False):
+        """``unchecked`` is for an event that is meant to be of no known shape."""
         header = {"event_id": f"e{len(self.pushes)}", "event_type": kind, "tenant_key": "t1"}
         body = {"schema": "2.0", "header": header, "event": event}
+        if not unchecked:
+            self.checks.later(check_event, body)
         self.pushes.append(push := Push(json.dumps(body, ensure_ascii=False).encode(), retried))
         return push
 
     def config(self):
-        reconnect = {"ReconnectCount": -1, "ReconnectInterval": 90, "ReconnectNonce": 25}
-        return reconnect | {"PingInterval": self.ping_seconds}
+        return self.reconnect | {"PingInterval": self.ping_seconds}
 
     async def serve(self, socket):
         await socket.accept()
@@ -84,6 +91,7 @@ class Hub:
                 tasks.start_soon(self._send, socket)
                 with suppress(WebSocketDisconnect):
                     async for data in socket.iter_bytes():
+                        self.checks.later(check_frame, data)
                         await self._take(socket, unpack(data))
                 tasks.cancel_scope.cancel()
         finally:
@@ -102,6 +110,8 @@ class Hub:
         assert (frame[1], frame[2], frame[9]) == ([index], [2**63 + index], [b"log-id"])
         push = self.pushes[index]
         push.result = json.loads(base64.b64decode(answer["data"])) if answer.get("data") else None
+        if push.result:
+            self.checks.later(check_press_answer, push.result)
         push.code = answer["code"]
 
     async def _send(self, socket):
@@ -121,4 +131,7 @@ class Hub:
         for seq, start in reversed(list(enumerate(starts))):
             headers = {"type": "event", "message_id": index, "sum": len(starts), "seq": seq}
             piece = push.payload[start : start + PIECE_BYTES]
-            await socket.send_bytes(pack(1, headers | {"trace_id": "t"}, piece, index))
+            self.checks.later(
+                check_frame, data := pack(1, headers | {"trace_id": "t"}, piece, index)
+            )
+            await socket.send_bytes(data)
