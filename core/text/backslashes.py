@@ -21,8 +21,10 @@ _PATH_OR_PATTERN = re.compile(
     """,
     re.VERBOSE,
 )
+# The range adds the combining marks of scripts such as Hindi and Thai, which \w leaves out.
+_NAME = r"[\w.()\u0300-\u1dff-]++"
 # Its folders may have spaces in their names, so it is not one word.
-_DRIVE_PATH = re.compile(r"\b[A-Za-z]:\\(?!\\)(?:[\w.()-]++(?: [\w.()-]++){0,3}\\)*+")
+_DRIVE_PATH = re.compile(rf"\b[A-Za-z]:\\(?!\\)(?:{_NAME}(?: {_NAME}){{0,3}}\\)*+")
 
 
 def literal_backslashes(text: str) -> set[int]:

@@ -23,6 +23,7 @@ _STYLED_START = re.compile(rf"(?<![^{_EDGE}(\"])(\*\*?){_LETTERS}\1\Z")
 _STYLED_END = re.compile(rf"(\*\*?){_LETTERS}\1(?=[{_EDGE}]|[.,;:!?)](?!\w)|\Z)")
 _NEVER_FIRST = re.compile(r"[)\]},;:?!=|^\\]|\.(?!\.)|/")
 _INSIDE_NAME = re.compile(r"[.@/\\-]\w|[(/\\]")
+_STAR_IN_PATTERN = re.compile(r"[/\\(]\*|,\*\.\w|.\*(?:\(|\\\S)")
 _NEAR = 30
 _MOST_NESTED_MARKS = 60
 
@@ -94,9 +95,8 @@ def _roles(before: str, run: str, after: str) -> tuple[bool, bool]:
     elif len(run) == 1:
         is_unspaced = _is_prose_letter(left) and _is_prose_letter(right)
         opens = _may_open_alone(before, after) or (is_unspaced and _ends_word(run, after))
-        closes = (not _is_word(right) and right != "(" and left not in "/\\(") or (
-            is_unspaced and _starts_word(before, run)
-        )
+        is_pattern = bool(_STAR_IN_PATTERN.match(left + run + after))
+        closes = not (_is_word(right) or is_pattern) or (is_unspaced and _starts_word(before, run))
     elif _is_prose_letter(left) or _is_prose_letter(right) or _is_wide(left) or _is_wide(right):
         opens = closes = True
     else:

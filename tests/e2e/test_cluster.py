@@ -4,6 +4,7 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+from platforms.discord import Discord
 from platforms.telegram import Telegram
 from support import COUNTING_TURNS, asked, bash, install_extension, live_sessions, of_type
 
@@ -125,6 +126,35 @@ def test_frozen_daemon_is_replaced_and_can_neither_write_nor_send_when_it_wakes(
         assert model.requests[-1].said[0] == "remember" and not (tmp_path / "shared/stale").exists()
         first.stop()
         assert "Traceback" not in first.log
+
+
+def test_edits_and_deletions_reach_a_conversation_that_another_daemon_runs(node, model, release):
+    with Discord() as discord:
+        keys = {
+            "channels": {"discord": discord.config()},
+            "agent": {"pool": {"max": 1}},
+            "response": {"enabled": False},
+        }
+        listening = node(keys)
+        eventually(lambda: health(listening, discord)["state"] == "connected")
+        model.expect(Say("", until=threading.Event()), Say("Booked.", until=release), "Moved.")
+        listening.submit("wait", "busy")
+        asked(model)
+        running = node(keys)
+        first = discord.say("book Monday")
+        asked(model, 2)
+        assert live_sessions(running)
+        typo, regretted = discord.say("for tow"), discord.say("and a taxi")
+        discord.edit_said(first, "book Friday")
+        discord.edit_said(typo, "for two")
+        discord.delete_said(regretted)
+        discord.say("/status")
+        discord.wait_for("waiting")
+        release.set()
+        discord.wait_for("Moved.")
+        said = model.requests[-1].said[-1]
+        assert "book Friday" in said and said.endswith("for two")
+        assert "tow" not in said and "taxi" not in said
 
 
 def test_killed_daemons_tool_is_not_repeated_and_a_database_restart_loses_nothing(

@@ -2,15 +2,21 @@
 
 import html
 import io
+import json
 import re
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from platforms import discord_markup, feishu_cards, slack_blocks, telegram_markup
 from rich.console import Console
 
 from pi_gateway.core import Dialect, as_html, escaped
 from pi_gateway.gateway.cli.terminal_markdown import for_terminal
+from pi_gateway.plugins.discord.markup import DiscordMarkdown
+from pi_gateway.plugins.feishu.markup import card_markdown
+from pi_gateway.plugins.slack.markup import render
+from pi_gateway.plugins.telegram.markup import TelegramHtml
 
 
 def in_page(markdown):
@@ -24,7 +30,33 @@ def in_terminal(markdown):
     return console.file.getvalue()
 
 
-RENDERERS = {"plain": Dialect().render, "page": in_page, "terminal": in_terminal}
+def in_telegram(markdown):
+    return telegram_markup.Entities(TelegramHtml().render(markdown)).text
+
+
+def in_discord(markdown):
+    return discord_markup.displayed(DiscordMarkdown().render(markdown))[0]
+
+
+def in_slack(markdown):
+    blocks = render(markdown, True, native=True).blocks
+    return slack_blocks.read(blocks=json.dumps(blocks))["text"] if markdown else ""
+
+
+def in_feishu(markdown):
+    body = {"elements": [{"tag": "markdown", "content": card_markdown(markdown)}]}
+    return feishu_cards.read_card({"schema": "2.0", "body": body})["text"]
+
+
+RENDERERS = {
+    "plain": Dialect().render,
+    "page": in_page,
+    "terminal": in_terminal,
+    "telegram": in_telegram,
+    "discord": in_discord,
+    "slack": in_slack,
+    "feishu": in_feishu,
+}
 """Each takes Markdown, and returns the text that a person sees."""
 
 every_renderer = pytest.mark.parametrize("show", RENDERERS.values(), ids=RENDERERS)
@@ -88,6 +120,7 @@ a~~b~~c
 C:\Users\ana\.ssh
 C:\_build
 C:\My Files\_old
+C:\फ़ाइल\*.txt
 C:\logs\*.txt and D:\x\*.log
 C:\Users\<name>\__pycache__\
 ..\..\src
@@ -158,6 +191,7 @@ def test_what_only_looks_like_markup_stays(text):
         ("**yes**/**no**, *a*/*b*", "<b>yes</b>/<b>no</b>, <i>a</i>/<i>b</i>"),
         ("**/help**, **src/**, **.env**", "<b>/help</b>, <b>src/</b>, <b>.env</b>"),
         ("**2*3*4** and **use 2**3 here**", "<b>2*3*4</b> and <b>use 2**3 here</b>"),
+        (r"*see *.py,*.js or \s*\d here*", r"<i>see *.py,*.js or \s*\d here</i>"),
         ("**__init__** **C:\\dir\\**", "<b>__init__</b> <b>C:\\dir\\</b>"),
         ("**a *b*** and ***c** d*", "<b>a <i>b</i></b> and <i><b>c</b> d</i>"),
         ("*a* **A* search** **R_*:**", "<i>a</i> <b>A* search</b> <b>R_*:</b>"),
@@ -278,7 +312,7 @@ def test_no_arrangement_of_marks_loses_a_word(show, markdown):
 
 @every_renderer
 @settings(max_examples=120)
-@given(scraps | st.sampled_from([*LITERAL, r"\nas", "C:_a", "$x^2$", "[ x ]", "- a", "# a"]))
+@given(scraps | st.sampled_from([*LITERAL, r"\nas", "C:_a", "$x^2$", "[ x ]", "- a", "-- -", "# a"]))
 def test_escaped_text_is_shown_as_it_was(show, text):
     if not re.match(r"\s*\d+[.)]", text):  # An outline's numbered line is meant to be a list.
         assert show(escaped(text)).split() == text.split()
