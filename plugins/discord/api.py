@@ -21,7 +21,8 @@ WRONG_TOKEN = "Discord rejects the token; reset it on the application's Bot page
 USER_AGENT = "DiscordBot (https://pi.dev, 1) pi-gateway"  # Discord prescribes this form.
 
 _EVERY_ROUTE = "*"
-_MESSAGE_ID = re.compile(r"(?<=/messages/)\d+")
+# A rate limit covers all the messages of a channel, or all the members of a server.
+_ITEM_ID = re.compile(r"(?<=/messages/)\d+|(?<=/members/)\d+")
 
 
 class Rejected(Undeliverable):
@@ -60,7 +61,7 @@ class DiscordApi:
 
         Raise RateLimited, Misconfigured, Undeliverable or ConnectionError if it fails.
         """
-        route = f"{method} {_MESSAGE_ID.sub('', path.partition('?')[0])}"
+        route = f"{method} {_ITEM_ID.sub('', path.partition('?')[0])}"
         self._check_rate_limit(route)
         content: Json = {"json": body}
         if file:

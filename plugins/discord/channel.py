@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import AsyncIterator
 from contextlib import aclosing
+from pathlib import PurePosixPath
 from urllib.parse import quote
 
 import anyio
@@ -37,6 +38,7 @@ log = logging.getLogger(__name__)
 _NO_EMBEDS = 1 << 2  # Discord visits the links that it previews.
 _NO_NOTIFICATION = 1 << 12
 _UNKNOWN_MESSAGE = 10008
+_NOT_PERMITTED = (50001, 50013)
 # For lack of a permission, and for a kind of message that takes no replies.
 _CANNOT_REPLY = (160002, 50035)
 _BOOSTED_TIER = 2
@@ -141,19 +143,33 @@ class DiscordChannel(Channel):
                 raise
 
     async def send_file(self, file: OutgoingFile) -> str:
-        body = {"attachments": [{"id": "0", "filename": file.name}], "allowed_mentions": NO_PINGS}
+        attachment = {"id": "0", "filename": file.name}
+        if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", file.name, re.ASCII):
+            # Discord simplifies any other name. A title is kept as it is.
+            attachment["title"] = PurePosixPath(file.name).stem
+        body = {"attachments": [attachment], "allowed_mentions": NO_PINGS}
         upload = (file.name, file.data, file.mime_type)
         return await self._poster.post(f"{_path(file.to)}/messages", file.key, body, upload)
 
     async def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
-        # A file's address expires, and reading its message again gives a fresh one.
-        channel, message, id = attachment.ref.split("/")
-        found = await self._api.call("GET", f"/channels/{channel}/messages/{message}")
-        if not (file := file_in(found, id)):
-            raise Undeliverable("the file has been removed")
-        async with aclosing(self._api.download(file.url)) as chunks:
+        async with aclosing(self._api.download(await self._file_url(attachment.ref))) as chunks:
             async for chunk in chunks:
                 yield chunk
+
+    async def _file_url(self, ref: str) -> str:
+        """Return a file's address. It expires, and reading its message again gives a fresh one."""
+        channel, message, id = ref.split("/")
+        try:
+            found = await self._api.call("GET", f"/channels/{channel}/messages/{message}")
+        except Rejected as refusal:
+            if refusal.code not in _NOT_PERMITTED:
+                raise
+            if url := self._directory.file_url(ref):
+                return url
+            raise Undeliverable("the bot lacks Read Message History in that channel") from None
+        if not (file := file_in(found, id)):
+            raise Undeliverable("the file has been removed")
+        return file.url
 
     async def typing(self, to: Address, id: str, on: bool) -> None:
         if on:  # It cannot be turned off, and fades within ten seconds.

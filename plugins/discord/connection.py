@@ -33,6 +33,7 @@ _RECONNECT, _INVALID_SESSION, _HELLO, _HEARTBEAT_ACK = 7, 9, 10, 11
 _GUILDS, _GUILD_MESSAGES, _DIRECT_MESSAGES, _MESSAGE_CONTENT = 1, 1 << 9, 1 << 12, 1 << 15
 
 _RESUME_TRIES = 3
+_RESUME_SECONDS = 300  # Discord keeps a session for "a few minutes".
 _SPARE_SESSIONS = 50
 _OPEN_SECONDS = _HELLO_SECONDS = 30
 _CLOSE_SECONDS = 1
@@ -57,6 +58,7 @@ class _Session:
     """The number of the last event that was passed on."""
     tries: int = 0
     """How many attempts in a row to resume it have not succeeded."""
+    first_try_at: float = 0
 
 
 class DiscordConnection:
@@ -74,11 +76,7 @@ class DiscordConnection:
 
     async def listen(self, on_event: Callable[[str, Json], None]) -> None:
         """Pass on each event's name and data, in order, until the socket closes."""
-        if self._session and self._session.tries < _RESUME_TRIES:
-            self._session.tries += 1
-        else:
-            self._session = None
-        url = self._session.url if self._session else await self._new_session_url()
+        url = await self._resume_url() or await self._new_session_url()
         async with (
             _open_socket(url, self._settings.proxy, self._api.tls) as socket,
             anyio.create_task_group() as tasks,
@@ -94,6 +92,23 @@ class DiscordConnection:
                 if code in _SESSION_OVER:
                     self._session = None
             tasks.cancel_scope.cancel()
+
+    async def _resume_url(self) -> str | None:
+        """Count an attempt to resume and return its URL, or give the session up and return None."""
+        if not (session := self._session):
+            return None
+        now = anyio.current_time()
+        if not session.tries:
+            session.first_try_at = now
+        elif session.tries >= _RESUME_TRIES or now - session.first_try_at > _RESUME_SECONDS:
+            self._session = None
+            return None
+        else:
+            # This raises while the network is down, which must not use up the attempts: only a
+            # resumed session brings the edits and deletions that were missed.
+            await self._api.call("GET", "/gateway/bot")
+        session.tries += 1
+        return session.url
 
     async def _new_session_url(self) -> str:
         """Return the URL for a new session. Raise RateLimited if few are left for today.

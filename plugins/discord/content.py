@@ -32,8 +32,9 @@ class File:
     voice: bool = False
 
 
-def name_of(user: Json) -> str:
-    return str(user.get("global_name") or user.get("username") or "")
+def name_of(user: Json, member: Json | None = None) -> str:
+    """Return the name that Discord shows for a user, given their membership if in a server."""
+    return str((member or {}).get("nick") or user.get("global_name") or user.get("username") or "")
 
 
 def forwarded_in(message: Json) -> list[Json]:

@@ -1,4 +1,4 @@
-"""Looking up the channels, roles and other messages that are needed to read a Discord message."""
+"""Looking up the channels, roles, members and other messages needed to read a Discord message."""
 
 import logging
 import re
@@ -9,6 +9,7 @@ import anyio
 
 from ...core import RateLimited, Undeliverable
 from .api import DiscordApi, Json
+from .content import name_of
 from .events import Place, is_service_message
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,8 @@ class Directory:
         self._first_messages: dict[str, Json | None] = {}
         self._roles: dict[str, list[Json]] = {}
         self._channel_names: dict[str, dict[str, str]] = {}
+        self._members: dict[str, Json] = {}
+        self._file_urls: dict[str, str] = {}
         self._failures: Counter[str] = Counter()
 
     def forget_outdated(self, event: str, data: Json) -> None:
@@ -41,6 +44,7 @@ class Directory:
         if event == "READY":  # Nothing tells a new session what happened before it.
             for cache in (self._places, self._first_messages, self._roles, self._channel_names):
                 cache.clear()
+            self._members.clear()
         elif event.startswith("GUILD_ROLE_"):
             self._roles.pop(data["guild_id"], None)
         elif event in ("CHANNEL_CREATE", "CHANNEL_UPDATE"):
@@ -109,6 +113,37 @@ class Directory:
             _remember(self._first_messages, thread.id, first)
         return self._first_messages[thread.id]
 
+    def note_file_url(self, ref: str, url: str) -> None:
+        """Keep a file's address, for a channel in which its message may not be read again.
+
+        The address grants access to the file, so it is not stored.
+        """
+        _remember(self._file_urls, ref, url)
+
+    def file_url(self, ref: str) -> str | None:
+        return self._file_urls.get(ref)
+
+    def note_members(self, message: Json, place: Place) -> None:
+        """Keep the memberships that a live message brings: its author's and those it mentions."""
+        author = message["author"] | {"member": message.get("member")}
+        for user in (author, *message.get("mentions", ())):
+            if member := user.get("member"):
+                _remember(self._members, f"{place.guild}/members/{user['id']}", member)
+
+    async def member(self, user: Json, place: Place) -> Json:
+        """Return a person's membership of a server, with their nickname and roles, or else {}.
+
+        Messages that are fetched or replied to come without it.
+        """
+        if not (place.guild and user.get("id")) or user.get("bot"):
+            return {}
+        if (key := f"{place.guild}/members/{user['id']}") not in self._members:
+            _remember(self._members, key, await self.fetch(f"/guilds/{key}") or {})
+        return self._members[key]
+
+    async def name(self, user: Json, place: Place) -> str:
+        return name_of(user, await self.member(user, place))
+
     async def own_ids(self, message: Json, place: Place) -> set[str]:
         """Return the ids that mention the bot: its user's, and that of its role in the server."""
         roles = await self._roles_in(place.guild) if message.get("mention_roles") else []
@@ -116,15 +151,16 @@ class Directory:
         return {self._bot_id, *(role["id"] for role in own)}
 
     async def names(self, message: Json, place: Place) -> dict[str, str]:
-        """Return the names of the server's roles and channels by id, if a message mentions any."""
+        """Return, by id, the names of the people, roles and channels that a message may mention."""
+        users = {u["id"]: f"@{await self.name(u, place)}" for u in message.get("mentions", ())}
         if not (place.guild and _ROLE_OR_CHANNEL.search(message.get("content", ""))):
-            return {}
+            return users
         roles = {role["id"]: f"@{role['name']}" for role in await self._roles_in(place.guild)}
         if place.guild not in self._channel_names:
             channels = await self.fetch(f"/guilds/{place.guild}/channels") or ()
             found = {channel["id"]: f"#{channel['name']}" for channel in channels}
             _remember(self._channel_names, place.guild, found)
-        return roles | self._channel_names[place.guild]
+        return users | roles | self._channel_names[place.guild]
 
     async def _roles_in(self, guild: str) -> list[Json]:
         if guild not in self._roles:
@@ -133,6 +169,7 @@ class Directory:
 
 
 def _remember(cache: dict[str, _T], key: str, value: _T) -> None:
+    cache.pop(key, None)
     if len(cache) >= _MAX_CACHED:
         del cache[next(iter(cache))]
     cache[key] = value

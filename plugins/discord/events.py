@@ -58,7 +58,7 @@ class Place:
         return Sender(
             address=self.address,
             id=user["id"],
-            name=name_of(user),
+            name=name_of(user, member),
             group=bool(self.guild),
             within=(self.guild,) if self.guild else (),
             roles=tuple((member or {}).get("roles", ())),

@@ -3,18 +3,22 @@
 import re
 from urllib.parse import quote
 
+import regex
+
 from ...core import Dialect
 
 NO_PINGS = {"parse": [], "replied_user": False}
 """The ``allowed_mentions`` value that stops mentions from notifying, on sends and edits."""
 
 _ZERO_WIDTH = "\u200b"
-_SPECIAL = re.compile(
+# Unlike re, regex counts combining marks as letters, without which Hindi or Thai would be cut.
+_IN_URL = r"[\w/?#@!$&'*+,;=.:%|^{}\N{EN DASH}-]"
+_SPECIAL = regex.compile(
     # A backslash would become part of an address, so that is marked off instead.
-    r"(?P<url>https?://\w(?:[\w/?#@!$&'+,;=.:%-]|~(?!~)|\([\w%,.-]*\))*(?<![?!',;.:]))"
+    rf"(?P<url>https?://\w(?:{_IN_URL}|~(?!~)|\({_IN_URL}*\)|\[{_IN_URL}*\])*(?<![?!',;.:*|]))"
     r"|[\\*_~`|<\[\]]|:(?=//|[\w+-]{1,60}:)"
     r"|^(?P<indent> *)(?P<opener>[>#-])|^(?P<number> *\d+)\.(?= )",
-    re.MULTILINE,
+    regex.MULTILINE,
 )
 # Discord shows the markup of a link whose label has escapes or emoji, or looks like an address.
 _SIMPLE_LABEL = re.compile(r"(?:[^\W_]|[ ,'’!?&+，、：-]|\.(?![^\W\d]))+")
@@ -30,7 +34,7 @@ def literal(text: str) -> str:
     return _SPECIAL.sub(_escaped, text.replace("\0", "\ufffd"))
 
 
-def _escaped(found: re.Match[str]) -> str:
+def _escaped(found: regex.Match[str]) -> str:
     if found["url"]:
         return f"<{found['url']}>"
     if found["number"]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ...core import Attachment, Incoming, Quoted
 from .api import Json
-from .content import File, files_of, forwarded_in, name_of, text_of
+from .content import File, files_of, forwarded_in, text_of
 from .directory import Directory
 from .events import UNREADABLE, Place
 from .settings import DiscordSettings
@@ -30,7 +30,8 @@ class Reader:
 
     async def read(self, message: Json, place: Place, commands: Collection[str]) -> Incoming:
         """Convert a message. One of an unexpected shape keeps its sender and its bare text."""
-        sender = place.sender(message["author"], message.get("member"))
+        member = message.get("member") or await self._directory.member(message["author"], place)
+        sender = place.sender(message["author"], member)
         bare = Incoming(sender=sender, id=message["id"], text=str(message.get("content") or ""))
         try:
             return await self._read_whole(bare, message, place, commands)
@@ -43,13 +44,14 @@ class Reader:
     async def _read_whole(
         self, bare: Incoming, message: Json, place: Place, commands: Collection[str]
     ) -> Incoming:
+        self._directory.note_members(message, place)
         own_ids = await self._directory.own_ids(message, place)
         names = await self._directory.names(message, place) | dict.fromkeys(own_ids, "")
         # A person's embeds are previews of their links. They come later, and are not their words.
         embeds = not bare.text
         text = text_of(message, names, embeds=embeds)
-        attachments = _attachments(message, files_of(message, embeds=embeds))
-        forwards = await self._forwards(message)
+        attachments = self._attachments(message, files_of(message, embeds=embeds))
+        forwards = await self._forwards(message, place)
         if bare.text and not (text or attachments):
             text = "(only a mention)"
         elif not (text or attachments or forwards):
@@ -58,7 +60,8 @@ class Reader:
         named = {*_MENTION.findall(bare.text), (replied or {}).get("author", {}).get("id")}
         command = re.match(r"/(\S+)", text)
         head = await self._thread_head(message, place)
-        reply = await self._quote(replied, place) if replied else None
+        is_served = place.is_served(self._settings)  # Elsewhere, a quote is not worth requests.
+        reply = await self._quote(replied, place) if replied and is_served else None
         return replace(
             bare,
             text=text,
@@ -91,36 +94,46 @@ class Reader:
         names = await self._directory.names(message, place)
         text, files = _everything_in(message, names)
         author = message.get("author", {})
+        is_ours = author.get("id") == self._settings.bot_id
         return Quoted(
             id=message["id"],
             # The gateway knows the bot's own messages by their lack of an author.
-            author="" if author.get("id") == self._settings.bot_id else name_of(author),
+            author="" if is_ours else await self._directory.name(author, place),
             text=text if text or files else _CANNOT_BE_READ,
-            attachments=_attachments(message, files),
+            attachments=self._attachments(message, files),
         )
 
-    async def _forwards(self, message: Json) -> list[Quoted]:
+    async def _forwards(self, message: Json, place: Place) -> list[Quoted]:
         quoted = []
         for copy in forwarded_in(message):
             text, files = _everything_in(copy, {})
             quoted.append(
                 Quoted(
                     kind="forward",
-                    author=await self._forwarded_author(message),
+                    author=await self._forwarded_author(message, place),
                     text=text,
-                    attachments=_attachments(message, files),
+                    attachments=self._attachments(message, files),
                 )
             )
         return quoted
 
-    async def _forwarded_author(self, message: Json) -> str:
+    async def _forwarded_author(self, message: Json, place: Place) -> str:
         """Return who wrote a forwarded message. Only the original tells, if the bot can read it."""
         source = message.get("message_reference", {})
         channel, guild = source.get("channel_id"), source.get("guild_id")
         if channel == message["channel_id"] or (guild and self._settings.may_admit(channel, guild)):
             original = await self._directory.message(channel, source["message_id"])
-            return name_of(original["author"]) if original else ""
+            return await self._directory.name(original["author"], place) if original else ""
         return ""
+
+    def _attachments(self, holder: Json, files: list[File]) -> tuple[Attachment, ...]:
+        """Refer to files through the message that holds them, since their addresses expire."""
+        found = []
+        for file in files:
+            ref = f"{holder['channel_id']}/{holder['id']}/{file.id}"
+            self._directory.note_file_url(ref, file.url)
+            found.append(Attachment(ref=ref, name=file.name, size=file.size, voice=file.voice))
+        return tuple(found)
 
 
 def file_in(message: Json, id: str) -> File | None:
@@ -138,16 +151,3 @@ def _everything_in(message: Json, names: Mapping[str, str]) -> tuple[str, list[F
     texts = [text_of(message, names, embeds=True)]
     texts += (f"(forwarded) {text_of(copy, {}, embeds=True)}" for copy in forwarded_in(message))
     return "\n".join(texts).strip(), _all_files(message)
-
-
-def _attachments(holder: Json, files: list[File]) -> tuple[Attachment, ...]:
-    """Refer to files through the message that holds them, since their addresses expire."""
-    return tuple(
-        Attachment(
-            ref=f"{holder['channel_id']}/{holder['id']}/{file.id}",
-            name=file.name,
-            size=file.size,
-            voice=file.voice,
-        )
-        for file in files
-    )

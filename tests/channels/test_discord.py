@@ -250,6 +250,38 @@ async def test_session_is_resumed_unless_discord_says_it_is_over(platform, bot, 
 
 
 @pytest.mark.anyio
+async def test_session_outlasts_a_network_outage_and_brings_what_history_cannot(platform, bot):
+    async with bot.listening():
+        regretted = platform.say("drop the table")
+        await bot.heard("drop the table")
+    platform.events.refuses_sockets = True
+    platform.faults["/gateway/bot"] = ApiError(503, 0, "")
+    platform.delete_said(regretted)
+    platform.say("my first message", sender=platform.stranger)
+    for _ in range(6):
+        await bot.fails(ConnectionError)
+    platform.events.refuses_sockets, platform.faults = False, {}
+    async with bot.listening():
+        assert platform.events.identifies == 1
+        await bot.heard("my first message")
+    assert [id for _, id in bot.deletions] == [regretted]
+
+
+@pytest.mark.anyio
+async def test_session_that_discord_neither_resumes_nor_ends_is_given_up(platform, bot):
+    async with bot.listening():
+        platform.say("hello")
+        await bot.heard("hello")
+    platform.events.drops_resumes = True
+    platform.say("meanwhile")
+    for _ in range(3):
+        await bot.channel.run(bot)
+    async with bot.listening():
+        assert await bot.heard("meanwhile") == ["hello", "meanwhile"]
+    assert platform.events.identifies == 2
+
+
+@pytest.mark.anyio
 async def test_another_programs_commands_stay_and_are_left_to_it(platform, bot):
     chinese = {"description_localizations": {"zh-CN": "封禁"}}
     platform.register({"name": "ban", "description": "Ban someone", **chinese})
@@ -302,6 +334,15 @@ async def test_boosted_server_raises_the_size_of_files(platform, bot):
         platform.boost(2, 50 * 2**20)
         await until(lambda: bot.channel.max_file_bytes > 20 * 2**20)
     assert bot.channel.max_file_bytes < 25 * 2**20, "the limit of a whole request"
+
+
+@pytest.mark.anyio
+async def test_sent_file_keeps_its_name_in_any_script(platform, bot):
+    to, names = Address("discord", platform.group), ["测试 1.csv", "रिपोर्ट.pdf", "__init__.py"]
+    for n, name in enumerate(names):
+        file = OutgoingFile(to=to, key=str(n) * 32, name=name, mime_type="text/plain", data=b"a")
+        await bot.channel.send_file(file)
+    assert [each.file[0] for each in platform.messages] == names
 
 
 @pytest.mark.anyio
@@ -450,3 +491,19 @@ def test_markup_neither_shows_nor_eats_text(markdown):
 )
 def test_links_and_headings_take_the_forms_that_discord_shows(markdown, markup):
     assert DiscordMarkdown().render(markdown) == markup
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://a.b/~me/x_y_",
+        "https://a.b/web/2020*/c.d",
+        "https://a.b/find?ids[]=1&by[name]=a|b&v=^2",
+        "https://a.b/wiki/भारत",
+        "https://a.b/wiki/Bose\N{EN DASH}Einstein",
+    ],
+)
+def test_address_with_signs_or_combining_marks_stays_one_link(url):
+    for around in ("see {}.", "[{}]", "见{}，好", "{}। 👍"):
+        text = around.format(url)
+        assert displayed(DiscordMarkdown().render(text)) == (text, [("link", url)])

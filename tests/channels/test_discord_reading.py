@@ -222,3 +222,36 @@ def test_overheard_picture_and_a_long_paste_reach_the_agent(gateway, platform):
     saved = {each.name: each.read_bytes() for each in gateway.workspace.glob("uploads/*/*")}
     assert saved == {"dot.png": PIXEL, "message.txt": b"what is that?"}
     assert "message.txt" in gateway.model.requests[0].said[-1]
+
+
+@pytest.mark.fast
+def test_file_reaches_the_agent_where_the_bot_may_not_read_history(gateway, platform):
+    platform.may_read_history = platform.addresses_expire = False
+    connect(gateway, platform)
+    earlier = platform.say("", group=True, author=MONITOR, file=("old.txt", b"before"))
+    reply = platform.replying_to(earlier)
+    platform.say("compare", group=True, mention=True, file=("new.txt", b"after"), **reply)
+    platform.wait_for("echo:", platform.group)
+    saved = {each.name: each.read_bytes() for each in gateway.workspace.glob("uploads/*/*")}
+    assert saved == {"old.txt": b"before", "new.txt": b"after"}
+
+
+@pytest.mark.anyio
+async def test_people_have_their_servers_nicknames_and_roles_also_after_downtime(platform, bot):
+    platform.members = {platform.person: {"nick": "Bo", "roles": ["44"]}, "42": {"nick": "Chief"}}
+    bot.last_ran(60)
+    earlier = platform.say("noon", group=True, author=ANNA, age=120)
+    asked = {"group": True, "mentions": [ANNA], **platform.replying_to(earlier)}
+    platform.say("is <@42> right?", **asked)
+    async with bot.listening():
+        await until(lambda: bot.received)
+        (missed,) = await all_heard(platform, bot)
+        platform.members["42"] = {"nick": "Boss"}
+        platform.say("is <@42> right?", **asked)
+        platform.say("and <@42>?", mentions=[ANNA])
+        live, direct = await all_heard(platform, bot)
+    for heard, name in ((missed, "Chief"), (live, "Boss")):
+        assert (heard.sender.name, heard.sender.roles) == ("Bo", ("44",))
+        assert (heard.text, heard.quoted[0].author) == (f"is @{name} right?", name)
+    assert (direct.sender.name, direct.text) == ("user1", "and @安娜?")
+    assert sum("/members/" in path for _, path in platform.calls) == 2

@@ -76,6 +76,8 @@ class Discord(StandIn):
         self.events = Events(self)
         self.sessions_left = 1000
         self.may_read_history = True
+        self.addresses_expire = True
+        """Whether a file's address has run out by the time that the bot uses it."""
         self.thread_is_archived = False
         self.refusal = 200000, "Message was blocked by automatic moderation"
         self.upload_limit = 10 * 2**20
@@ -88,6 +90,8 @@ class Discord(StandIn):
             filled("role.Role", id=self.guild, name="@everyone"),
             filled("role.Role", id=self.role, name="pi", tags={"bot_id": self.bot["id"]}),
         ]
+        self.members = {}
+        """By user id, what sets someone apart in the server, such as a nickname or roles."""
         self.violations = []
         self.faults = {}
         """Errors by path, raised for as long as they are here."""
@@ -167,13 +171,13 @@ class Discord(StandIn):
         return {"type": 19, "message_reference": reference, "referenced_message": replied}
 
     def hosted(self, name, data):
-        """Put a file on Discord's servers. Its address works once its message is read again."""
+        """Put a file on Discord's servers. An expired address is renewed by reading it again."""
         self._files[id := self._new_id()] = data
-        return id, f"{self.url}/expired/{id}/{name}?ex=1"
+        return id, f"{self.url}/{'expired' if self.addresses_expire else 'cdn'}/{id}/{name}?ex=1"
 
     def attachment(self, name, data):
         name = PurePosixPath(name)
-        plain = re.sub(r"[^\w.-]", "", name.name.replace(" ", "_"), flags=re.ASCII)
+        plain = re.sub(r"[^\w.-]", "", name.name.replace(" ", "_"), flags=re.ASCII).lstrip("_")
         id, url = self.hosted(plain, data)
         facts = {"id": id, "filename": plain, "size": len(data), "url": url, "proxy_url": url}
         return facts | ({} if plain == name.name else {"title": name.stem})
@@ -242,7 +246,11 @@ class Discord(StandIn):
 
     def redeliver(self, id, event="MESSAGE_CREATE"):
         message = self._written[id]
-        self.events.dispatch(event, message | self._server_of(message["channel_id"]))
+        if server := self._server_of(message["channel_id"]):
+            # Only an event has these. A message that is fetched or replied to does not.
+            server["member"] = self._membership(message["author"])
+            server["mentions"] = [u | {"member": self._membership(u)} for u in message["mentions"]]
+        self.events.dispatch(event, message | server)
 
     def acknowledged(self, id):
         return True
@@ -263,7 +271,7 @@ class Discord(StandIn):
     def interact(self, type, data, channel, sender=""):
         id, who = self._new_id(), {"user": self._user(sender or self.person)}
         if server := self._server_of(channel):
-            who = {"member": filled("member.Member", **who)}
+            who = {"member": self._membership(who["user"]) | who}
         event = filled("interactions._BaseInteraction", id=id, type=type, token=f"token{id}")
         event |= {"data": data, "locale": "en-US", "channel": self._channel(channel)}
         self._asked[id] = type, time.monotonic()
@@ -304,6 +312,7 @@ class Discord(StandIn):
             f"GET {guild}/channels": (lambda: self._of_type(0, 15), "documented.Channels"),
             f"GET {guild}/threads/active": (self._threads, "documented.Threads"),
             f"GET {guild}/roles": (lambda: self.roles, "documented.Roles"),
+            f"GET {guild}/members/{{id}}": (self._member, "member.Member"),
             "GET /channels/{channel}": (self._channel, "documented.Channel"),
             "GET /channels/{channel}/threads/archived/public": (
                 self._threads,
@@ -342,6 +351,14 @@ class Discord(StandIn):
 
     def _user(self, id):
         return user(id, f"user{id[-1]}")
+
+    def _membership(self, who):
+        return filled("member.Member", **self.members.get(who["id"], {}))
+
+    def _member(self, id):
+        if id not in self.members:
+            raise ApiError(404, 10007, "Unknown Member")
+        return self._membership(who := self._user(id)) | {"user": who}
 
     def _message(self, channel, age=0):
         facts = {"id": self._new_id(age), "channel_id": channel, "timestamp": now()}
@@ -479,6 +496,8 @@ class Discord(StandIn):
         return self._written[id]
 
     def _read_again(self, channel, id):
+        if not self.may_read_history:
+            raise ApiError(403, 50001, "Missing Access")
         return json.loads(json.dumps(self._find(channel, id)).replace("/expired/", "/cdn/"))
 
     def _content(self, body):
@@ -515,8 +534,12 @@ class Discord(StandIn):
         if upload is not None:
             if len(upload) > self.upload_limit:
                 raise ApiError(413, 40005, "Request entity too large")
-            content["file"] = body["attachments"][0]["filename"], upload
-            message["attachments"] = [self.attachment(*content["file"])]
+            (given,) = body["attachments"]
+            stored = self.attachment(given["filename"], upload)
+            # A name loses all but its plainest characters. The apps show a title in its place.
+            suffix = PurePosixPath(given["filename"]).suffix
+            name = given["title"] + suffix if "title" in given else stored["filename"]
+            content["file"], message["attachments"] = (name, upload), [stored]
         id, chat = message["id"], self._chat(channel)
         self._written[id] = self.nonces[nonce] = message
         thread = "" if chat == channel else channel

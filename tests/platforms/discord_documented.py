@@ -113,6 +113,7 @@ class OpenDirectChat(TypedDict):
 class Upload(TypedDict):
     id: Snowflake
     filename: NotRequired[str]
+    title: NotRequired[str]
 
 
 class ReplyReference(TypedDict):

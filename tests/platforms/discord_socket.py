@@ -45,6 +45,9 @@ class Events:
         self.heartbeat_ms = 41250
         """None for a socket that never says hello."""
         self.acknowledges = True
+        self.refuses_sockets = False
+        self.drops_resumes = False
+        """Whether a request to resume is met by a close that gives no reason."""
         self.heartbeats = []
         """The sequence number in each."""
         self._platform = platform
@@ -81,6 +84,9 @@ class Events:
                 code, self.closing = self.closing, None
                 await socket.close(code)
 
+        if self.refuses_sockets:
+            await socket.close()
+            return
         await socket.accept()
         async with anyio.create_task_group() as tasks:
             try:
@@ -115,6 +121,8 @@ class Events:
             return 4004
         if op == 2 and data["intents"] & MESSAGE_CONTENT and not self.content_intent:
             return 4014
+        if op == 6 and self.drops_resumes:
+            return 1011
         return None
 
     def _identify(self, data):
