@@ -44,9 +44,8 @@ class Drafts:
         """Show a new draft and return its id, or None if the preview has to be a message."""
         now = anyio.current_time()
         self._open = {k: v for k, v in self._open.items() if now - v.touched_at < _LIFE_SECONDS}
-        if (
-            to in self._open
-        ):  # Another agent is answering, and two drafts would displace each other.
+        # Another agent is answering, and two drafts would displace each other.
+        if to in self._open:
             return None
         draft = _Draft(f"{_PREFIX}{1 + secrets.randbelow(2**31 - 1)}", content, now)
         try:

@@ -105,8 +105,7 @@ class UpdateReader:
             if bot and bot.lower() != self.username.lower():
                 return None
             mentioned = mentioned or bool(bot) or name in commands
-            wants_help = name == "start" and name not in commands
-            text = "/help" if wants_help else f"/{command[1]}{text[command.end() :]}"
+            text = f"/{command[1]}{text[command.end() :]}"
         replied = message.get("reply_to_message") or {}
         if not SERVICE_FIELDS.isdisjoint(replied):  # A message in a topic "replies" to its start.
             replied = {}

@@ -43,9 +43,9 @@ CHECKLIST = {
 PRIZE = {"winners_selection_date": 1, "winner_count": 1}
 
 
-def read(*, invented=False, commands=("status", "start"), **fields):
+def read(*, invented=False, **fields):
     assert invented or not violations([{"update_id": 1, "message": BASE | fields}])
-    return UpdateReader("", "42", "pi_bot").incoming(BASE | fields, commands)
+    return UpdateReader("", "42", "pi_bot").incoming(BASE | fields, ["status"])
 
 
 def entity(kind, offset, length, **more):
@@ -365,7 +365,6 @@ def test_only_a_real_topic_is_a_thread(fields, thread):
 def test_commands_are_ours_only_if_they_could_be():
     assert read(text="/status@other_bot") is None
     assert read(text="/new@Pi_Bot now").text == "/new now"
-    assert (read(text="/start").text, read(text="/start", commands=()).text) == ("/start", "/help")
     assert read(text="/status").addressed and not read(text="/roll").addressed
 
 
