@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ...core import Attachment
+from . import markdown
 from .api import Json
-from .entities import IsRemoved, with_entities
+from .entities import Rewrite, with_entities
 from .rich_reading import RichReader
 
 UNREADABLE = "(a message that cannot be read here)"
@@ -50,7 +51,7 @@ class Content:
     files: tuple[Attachment, ...]
 
 
-def content_of(message: Json, is_removed: IsRemoved = lambda entity, text: False) -> Content:
+def content_of(message: Json, rewrite: Rewrite = lambda entity, text: None) -> Content:
     """Read a message, or what Telegram tells of one in another chat."""
     files = _files(message) + _files(message.get("poll", {}).get("media", {}))
 
@@ -61,13 +62,14 @@ def content_of(message: Json, is_removed: IsRemoved = lambda entity, text: False
     words = with_entities(
         message.get("text") or message.get("caption") or "",
         message.get("entities") or message.get("caption_entities") or [],
-        is_removed,
+        rewrite,
     )
     blocks = message.get("rich_message", {}).get("blocks", [])
-    rich, notes = RichReader(is_removed, read_media).blocks(blocks), _notes(message)
+    rich, notes = RichReader(rewrite, read_media).blocks(blocks), _notes(message)
     if "caption" in message and not (files or notes):
         notes = ["(with something that cannot be read here)"]
-    return Content("\n".join(filter(None, (rich or words, *notes))).strip(), tuple(files))
+    lines = (rich or words, *notes, *_link_buttons(message))
+    return Content("\n".join(filter(None, lines)).strip(), tuple(files))
 
 
 def name_of(who: Json) -> str:
@@ -99,6 +101,12 @@ def _notes(holder: Json) -> list[str]:
     if kind is None:
         return []
     return [f"({_joined(': ', kind.replace('_', ' '), _DESCRIPTIONS[kind](holder[kind]))})"]
+
+
+def _link_buttons(message: Json) -> list[str]:
+    """Describe the buttons that open a link. A channel's post often has its only link in one."""
+    rows = message.get("reply_markup", {}).get("inline_keyboard", [])
+    return [markdown.button(key["text"], key["url"]) for row in rows for key in row if "url" in key]
 
 
 def _joined(separator: str, *parts: str | None) -> str:

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from . import markdown
 from .api import Json
 
-IsRemoved = Callable[[Json, str], bool]
-"""Given an entity and its text, says whether to leave that text out."""
+Rewrite = Callable[[Json, str], str | None]
+"""Given an entity and its text, returns what to write in its place, or None to keep it."""
 
 _BLOCKS = ("pre", "blockquote", "expandable_blockquote")
 _NEWLINE = "\n".encode("utf-16-le")
 
 
-def with_entities(text: str, entities: list[Json], is_removed: IsRemoved) -> str:
+def with_entities(text: str, entities: list[Json], rewrite: Rewrite) -> str:
     """Return a text with its code, quotes, struck-out words and link targets written out."""
     units = text.encode("utf-16-le", "surrogatepass")  # Entities count in these.
     left = deque(sorted(entities, key=_outermost_first))
@@ -28,7 +28,7 @@ def with_entities(text: str, entities: list[Json], is_removed: IsRemoved) -> str
             start = max(2 * entity["offset"], position)
             end = max(min(2 * (entity["offset"] + entity["length"]), limit), start)
             inner = read(start, end)
-            styled = "" if is_removed(entity, plain(start, end)) else _styled(entity, inner)
+            styled = rewrite(entity, plain(start, end)) or _styled(entity, inner)
             if entity["type"] in _BLOCKS:
                 before = "" if units[max(start - 2, 0) : start] in (b"", _NEWLINE) else "\n"
                 after = "" if units[end : end + 2] in (b"", _NEWLINE) else "\n"

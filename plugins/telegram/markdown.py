@@ -28,6 +28,10 @@ def link(text: str, target: str) -> str:
     return text if target in ("", text) else f"{text} ({target})"
 
 
+def button(label: str, target: str) -> str:
+    return f"(button: {link(label, target)})"
+
+
 def table(rows: list[list[str]]) -> str:
     """Return a pipe table, with short rows filled up with empty cells."""
     width = max(map(len, rows), default=0)

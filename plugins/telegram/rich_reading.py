@@ -6,7 +6,7 @@ from typing import Any
 
 from . import markdown
 from .api import Json
-from .entities import IsRemoved
+from .entities import Rewrite
 
 _UNREADABLE = "(a part that cannot be read here)"
 _MAX_COLUMNS = 20  # Telegram's limit, which bounds what spanning cells can add.
@@ -17,7 +17,7 @@ _MEDIA = ("animation", "audio", "document", "map", "photo", "video", "voice_note
 class RichReader:
     """Writes out blocks. Of a kind that it does not know, it keeps any text and inner blocks."""
 
-    is_removed: IsRemoved
+    rewrite: Rewrite
     read_media: Callable[[Json], str]
     """Takes a block that holds a file or a place, and returns the words that stand for it."""
 
@@ -84,7 +84,7 @@ class RichReader:
         return rows
 
     def _button(self, button: Json) -> str:
-        return f"(button: {markdown.link(self._text(button['text']), button.get('url', ''))})"
+        return markdown.button(self._text(button["text"]), button.get("url", ""))
 
     def _text(self, text: Any) -> str:
         if isinstance(text, list):
@@ -92,9 +92,9 @@ class RichReader:
         if not isinstance(text, dict):
             return text or ""
         inner = self._text(text.get("text"))
+        if rewritten := self.rewrite(text, inner):
+            return rewritten
         match text["type"]:
-            case _ if self.is_removed(text, inner):
-                return ""
             case "strikethrough":
                 return markdown.struck(inner)
             case "code":

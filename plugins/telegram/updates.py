@@ -10,6 +10,7 @@ from ...core import Address, Incoming, Press, Quoted, Sender, utf16_length
 from .api import Json
 from .chats import message_id, thread_of
 from .content import SERVICE_FIELDS, UNREADABLE, content_of, name_of
+from .mentions import Mentions
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +19,7 @@ MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 
 # The apps cut a long paste at a line or a word somewhere before 4096.
 _MAY_BE_SPLIT = 3000
-_COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?=\s|$)", re.ASCII)
+_COMMAND = re.compile(r"/([\w-]+)(?:@(\w+))?(?=\s|$)", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -89,23 +90,18 @@ class UpdateReader:
     def _own_words(
         self, blank: Incoming, message: Json, commands: Container[str]
     ) -> Incoming | None:
-        mentioned = False
-
-        def is_mention(entity: Json, text: str) -> bool:
-            nonlocal mentioned
-            by_name = entity["type"] == "mention" and text.lower() == f"@{self.username.lower()}"
-            is_ours = by_name or self._is_us(entity.get("user"))
-            mentioned = mentioned or is_ours
-            return is_ours
-
-        content = content_of(_with_plain_command(message, commands), is_mention)
-        text = content.text or ("(only a mention)" if mentioned and not content.files else "")
+        mentions = Mentions(self.bot_id, self.username)
+        prepared = _with_plain_command(mentions.with_unmarked(message), commands)
+        content = content_of(prepared, mentions.rewrite)
+        text, mentioned = mentions.without_call(content.text), bool(mentions.ours)
+        text = text or ("(only a mention)" if mentioned and not content.files else "")
         if command := _COMMAND.match(text):
             name, bot = command[1].lower(), command[2]
-            if bot and bot.lower() != self.username.lower():
+            if not bot or bot.lower() == self.username.lower():
+                mentioned = mentioned or bool(bot) or name in commands
+                text = f"/{command[1]}{text[command.end() :]}"
+            elif blank.sender.group and not mentioned:  # Elsewhere no other bot can be meant.
                 return None
-            mentioned = mentioned or bool(bot) or name in commands
-            text = f"/{command[1]}{text[command.end() :]}"
         replied = message.get("reply_to_message") or {}
         if not SERVICE_FIELDS.isdisjoint(replied):  # A message in a topic "replies" to its start.
             replied = {}

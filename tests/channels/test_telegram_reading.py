@@ -40,6 +40,7 @@ CHECKLIST = {
     "title": "Shop",
     "tasks": [{"id": 1, "text": "milk", "completion_date": 5}, {"id": 2, "text": "tea"}],
 }
+BUTTON = {"text": "Open", "url": "https://a.example"}
 PRIZE = {"winners_selection_date": 1, "winner_count": 1}
 
 
@@ -96,6 +97,10 @@ DESCRIBED = {
         "(passport data: its content cannot be read here)",
     ),
     "poll": (POLL, "(poll: Lunch? Options: pizza; sushi, votes: 2)"),
+    "reply_markup": (
+        {"inline_keyboard": [[BUTTON, {"text": "Like", "callback_data": "1"}]]},
+        "(button: Open (https://a.example))",
+    ),
     "sticker": (
         PHOTO[0] | {"type": "regular", "is_animated": False, "is_video": False, "emoji": "👍"},
         "(sticker: 👍)",
@@ -153,13 +158,12 @@ METADATA = """
     forward_from_message_id forward_sender_name forward_signature from guest_bot_caller_chat
     guest_bot_caller_user guest_query_id has_media_spoiler has_protected_content
     is_automatic_forward is_from_offline is_paid_post is_topic_message link_preview_options
-    media_group_id message_id message_thread_id paid_star_count receiver_user reply_markup
+    media_group_id message_id message_thread_id paid_star_count receiver_user
     sender_boost_count sender_business_bot sender_chat sender_tag show_caption_above_media
     suggested_post_info via_bot
 """
 
 CAPTION = {"caption": {"text": "Us", "credit": "Bo"}}
-BUTTON = {"text": "Open", "url": "https://a.example"}
 BLOCKS = {
     "anchor": ({"name": "top"}, ""),
     "animation": ({"animation": CLIP}, "(file: animation.mp4)"),
@@ -315,7 +319,7 @@ def test_what_cannot_be_read_is_still_handed_over():
         (
             "😀@pi_bot see it",
             [entity("mention", 2, 7), entity("text_link", 10, 3, url="http://a.b")],
-            "😀 see (http://a.b) it",
+            "😀@pi_bot (you) see (http://a.b) it",
         ),
         ("on Tuesday Wednesday", [entity("strikethrough", 3, 8)], "on ~~Tuesday~~ Wednesday"),
         ("run a`b now", [entity("code", 4, 3)], "run `` a`b `` now"),
@@ -337,6 +341,47 @@ def test_styles_become_markdown_and_break_no_command(text, entities, expected):
     assert read(text=text, entities=entities).text == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("@pi_bot, hello", "hello"),
+        ("yes @pi_bot", "yes"),
+        ("@pi_bot :)", ":)"),
+        ("is @pi_bot down?", "is @pi_bot (you) down?"),
+        ("@pi_bot @other_bot are you there?", "@pi_bot (you) @other_bot are you there?"),
+        ("@pi_bot: /status @ann", "/status @ann"),
+    ],
+)
+def test_bots_name_stays_where_it_is_part_of_what_is_said(text, expected):
+    entities = [
+        entity("mention", each.start(), len(each[0])) for each in re.finditer(r"@\w+", text)
+    ]
+    found = read(text=text, entities=entities)
+    assert (found.text, found.addressed) == (expected, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "entities", "expected"),
+    [
+        ("Pi hello", [entity("text_mention", 0, 2, user=BOT)], "hello"),
+        ("@pi_bot你好", [], "你好"),
+        ("😀请问@Pi_bot，几点了", [], "😀请问@Pi_bot (you)，几点了"),
+        ("问@pi_bot2", [], None),
+        ("ann@pi_bot的", [], None),
+        ("问@pi_bot", [entity("code", 0, 8)], None),
+    ],
+)
+def test_bot_is_mentioned_by_its_display_name_or_without_a_space(text, entities, expected):
+    found = read(text=text, entities=entities)
+    assert (found.text if found.addressed else None) == expected
+
+
+def test_forwarded_post_brings_the_link_of_its_button():
+    keys = {"inline_keyboard": [[BUTTON]]}
+    (post,) = read(text="Big news", reply_markup=keys, forward_origin=FROM_BO).quoted
+    assert post.text == "Big news\n(button: Open (https://a.example))"
+
+
 @settings(max_examples=150)
 @given(st.text("ab 中😀\n", max_size=12), st.data())
 def test_no_entities_lose_or_repeat_a_character(text, data):
@@ -344,7 +389,7 @@ def test_no_entities_lose_or_repeat_a_character(text, data):
     kinds = st.sampled_from(["bold", "code", "pre", "strikethrough", "blockquote"])
     spans = data.draw(st.lists(st.tuples(kinds, edges, edges), max_size=5))
     entities = [entity(kind, min(a, b), abs(a - b)) for kind, a, b in spans]
-    written = with_entities(text, entities, lambda *_: False)
+    written = with_entities(text, entities, lambda *_: None)
     assert re.sub(r"[`~>\s]", "", written) == re.sub(r"\s", "", text)
 
 
@@ -364,7 +409,9 @@ def test_only_a_real_topic_is_a_thread(fields, thread):
 
 def test_commands_are_ours_only_if_they_could_be():
     assert read(text="/status@other_bot") is None
+    assert read(text="/a@other_bot", chat={"id": 7, "type": "private"}).text == "/a@other_bot"
     assert read(text="/new@Pi_Bot now").text == "/new now"
+    assert read(text="/code-review@pi_bot this").text == "/code-review this"
     assert read(text="/status").addressed and not read(text="/roll").addressed
 
 
