@@ -17,6 +17,7 @@ POLL_SECONDS = 30
 # An older server answers these with 404, which otherwise means a malformed token.
 _NEWER_METHODS = ("sendMessageDraft", "sendRichMessage")
 _BAD_MARKUP = ("can't parse entities", "entities_too_long", "text must be non-empty", "url")
+_BAD_TOPIC = ("message thread not found", "topic_deleted", "topic_closed")
 
 
 class GroupUpgraded(Undeliverable):
@@ -25,6 +26,10 @@ class GroupUpgraded(Undeliverable):
     def __init__(self, description: str, new_id: str) -> None:
         super().__init__(description)
         self.new_id = new_id
+
+
+class TopicUnavailable(Undeliverable):
+    """Raised for a topic that has been deleted or closed."""
 
 
 class BotApi:
@@ -106,5 +111,7 @@ def _result(response: httpx2.Response) -> Any:
         raise ConnectionError(f"another program is using this bot's token ({description})")
     if status >= 500:
         raise ConnectionError(f"Telegram answered {status}: {description}")
+    if any(each in description.lower() for each in _BAD_TOPIC):
+        raise TopicUnavailable(description)
     is_markup = any(each in description.lower() for each in _BAD_MARKUP)
     raise MarkupRefused(description) if is_markup else Undeliverable(description)

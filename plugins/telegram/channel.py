@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from typing import Any
 
 import anyio
@@ -20,7 +21,7 @@ from ...core import (
     utf16_length,
 )
 from . import chats
-from .api import POLL_SECONDS, BotApi, GroupUpgraded, Json
+from .api import POLL_SECONDS, BotApi, GroupUpgraded, Json, TopicUnavailable
 from .drafts import Drafts, is_draft
 from .markup import TelegramHtml, entity_count, visible
 from .menu import publish_menu
@@ -140,6 +141,12 @@ class TelegramChannel(Channel):
         except GroupUpgraded as upgrade:
             await self._supergroups.follow(to.chat, upgrade.new_id)
             return await post_in(upgrade.new_id)
+        except TopicUnavailable as error:
+            # Whoever can read a topic can read its chat, except in a channel's direct messages.
+            if not to.thread or chats.is_channel_direct(to):
+                raise
+            log.warning("telegram: writing outside the topic %s: %s", to, error)
+            return await self._post(method, replace(to, thread=""), **fields)
 
     async def _chat_id(self, to: Address) -> str:
         if not chats.is_private(to):

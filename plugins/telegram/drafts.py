@@ -64,10 +64,10 @@ class Drafts:
             await self._send(to, draft)
 
     async def renew(self, to: Address) -> bool:
-        """Keep a chat's draft from expiring while its text stands still. Return if one shows."""
+        """Keep a chat's draft showing while its text stands still. Return whether one shows."""
         if (draft := self._open.get(to)) is None:
             return False
-        if anyio.current_time() - draft.sent_at > _RENEW_SECONDS:
+        if not draft.is_visible or anyio.current_time() - draft.sent_at > _RENEW_SECONDS:
             await self._send(to, draft)
         return draft.is_visible
 

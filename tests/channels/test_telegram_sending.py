@@ -84,6 +84,14 @@ async def test_draft_is_renewed_while_its_text_stands_still(make, telegram, monk
     assert methods(telegram)[2:] == ["sendMessage", "sendChatAction"]
 
 
+async def test_draft_comes_back_after_another_message_has_removed_it(make, telegram):
+    channel = make()
+    await channel.send(out("One", draft=True))
+    await channel.send(out("Reminder"))
+    await channel.typing(PERSON, "1", True)
+    assert telegram.texts() == ["Reminder", "One"]
+
+
 async def test_draft_that_is_taken_back_goes_at_once_and_without_a_sound(make, telegram):
     channel = make()
     id = await channel.send(out("Never mind", draft=True))
@@ -217,6 +225,13 @@ async def test_direct_messages_of_a_channel_are_answered_in_their_topic(make, te
     await channel.send(out("Hello", to))
     ((_, fields, _),) = telegram.calls
     assert fields["direct_messages_topic_id"] == 7 and "message_thread_id" not in fields
+
+
+async def test_direct_message_of_a_channel_never_leaves_its_topic(make, telegram):
+    telegram.method_errors["sendMessage"] = bad("TOPIC_DELETED")
+    with pytest.raises(Undeliverable):
+        await make().send(out("Hello", Address("telegram", Telegram.group, thread="dm7")))
+    assert methods(telegram) == ["sendMessage"]
 
 
 async def test_numbers_of_the_old_group_never_touch_the_supergroups_messages(make, telegram):
