@@ -1,12 +1,13 @@
 """Polling for updates, and handing them to the gateway."""
 
 import logging
+import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import anyio
 
-from ...core import Incoming, Link, RateLimited, Refused, Undeliverable
+from ...core import Incoming, Link, RateLimited, Refused, Sender, Undeliverable
 from .api import POLL_SECONDS, BotApi, Json
 from .chats import Supergroups
 from .drafts import Drafts
@@ -42,8 +43,7 @@ class Poller:
         offset, wait = None, 0
         while True:
             updates = await self._poll(offset, wait)
-            if any(map(self._may_be_comment, updates)):
-                # A comment comes just before its forwards, and nothing marks it as one.
+            if any(map(self._depends_on_next, updates)):
                 await anyio.sleep(_LOOK_AHEAD_SECONDS)
                 # Telegram answers the same offset, asked again so soon, with only one update.
                 updates = await self._poll(None if offset else updates[0]["update_id"], 0)
@@ -57,27 +57,59 @@ class Poller:
         self.link.alive()
         return updates
 
-    def _may_be_comment(self, update: Json) -> bool:
+    def _depends_on_next(self, update: Json) -> bool:
+        """Return whether the messages that come straight after an update can change its meaning.
+
+        A comment comes just before its forwards, and nothing marks it as one. In a group, an album
+        may have its mention on the last piece.
+        """
         match update:
+            case {"message": {"media_group_id": _, "chat": {"type": "group" | "supergroup"}}}:
+                return True
             case {"message": {"text": str(text)} as message} if "forward_origin" not in message:
                 return not (text.startswith("/") and text[1:] in self.link.commands)
         return False
 
     async def _handle_all(self, updates: list[Json]) -> int | None:
         """Hand updates over, and return the offset that confirms those which were accepted."""
-        comments = _comments_on_forwards(updates)
+        comments, pieces = _comments_on_forwards(updates), self._pieces_before_mention(updates)
         for index, update in enumerate(updates):
+            id = update["update_id"]
             try:
-                await self._handle(update, is_comment=update["update_id"] in comments)
+                await self._handle(update, is_comment=id in comments, is_addressed=id in pieces)
             except Refused:
                 for later in _stops_and_their_messages(updates[index + 1 :]):
                     with suppress(Refused):
                         await self._handle(later)
                 await anyio.sleep(_REFUSED_SECONDS)
-                return int(update["update_id"])
+                return int(id)
         return updates[-1]["update_id"] + 1 if updates else None
 
-    async def _handle(self, update: Json, *, is_comment: bool = False) -> None:
+    def _pieces_before_mention(self, updates: list[Json]) -> set[int]:
+        """Return the ids of the pieces of albums and long pastes that address the bot further on.
+
+        They would otherwise count as overheard, which keeps only a few files and words.
+        """
+        pieces, addressed_at = set(), dict[Sender, int]()
+        for update in reversed(updates):
+            with suppress(*MALFORMED):  # It is logged when its turn comes.
+                message = update.get("message")
+                if not message or message["chat"]["type"] == "private":
+                    continue
+                if not (incoming := self.reader.incoming(message, self.link.commands)):
+                    continue
+                sender, date = incoming.sender, message["date"]
+                is_piece = incoming.partial and "forward_origin" not in message
+                if addressed_at.pop(sender, math.inf) - date <= _SAME_BURST_SECONDS and is_piece:
+                    pieces.add(update["update_id"])
+                    addressed_at[sender] = date
+                elif incoming.addressed and not incoming.text.startswith("/"):
+                    addressed_at[sender] = date
+        return pieces
+
+    async def _handle(
+        self, update: Json, *, is_comment: bool = False, is_addressed: bool = False
+    ) -> None:
         query = update.get("callback_query")
         try:
             await self._follow_groups(update)
@@ -87,7 +119,8 @@ class Poller:
             log.exception("telegram: skipped an update whose chat or sender could not be read")
             return
         if incoming:
-            await self.link.receive(replace(incoming, partial=incoming.partial or is_comment))
+            partial, addressed = incoming.partial or is_comment, incoming.addressed or is_addressed
+            await self.link.receive(replace(incoming, partial=partial, addressed=addressed))
         if query and press:
             note = await self.link.press(press)
             with suppress(Undeliverable, RateLimited):  # A press that waited too long is refused.

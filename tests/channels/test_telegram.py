@@ -177,6 +177,33 @@ def test_comment_in_a_group_takes_its_forwards_along_and_earlier_ones_are_contex
 
 
 @pytest.mark.fast
+def test_album_or_paste_with_the_mention_on_its_last_piece_arrives_whole(gateway, telegram, model):
+    for caption in [*["", "before"] * 3, "compare them"]:
+        piece = {"file": ("notes.txt", b"notes"), "media_group_id": "1"}
+        telegram.say(caption, group=True, mention=caption == "compare them", **piece)
+    telegram.say("line " * 800 + "end", group=True, thread=telegram.thread)
+    telegram.say("what is wrong?", group=True, thread=telegram.thread, mention=True)
+    connect(gateway, telegram)
+    asked(model, 2)
+    settle(gateway)
+    album, paste = sorted((each.said[-1] for each in model.requests), key=len)
+    assert album.startswith("before\n" * 3 + "compare them") and album.count("(attached: ") == 7
+    assert paste == "line " * 800 + "end\nwhat is wrong?"
+
+
+@pytest.mark.fast
+def test_answer_for_a_deleted_topic_appears_in_its_group(gateway, telegram, model, release):
+    connect(gateway, telegram, {"channels": {"telegram": {"streamMode": "off"}}})
+    model.expect(Say("Here it is.", until=release))
+    telegram.say("find it", group=True, mention=True, thread=telegram.thread)
+    asked(model)
+    telegram.thread = "78"  # The stand-in has only this one topic.
+    release.set()
+    answer = telegram.wait_for("Here it is.", telegram.group)
+    assert (answer.thread, answer.reply_to) == ("", "")
+
+
+@pytest.mark.fast
 def test_reactions_and_a_live_locations_moves_are_no_corrections(gateway, telegram, model):
     connect(gateway, telegram, {"queue": {"mode": "individual"}})
     words = telegram.say("hello")
