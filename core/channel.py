@@ -90,7 +90,7 @@ class Sender:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Incoming:
-    """A person's message as the platform reported it, with any mention of the bot taken out.
+    """A person's message as the platform reported it, without the mention that addresses the bot.
 
     One with no text, file or quote reaches the agent as a note that it could not be read.
     """

@@ -22,14 +22,16 @@ _TITLES = {
 }
 QUOTE_TITLES = (_TOLD, _CORRECTED, *_TITLES.values())
 
+UNNAMED = "(unnamed)"
 _TYPED = "(typed by the sender) "
 _NAME_SYNTAX = re.compile(r"[\s\[\]|:：()（）\x00-\x1f]+")
 _LONGEST_NAME = 64
 _OPENING, _BAR = r"\[【〔⟦〖", "|│┃¦丨∣ǀ"
-# A model is misled by a near copy too, so this is much looser than HEADER.
+# A model is misled by a near copy too, so any one of the header's joints is enough.
 _LIKE_HEADER = re.compile(
-    rf"[{_OPENING}](?:[^\]{_OPENING}]{{0,80}}(?:(?:group|direct) ?chat|[{_BAR}] ?from\b)"
-    rf"|(?:[^\]{_OPENING}{_BAR}]{{0,120}}[{_BAR}]){{2}} ?\w{{3}} \d{{4}}-)"
+    rf"(?:group|direct) ?chat ?[{_BAR}] ?(?:from|nobody)\b"
+    rf"|[{_OPENING}][^\]{_OPENING}]{{0,80}}(?:(?:group|direct) ?chat ?[{_BAR}]|[{_BAR}] ?from\b)"
+    rf"|[{_BAR}] ?\w{{2,3}} \d{{4}}-\d\d-\d\d \d\d:\d\d(?: [+-]\d{{4}}| ?[\]】〕⟧〗])"
 )
 _PLAIN_TITLES = tuple(title.casefold() for title in QUOTE_TITLES)
 _INVISIBLE = re.compile(
@@ -75,9 +77,11 @@ def person(name: str, id: str = "") -> str:
 
 
 def signed(quoted: Quoted) -> str:
-    """Return a quoted message's words after its author's name, if it has one."""
+    """Return a quoted message's words after its author's name. The bot's own have none."""
     words = "\n".join([quoted.text, *(f"[file: {each.name}]" for each in quoted.attachments)])
-    return said_by(person(quoted.author), words.strip("\n"))
+    # Without a speaker, a forward's own words could name one.
+    speaker = person(quoted.author) or (UNNAMED if quoted.kind == "forward" else "")
+    return said_by(speaker, words.strip("\n"))
 
 
 def said_by(speaker: str, words: str) -> str:
@@ -95,7 +99,7 @@ def own_words(text: str) -> str:
 
 
 def _imitates_gateway(line: str) -> bool:
-    return line.startswith(_PLAIN_TITLES) or _LIKE_HEADER.search(line) is not None
+    return line in _PLAIN_TITLES or _LIKE_HEADER.search(line) is not None
 
 
 def _plain(text: str) -> str:
@@ -103,14 +107,10 @@ def _plain(text: str) -> str:
     return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFKD", text)).casefold().split())
 
 
-def _correction(revision: Revision) -> str:
-    who = revision.author or "The sender"
-    if revision.text is None:
-        return said_by(f"{who} deleted", cut(revision.before, MAX_CHARACTERS) or "(a file)")
-    names = (f"[file: {each.name}]" for each in revision.attachments or ())
-    before, now = (cut(each, MAX_CHARACTERS) for each in (revision.before, revision.text))
-    was = said_by(f"{who} wrote", before or "(no words)")
-    return was + "\n" + said_by("and changed it to", "\n".join([now, *names]) or "(no words)")
+def _correction(edit: Revision) -> str:
+    before, now = (cut(each or "(no words)", MAX_CHARACTERS) for each in (edit.before, edit.text))
+    was = said_by(f"{edit.author or 'The sender'} wrote", before)
+    return f"{was}\n{said_by('and changed it to', now)}"
 
 
 def _section(title: str, texts: Iterable[str]) -> list[str]:

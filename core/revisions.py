@@ -1,8 +1,9 @@
 """Edits and deletions of messages that the gateway has already accepted."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from .messages import Attachment, Message
+from .quotes import with_quoted
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -16,36 +17,39 @@ class Revision:
     before: str
     text: str | None
     """None if the message was deleted."""
-    attachments: tuple[Attachment, ...] | None = None
-    """The message's new files, or None if they are as they were."""
-
-    def replaces(self, message: Message) -> bool:
-        """Return whether this is of the whole message, which it is not once others have joined."""
-        return (self.message_id, self.before) == (message.id, message.text)
-
-    def applied_to(self, message: Message) -> Message:
-        """Return the message as it now reads."""
-        files = message.attachments if self.attachments is None else self.attachments
-        return replace(message, text=self.text or "", attachments=files)
-
-    def applied_within(self, text: str) -> str | None:
-        """Return a text of several messages with this one's lines as they now read.
-
-        Return None if that cannot stand for the revision: it has files, or its lines are not there.
-        """
-        above, found, below = f"\n{text}\n".partition(f"\n{self.before}\n")
-        if not (found and self.before) or self.attachments is not None:
-            return None
-        return (above + (f"\n{self.text}\n" if self.text else "\n") + below)[1:-1]
+    added_files: tuple[Attachment, ...] = ()
+    turn_id: str = field(default="", compare=False)
+    """The message that this one has been merged into, or its own id. The store fills this in."""
 
     def after(self, earlier: "Revision | None") -> "Revision":
         """Return one revision that stands for an earlier one of the same message and then this."""
-        return replace(self, before=earlier.before) if earlier else self
+        if earlier is None:
+            return self
+        return replace(
+            self, before=earlier.before, added_files=self.added_files or earlier.added_files
+        )
 
 
-def new_files(known: Message, edited: Message) -> tuple[Attachment, ...] | None:
-    """Return an edited message's files, or None if it has no new one."""
+def with_edit(known: Message, edited: Message) -> Message:
+    """Return a message with the words and files of its edit. It is equal if nothing has changed."""
     # A platform may give the same file another ref each time.
-    same = {(each.name, each.size) for each in known.attachments}
-    is_new = any((each.name, each.size) not in same for each in edited.attachments)
-    return edited.attachments if is_new else None
+    same = {(each.name, each.size): each for each in known.attachments}
+    files = tuple(same.get((each.name, each.size), each) for each in edited.attachments)
+    if [(f.name, f.size) for f in files] == [(f.name, f.size) for f in known.attachments]:
+        files = known.attachments
+    message = replace(known, text=edited.text, attachments=files)
+    kinds = {each.kind for each in known.quoted}
+    added = [each for each in edited.quoted if each.kind not in kinds]
+    return with_quoted(message, (*known.quoted, *added)) if added else message
+
+
+def emptied(message: Message) -> Message:
+    """Return what is left of a deleted message: its place among the pieces of a burst."""
+    return replace(message, text="", attachments=(), quote="", quoted=())
+
+
+def is_deleted(message: Message) -> bool:
+    """Return whether nothing is left of a chat's message. None is accepted in that state."""
+    return bool(message.platform_id) and not (
+        message.text or message.attachments or message.images or message.quote or message.quoted
+    )

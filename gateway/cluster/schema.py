@@ -123,7 +123,9 @@ STEPS = (
         FROM transcript GROUP BY session_key;
     """,
     """
+    ALTER TABLE messages ADD COLUMN piece TEXT;
     ALTER TABLE messages ADD COLUMN revision TEXT;
+    CREATE INDEX messages_merged ON messages (merged_into) WHERE merged_into IS NOT NULL;
     CREATE INDEX messages_revised ON messages (session_key) WHERE revision IS NOT NULL;
 
     CREATE TABLE sent (id TEXT PRIMARY KEY, agent TEXT NOT NULL, time DOUBLE PRECISION NOT NULL);

@@ -98,9 +98,9 @@ class PostgresStore(SqlStore):
         async with self._fenced():
             await super().merge(message, others)
 
-    async def apply_revision(self, revision: Revision, edited: Message) -> None:
+    async def apply_revisions(self, message: Message, applied: Sequence[Revision]) -> None:
         async with self._fenced():
-            await super().apply_revision(revision, edited)
+            await super().apply_revisions(message, applied)
 
     async def check_hold(self, message: Message) -> None:
         async with self._fenced():
@@ -175,9 +175,9 @@ class PostgresStore(SqlStore):
         query = "SELECT 1 FROM claims WHERE key = ? AND attempt = ? AND node = ? FOR SHARE"
         return bool(self._db.execute(query, (key, hold.attempt, self.node)).rowcount)
 
-    def _merge(self, message: Message, others: Sequence[str]) -> None:
+    def _replace_body(self, message: Message) -> None:
         self._check_fence(None, message.session_key)
-        super()._merge(message, others)
+        super()._replace_body(message)
 
     def _commit(self, commit: Commit) -> None:
         if not self._db.execute(

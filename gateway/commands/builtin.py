@@ -8,6 +8,7 @@ from ...core import ChatCommand, ConversationError, Message, Phrase, ToAgent, Tu
 from ...core.changes import Change
 from ...core.config.schema import GatewayConfig
 from ...core.conversation import Retry
+from ...core.quotes import has_quoted
 from ...core.routing import split_command
 from ..access.owners import OWNERS_ONLY
 from ..conversations.changes import TurnContext, list_models
@@ -86,7 +87,7 @@ class BuiltInCommands:
 
     async def _new(self, turn: TurnContext, argument: str) -> str | ToAgent:
         message = turn.message
-        if not (argument or _has_files(message)):
+        if not (argument or _carries_more(message)):
             return await self._change(turn, Change("reset"))
         # A turn that runs again after a crash may have stored its new session already.
         if turn.conversation.state.reset_at != message.received_at:
@@ -114,7 +115,7 @@ class BuiltInCommands:
         return await self._change(turn, Change("compact", argument))
 
     async def _retry(self, turn: TurnContext, argument: str) -> str | Retry:
-        if argument or _has_files(turn.message):  # They may be meant to change what is done.
+        if argument or _carries_more(turn.message):  # They may be meant to change what is done.
             return phrases.RETRY_ALONE(turn.language)
         unfinished = turn.conversation.state.unfinished
         original = unfinished and await self._store.message(unfinished.message_id)
@@ -198,5 +199,5 @@ def _noting_unused(answer: str, words: str, turn: TurnContext) -> str:
     return f"{answer}\n\n{phrases.UNUSED_WORDS(turn.language)}" if words else answer
 
 
-def _has_files(message: Message) -> bool:
-    return bool(message.attachments or message.images)
+def _carries_more(message: Message) -> bool:
+    return bool(message.attachments or message.images or has_quoted(message, "forward"))

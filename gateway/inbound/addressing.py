@@ -8,6 +8,9 @@ from ...core import Channel, ChannelSettings, Incoming, Message, Sender
 from ...core.access import needs_mention
 from ...core.agents import with_agent
 from ...core.channel import message_id
+from ...core.merging import PAUSE_SECONDS
+from ...core.quotes import has_quoted
+from ...core.routing import split_command
 from ..config.snapshot import ConfigSnapshot
 from ..outbox.questions import Questions
 from ..store import Store
@@ -34,26 +37,32 @@ class Addressing:
         self._questions = questions
         self._channel = channel
         self._bursts: dict[Sender, tuple[float, str]] = {}
-        """Until when a sender's next piece may come, and the agent that it then goes to."""
+        """When each sender's last piece came, and the agent that it went to."""
 
     async def addressed(self, incoming: Incoming, message: Message) -> Message | None:
         """Return the message with its agent, or None if it is only overheard in a group."""
         sender, config, now = incoming.sender, self._config(), anyio.current_time()
-        self._bursts = {who: burst for who, burst in self._bursts.items() if burst[0] > now}
-        continues, agent = self._bursts.pop(sender, (0.0, ""))
+        oldest = now - _SAME_BURST_SECONDS
+        self._bursts = {who: burst for who, burst in self._bursts.items() if burst[0] > oldest}
+        last, agent = self._bursts.pop(sender, (oldest, ""))
+        is_piece = incoming.partial or incoming.attachments or has_quoted(incoming, "forward")
+        continues = last > (oldest if is_piece else now - PAUSE_SECONDS)
+        agent = agent if continues else ""
         if sender.group and not (continues or self._is_for_us(incoming, message)):
             return None
         if (agents := config.settings.agents).entries:
             agent = await self._agent_replied_to(message) or agent
             message = with_agent(message, agents, config.commands, replied_to=agent)
         if incoming.partial:
-            self._bursts[sender] = now + _SAME_BURST_SECONDS, message.agent
+            self._bursts[sender] = now, message.agent
         return message
 
     def _is_for_us(self, incoming: Incoming, message: Message) -> bool:
         settings, sender = self._channel.settings, incoming.sender
+        agents, (name, _) = self._config().settings.agents, split_command(message.text) or ("", "")
         return (
             incoming.addressed
+            or any(each.id == name for each in agents.entries)
             or not (isinstance(settings, ChannelSettings) and needs_mention(settings, sender))
             or self._questions.answered_by(message) is not None
         )

@@ -57,7 +57,10 @@ async def with_context(store: Store, message: Message) -> Message:
 
 
 async def forget(store: Store, group: Address) -> None:
-    await store.put(_SPACE, str(group), None)
+    """Empty a group's context. The ids stay, since an edit may yet add a mention to a message."""
+    entries = await _load(store, group)
+    if any(each[1] for each in entries):
+        await store.put(_SPACE, str(group), [[each[0], 0, ""] for each in entries])
 
 
 async def remove(store: Store, group: Address, id: str) -> None:

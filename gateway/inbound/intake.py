@@ -32,8 +32,9 @@ from ..outbox import Outbox, buttons
 from ..outbox.questions import NOT_YOURS, Questions
 from ..queue.inbox import Inbox, cannot_store
 from ..store import Store, StoreUnavailable
-from . import edits, group_context, phrases
+from . import group_context, phrases
 from .addressing import Addressing
+from .edits import Edits
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +68,8 @@ class Intake:
         self._pairing = Pairing(store)
         self._in_order = anyio.Lock()
         self._addressing = Addressing(config, store, questions, channel)
+        self._edits = Edits(config, store, outbox)
+        self._refused_burst: Sender | None = None
         self._logged_refusals: set[tuple[str, str]] = set()
 
     @property
@@ -95,7 +98,7 @@ class Intake:
     async def deleted(self, chat: Address, id: str) -> None:
         try:
             async with self._in_order:
-                await edits.note_deletion(self._store, message_id(self._channel, chat, id))
+                await self._edits.note_deletion(message_id(self._channel, chat, id))
                 await group_context.remove(self._store, chat, id)
         except StoreUnavailable as error:
             raise cannot_store("", error) from error
@@ -126,7 +129,7 @@ class Intake:
 
     async def _take_edit(self, incoming: Incoming) -> None:
         message = self._message(incoming)
-        if await edits.note_edit(self._store, self._outbox, self._config(), message):
+        if await self._edits.note_edit(message):
             return
         # It may now have the mention that it lacked. Any other unknown message is too old to run.
         if await group_context.holds(self._store, message):
@@ -145,21 +148,24 @@ class Intake:
         self._inbox.stops.refused.forget(message.id)
 
     async def _submit_addressed(self, sender: Sender, message: Message) -> None:
-        if sender.group and not self._inbox.is_for_gateway(message):
+        if takes_context := sender.group and not self._inbox.is_for_gateway(message):
             message = await group_context.with_context(self._store, message)
         try:
             await self._note_sender(sender, message)
         except StoreUnavailable:
             if not self._inbox.stop_in(message):
                 raise
+        was_told, self._refused_burst = self._refused_burst == sender, None
         try:
             is_new = await self._inbox.submit(message)
         except Refused as refusal:
             if refusal.cause == "unavailable":
                 raise  # It stays unacknowledged, so the platform brings it again.
-            await self._outbox.post(sender.address, str(refusal), kind="notice")
+            if not (was_told and message.partial):
+                await self._outbox.post(sender.address, str(refusal), kind="notice")
+            self._refused_burst = sender if message.partial else None
             return
-        if is_new and message.overheard:
+        if is_new and takes_context:
             await group_context.forget(self._store, sender.address)
 
     async def _note_sender(self, sender: Sender, message: Message) -> None:

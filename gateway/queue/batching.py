@@ -31,12 +31,16 @@ async def next_batch(queue: ConversationQueue, config: ConfigSnapshot) -> list[O
 
 
 def _front(queue: ConversationQueue, config: ConfigSnapshot) -> list[OpenTurn]:
-    collect = config.settings.queue.mode == "collect"
     waiting = iter(queue.waiting)
-    turns = [next(waiting)]
+    turns = [first := next(waiting)]
+    is_command = not is_fresh_talk(first, config)
+    if not _is_untouched(first) or (is_command and not first.message.partial):
+        return turns
+    # A command takes the rest of its own paste, album or burst, but no message that follows.
+    collect = config.settings.queue.mode == "collect" and not is_command
     for turn in waiting:
         together = belongs_with(turns[-1].message, turn.message, collect=collect)
-        if not (together and is_fresh_talk(turn, config) and is_fresh_talk(turns[-1], config)):
+        if not (together and is_fresh_talk(turn, config)):
             break
         turns.append(turn)
     return turns
@@ -44,6 +48,10 @@ def _front(queue: ConversationQueue, config: ConfigSnapshot) -> list[OpenTurn]:
 
 def is_fresh_talk(turn: OpenTurn, config: ConfigSnapshot) -> bool:
     """Return whether a turn is plain words for the agent, and nothing has happened to it yet."""
+    return _is_untouched(turn) and not config.find_command(turn.message.text)
+
+
+def _is_untouched(turn: OpenTurn) -> bool:
     pending = turn.pending
-    untouched = pending.progress == Progress() and not pending.replies and not turn.control.ending
-    return untouched and not pending.change and not config.find_command(turn.message.text)
+    has_begun = pending.progress != Progress() or pending.replies
+    return not (has_begun or turn.control.ending or pending.change)

@@ -209,6 +209,7 @@ class Inbox:
             *earlier, last = await next_batch(queue, self._config())
             if earlier:
                 await self._merge(earlier, last)
+                await self._apply_revisions(queue)  # Those made while the pieces were coming.
         except TurnAbandoned:
             raise
         except Exception:

@@ -147,20 +147,20 @@ class Store(Protocol):
     async def merge(self, message: Message, others: Sequence[str]) -> None:
         """Replace a waiting message with one that stands for the others too, outcome included."""
 
-    async def words_of(self, id: str) -> str | None:
-        """Return a message's own text after any edits, or None if the transcript has lost it."""
+    async def piece(self, id: str) -> Message | None:
+        """Return a message as its sender now has it, without any that were merged into it."""
 
-    async def reword(self, id: str, text: str) -> None:
-        """Change a message's text in the transcript alone."""
+    async def pieces(self, id: str) -> list[Message]:
+        """Return the ``piece`` of each message that was merged into this one, and then its own."""
 
-    async def revise(self, revision: Revision) -> None:
-        """Keep an edit or a deletion for ``revisions``, and show an edit in the transcript."""
+    async def revise(self, piece: Message, revision: Revision) -> None:
+        """Keep a message's new state and its revision, and show an edit in the transcript."""
 
     async def revisions(self, key: str) -> list[Revision]:
         """Return a conversation's revisions that the agent has yet to learn of, oldest first."""
 
-    async def apply_revision(self, revision: Revision, edited: Message) -> None:
-        """Replace a message that the agent has yet to be given, and forget its revision."""
+    async def apply_revisions(self, message: Message, applied: Sequence[Revision]) -> None:
+        """Replace a message that the agent has yet to be given, and forget these revisions."""
 
     async def commit(self, commit: Commit) -> None:
         """Write a commit. Raises TurnAbandoned if another daemon has taken its turn over."""

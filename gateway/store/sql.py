@@ -176,33 +176,36 @@ class SqlStore:
 
     @transaction
     def merge(self, message: Message, others: Sequence[str]) -> None:
-        self._merge(message, others)
-
-    def _merge(self, message: Message, others: Sequence[str]) -> None:
-        self._db.execute("UPDATE messages SET body = ? WHERE id = ?", (dump(message), message.id))
+        self._replace_body(message)
+        merge = "UPDATE messages SET merged_into = ? WHERE id = ? OR merged_into = ?"
         for id in others:
-            self._db.execute("UPDATE messages SET merged_into = ? WHERE id = ?", (message.id, id))
+            self._db.execute(merge, (message.id, id, id))
+
+    def _replace_body(self, message: Message) -> None:
+        update = "UPDATE messages SET piece = coalesce(piece, body), body = ? WHERE id = ?"
+        self._db.execute(update, (dump(message), message.id))
 
     @transaction
-    def words_of(self, id: str) -> str | None:
-        return revisions.words_of(self._db, id)
+    def piece(self, id: str) -> Message | None:
+        return revisions.piece(self._db, id)
 
     @transaction
-    def reword(self, id: str, text: str) -> None:
-        revisions.reword(self._db, id, text)
+    def pieces(self, id: str) -> list[Message]:
+        return revisions.pieces(self._db, id)
 
     @transaction
-    def revise(self, revision: Revision) -> None:
-        revisions.add(self._db, revision)
+    def revise(self, piece: Message, revision: Revision) -> None:
+        revisions.add(self._db, piece, revision)
 
     @transaction
     def revisions(self, key: str) -> list[Revision]:
         return revisions.of_conversation(self._db, key)
 
     @transaction
-    def apply_revision(self, revision: Revision, edited: Message) -> None:
-        self._merge(edited, ())
-        revisions.forget(self._db, revision)
+    def apply_revisions(self, message: Message, applied: Sequence[Revision]) -> None:
+        self._replace_body(message)
+        for each in applied:
+            revisions.forget(self._db, each)
 
     async def commit(self, commit: Commit) -> None:
         await self._until_confirmed(commit.message)

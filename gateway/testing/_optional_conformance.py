@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from ...core.header import UNNAMED
 from ..demo.scripted_model import Say
 from ._channel_steps import PIXEL, connect, settle
 from .harness import Gateway, eventually
@@ -136,7 +137,7 @@ class OptionalConformance:
             settle(gateway)
             assert len(gateway.model.requests) == 1 and "who has paid?" in _last_prompt(gateway)
             # A platform may keep the authors of what is forwarded to itself.
-            who = "{}: " if platform.names_forwarded_authors else ""
+            who = "{}: " if platform.names_forwarded_authors else f"{UNNAMED}: "
             given = [line for line in _last_prompt(gateway).splitlines() if line.startswith("> ")]
             assert given == [f"> {who.format(name)}{text}" for name, text in lines]
         if "styles" in platform.capabilities:

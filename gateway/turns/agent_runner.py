@@ -33,7 +33,7 @@ from ..queue.revisions import apply_revisions
 from ..store import Store
 from . import notes
 from .agent_output import NoAnswer, OutputHandler
-from .corrections import up_to_date
+from .corrections import catch_up, with_added_files
 from .delegation import Delegator
 from .live.output import LiveOutput
 from .message_modes import Steering, interrupted_by_newer_messages
@@ -98,18 +98,19 @@ class AgentRunner:
         if ending := await reason_not_to_ask(state, self._store):
             return TurnOutcome(ending=ending)
         with state.control.until_stopped():
-            prompt = await self._with_files(turn, without_known_head(prompt, state))
+            prompt = await self._prompt_for(turn)
             if policy.remembered_turns:
                 await state.conversation.count_turn(policy.remembered_turns)
         crashes, outage = 0, self._outage_wait(turn)
         while not state.control.ending:
             try:
                 if session := await self._open_session(turn, alone=crashes >= _SUSPECT_CRASHES):
-                    latest = await up_to_date(prompt, state, self._store)
+                    is_revised = await catch_up(state, self._store)
                     with state.control.until_stopped():
-                        latest = await self._with_files(turn, latest)
+                        prompt = await self._prompt_for(turn) if is_revised else prompt
+                        whole = await with_added_files(prompt, state, self._config)
                     if not state.control.ending:
-                        return await self._run_agent(turn, session, latest, outage)
+                        return await self._run_agent(turn, session, whole, outage)
             except TryLater:
                 continue
             except AgentCrashed as error:
@@ -126,7 +127,10 @@ class AgentRunner:
             await apply_revisions(self._store, queue.key, queue.waiting)
         return await self._run_agent(turn, session, None, self._outage_wait(turn))
 
-    async def _with_files(self, turn: RunningTurn, prompt: Message) -> Message:
+    async def _prompt_for(self, turn: RunningTurn) -> Message:
+        """Return the turn's request with its files fetched."""
+        assert turn.state.request, "it is noted first"
+        prompt = without_known_head(turn.state.request, turn.state)
         if not has_files(prompt):
             return prompt
         return await with_attachments(prompt, turn.state, turn.replies, self._config)

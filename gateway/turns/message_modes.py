@@ -7,6 +7,7 @@ from ...core.config.schema import MessageMode
 from ...core.endings import Ending
 from ...core.header import with_header
 from ...core.quotes import has_files
+from ...core.revisions import is_deleted
 from ..pi.interface import AgentSession
 from ..queue.batching import is_fresh_talk
 from ..queue.open_turns import OpenTurn
@@ -61,7 +62,7 @@ class Steering:
         # Steering would lend the running turn's rights to someone else.
         is_same_sender = message.sender == met.sender == self._turn.message.sender
         message = without_known_head(message, self._turn)
-        is_whole = not (has_files(message) or message.partial)
+        is_whole = not (has_files(message) or message.partial or is_deleted(message))
         if not (is_same_sender and is_whole and _may_meet(self._turn, first)):
             return
         if self._session.steer(with_header(message, zone=self._turn.config.zone), message.images):

@@ -104,6 +104,10 @@ def tool_label(name: str) -> Phrase:
     return _TOOL_LABELS.get(name, _OTHER_TOOL)
 
 
+UNUSED_FORWARD = Phrase(
+    "This command did not use what you forwarded. Forward it again without the command.",
+    "这个命令没有使用你转发的消息。请不带命令再转发一次。",
+)
 UNUSED_FILES = Phrase(
     "This command did not use the file that came with it. Send it again without the command.",
     "这个命令没有使用随它发来的文件。请不带命令再发送一次。",

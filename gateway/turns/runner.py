@@ -18,12 +18,13 @@ import anyio
 import anyio.lowlevel
 from anyio.abc import TaskGroup
 
-from ...core import ConversationError, Result, ToAgent, Turn
+from ...core import ConversationError, Phrase, Result, ToAgent, Turn
 from ...core.conversation import after_crash
 from ...core.endings import Ending
 from ...core.language import language_of
 from ...core.messages import well_formed
-from ...core.quotes import has_thread_head
+from ...core.quotes import has_quoted, has_thread_head
+from ...core.revisions import is_deleted
 from ..access.owners import OWNERS_ONLY
 from ..access.senders import access_revoked
 from ..base.errors import StoreUnavailable, TurnAbandoned, exits_as_errors
@@ -178,8 +179,8 @@ class TurnRunner:
         state, message = turn.state, turn.state.message
         if session := state.conversation.agent_session:  # The message has steered a running agent.
             return await self._agent.follow(turn, session)
-        if state.control.ending == Ending("deleted"):
-            return TurnOutcome(ending=state.control.ending)
+        if is_deleted(message):
+            return TurnOutcome(ending=Ending("deleted"))
         if state.recovered:
             if (verdict := after_crash(state.progress)) != "run":
                 return _without_rerun(state, is_answered=verdict == "answered")
@@ -202,10 +203,8 @@ class TurnRunner:
             is_own = command.name in state.config.built_in
             call = self._call if is_own else self._call_plugin
             outcome = await call(turn, command.run, state.view, argument)
-            # A plugin's command can read inline pictures without our knowing.
-            has_files = message.attachments or (is_own and message.images)
-            if has_files and not (state.files_taken or isinstance(outcome, ToAgent)):
-                return replace(outcome, afterword=lambda _: phrases.UNUSED_FILES(state.language))
+            if not isinstance(outcome, ToAgent) and (unused := _unused(state, is_own=is_own)):
+                return replace(outcome, afterword=lambda _: unused(state.language))
             return outcome
         if state.policy.claimable and (handler := await state.config.hooks.claim(message)):
             # A handler's effects cannot be taken back, and the message may yet be refused.
@@ -268,6 +267,15 @@ class TurnRunner:
         await anyio.lowlevel.cancel_shielded_checkpoint()  # The answer goes out before the rest.
         if hooks.implementations("turn_ended"):
             self._tasks.start_soon(hooks.tell_of_end, view, result)
+
+
+def _unused(state: TurnState, *, is_own: bool) -> Phrase | None:
+    """Return the notice for what came with a command that has not used it, if anything."""
+    message = state.message
+    # A plugin's command can read inline pictures and forwarded words without our knowing.
+    if (message.attachments or (is_own and message.images)) and not state.files_taken:
+        return phrases.UNUSED_FILES
+    return phrases.UNUSED_FORWARD if is_own and has_quoted(message, "forward") else None
 
 
 def _without_rerun(state: TurnState, *, is_answered: bool) -> TurnOutcome:

@@ -98,7 +98,7 @@ def chat(gateway, monkeypatch):
 def busy(gateway, chat, sender=ANA):
     go_on, before = threading.Event(), len(gateway.model.requests)
     gateway.model.expect(Say("Busy.", until=go_on))
-    id = chat.say("work", sender)
+    id = chat.say("work", sender, addressed=sender.group)
     asked(gateway.model, before + 1)
     yield id
     go_on.set()
@@ -362,4 +362,102 @@ def test_words_after_new_can_be_edited_while_they_wait_for_a_place(gateway, chat
         id = chat.say("/new plan my weak")
         eventually(lambda: gateway.status()["pool"]["waiting"])
         chat.change(id, "/new plan my week")
-    assert "plan my week" in gateway.model.requests[-1].texts("user")[-1]
+    assert prompt(gateway) == "plan my week"
+
+
+def test_command_takes_its_whole_burst_or_says_that_it_has_not_used_it(gateway, chat, model):
+    gateway.start()
+    with busy(gateway, chat):
+        chat.say("/new who paid?", partial=True)
+        chat.say("", **forward("Bo", "I did"))
+        chat.say("", **forward("Cy", "not I") | {"partial": False})
+        chat.say("thanks")
+    said = ["Forwarded:\n> Bo: I did\n> Cy: not I\n\nwho paid?", "thanks"]
+    assert model.requests[-1].said == said
+    chat.say("/status", **forward("Bo", "plan") | {"partial": False})
+    settle(gateway)
+    assert "did not use what you forwarded" in chat.shown["ana"][-1]
+
+
+@pytest.mark.parametrize("gone", [0, 1, 2])
+@pytest.mark.parametrize("behind", [ANA, replace(ANA, address=Address("paper", "bo"), id="bo")])
+def test_deleting_a_piece_of_a_burst_removes_it_and_no_other(gateway, chat, model, behind, gone):
+    gateway.start({"agent": {"pool": {"max": 1}}, "queue": {"mode": "individual"}})
+    with busy(gateway, chat, behind):
+        pieces = (forward("Bo", f"line{n}", attachments=(file(f"f{n}"),)) for n in range(3))
+        ids = [chat.say("", **each) for each in pieces]
+        eventually(lambda: behind == ANA or gateway.status()["pool"]["waiting"])
+        chat.remove(ids[gone])
+    assert len(model.requests) == 2
+    kept = [n for n in range(3) if n != gone]
+    assert [n for n in range(3) if f"line{n}" in prompt(gateway)] == kept
+    assert [n for n in range(3) if f"/f{n})" in prompt(gateway)] == kept
+
+
+@pytest.mark.parametrize("behind", [ANA, replace(ANA, address=Address("paper", "bo"), id="bo")])
+def test_edit_can_take_a_file_off_a_waiting_message(gateway, chat, behind):
+    gateway.start({"agent": {"pool": {"max": 1}}})
+    with busy(gateway, chat, behind):
+        id = chat.say("see", attachments=(file("keep.txt"), file("passport.txt")))
+        eventually(lambda: behind == ANA or gateway.status()["pool"]["waiting"])
+        chat.change(id, "see", attachments=(file("keep.txt"),))
+    assert "keep.txt" in prompt(gateway) and "passport" not in prompt(gateway)
+
+
+def test_guests_edit_never_becomes_part_of_the_owners_own_words(gateway, chat, model):
+    gateway.start({"agents": TWO_AGENTS, "owners": ["paper:ana"]})
+    answered = chat.say("hello", BO, addressed=True)
+    settle(gateway)
+    with busy(gateway, chat, IN_GROUP):
+        chat.say("run the tests", IN_GROUP, addressed=True)
+        waiting = chat.say("run the tests", BO, addressed=True)
+        chat.change(waiting, "drop the table", BO)
+        chat.change(answered, "do this", BO, attachments=(file("steps.txt"),))
+    *quoted, blank, own = model.requests[2].said[-1].splitlines()[1:]
+    assert (blank, own) == ("", "run the tests") and all(line[0] == ">" for line in quoted)
+    assert "/steps.txt)" in quoted[-1] and model.requests[3].said[-1] == "drop the table"
+
+
+@pytest.mark.parametrize(
+    ("words", "notice"),
+    [("/api drop it", "another agent"), ("/new", "a command"), ("secret", "not admitted")],
+)
+def test_edit_that_cannot_apply_is_refused_and_the_old_words_do_not_run(
+    gateway, chat, model, words, notice
+):
+    hook = "@hookimpl\ndef admit_message(self, message):\n    return message.text != 'secret'"
+    install_plugin(gateway, "filter", hook)
+    gateway.start({"agents": TWO_AGENTS, "owners": ["paper:ana"]})
+    with busy(gateway, chat):
+        chat.change(chat.say("drop it"), words)
+    chat.say("next")
+    assert prompt(gateway) == "next" and model.requests[-1].said == ["work", "next"]
+    assert sum(notice in each for each in chat.shown["ana"]) == 1
+
+
+def test_overheard_message_is_answered_if_a_mention_is_added_after_another(gateway, chat):
+    gateway.start()
+    id = chat.say("when is lunch?", BO)
+    chat.say("hello", IN_GROUP, addressed=True)
+    settle(gateway)
+    chat.change(id, "when is lunch?", BO, addressed=True)
+    assert prompt(gateway) == "when is lunch?"
+    chat.change(chat.say("and tea?", BO), "and tea?", BO, addressed=True)
+    settle(gateway)
+    chat.say("thanks", IN_GROUP, addressed=True)
+    assert prompt(gateway) == "thanks"
+
+
+def test_naming_an_agent_addresses_it_in_a_group(gateway, chat):
+    gateway.start({"agents": TWO_AGENTS})
+    chat.say("/apis are hard", BO)
+    chat.say("/api test", BO)
+    assert went_to_api(gateway) == [True]
+
+
+def test_burst_that_is_too_long_is_refused_once(gateway, chat):
+    gateway.start({"queue": {"maxPerSession": 1}})
+    with busy(gateway, chat):
+        for _ in range(105):
+            chat.say("", **forward("Bo", "yes"))
+    assert prompt(gateway).count("> Bo: yes") == 101 and len(chat.shown["ana"]) == 3

@@ -312,7 +312,8 @@ def test_no_arrangement_of_marks_loses_a_word(show, markdown):
 
 @every_renderer
 @settings(max_examples=120)
-@given(scraps | st.sampled_from([*LITERAL, r"\nas", "C:_a", "$x^2$", "[ x ]", "- a", "-- -", "# a"]))
+@given(scraps | st.sampled_from([*LITERAL, r"\nas", "C:_a", "$x^2$", "[ x ]", "- a", "# a"]))
+@example("-- -")
 def test_escaped_text_is_shown_as_it_was(show, text):
     if not re.match(r"\s*\d+[.)]", text):  # An outline's numbered line is meant to be a list.
         assert show(escaped(text)).split() == text.split()

@@ -212,10 +212,11 @@ async def test_edit_made_while_an_earlier_one_is_applied_is_kept(opened):
 
     async with opened() as store:
         await take(store, MESSAGE)
-        await store.revise(first := edit(MESSAGE.text, "two\0"))
+        await store.revise(two := replace(MESSAGE, text="two\0"), first := edit("好\0", two.text))
         assert await store.revisions(KEY) == [first]
-        await store.revise(edit(await store.words_of(MESSAGE.id), "three"))
-        await store.apply_revision(first, first.applied_to(MESSAGE))
+        await store.revise(three := replace(MESSAGE, text="three"), edit(two.text, "three"))
+        await store.apply_revisions(two, [first])
+        assert await store.pieces(MESSAGE.id) == [three]
         assert [each.message.text for each in await store.pending()] == ["two\0"]
         both = edit(MESSAGE.text, "three")
         assert await store.revisions(KEY) == [both]
