@@ -1,6 +1,7 @@
 """Markdown as a card reads it: CommonMark, with tags of Feishu's own that must stay text."""
 
 import re
+from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from ...core import Dialect
@@ -19,6 +20,7 @@ _SPECIAL = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _AT_TAG = re.compile(r"<(?=at\b)", re.IGNORECASE)
+_BREAK_IN_CELL = re.compile(r"(?<=.)&#60;br ?/?>(?=.)", re.IGNORECASE)
 
 _BARE_URL = re.compile(r"""(https?://[^\s<>"，。、；：！？（）【】《》“”]*[\w/=~)-])""")
 _PLAIN_URL = re.compile(r"(?:[\w!#$%&'*+,./:;=?@~-]|\([\w%,.-]*\))+", re.ASCII)
@@ -28,6 +30,8 @@ _LINKED_URL = re.compile(r"\[(https?://[^\[\]]*)\]\(https?://[^()]*\)")
 # known.
 _OPEN, _CLOSE, _ITEM = "\ufdd0", "\ufdd1", "\ufdd2"
 _ITEM_START = re.compile(rf"^((?:> )?)( *){_ITEM}(\d{{1,9}}\.|-)", re.MULTILINE)
+_LINE = re.compile(r"((?:> )?)( *)(.*)")
+_FENCE = re.compile(r"(`{3,})[^`]*")
 _NEEDS_SPACE = re.compile(
     rf"(?<=\w){_OPEN}(?![*~]+\w)|(?<![\w*~])([*~]+){_CLOSE}(?=\w)|{_CLOSE}(?={_OPEN})"
 )
@@ -37,7 +41,8 @@ def card_markdown(markdown: str) -> str:
     """Render Markdown for a card. This is slow, so call it in a thread."""
     # CommonMark does not see the bold in **标题：**正文 unless a space follows it.
     spaced = _NEEDS_SPACE.sub(r"\1 ", _CardDialect().render(markdown))
-    text = re.sub(f"[{_OPEN}{_CLOSE}{_ITEM}]", "", _with_numbers_kept(spaced))
+    listed = _with_numbers_kept("\n".join(_with_lists_resumed(spaced)))
+    text = re.sub(f"[{_OPEN}{_CLOSE}{_ITEM}]", "", listed)
     # Any tag that is left is in code, where nothing can be escaped. It should be inert there, but
     # whether everyone is pinged must not hang on Feishu's parser agreeing with ours.
     return _AT_TAG.sub("<\u200b", text).strip("\n")
@@ -95,7 +100,7 @@ class _CardDialect(Dialect):
         self._tables += 1
         if self._tables > _MAX_TABLES:
             return None
-        cells = [[cell.replace("|", r"\|") for cell in row] for row in rows]
+        cells = [[_cell(each) for each in row] for row in rows]
         cells.insert(1, ["---"] * len(rows[0]))
         # The blank lines keep a list around it from being read as more rows.
         return "\n" + "".join(f"| {' | '.join(row)} |\n" for row in cells)
@@ -103,6 +108,11 @@ class _CardDialect(Dialect):
 
 def _escaped(text: str) -> str:
     return _SPECIAL.sub(lambda found: f"&#{ord(found[0])};", text)
+
+
+def _cell(text: str) -> str:
+    # Markdown has no other way to break a line in a cell, so models write the tag.
+    return _BREAK_IN_CELL.sub("<br>", text).replace("|", r"\|")
 
 
 def _link(label: str, url: str) -> str:
@@ -125,6 +135,34 @@ def _is_public(url: str) -> bool:
     except ValueError:
         return False
     return "." in host and not host.startswith(("127.", "0."))
+
+
+def _with_lists_resumed(text: str) -> Iterator[str]:
+    """Yield the lines, with what is left of a list after a block in it moved to the margin.
+
+    Code, tables, quotes and headings stand at the margin, where a card needs them, so they end the
+    list. Whatever stayed indented after one would be drawn as code.
+    """
+    fence = last_quote = last_words = ""
+    margin: int | None = None  # The indent of the open list's outermost items, if one is open.
+    for line in text.split("\n"):
+        quote, indent, words = _LINE.findall(line)[0]
+        if fence:
+            fence = "" if words == fence and not indent else fence
+        elif opening := _FENCE.fullmatch(words):
+            fence, margin = opening[1], None
+        elif words.startswith(("#", "|")) or not words:
+            margin = None
+        else:
+            margin = margin if quote == last_quote else None
+            is_item = words.startswith(_ITEM)
+            if margin is None and last_words and (is_item or indent):
+                yield quote if quote == last_quote else ""  # Or it would join the text above.
+            if is_item:
+                margin = len(indent) if margin is None else min(margin, len(indent))
+            line = quote + ("" if margin is None else indent[margin:]) + words
+        last_quote, last_words = quote, words
+        yield line
 
 
 def _with_numbers_kept(text: str) -> str:

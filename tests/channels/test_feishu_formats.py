@@ -1,5 +1,7 @@
 """Feishu's frames, markup and settings, which need no server."""
 
+from textwrap import indent
+
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -124,6 +126,30 @@ def test_card_does_not_renumber_a_list():
         '<ol start="3"><li>a</li></ol><ol start="7"><li>b</li><li>c</li></ol>'
     )
     assert shown("10. a\n    1. b") == '<ol start="10"><li>a<ol><li>b</li></ol></li></ol>'
+
+
+@pytest.mark.parametrize(
+    ("lead", "block"),
+    [
+        ("", "```\n- x\n```"),
+        ("", "## x"),
+        ("", "> x"),
+        ("", "|x|\n|-|\n|1|"),
+        ("> ", "```\nx\n```"),
+    ],
+)
+def test_list_that_goes_on_after_a_block_is_not_shown_as_code(lead, block):
+    inner = indent(f"- b\n\n{indent(block, '  ')}\n\n  **c** 2*3\n- **d**\n  - **e**", "   ")
+    markdown = indent(f"1. a\n{inner}\n2. **f**", lead, lambda line: True)
+    found = seen(markdown)
+    assert [text for style, text in found["styles"] if style == "bold"] == list("cdef")
+    assert found["text"].endswith("c 2*3\nd\ne\nf")
+    assert '<ol start="2">' in PARSER.render(card_markdown(markdown))
+
+
+def test_line_break_in_a_cell_is_one_unless_it_is_the_subject():
+    html = PARSER.render(card_markdown("|a|b|c|\n|-|-|-|\n|x<br>y<br/>z|`x<br>y`|<br>|"))
+    assert "<td>x<br>y<br>z</td>" in html and html.count("&lt;br&gt;") == 2
 
 
 def test_settings_take_the_original_keys_with_safe_defaults():
