@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
+from functools import partial
 from typing import Any
 
 import anyio
@@ -54,6 +55,10 @@ class _TokenRefused(ConnectionError):
     """Feishu no longer accepts the access token, so a new one is needed."""
 
 
+class _ServerFailed(ConnectionError):
+    """Feishu was reached, and answered with a fault of its own that may pass."""
+
+
 class OpenApi:
     """A client for Feishu's Open API.
 
@@ -81,12 +86,22 @@ class OpenApi:
             body = _checked_body(response)
         return body.get("data") or body
 
-    async def download(self, path: str, **params: str) -> AsyncGenerator[bytes, None]:
-        async with aclosing(
-            await self._send_with_token("GET", path, stream=True, params=params)
-        ) as found:
+    async def download(self, path: str, kind: str) -> AsyncGenerator[bytes, None]:
+        """Yield the content of a message's "image" or "file"."""
+        async with aclosing(await self._open_download(path, kind)) as found:
             async for chunk in found.aiter_bytes():
                 yield chunk
+
+    async def _open_download(self, path: str, kind: str) -> httpx2.Response:
+        get = partial(self._send_with_token, "GET", path, stream=True)
+        try:
+            return await get(params={"type": kind})
+        except _ServerFailed:
+            # A long video from an iPhone's album comes as a file, but is only served as "media".
+            if kind == "file":
+                with suppress(ApiError):
+                    return await get(params={"type": "media"})
+            raise
 
     async def endpoint(self) -> Json:
         """Return the URL and settings for one long connection.
@@ -164,7 +179,7 @@ def _checked_body(response: httpx2.Response) -> Json:
             raise RateLimited(_retry_after(response)) from None
         if status == 413:
             raise Undeliverable("the file is too large for Feishu") from None
-        raise ConnectionError(f"the server answered {status}, and not as Feishu does") from None
+        raise _ServerFailed(f"the server answered {status}, and not as Feishu does") from None
     if code == 0 and response.is_success:
         return body
     if code in _TOO_FAST or (status == 429 and code != QUOTA_SPENT):
@@ -174,7 +189,7 @@ def _checked_body(response: httpx2.Response) -> Json:
     if code in _BAD_CARD:
         raise MarkupRefused(f"{reason} (code {code})")
     if code in _BUSY or status >= 500:
-        raise ConnectionError(f"Feishu answered {status}: {reason} (code {code})")
+        raise _ServerFailed(f"Feishu answered {status}: {reason} (code {code})")
     raise ApiError(code, reason)
 
 

@@ -188,7 +188,7 @@ class FeishuChannel(Channel):
 
     def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         id, kind, key = attachment.ref.split()
-        return self._api.download(f"{MESSAGES}/{id}/resources/{key}", type=kind)
+        return self._api.download(f"{MESSAGES}/{id}/resources/{key}", kind)
 
     async def typing(self, to: Address, id: str, on: bool) -> None:
         """Add or remove a reaction, which stands in for the typing indicator that bots lack."""

@@ -119,7 +119,8 @@ class Quotes:
         sender = message.get("sender") or {}
         author = sender.get("sender_name") or sender.get("id") or ""
         if sender.get("id") == self._app_id and not message.get("upper_message_id"):
-            return Quoted(id=id, text=content.text or "(a file that you sent)")
+            text = content.text or "(a file that you sent)"
+            return Quoted(id=id, text=text, attachments=content.attachments)
         return Quoted(id=id, author=author, text=content.text, attachments=content.attachments)
 
 

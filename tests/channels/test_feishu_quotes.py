@@ -9,7 +9,7 @@ from platforms.feishu_cards import ApiError
 from platforms.feishu_link import DIRECT, channel_for, listening, outgoing, until
 from platforms.feishu_people import GROUP_ALL
 
-from pi_gateway.core import Address, Quoted
+from pi_gateway.core import Address, OutgoingFile, Quoted
 
 pytestmark = pytest.mark.anyio
 
@@ -52,6 +52,25 @@ async def test_file_in_a_group_is_handed_over_by_replying_to_it(platform, channe
     assert (got.text, got.attachments, quoted.author) == ("(only a mention)", (), "Person")
     assert await content_of(channel, *quoted.attachments) == b"figures"
     assert platform.calls.count("user") == 1
+
+
+async def test_reply_to_a_file_of_the_bots_comes_with_that_file(platform, channel):
+    file = OutgoingFile(to=DIRECT, key="k", name="b.csv", mime_type="text/csv", data=b"1,2")
+    sent = await channel.send_file(file)
+    async with listening(channel) as link:
+        (quoted,) = (await link.got(platform.say("and this one?", reply_to=sent))).quoted
+    assert await content_of(channel, *quoted.attachments) == b"1,2"
+
+
+async def test_video_that_fails_as_a_file_is_fetched_as_media(platform, channel):
+    async with listening(channel) as link:
+        video = await link.got(platform.say("", file=("IMG_1.MOV", b"frames")))
+        text = await link.got(platform.say("", file=("a.txt", b"words")))
+    platform.errors["resource"] = ApiError(2200, "Internal Error", 500)
+    with pytest.raises(ConnectionError):  # Which has the gateway try again.
+        await content_of(channel, *text.attachments)
+    platform.videos_fail_as_files = True
+    assert await content_of(channel, *video.attachments) == b"frames"
 
 
 async def test_reply_to_an_alert_has_its_words_and_its_app(platform, channel):

@@ -83,6 +83,7 @@ class Feishu(People, StandIn):
         self.refuse_socket = False
         self.tells_names = True
         self.bundles_fail_as_sent = False
+        self.videos_fail_as_files = False
         self.unchecked = set()
         """The ids of messages that are meant to be of no known shape."""
         self.calls = []
@@ -315,9 +316,13 @@ class Feishu(People, StandIn):
         # A bundled file is served under its outermost bundle's id, and not under its own.
         if not self._find(id).chat or key not in str(list(self._items(id, True, False))):
             raise ApiError(234003, "File not in message.")
-        if (type == "image") != key.startswith("img_"):
+        name, data = self._files[key]
+        is_video = name.lower().endswith((".mov", ".mp4"))
+        if (type == "image") != key.startswith("img_") or (type == "media" and not is_video):
             raise ApiError(234001, "Invalid request param.")
-        return Response(self._files[key][1])
+        if is_video and type == "file" and self.videos_fail_as_files:
+            return Response("Bad Gateway", 502)
+        return Response(data)
 
     def _react(self, id, reaction_type):
         chat, emoji = self._find(id).chat, reaction_type["emoji_type"]
