@@ -23,10 +23,11 @@ def card_for(message: Outgoing) -> Json:
         opening = Dialect().render(opening)
     # The summary is what the chat list shows.
     summary = " ".join(opening.replace("<", "‹").split())[:_SUMMARY_CHARACTERS]
+    buttons = (_button(each, message.to.thread) for each in message.buttons)
     return {
         "schema": "2.0",
         "config": {"update_multi": True, "summary": {"content": summary}},
-        "body": {"elements": [text | {"element_id": TEXT_ELEMENT}, *map(_button, message.buttons)]},
+        "body": {"elements": [text | {"element_id": TEXT_ELEMENT}, *buttons]},
     }
 
 
@@ -40,8 +41,9 @@ def request_bytes(text: str, markdown: bool) -> int:
     return len(compact_json(compact_json(card_markdown(text) if markdown else text)).encode())
 
 
-def _button(button: Button) -> Json:
-    callback = {"type": "callback", "value": {"answer": button.value}}
+def _button(button: Button, thread: str) -> Json:
+    # The event for a press names only the chat, so the button has to carry its thread.
+    callback = {"type": "callback", "value": {"answer": button.value, "thread": thread}}
     return {"tag": "button", "text": _plain(button.label), "width": "fill", "behaviors": [callback]}
 
 

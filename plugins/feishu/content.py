@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from ...core import Attachment
 from .api import Json
 from .card_text import card_text
-from .posts import post_files, post_text
+from .posts import BOT_MENTION, post_files, post_text
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +18,8 @@ MALFORMED = (LookupError, TypeError, AttributeError, ValueError, OverflowError, 
 """What reading raises when Feishu's JSON does not have the expected shape."""
 
 _MENTION = re.compile(r"@_(?:user_\d+|all)")
+_OPENING_MENTION = re.compile(rf"\A(?:{BOT_MENTION}\s*)+")
+_OUTER_MENTION = re.compile(rf"^(?: *{BOT_MENTION} *)+|{BOT_MENTION} *$", re.MULTILINE)
 _FILE_NAMES = {"file": "file", "audio": "voice.ogg", "media": "video.mp4", "video": "video.mp4"}
 
 
@@ -45,14 +47,16 @@ def read_content(
 ) -> Content:
     """Read a message from an event or from the API. A malformed one becomes a note that says so.
 
-    Mentions of ``bot_ids`` are taken out. Files are fetched through the message ``files_in``, if
-    that is given. ``shared_name`` names the person or the group that the message shares.
+    Mentions of ``bot_ids`` are taken out where they only call the bot. Files are fetched through
+    the message ``files_in``, if that is given. ``shared_name`` names the person or the group that
+    the message shares.
     """
     kind, names, mentions_bot = type_of(message), {"@_all": "@all"}, False
     try:
         for mention in message.get("mentions") or ():
             id = mention["id"].get("open_id") if isinstance(mention["id"], dict) else mention["id"]
-            names[mention["key"]] = "" if id in bot_ids else f"@{mention.get('name') or id}"
+            name = f"@{mention.get('name') or id}"
+            names[mention["key"]] = BOT_MENTION if id in bot_ids else name
             mentions_bot = mentions_bot or id in bot_ids
         body = {} if kind == "merge_forward" else body_of(message)  # A bundle has a bare sentence.
         if kind == "text" and message.get("updated"):
@@ -66,7 +70,19 @@ def read_content(
         log.warning("feishu: a message of type %s could not be read: %r", kind, error)
         return Content(_unreadable(kind), mentions_bot=mentions_bot)
     text = _MENTION.sub(lambda found: names.get(found[0], found[0]), text)
-    return Content(text.strip(), attachments, mentions_bot)
+    others = tuple(name for name in names.values() if name != BOT_MENTION and name in text)
+    return Content(_with_needed_mentions(text.strip(), others).strip(), attachments, mentions_bot)
+
+
+def _with_needed_mentions(text: str, others: tuple[str, ...]) -> str:
+    """Keep the bot's mention inside a sentence, or among others, which would seem alone meant."""
+    if (bare := text.replace(BOT_MENTION, "")).lstrip().startswith("/"):
+        return bare
+    if not others:
+        text = _OUTER_MENTION.sub("", text)
+    elif not (rest := _OPENING_MENTION.sub("", text)).startswith(others):
+        text = rest
+    return text.replace(BOT_MENTION, "@you")
 
 
 def _words(kind: str, body: Json, bot_ids: Collection[str], shared_name: str) -> str:
@@ -132,7 +148,8 @@ def _without_paragraphs(text: str) -> str:
 
 def _attachment(message_id: str, kind: str, part: Json) -> Attachment | None:
     if kind == "image":
-        return Attachment(ref=f"{message_id} image {part['image_key']}", name="image.jpg")
+        ref = f"{message_id} image {part['image_key']}"
+        return Attachment(ref=ref, name=part.get("name") or "image.jpg")
     if name := _FILE_NAMES.get(kind):
         ref = f"{message_id} file {part['file_key']}"
         return Attachment(ref=ref, name=part.get("file_name") or name, voice=kind == "audio")

@@ -97,10 +97,11 @@ class EventHandler:
 
     async def press(self, event: Json) -> Json | None:
         """Pass on a button press, and return the toast to show for it, if any."""
-        chat, value = event["context"]["open_chat_id"], event["action"]["value"]["answer"]
+        chat, value = event["context"]["open_chat_id"], event["action"]["value"]
         who, group = event["operator"]["open_id"], await self._directory.is_group(chat)
-        sender = Sender(address=Address("feishu", chat), id=who, group=group)
-        note = await self._link.press(Press(sender, value))
+        address = Address("feishu", chat, thread=value.get("thread") or "")
+        sender = Sender(address=address, id=who, group=group)
+        note = await self._link.press(Press(sender, value["answer"]))
         return {"toast": {"type": "info", "content": note}} if note else None
 
     def _was_just_forwarded(self, id: str, sender: Sender, sent_ms: int) -> bool:

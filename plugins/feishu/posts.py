@@ -7,6 +7,9 @@ from itertools import groupby
 from .api import Json
 from .markup import code_block, code_span
 
+BOT_MENTION = "\ufdd3"
+"""A noncharacter that holds the place of the bot's mention until the whole text is known."""
+
 _MARKDOWN_IMAGE = re.compile(r"!\[[^\[\]\n]*\]\((img_[\w-]+)\)")
 _MARKDOWN_AT = re.compile(r'<at user_id="([^"<>]*)">([^<>]*)</at>')
 _BLOCKS = ("code_block", "hr")
@@ -15,21 +18,30 @@ _BLOCKS = ("code_block", "hr")
 def post_text(post: Json, bot_ids: Collection[str] = ()) -> str:
     """Return a post as Markdown. Mentions such as ``@_user_1`` are left for the caller."""
     lines = (line_text(line, bot_ids) for line in _lines(post))
-    return "\n".join([_unwrapped(post).get("title") or "", *lines]).strip()
+    text = "\n".join([_unwrapped(post).get("title") or "", *lines])
+    names = {each["image_key"]: each["name"] for kind, each in post_files(post) if kind == "image"}
+    # Among several pictures, only its place tells which one the words are about.
+    marks = {key: f"({name})" if len(names) > 1 else "" for key, name in names.items()}
+    return _MARKDOWN_IMAGE.sub(lambda found: marks.get(found[1], found[0]), text).strip()
 
 
 def post_files(post: Json) -> Iterator[tuple[str, Json]]:
     """Yield each picture, video, file and folder as the type and body of a message of its own."""
+    numbers: dict[str, int] = {}
+
+    def picture(key: str) -> tuple[str, Json]:
+        number = numbers.setdefault(key, len(numbers) + 1)
+        return "image", {"image_key": key, "name": f"image-{number}.jpg"}
+
     for line in _lines(post):
         for span in line:
             match span.get("tag"):
                 case "img":
-                    yield "image", span
+                    yield picture(span["image_key"])
                 case "media" | "file" | "audio" as kind:
                     yield kind, span
                 case "md":
-                    keys = _MARKDOWN_IMAGE.findall(span.get("text") or "")
-                    yield from (("image", {"image_key": key}) for key in keys)
+                    yield from map(picture, _MARKDOWN_IMAGE.findall(span.get("text") or ""))
     # A file that has a caption is listed beside the content, not in it.
     for file in post.get("files") or _unwrapped(post).get("files") or ():
         yield "folder" if file.get("is_folder") else "file", file
@@ -73,18 +85,19 @@ def _span(span: Json, bot_ids: Collection[str]) -> str:
         case "at":
             return _mention(span.get("user_id") or "", span.get("user_name") or "", bot_ids)
         case "md":
-            text = _MARKDOWN_AT.sub(lambda at: _mention(at[1], at[2], bot_ids), text)
-            return _MARKDOWN_IMAGE.sub("", text)
+            return _MARKDOWN_AT.sub(lambda at: _mention(at[1], at[2], bot_ids), text)
+        case "img":
+            return f"![]({span['image_key']})"
         case "code_block":
             return f"\n{code_block(text.rstrip(), (span.get('language') or '').lower())}\n"
         case "hr":
             return "\n---\n"
         case "emotion":
             return f"[{span.get('emoji_type')}]"
-        case "text" | "img" | "media" | "file" | "audio":
+        case "text" | "media" | "file" | "audio":
             return code_span(text) if text and "codeInline" in (span.get("style") or ()) else text
     return text or f"(an element of type {span.get('tag')}, which cannot be read here)"
 
 
 def _mention(id: str, name: str, bot_ids: Collection[str]) -> str:
-    return id if id.startswith("@_") else "" if id in bot_ids else f"@{name or id}"
+    return id if id.startswith("@_") else BOT_MENTION if id in bot_ids else f"@{name or id}"

@@ -85,6 +85,26 @@ def test_tenth_mention_is_not_taken_for_the_first():
     assert (content.text, content.mentions_bot) == ("ask @李", True)
 
 
+@pytest.mark.parametrize(
+    ("typed", "text"),
+    [
+        ("@_user_1 @_user_2 agree on a plan", "@you @Ci agree on a plan"),
+        ("@_user_2 builds\n@_user_1 tests", "@Ci builds\n@you tests"),
+        ("I chose @_user_1 for this", "I chose @you for this"),
+        ("yes @_user_1", "yes"),
+        ("@_user_1 @_user_1 hello", "hello"),
+        ("/new @_user_1 @_user_2", "/new  @Ci"),
+    ],
+)
+def test_bots_mention_stays_where_the_words_need_it(typed, text):
+    everyone = [
+        {"key": "@_user_1", "id": {"open_id": "ou_bot"}, "name": "Pi"},
+        {"key": "@_user_2", "id": {"open_id": "ou_ci"}, "name": "Ci"},
+    ]
+    mentions = [each for each in everyone if each["key"] in typed]
+    assert read("text", {"text": typed}, mentions=mentions).text == text
+
+
 @pytest.mark.parametrize("lines", [[], [[words("sum up")]]])
 @pytest.mark.parametrize("language", ["", "zh_cn"])
 def test_files_beside_a_posts_content_are_kept(lines, language):
