@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Literal
 
 import anyio
@@ -92,7 +93,7 @@ class CronChat:
         """Describe a reminder for the person to confirm. Raise TaskFailed if its time is bad."""
         zone, now = self._jobs.zone, self._jobs.now()
         with _explained(language):
-            schedule = parse_schedule("at", reminder.when, zone, now)
+            schedule = parse_schedule("at", reminder.when, zone, now, in_chat=True)
             if (due := schedule.after(now, since=now)) is None:
                 raise JobError(400, phrases.NEVER_DUE)
         when = format_time(due, schedule.timezone)
@@ -106,7 +107,7 @@ class CronChat:
                 return await self._manage(turn, call)
             zone = call.timezone or self._jobs.zone
             schedule = await anyio.to_thread.run_sync(
-                parse_schedule, call.kind, call.expr, zone, self._jobs.now()
+                partial(parse_schedule, call.kind, call.expr, zone, self._jobs.now(), in_chat=True)
             )
             return await self._add(turn, str(call), schedule, call.text)
 

@@ -28,12 +28,14 @@ def test_command_repeats_the_reminder_with_its_time_or_says_what_is_unclear(toky
 
 
 def test_agent_is_told_the_zone_in_which_its_tool_reads_times(tokyo, model):
-    calls = [{"action": "add", "expr": f"tomorrow {t}", "text": "Pills"} for t in ("3:30", "9pm")]
+    times = ("tomorrow 3:30", "tomorrow 9pm", "2027-03-02")
+    calls = [{"action": "add", "expr": each, "text": "Pills"} for each in times]
     model.expect(*(Call("cron", each) for each in calls), "Set.")
     tokyo.chat("remind me")
     request = model.requests[-1]
     assert "+0900]" in request.texts("user")[0]
     assert "`03:30` or `15:30`" in request.results[0] and NINE_PM in request.results[1]
+    assert "does not say at what time" in request.results[2]
 
 
 def test_http_and_the_command_line_read_the_same_words(tokyo):

@@ -19,7 +19,8 @@ TIMES = {
     "at 9 P.M.": "12-30 21:00",
     "9.30pm": "12-30 21:30",
     "at 09:00": "12-31 09:00",
-    "at 3:30": "12-31 03:30",
+    "at 03:30": "12-31 03:30",
+    "at 9:00": "12-31 09:00",
     "at 11": "12-30 11:00",
     "at 21": "12-30 21:00",
     "12am": "12-31 00:00",
@@ -31,7 +32,8 @@ TIMES = {
     "at 2027-01-05T18:30": "01-05 18:30",
     "at 2027-01-05T18:30:00Z": "01-05 13:30",
     "2027-01-05 18:30:00+08:00": "01-05 05:30",
-    "at 2027-01-05": "01-05 00:00",
+    "at 2027-01-05T00:00": "01-05 00:00",
+    "in 20M": "12-30 10:35",
     "2027/1/5 6:30 pm": "01-05 18:30",
     "Jan 5 6:30pm": "01-05 18:30",
     "on 5th of January, 2027 at 18:30": "01-05 18:30",
@@ -127,9 +129,17 @@ UNCLEAR = {
     "2027-11-07 01:30": "`2027-11-07T01:30-04:00` or `2027-11-07T01:30-05:00`",
     "in 0m": "between a second",
     "every 2 days at 9am": "cannot repeat",
+    "in 1:30": "a delay or a time of day",
     "soon": "cannot read",
     "in 2 months": "cannot read",
 }
+EXACT_ONLY_IN_SCRIPTS = [
+    ("at 3:30", "12-31 03:30", "`03:30` or `15:30`"),
+    ("2027-01-05", "01-05 00:00", "at what time"),
+    ("20270105", "01-05 00:00", "at what time"),
+    ("1M", "every 1M", "minutes or months"),
+    ("in 6M", "12-30 10:21", "minutes or months"),
+]
 
 
 def instant(local):
@@ -147,13 +157,13 @@ def split(text, now=WEDNESDAY):
     return shown(schedule), rest
 
 
-def whole(expr):
-    return shown(parse_schedule(guess_kind(expr), expr, ZONE.key, instant(WEDNESDAY)))
+def whole(expr, in_chat=False):
+    return shown(parse_schedule(guess_kind(expr), expr, ZONE.key, instant(WEDNESDAY), in_chat))
 
 
 @pytest.mark.parametrize(("typed", "meant"), (TIMES | REPEATS).items())
 def test_time_is_read_alike_alone_and_before_a_reminder(typed, meant):
-    assert whole(typed) == meant
+    assert whole(typed) == whole(typed, in_chat=True) == meant
     assert split(f"{typed} take pills") == (meant, "take pills")
     if not typed.isascii():
         assert split(f"{typed}吃药") == (meant, "吃药")
@@ -164,6 +174,18 @@ def test_unclear_time_is_refused_with_what_is_unclear(typed, why):
     for read in (whole, lambda time: split(f"{time} take pills")):
         with pytest.raises(JobError, match=why):
             read(typed)
+
+
+@pytest.mark.parametrize(("typed", "meant", "why"), EXACT_ONLY_IN_SCRIPTS)
+def test_form_that_is_exact_in_a_script_is_refused_in_a_chat(typed, meant, why):
+    assert whole(typed) == meant
+    for read in (lambda: whole(typed, in_chat=True), lambda: split(f"{typed} take pills")):
+        with pytest.raises(JobError, match=why):
+            read()
+
+
+def test_hour_without_its_zero_is_clear_when_the_morning_comes_first():
+    assert split("at 7:30 wake up", now="2026-12-30 22:00") == ("12-31 07:30", "wake up")
 
 
 @pytest.mark.parametrize(
@@ -184,6 +206,23 @@ def test_unclear_time_is_refused_with_what_is_unclear(typed, why):
         ("at 18:00", "tea time"),
         ("at 18:00", "to call mum"),
         ("at 18:00", "POST the letter"),
+        ("in 1h", "call Friday's client about the 3 invoices"),
+        ("in 5m", "on the stove"),
+        ("at 18:00", "in-house review"),
+        ("at 18:00", "everyone leaves"),
+        ("at 18:00", "30 min run"),
+        ("at 18:00", "1:1 with Bo"),
+        ("at 18:00", "tell Bo that the party is on Friday"),
+        ("at 6pm", "prepare slides for tomorrow"),
+        ("at 6pm", "send the Friday report"),
+        ("at 6pm", "send daily report"),
+        ("at 6pm", "sum up what happened today"),
+        ("at 7am", "wake up"),
+        ("every 7d", "weekly report"),
+        ("every 1h", "report response time"),
+        ("every 1h", "Sydney weather"),
+        ("晚上九点", "准备明天的材料"),
+        ("晚上九点", "去3号楼"),
         ("every 1d", "daily report"),
         ("every 1d", "morning report"),
         ("0 9 * * *", "10 push-ups"),
@@ -210,8 +249,8 @@ def test_reminder_that_only_looks_like_a_time_stays_whole(time, text):
         ("at 11", "30 call"),
         ("at 11", "thirty call"),
         ("at 15:00", "Friday report"),
-        ("at 3:30", "Friday dentist"),
-        ("at 8:00", "evening pills"),
+        ("at 11:30", "Friday dentist"),
+        ("at 9:00", "evening pills"),
         ("at 21:00", "tomorrow is bin day"),
         ("at 09:00", "daily standup"),
         ("at 09:00", "EST call"),
@@ -220,7 +259,6 @@ def test_reminder_that_only_looks_like_a_time_stays_whole(time, text):
         ("at 09:00", "on the 5th call"),
         ("at 09:00", "in 3 days call"),
         ("at 09:00", "and 21:00 pills"),
-        ("at 2027-01-05", "1830 dentist"),
         ("at 2027-01-05T06:30", "pm dentist"),
         ("every 2h", "from 9:00 drink"),
         ("at 09:00", "5 days from now call"),
@@ -232,12 +270,61 @@ def test_reminder_that_only_looks_like_a_time_stays_whole(time, text):
         ("晚上九点", "差十分出门"),
         ("晚上九点", "到十点开会"),
         ("晚上九点", "五开会"),
+        ("in 2 days", "around 6pm call"),
+        ("in 2 days", "@ 6pm call"),
+        ("in 2 days", "(18:30) call"),
+        ("in 2 weeks", "follow up with Sam at 10am"),
+        ("in an hour", "or two check the build"),
+        ("at 9am", "on 5th pay rent"),
+        ("at 9am", "on payday pay rent"),
+        ("at 9am", "pay rent on the 1st"),
+        ("at 9am", "coming Friday pay rent"),
+        ("at 9am", "a week from Friday pay rent"),
+        ("at 9am", "in January pay rent"),
+        ("at 9am", "everyday pills"),
+        ("at 9am", "nightly backup"),
+        ("at 9am", "M-F vitamins"),
+        ("at 9am", "2morrow pills"),
+        ("at 7pm", "New Year's Eve buy champagne"),
+        ("at 09:00", "call mum tomorrow"),
+        ("at 6pm", "remind me to call the landlord on Saturday"),
+        ("tomorrow at 9", "take the pills at night"),
+        ("tomorrow 9am", "Eastern call"),
+        ("tomorrow 9am", "US/Eastern call"),
+        ("tomorrow 9am", "German time call"),
+        ("tomorrow 9am", "aest call"),
+        ("tomorrow 9am", "(Berlin) call"),
+        ("every day at 9am", ", 9pm pills"),
+        ("every day at 9am", "for 5 days pills"),
+        ("every day at 10pm", "lights out, weekdays only"),
+        ("every Monday at 9am", ", Thursday gym"),
+        ("every Tuesday 7pm", "biweekly therapy"),
+        ("every 2h", "during the day drink"),
+        ("早上九点", " 5号 交租"),
+        ("上午十点", "提醒我15号还信用卡"),
+        ("晚上八点", "提醒我下周二交作业"),
+        ("晚上七点", " 大年三十 吃年夜饭"),
+        ("每天早上七点", "，晚上七点吃药"),
+        ("明天早上九点", " 新加坡时间 开会"),
+        ("每隔两小时", "起来走走，晚上除外"),
+        ("at 6pm", "day after tmrw gym"),
+        ("at 3pm", "water the plants next week"),
+        ("at 7am", "all week feed the cat"),
+        ("in 4 days", ", evening, call Kim"),
+        ("早上九点", " 国庆节 发祝福"),
+        ("下午三点", "开会，下周"),
+        ("一周后", " 中午 聚餐"),
     ],
 )
 def test_words_that_may_be_time_or_reminder_are_refused_until_quoted(time, text):
     with pytest.raises(JobError, match="put the reminder in quotes"):
         split(f"{time} {text}" if time.isascii() else time + text)
     assert split(f'{time} "{text}"') == (split(f"{time} x")[0], text)
+
+
+def test_refusal_shows_how_to_quote_after_the_time_that_was_read():
+    with pytest.raises(JobError, match='quotes: `at 9am "…"`'):
+        split("at 9am on call handover")
 
 
 def test_tomorrow_is_unclear_in_the_small_hours():

@@ -38,7 +38,8 @@ class Contradiction(JobError):
 class Meaning:
     """Works out one time. Its methods raise JobError, with what is wrong or unclear."""
 
-    def __init__(self, parts: Sequence[Part], zone: str, now: float) -> None:
+    def __init__(self, parts: Sequence[Part], zone: str, now: float, in_chat: bool = False) -> None:
+        self._in_chat = in_chat
         self._fields: Mapping[str, str] = {k: v for p in parts for k, v in p.fields.items()}
         self._slots = {part.slot for part in parts}
         self._seconds = round(sum(part.seconds for part in parts if part.slot == "length"))
@@ -50,6 +51,8 @@ class Meaning:
     def schedule(self) -> Schedule:
         if "length" in self._slots and not 0 < self._seconds <= _LONGEST:
             raise self._error(phrases.BAD_LENGTH)
+        if self._slots == {"lead", "clock"} and self._words.lower().startswith(("in", "过", "再")):
+            raise self._error(phrases.LENGTH_OR_CLOCK)
         if "every" in self._fields:
             return Schedule(kind="every", expr=self._interval(), timezone=self._zone)
         if "repeat" in self._slots:
@@ -84,6 +87,10 @@ class Meaning:
         return f"{minute} {hour} * * {days}"
 
     def _moment(self) -> datetime:
+        date_text = self._fields.get("iso") or self._fields.get("date", "")
+        is_bare_date = "clock" not in self._slots and _is_iso_date(date_text.upper())
+        if is_bare_date and self._in_chat:  # Nobody wants a reminder at midnight unasked.
+            raise self._error(phrases.NO_HOUR)
         if "iso" in self._fields:
             try:
                 written = datetime.fromisoformat(self._fields["iso"].upper())
@@ -92,7 +99,7 @@ class Meaning:
             return written if written.tzinfo else self._placed(written)
         if self._seconds and not self._slots & {"clock", "period"}:
             return datetime.fromtimestamp(round(self._instant + self._seconds), self._now.tzinfo)
-        if self._slots == {"day"} and _is_iso_date(date_text := self._fields.get("date", "")):
+        if is_bare_date and self._slots == {"day"}:
             return self._placed(datetime.fromisoformat(date_text))
         since_midnight, now = self._time_of_day(), self._now.replace(tzinfo=None)
         if days := self._days(since_midnight):
@@ -163,9 +170,14 @@ class Meaning:
                 raise Contradiction(400, phrases.CONTRADICTS, words=self._words)
             return hours
         is_digital = "minute" in fields and not any(sign in self._words for sign in "点时")
-        if not 1 <= hour <= 12 or written.startswith("0") or (is_digital and not has_day):
+        if not 1 <= hour <= 12 or written.startswith("0"):
             return [hour]
-        is_past = (hour, minute) <= (self._now.hour, self._now.minute)
+        now = (self._now.hour, self._now.minute)
+        is_past = (hour, minute) <= now
+        if is_digital and not has_day:
+            # Typed at two in the afternoon, "3:30" is hardly the next night's.
+            is_unclear = self._in_chat and is_past and now < (hour + 12, minute)
+            return [hour, hour + 12] if is_unclear and hour not in _MORNING_UNLESS_SAID else [hour]
         is_today = not has_day or ("day" in fields and not days_ahead(fields["day"]))
         if hour in _MORNING_UNLESS_SAID and not (is_today and is_past):
             return [hour]

@@ -26,9 +26,9 @@ _UNITS = {
 }
 _UNIT = "|".join(_UNITS.values())
 _NUMBER = rf"(?:\d\d?(?!\d)|{CHINESE})"
-_WEEKDAY = r"(?:mon|fri|sun)(?:day)?|tue(?:s|sday)?|wed(?:nesday)?|thu(?:rs?|rsday)?|sat(?:urday)?"
-_WEEK = "(?:周|星期|礼拜)"
-_MONTH = (
+WEEKDAY = r"(?:mon|fri|sun)(?:day)?|tue(?:s|sday)?|wed(?:nesday)?|thu(?:rs?|rsday)?|sat(?:urday)?"
+WEEK = "(?:周|星期|礼拜)"
+MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
 )
@@ -40,10 +40,10 @@ _END = r"(?:(?<![a-z\d])|(?![a-z\d]|['’-][a-z]|[:./]\d))"
 
 _TABLE: list[tuple[Slot, str]] = [
     ("iso", r"(?P<iso>\d{4}[\dW-]{3,6}T[\d:.,Z+-]*[\dZ]|\d{8}|\d{4}-?W[\d-]+)"),
-    ("repeat", rf"(?:every|each)\s++(?P<repeat>day|weekday|{_WEEKDAY})"),
+    ("repeat", rf"(?:every|each)\s++(?P<repeat>day|weekday|{WEEKDAY})"),
     ("repeat", r"(?P<repeat>daily|weekdays)"),
     ("repeat", r"every\s++(?=morning|afternoon|evening|night)(?P<repeat>)"),
-    ("repeat", rf"每个?(?P<repeat>[天日]|工作日|{_WEEK}[一二三四五六日天](?!次)|(?=晚))"),
+    ("repeat", rf"每个?(?P<repeat>[天日]|工作日|{WEEK}[一二三四五六日天](?!次)|(?=晚))"),
     ("lead", r"in|after|再?过|(?P<every>every|每隔?)"),
     (
         "length",
@@ -58,15 +58,15 @@ _TABLE: list[tuple[Slot, str]] = [
     ("day", r"(?P<date>\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?)"),
     (
         "day",
-        rf"(?:the\s++)?(?P<date>(?:{_MONTH}\s*+{_NTH}|{_NTH}\s*+(?:of\s++)?{_MONTH})(?:,?\s++20\d\d)?)",
+        rf"(?:the\s++)?(?P<date>(?:{MONTH}\s*+{_NTH}|{_NTH}\s*+(?:of\s++)?{MONTH})(?:,?\s++20\d\d)?)",
     ),
     (
         "day",
         rf"(?:(?P<year>\d{{4}}|[〇零一二三四五六七八九]{{4}})\s*+年\s*+)?"
         rf"(?P<month>{_NUMBER})\s*+月\s*+(?P<day_of_month>{_NUMBER})\s*+[日号]",
     ),
-    ("weekday", rf"(?:(?P<week>this|next)\s++)?(?P<weekday>{_WEEKDAY})"),
-    ("weekday", rf"(?:(?P<week>下下?|这|本)个?)?{_WEEK}(?P<weekday>[一二三四五六日天])"),
+    ("weekday", rf"(?:(?P<week>this|next)\s++)?(?P<weekday>{WEEKDAY})"),
+    ("weekday", rf"(?:(?P<week>下下?|这|本)个?)?{WEEK}(?P<weekday>[一二三四五六日天])"),
     ("period", r"(?P<period>morning|afternoon|evening|night)"),
     ("period", r"(?P<period>凌晨|清晨|早[上晨]|上午|中午|下午|傍晚|晚上|夜里|半夜|深夜)"),
     ("period", rf"(?P<period>[早晚])(?=\s*+{_NUMBER})"),
@@ -96,6 +96,7 @@ _TABLE: list[tuple[Slot, str]] = [
 ]
 _GAP = r"[\s,]*+(?:(?P<link>(?:at|on|in\s++the)\s++|[在于的])\s*+)?"
 FLAGS = re.IGNORECASE | re.ASCII
+WORD = re.compile(r"[A-Za-z\d]+|\S")
 # A length needs no _END, since the next one may follow at once, as in "1h30m".
 _PATTERNS = [
     (slot, re.compile(f"{_GAP}(?:{words})" + ("(?![a-z'’])" if slot == "length" else _END), FLAGS))

@@ -10,13 +10,23 @@ UNREAD = Phrase(
 )
 TIME_OR_TEXT = Phrase(
     "Is `{words}` part of the time? If so, write the whole time like `Friday 18:30`, `in 1h30m` or "
-    "`9am Asia/Tokyo`. If not, put the reminder in quotes.",
+    '`9am Asia/Tokyo`. If not, put the reminder in quotes: `{time} "…"`.',
     "`{words}` 是时间的一部分吗？如果是，请把时间写成 `周五18:30`、`90分钟后` 或 "
-    "`09:00 Asia/Tokyo` 这样的形式；如果不是，请给提醒内容加上引号。",
+    "`09:00 Asia/Tokyo` 这样的形式；如果不是，请给提醒内容加上引号：`{time} “…”`。",
 )
 WHICH = Phrase(
     "`{words}` can mean `{first}` or `{second}`. Write the one that you mean.",
     "`{words}` 可能是 `{first}`，也可能是 `{second}`。请写明是哪一个。",
+)
+MINUTES_OR_MONTHS = Phrase(
+    "`{count}M` can mean minutes or months. Write `{count}m` for minutes. For months, write a "
+    "date, or five fields such as `0 9 1 * *`.",
+    "`{count}M` 可能是分钟，也可能是月。分钟请写 `{count}m`；月请写具体日期，"
+    "或 `0 9 1 * *` 这样的五个字段。",
+)
+LENGTH_OR_CLOCK = Phrase(
+    "`{words}` can be a delay or a time of day. Write it like `in 1h30m` or `at 01:30`.",
+    "`{words}` 可能是时长，也可能是时刻。请写成 `90分钟后` 或 `01:30` 这样的形式。",
 )
 NO_HOUR = Phrase(
     "`{words}` does not say at what time. Add a time such as `09:00` or `6pm`.",
