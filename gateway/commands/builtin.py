@@ -81,7 +81,7 @@ class BuiltInCommands:
     async def _help(self, turn: TurnContext) -> str:
         return "\n".join(
             f"- /{name}: {each.help(turn.language) if isinstance(each.help, Phrase) else each.help}"
-            for name, each in turn.config.commands.items()
+            for name, each in turn.config.listed_commands.items()
             if turn.message.owner or not each.owner_only
         )
 

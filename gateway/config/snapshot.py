@@ -93,6 +93,12 @@ class ConfigSnapshot:
         """Return what the plugins have registered of a type."""
         return [each for p in self.plugins for each in p.services if isinstance(each, kind)]
 
+    @property
+    def listed_commands(self) -> dict[str, ChatCommand]:
+        """The commands for /help and menus. Ours named start is only for chat apps to send."""
+        unlisted = {"start"}.intersection(self.built_in)
+        return {name: each for name, each in self.commands.items() if name not in unlisted}
+
     def find_command(self, text: str) -> tuple[ChatCommand, str] | None:
         """Return the command that a text names, and its argument. Other slashes are plain text."""
         name, argument = split_command(text) or ("", "")

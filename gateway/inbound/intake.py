@@ -76,7 +76,7 @@ class Intake:
     def commands(self) -> Mapping[str, Phrase]:
         return {
             name: each.help if isinstance(each.help, Phrase) else Phrase(each.help, each.help)
-            for name, each in self._config().commands.items()
+            for name, each in self._config().listed_commands.items()
         }
 
     def alive(self) -> None:

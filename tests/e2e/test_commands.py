@@ -154,6 +154,7 @@ def test_words_that_a_command_has_no_use_for_are_not_dropped_silently(gateway, m
 @pytest.mark.fast
 def test_start_greets_unless_a_plugin_or_an_agent_has_that_name(gateway):
     assert gateway.start().chat("/start")["reply"].startswith("👋")
+    assert "/start" not in gateway.chat("/help")["reply"]
     gateway.configure({"agents": {"list": [{"id": "main"}, {"id": "start"}]}})
     assert gateway.chat("/start the car")["reply"].endswith("echo: the car")
     assert "because the agent start has one" in gateway.status()["clashes"][0]
