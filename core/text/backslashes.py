@@ -21,6 +21,18 @@ _PATH_OR_PATTERN = re.compile(
     """,
     re.VERBOSE,
 )
+# Only a word's first backslash counts, since the second of "\*a\*" follows a name too.
+_AFTER_FOLDER = re.compile(
+    r"""[^\\]*+ (?<=[\w%.~)}\u0300-\u1dff]) \\ (?:
+        _++\w                                   # docs\_build
+      | \*(?![\w(\\]|\*\*)                      # logs\*.txt, but not 2\*3
+      | \*\w++(?:\*|\.[A-Za-z])                 # logs\*old.txt
+      | [\[<][^\\\]>]++[\]>](?!\()              # app\[id], but not list\[0\]
+      | \|\w                                    # grep's this\|that
+      | (?<=[A-Za-z]%\\)                        # anything after %TEMP%
+    )""",
+    re.VERBOSE,
+)
 # The range adds the combining marks of scripts such as Hindi and Thai, which \w leaves out.
 _NAME = r"[\w.()\u0300-\u1dff-]++"
 # Its folders may have spaces in their names, so it is not one word.
@@ -41,4 +53,5 @@ def literal_backslashes(text: str) -> set[int]:
 
 
 def _is_literal(word: str) -> bool:
-    return "\\" in ESCAPE.sub("", word) or bool(_PATH_OR_PATTERN.search(word))
+    is_path_or_pattern = _PATH_OR_PATTERN.search(word) or _AFTER_FOLDER.match(word)
+    return bool(is_path_or_pattern) or "\\" in ESCAPE.sub("", word)

@@ -22,6 +22,9 @@ _EDGE = r"\s，。！？；：、“”「」（）"
 _STYLED_START = re.compile(rf"(?<![^{_EDGE}(\"])(\*\*?){_LETTERS}\1\Z")
 _STYLED_END = re.compile(rf"(\*\*?){_LETTERS}\1(?=[{_EDGE}]|[.,;:!?)](?!\w)|\Z)")
 _NEVER_FIRST = re.compile(r"[)\]},;:?!=|^\\]|\.(?!\.)|/")
+_ENDS_PHRASE = ",;:!?)，。；：！？、）」』】》”"
+_REST_OF_FIELD = re.compile(r"\w{1,10}[，；\n]\w{1,6}：")
+_OLD_PRICE = re.compile(r"[$¥￥€£]?\d[\d.,]*[元円块원]?~~")
 _INSIDE_NAME = re.compile(r"[.@/\\-]\w|[(/\\]")
 _STAR_IN_PATTERN = re.compile(r"[/\\(]\*|,\*\.\w|.\*(?:\(|\\\S)")
 _NEAR = 30
@@ -98,12 +101,16 @@ def _roles(before: str, run: str, after: str) -> tuple[bool, bool]:
         is_pattern = bool(_STAR_IN_PATTERN.match(left + run + after))
         closes = not (_is_word(right) or is_pattern) or (is_unspaced and _starts_word(before, run))
     elif _is_prose_letter(left) or _is_prose_letter(right) or _is_wide(left) or _is_wide(right):
-        opens = closes = True
+        # Stars also mask names and addresses, as in "张**，" and "北京**路，电话：138**".
+        is_mask = right in _ENDS_PHRASE or (_is_word(left) and _REST_OF_FIELD.match(after))
+        opens, closes = not is_mask, True
     else:
         opens, closes = (
             _may_open_doubled(before, run, after),
             _may_close_doubled(before, run, after),
         )
+    if run == "~~" and _is_word(left):  # Tildes after a word draw it out, as in "你好呀~~".
+        opens = opens and bool(_OLD_PRICE.match(after))
     return opens and not right.isspace(), closes and not left.isspace()
 
 

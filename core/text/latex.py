@@ -7,7 +7,7 @@ from .latex_symbols import DOUBLE_STRUCK, FUNCTIONS, SUBSCRIPTS, SUPERSCRIPTS, S
 
 _FORMULA = re.compile(
     r"""(?<![A-Za-z0-9$\\/])(?:
-        \$\$ (?P<display>[^$`]{1,2000}+) \$\$
+        \$\$ (?P<display>[^$`]{1,2000}+) \$\$ (?![A-Za-z0-9$])
       | \$ (?P<inline>(?:\\\$|[^$`\n]){1,500}+) \$ (?![A-Za-z0-9_$({])
       | \\\( (?P<round>(?:\\[^()]|[^\\`]){1,500}+) \\\)
       | \\\[ (?P<square>(?:\\[^\[\]]|[^\\`]){1,2000}+) \\\]
@@ -21,6 +21,9 @@ _ALGEBRA = re.compile(
     re.ASCII | re.DOTALL,
 )
 _WORDS = re.compile(r"[A-Za-z]{2} +\w|\w +[A-Za-z]{2}")
+_OPERATOR = re.compile(r"[=+^_<>]|\w ?[-*/] ?\w")
+_STARTS_WITH_WORD = re.compile(r"[a-z]{3}(?![(^_])")
+_BEFORE_PATTERN = ("'", '"', "^", ".*", "]")
 _TOKEN = re.compile(r"\\[A-Za-z]+|\\?.", re.DOTALL)
 _ONE_TERM = re.compile(r"[\d.]+|[^\W\d][²³]?")
 _TEXT_COMMANDS = {r"\text", r"\textrm", r"\textbf", r"\mathrm", r"\operatorname", r"\boxed"}
@@ -46,7 +49,12 @@ def formula_at(text: str, start: int, end: int) -> re.Match[str] | None:
     # "\[1\]" is Markdown for "[1]", and "$ 5 $" could be anything.
     if (found["square"] and not is_padded) or (found["inline"] and is_padded):
         return None
-    is_name = found["inline"] and len(body) > 1 and body.isalpha()  # As in a template's $END$.
+    if found["display"] and is_padded and not _OPERATOR.search(body):  # Prices, "$$ or $$".
+        return None
+    # A group in a regular expression, as in grep '\(foo\)'.
+    if text.endswith(_BEFORE_PATTERN, 0, start) or _STARTS_WITH_WORD.match(found["round"] or ""):
+        return None
+    is_name = text[start] == "$" and len(body) > 1 and body.isalpha()  # As in a template's $END$.
     is_balanced = sum(map(body.count, "([")) == sum(map(body.count, ")]"))
     is_algebra = is_balanced and _ALGEBRA.fullmatch(body.strip()) and not _WORDS.search(body)
     return found if is_algebra and not is_name else None

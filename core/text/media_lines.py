@@ -1,7 +1,8 @@
 """``MEDIA:path`` on a line of its own asks for a file to be sent.
 
 Models also write the line in bold, in backticks or as an item of a list. An answer can have such a
-line for other reasons, as in ``- **MEDIA:** TV and radio``, so there it must name a file.
+line for other reasons, as in ``- **MEDIA:** TV and radio``, so there it must plainly name a
+file. In doubt it stays text: a path in the chat is seen, but words that were removed are not.
 """
 
 import re
@@ -17,8 +18,16 @@ _PLAIN = re.compile(rf"[ \t]*{PREFIX}(.*)", re.DOTALL)
 _STYLED = re.compile(
     rf"(?:{_BULLET}[ \t]{{1,4}})?(?P<open>[*_`]{{0,4}})MEDIA(?P<early>[*_`]{{0,4}}):(?P<rest>.*)"
 )
-_FILE = re.compile(r"[^`*]*[^`*\s]\.[A-Za-z0-9]{1,8}|[~.]*/[^`*\s]+")
-_BARE_NAME = re.compile(r"[\w/-]+", re.ASCII)  # With no space before it, as in "MEDIA:Makefile".
+_ROOTS = ("/", "./", "../", "~/")
+# Spaces come before any dot, since "a.png and b.png" is a sentence.
+_FILE = re.compile(r"(?!.*[`*<>:,，。；：、])(?!.*\w\..*\s).*[^\s/]\.(?P<extension>[A-Za-z0-9]+)")
+# These are listed because any ending would also take in "bbc.com", "2.5" and "Node.js".
+_USUAL_EXTENSION = re.compile(
+    r"png|jpe?g|gif|webp|svg|bmp|tiff?|heic|mp[34]|m4a|wav|og[ag]|opus|flac|mov|mkv|webm"
+    r"|pdf|docx?|xlsx?|pptx?|od[tsp]|rtf|epub|txt|md|tex|log|[ct]sv|jsonl?|xml|ya?ml|toml|html?"
+    r"|ics|vcf|srt|zip|tar|t?gz|xz|7z|py|ipynb|sql|diff|patch",
+    re.IGNORECASE,
+)
 # A line's beginning, for as long as more text could make it a styled line.
 _UNDECIDED = re.compile(
     rf"(?:\d{{0,3}}|{_BULLET}[ \t]{{0,4}}"
@@ -53,8 +62,18 @@ def _path_in(line: str) -> str:
         return ""
     rest, closer = styled["rest"], "" if styled["early"] else styled["open"][::-1]
     rest = rest.removesuffix(closer) if rest.endswith(closer) else rest.removeprefix(closer)
-    path = _unquoted(rest)
-    return path if _FILE.fullmatch(path) or _BARE_NAME.fullmatch(rest) else ""
+    return _unquoted(rest) if _names_file(rest.strip()) else ""
+
+
+def _names_file(written: str) -> bool:
+    """Return whether these words can hardly be anything but a file's path."""
+    path = _unquoted(written)
+    if not (file := _FILE.fullmatch(path)):
+        return False
+    is_rooted, is_usual = path.startswith(_ROOTS), _USUAL_EXTENSION.fullmatch(file["extension"])
+    if len(path.split()) == 1:
+        return is_rooted or bool(is_usual)
+    return bool(is_usual) and (is_rooted or written.startswith("`"))
 
 
 def _unquoted(path: str) -> str:

@@ -8,7 +8,10 @@ from .latex import formula_at
 
 _BACKTICKS = re.compile(r"`+")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_MARKUP = re.compile(r"[\\`*_\[\]<>~|]|&(?=#?\w+;)|^(?:[-+](?= |-[- ]|$)|#(?=#* ))")
+_MARKUP = re.compile(
+    r"[\\`*\[\]<>~|]|&(?=#?\w+;)|^(?:[-+](?= |-[- ]|$)|#(?=#* ))"
+    r"|(?<![^\W_])_|_(?![^\W_])"  # One inside a word is no mark, and escaped it would be a path.
+)
 _MARKUP_OR_DOLLAR = re.compile(rf"{_MARKUP.pattern}|\$")
 _FORMULA_START = re.compile(r"\$|\\\[")
 

@@ -92,6 +92,10 @@ x**2 + y**2
 长**2 + 宽**2
 a*b*c and a**b**c
 138****5678 和 139****1234
+收件人：张**，电话：138**，地址：北京**路
+地址：北京**路，电话：138**
+张**、李**、王**
+张**, 李**
 f**k and s**t
 *.py and *.js
 *.py,*.js,test_*
@@ -115,6 +119,9 @@ _private_name_
 ^_^ -_- ^_^
 ¯\_(ツ)_/¯
 a~~b~~c
+你好呀~~今天过得怎么样~~
+好的~~3点见~~
+hi~~there~~
 1~~5 or 6~~9
 ~/a and ~/b
 C:\Users\ana\.ssh
@@ -124,6 +131,16 @@ C:\फ़ाइल\*.txt
 C:\logs\*.txt and D:\x\*.log
 C:\Users\<name>\__pycache__\
 ..\..\src
+src\__init__.py
+docs\_build and .\_old\_new
+logs\*.txt, build\* and logs\*old.txt
+src\**\*.cs
+%USERPROFILE%\_vimrc and %TEMP%\~a
+app\[id] and Users\<name>
+grep 'a\|b' f
+grep '\(foo\)' f
+grep '\(a\)' f
+\(foo|bar\)
 \\nas\share
 \\nas
 \\?\C:\x
@@ -139,6 +156,8 @@ https://example.com/_a_/*b*/c
 calls[name](x)
 [a-z](foo|bar)
 <host:port> and <std::string>
+prices: $$ or $$$
+$$ to $$, and $$a $$b
 $5 and $10
 $5-$10, or 20$
 $HOME/$USER and $a_$b
@@ -198,7 +217,12 @@ def test_what_only_looks_like_markup_stays(text):
         ("a)**Bold** [1]**Too**", "a)<b>Bold</b> [1]<b>Too</b>"),
         ("⚠️**Note:**text", "⚠️<b>Note:</b>text"),
         ("**https://example.com/a**", "<b>https://example.com/a</b>"),
-        (r"\*a\* my\_file \$5 \[1\] \# &lt;", "*a* my_file $5 [1] # <"),
+        (r"\*a\* \_b\_ \$5 \[1\] \# &lt;", "*a* _b_ $5 [1] # <"),
+        (r"2\*3\*4 \_\_init\_\_ a\[0\] 5\~9", "2*3*4 __init__ a[0] 5~9"),
+        (r"**docs\_build** **src\** **a\***", r"<b>docs\_build</b> <b>src\</b> <b>a*</b>"),
+        ("~~周二~~周三，~~旧的~~。", "<s>周二</s>周三，<s>旧的</s>。"),
+        ("他说**“好”**，请**先备份，再删除**。", "他说<b>“好”</b>，请<b>先备份，再删除</b>。"),
+        (r"$$ a - b $$, $$x$$, \(xy\), \(ABC\), \(sin(x)\)", "a - b, x, xy, ABC, sin(x)"),
         ("1\\. a", "1. a"),
         ("1. a\n1. b\n\t+ c", "1. a\n2. b\n   • c"),
         ("- > 100 ms", "• > 100 ms"),
@@ -248,6 +272,7 @@ def shaped(parts, *shapes):
 literals = st.one_of(
     shaped(names, "{}*{}*{}", "({}+{})*({}-1)*2", "{}_{}_{}", "{} * {} * {}", "*.{},*.{}"),
     shaped(names, r"C:\{}\.{}", r"C:\_{}\*.{}", r"\\{}\{}", r"..\{}\_{}", "~/{}/~{}"),
+    shaped(names, r"{}\_{}", r"{}\__{}__.py", r"{}\*.{}", r"%{}%\_{}"),
     shaped(ascii_names, "{}**2+{}**2", "**/*.{}", "{}/**/{}/**/*.{}", "{}~~{}~~{}", "*args"),
     shaped(ascii_names, "__{}__", "{}/__{}__.py", "{}.__{}__()", "{}[{}]({})", "<{}:{}>", "${}"),
     shaped(ascii_names, r"^{}\.\d+$", r"\[{}\]\s*\*", "https://{}.org/_{}_/?b&copy;={}", "$5"),
@@ -310,11 +335,17 @@ def test_no_arrangement_of_marks_loses_a_word(show, markdown):
     assert holds_in_order(show(markdown), re.findall("[字文]", markdown))
 
 
+HARD_TO_ESCAPE = [r"\nas", "C:_a", "$x^2$", "[ x ]", "- a", "-- -", "# a", "a_b", "a__b", "*a b*"]
+
+
 @every_renderer
 @settings(max_examples=120)
-@given(scraps | st.sampled_from([*LITERAL, r"\nas", "C:_a", "$x^2$", "[ x ]", "- a", "# a"]))
-@example("-- -")
+@given(scraps | st.sampled_from(LITERAL + HARD_TO_ESCAPE))
 def test_escaped_text_is_shown_as_it_was(show, text):
     if not re.match(r"\s*\d+[.)]", text):  # An outline's numbered line is meant to be a list.
         assert show(escaped(text)).split() == text.split()
     assert show(f"**Job:** ({escaped(text)})").split() == f"Job: ({' '.join(text.split())})".split()
+
+
+def test_escaping_leaves_an_ordinary_name_readable():
+    assert escaped("my_file_2.py") == "my_file_2.py"
