@@ -1,5 +1,6 @@
 """What a Slack message holds: its words, its files, and the messages that it shares."""
 
+import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -13,6 +14,7 @@ UNREADABLE = (LookupError, TypeError, AttributeError, ValueError, RecursionError
 
 _GONE = ("tombstone", "hidden_by_limit")
 _LINK_PREVIEW_KEYS = {"from_url", "original_url", "app_unfurl_url"}
+_MESSAGE_LINK = re.compile(r"https://[\w.-]+\.slack\.com/archives/(\w+/p\d+)")
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,12 @@ class Content:
     files: tuple[Json, ...] = ()
     author: str = ""
     shared: tuple["Content", ...] = ()
+
+    def flattened(self) -> "Content":
+        """Return this with the words, authors and files of what it shares among its own."""
+        lines = [f"(forwarded from {each.author or 'someone'}) {each.text}" for each in self.shared]
+        files = tuple(file for each in (self, *self.shared) for file in each.files)
+        return Content("\n".join(filter(None, (self.text, *lines))), files, self.author)
 
 
 def content_of(message: Json, names: Names) -> Content:
@@ -39,6 +47,12 @@ def content_of(message: Json, names: Names) -> Content:
         return _content(words, message)
     except UNREADABLE:
         return _content(words, {})
+
+
+def lacks_preview(message: Json) -> bool:
+    """Return whether a message links to more Slack messages than it shows."""
+    linked = set(_MESSAGE_LINK.findall(str(message.get("text"))))
+    return bool(linked) and len(linked) > len(content_of(message, str).shared)
 
 
 def attachment(file: Json) -> Attachment:
@@ -80,9 +94,11 @@ def _shared(attached: Json, names: Names) -> Content:
     originals = [each["message"] for each in attached.get("message_blocks") or ()]
     blocks = [block for each in originals for block in each.get("blocks") or ()]
     words = [_attached_words({"blocks": blocks} | attached, names)]
-    words += [_attached_words(each, names) for each in attached.get("attachments") or ()]
+    inner = [each for holder in (attached, *originals) for each in holder.get("attachments") or ()]
+    words += [_attached_words(each, names) for each in inner if not _is_shared(each)]
+    shared = tuple(_shared(each, names) for each in inner if _is_shared(each))
     author = attached.get("author_name") or attached.get("author_subname") or ""
-    return _content(words, attached, author)
+    return _content(words, attached, author, shared).flattened()
 
 
 def _attached_words(attached: Json, names: Names) -> str:

@@ -8,11 +8,14 @@ from typing import Any
 import anyio
 
 from .api import Json, WebApi
+from .content import lacks_preview
 from .recent import Recent
 
 log = logging.getLogger(__name__)
 
 _CACHE_SECONDS = 600
+_ASK_AGAIN_SECONDS = 0.3
+_NEW_SECONDS = 5
 
 
 class Directory:
@@ -42,6 +45,30 @@ class Directory:
     def forget_message(self, chat: str, id: str) -> None:
         """Have a message fetched again, because it was changed or deleted."""
         self._cache.drop(f"{chat}:{id}")
+
+    def expects_preview(self, event: Json) -> bool:
+        """Return whether a message links to another one whose preview may still come."""
+        # One that has no event_ts was read from the history, where an old one has all it will get.
+        is_new = "event_ts" in event or self._api.now() - float(event["ts"]) < _NEW_SECONDS
+        return is_new and lacks_preview(event)
+
+    async def with_previews(self, event: Json, deadline: float) -> Json:
+        """Return a new message with the previews of the messages that it links to.
+
+        Slack adds them about a second later. The event that says so waits behind this one, and
+        would come too late for the turn, so the message is read again instead.
+        """
+        asked = {"channel": event["channel"], "ts": event["ts"], "limit": 1}
+        with anyio.CancelScope(deadline=deadline):
+            try:
+                while lacks_preview(event):
+                    await anyio.sleep(_ASK_AGAIN_SECONDS)
+                    found = await self._api.call("conversations.replies", **asked)
+                    (now,) = (each for each in found["messages"] if each["ts"] == event["ts"])
+                    event = event | {"attachments": now.get("attachments")}
+            except Exception as error:
+                log.debug("slack: looking up the previews in %s failed: %s", event["ts"], error)
+        return event
 
     async def whole_file(self, file: Json, deadline: float) -> Json:
         """Return a file with its name and kind, which events from shared channels leave out."""

@@ -27,6 +27,8 @@ _SLACKBOT = "USLACKBOT"
 # The apps send a long paste as several messages of up to 4000 characters.
 _MAY_BE_SPLIT = 3000
 _MAX_NAMES = 10
+# Waiting for a preview can use up the time for look-ups, and its names and files are still to come.
+_AFTER_PREVIEW_SECONDS = 0.5
 _COMMAND = re.compile(r"[/!！]([\w-]+)(?=\s|$)", re.ASCII)
 # A pasted command keeps its style. One in code at the start of a sentence is only talked about.
 _STYLED_START = re.compile(r"([*_]{1,2})([/!！][^*\n]*?)[*_]{1,2}(?=\s|$)|(`)([/!！][^`]*)`$")
@@ -51,6 +53,13 @@ class EventReader:
         command = as_command(content.text, self.link.commands)
         empty = "(only a mention)" if mentioned else "(a message that cannot be read here)"
         head = await self._head(sender, event, deadline)
+        replies_to_bot = self.bot in (event.get("parent_user_id"), head.get("user"))
+        addressed = bool(command) or mentioned or replies_to_bot
+        is_for_bot = addressed or not sender.group
+        if is_for_bot and self.directory.expects_preview(event) and await self.link.admits(sender):
+            event = await self.directory.with_previews(event, deadline)
+            deadline += _AFTER_PREVIEW_SECONDS
+            content = await self._content(event, deadline)
         forwards = [
             Quoted(
                 kind="forward",
@@ -60,12 +69,11 @@ class EventReader:
             )
             for each in content.shared
         ]
-        replies_to_bot = self.bot in (event.get("parent_user_id"), head.get("user"))
         return Incoming(
             sender=sender,
             id=event["ts"],
             text=command or content.text or ("" if content.files or forwards else empty),
-            addressed=bool(command) or mentioned or replies_to_bot,
+            addressed=addressed,
             quoted=(*await self._quoted_head(sender.address, head, deadline), *forwards),
             attachments=await self._files(content.files, deadline),
             partial=bool(forwards) or len(content.text) >= _MAY_BE_SPLIT,
@@ -147,14 +155,13 @@ class EventReader:
             return []
         # Even without words, the id leads to the agent whose answer began the thread.
         content = await self._content({} if head.get("subtype") == "tombstone" else head, deadline)
-        shared = [f"(forwarded from {s.author or 'someone'}) {s.text}" for s in content.shared]
-        files = [file for each in (content, *content.shared) for file in each.files]
+        content = content.flattened()
         quoted = Quoted(
             kind="thread",
             id=to.thread,
             author=await self._author(head, deadline) if content != Content("") else "",
-            text="\n".join(filter(None, (content.text, *shared))),
-            attachments=await self._files(files, deadline),
+            text=content.text,
+            attachments=await self._files(content.files, deadline),
         )
         return [quoted]
 

@@ -9,6 +9,7 @@ from platforms.slack_client import DIRECT, heard, listening, until
 from platforms.slack_types import WrongPayload, check_call, check_message
 
 from pi_gateway.core import Address, Outgoing
+from pi_gateway.plugins.slack import listener
 from pi_gateway.plugins.slack.content import content_of
 from pi_gateway.plugins.slack.events import as_command
 
@@ -17,6 +18,7 @@ pytestmark = pytest.mark.anyio
 platform, storage, channel = slack_client.platform, slack_client.storage, slack_client.channel
 
 ANN = {"type": "user", "user_id": "UANN"}
+PERMALINK = "https://team.slack.com/archives/C0ELSEWHERE/p1000001"
 
 
 def words(**message):
@@ -152,6 +154,46 @@ async def test_forward_has_its_author_and_files_and_is_neither_command_nor_menti
         ("forward", "Bo", "!stop", []),
         ("forward", "Marta", "", ["plan.txt"]),
     ]
+
+
+def test_forward_inside_a_forward_keeps_its_author_and_files():
+    outer = shared("Bo", "look")
+    inner = shared("Cy", "the plan", files=[{"id": "F1"}])
+    outer["message_blocks"][0]["message"]["attachments"] = [inner]
+    check_message(message := {"type": "message", "ts": "1.000001", "attachments": [outer]})
+    (got,) = content_of(message, str).shared
+    assert (got.author, got.text) == ("Bo", "look\n(forwarded from Cy) the plan")
+    assert got.files == ({"id": "F1"},)
+
+
+def times_read(platform, id):
+    return sum(m == "conversations.replies" and f["ts"] == id for m, f in platform.calls)
+
+
+@pytest.mark.parametrize("in_thread", [False, True])
+async def test_pasted_link_to_a_message_waits_for_its_preview(channel, platform, in_thread):
+    async with listening(channel, platform) as link:
+        thread = platform.thread if in_thread else ""
+        id = platform.say(f"why {PERMALINK}", group=True, mention=True, thread=thread)
+        await until(lambda: times_read(platform, id))
+        platform.change(id, attachments=[shared("Bo", "Disk full", is_share=False)])
+        await until(lambda: any(each.id == id for each in link.received))
+    got = next(each for each in link.received if each.id == id)
+    assert got.text == f"why {PERMALINK}"
+    assert [(q.author, q.text) for q in got.quoted if q.kind == "forward"] == [("Bo", "Disk full")]
+
+
+async def test_link_arrives_without_a_preview_that_never_comes(channel, platform, monkeypatch):
+    platform.faults["conversations.history"] = "access_denied"  # Catching up would race with this.
+    async with listening(channel, platform) as link:
+        await heard(platform, overheard := platform.say(PERMALINK, group=True))
+        platform.faults["conversations.replies"] = "ratelimited"
+        await heard(platform, platform.say(PERMALINK))
+        del platform.faults["conversations.replies"]
+        monkeypatch.setattr(listener, "_LOOK_UP_SECONDS", 0.5)
+        await heard(platform, platform.say(PERMALINK))
+    assert link.texts == [PERMALINK] * 3
+    assert not times_read(platform, overheard)
 
 
 async def test_thread_head_is_fetched_once_and_again_after_a_change(channel, platform):
