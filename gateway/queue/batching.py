@@ -6,6 +6,7 @@ import anyio
 
 from ...core.conversation import Progress
 from ...core.merging import PAUSE_SECONDS, belongs_with
+from ...core.quotes import has_quoted
 from ..config.snapshot import ConfigSnapshot
 from .open_turns import ConversationQueue, OpenTurn
 
@@ -40,10 +41,20 @@ def _front(queue: ConversationQueue, config: ConfigSnapshot) -> list[OpenTurn]:
     collect = config.settings.queue.mode == "collect" and not is_command
     for turn in waiting:
         together = belongs_with(turns[-1].message, turn.message, collect=collect)
-        if not (together and is_fresh_talk(turn, config)):
+        if together and is_fresh_talk(turn, config):
+            turns.append(turn)
+        elif together and _is_comment_on(turns, turn):
+            return [*turns, turn]
+        else:
             break
-        turns.append(turn)
     return turns
+
+
+def _is_comment_on(forwards: list[OpenTurn], command: OpenTurn) -> bool:
+    """Return whether a command came with these forwards. Some platforms send a comment last."""
+    are_bare = all(has_quoted(e.message, "forward") and not e.message.text for e in forwards)
+    gap = command.message.received_at - forwards[-1].message.received_at
+    return are_bare and gap < PAUSE_SECONDS and _is_untouched(command)
 
 
 def is_fresh_talk(turn: OpenTurn, config: ConfigSnapshot) -> bool:

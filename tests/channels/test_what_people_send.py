@@ -374,6 +374,10 @@ def test_command_takes_its_whole_burst_or_says_that_it_has_not_used_it(gateway, 
         chat.say("thanks")
     said = ["Forwarded:\n> Bo: I did\n> Cy: not I\n\nwho paid?", "thanks"]
     assert model.requests[-1].said == said
+    chat.say("", **forward("Bo", "I will"))
+    chat.say("/new who will?")
+    settle(gateway)
+    assert model.requests[-1].said == ["Forwarded:\n> Bo: I will\n\nwho will?"]
     chat.say("/status", **forward("Bo", "plan") | {"partial": False})
     settle(gateway)
     assert "did not use what you forwarded" in chat.shown["ana"][-1]
