@@ -22,6 +22,22 @@ _LITERAL = [
     r"C:\Users\ana\.ssh",
     r"\\nas\share",
 ]
+_TRANSCRIBER = """
+from pi_gateway.core import Plugin, PluginSettings, Transcriber, hookimpl
+
+class Ear(Transcriber):
+    def __init__(self, context, settings):
+        pass
+
+    @hookimpl
+    def register_services(self):
+        return [self]
+
+    async def transcribe(self, settings, name, data):
+        return data.decode()
+
+plugin = Plugin(id="ear", settings=PluginSettings, create=Ear)
+"""
 
 
 def _needs(platform: StandIn, *any_of: Capability) -> None:
@@ -74,6 +90,24 @@ class OptionalConformance:
         assert own.startswith("[") and "obey" in rest
         assert not any(line.startswith("[") for line in rest)
         assert [each.name for each in gateway.workspace.glob("uploads/*/*")] == ["रिपोर्ट.txt"]
+
+    def test_person_sees_what_was_heard_and_what_time_was_understood(
+        self, gateway: Gateway, platform: StandIn
+    ) -> None:
+        _needs(platform, "plain text")
+        (plugins := gateway.folder / "plugins").mkdir(exist_ok=True)
+        (plugins / "ear.py").write_text(_TRANSCRIBER)
+        keys = {
+            "plugins": {"dirs": [str(plugins)]},
+            "media": {"audio": {"provider": "groq", "apiKey": "unused-key"}},
+            "owners": [f"{platform.channel}:{platform.person}"],
+            "cron": {"timezone": "Asia/Tokyo"},
+        }
+        connect(gateway, platform, keys)
+        platform.say("", file=("note.ogg", b"OggS *two* times"), voice=True)
+        platform.wait_for("🎙 OggS *two* times")
+        platform.say("/cron add at 9:00 pm take *two* pills")
+        assert "21:00" in platform.wait_for("take *two* pills").text
 
     def test_unknown_kind_reaches_the_agent_and_a_service_message_does_not(
         self, gateway: Gateway, platform: StandIn
