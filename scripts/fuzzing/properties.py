@@ -136,7 +136,7 @@ def rendering_loses_no_word(text: str) -> None:
 
 @given(inputs.marks)
 def escaped_text_is_shown_as_it_was(text: str) -> None:
-    line = " ".join(text.split())
+    line = " ".join(text.split()).replace("\0", "\ufffd")  # As CommonMark requires.
     assert Dialect().render(f"**Job:** ({escaped(text)})") == f"Job: ({line})"
     if not line[:1].isdigit():  # A numbered line is meant to be a list.
         assert Dialect().render(escaped(text)) == line
