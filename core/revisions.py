@@ -32,15 +32,22 @@ class Revision:
 
 def with_edit(known: Message, edited: Message) -> Message:
     """Return a message with the words and files of its edit. It is equal if nothing has changed."""
-    # A platform may give the same file another ref each time.
-    same = {(each.name, each.size): each for each in known.attachments}
-    files = tuple(same.get((each.name, each.size), each) for each in edited.attachments)
-    if [(f.name, f.size) for f in files] == [(f.name, f.size) for f in known.attachments]:
-        files = known.attachments
-    message = replace(known, text=edited.text, attachments=files)
-    kinds = {each.kind for each in known.quoted}
-    added = [each for each in edited.quoted if each.kind not in kinds]
-    return with_quoted(message, (*known.quoted, *added)) if added else message
+    is_same = list(map(_look, edited.attachments)) == list(map(_look, known.attachments))
+    message = replace(known, text=edited.text)
+    message = message if is_same else replace(message, attachments=edited.attachments)
+    # One that was withdrawn after a refused edit has lost what it points at.
+    return with_quoted(message, edited.quoted) if is_deleted(known) else message
+
+
+def added_files(known: Message, now: Message) -> tuple[Attachment, ...]:
+    """Return the files that a message has gained."""
+    had = set(map(_look, known.attachments))
+    return tuple(each for each in now.attachments if _look(each) not in had)
+
+
+def _look(file: Attachment) -> tuple[str, int]:
+    """Return what tells a file from others. A platform may give it another ref each time."""
+    return file.name, file.size
 
 
 def emptied(message: Message) -> Message:

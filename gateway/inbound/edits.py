@@ -13,7 +13,7 @@ from ...core.endings import DENIED
 from ...core.header import person
 from ...core.language import language_of
 from ...core.messages import well_formed
-from ...core.revisions import Revision, emptied, is_deleted, with_edit
+from ...core.revisions import Revision, added_files, emptied, is_deleted, with_edit
 from ..config.snapshot import ConfigSnapshot
 from ..outbox import Outbox
 from ..store import Store
@@ -78,5 +78,5 @@ def _revision(known: Message, now: Message) -> Revision:
         author=person(known.sender_name, known.sender),
         before=known.text,
         text=None if is_deleted(now) else now.text,
-        added_files=tuple(each for each in now.attachments if each not in known.attachments),
+        added_files=added_files(known, now),
     )

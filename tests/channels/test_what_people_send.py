@@ -408,6 +408,22 @@ def test_edit_can_take_a_file_off_a_waiting_message(gateway, chat, behind):
     assert "keep.txt" in prompt(gateway) and "passport" not in prompt(gateway)
 
 
+def test_edit_that_renumbers_the_files_keeps_the_ones_that_are_left(gateway, chat):
+    gateway.start()
+    with busy(gateway, chat):
+        id = chat.say("see", attachments=(file("1.txt", "passport"), file("2.txt", "ticket")))
+        chat.change(id, "see", attachments=(file("1.txt", "ticket"),))
+    assert [each.read_text() for each in gateway.workspace.glob("uploads/*/*")] == ["ticket"]
+
+
+def test_edited_comment_does_not_bring_its_forward_a_second_time(gateway, chat):
+    gateway.start()
+    with busy(gateway, chat):
+        chat.say("", **forward("Bo", "I did"))
+        chat.change(chat.say("who payed?"), "who paid?", **forward("Bo", "I did"))
+    assert prompt(gateway) == "Forwarded:\n> Bo: I did\n\nwho paid?"
+
+
 def test_guests_edit_never_becomes_part_of_the_owners_own_words(gateway, chat, model):
     gateway.start({"agents": TWO_AGENTS, "owners": ["paper:ana"]})
     answered = chat.say("hello", BO, addressed=True)
