@@ -34,7 +34,7 @@ async def next_batch(queue: ConversationQueue, config: ConfigSnapshot) -> list[O
 def _front(queue: ConversationQueue, config: ConfigSnapshot) -> list[OpenTurn]:
     waiting = iter(queue.waiting)
     turns = [first := next(waiting)]
-    is_command = not is_fresh_talk(first, config)
+    is_command = bool(config.find_command(first.message.text))
     if not _is_untouched(first) or (is_command and not first.message.partial):
         return turns
     # A command takes the rest of its own paste, album or burst, but no message that follows.
