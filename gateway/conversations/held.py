@@ -60,11 +60,17 @@ class HeldConversation:
         self.account: Account | None = None
         """The running turn sets this too."""
         self._unsaved_sessions = [] if session else [Session.of(state.key, created=time.time())]
-        self._history = CheckedHistory(histories / (session or self._unsaved_sessions[0]).file)
+        self._session = session or self._unsaved_sessions[0]
+        self._history = CheckedHistory(histories / self._session.file)
 
     @property
     def state(self) -> Conversation:
         return self._state
+
+    @property
+    def session(self) -> Session:
+        """The current session, which names the project."""
+        return self._session
 
     @property
     def exclusively(self) -> bool:
@@ -156,6 +162,7 @@ class HeldConversation:
         """Make a new, empty session the current one, and end the last one in pi."""
         await self.end_live_session()
         session = Session.of(self._state.key, secrets.token_hex(6), time.time())
+        self._session = session = replace(session, project=self._session.project)
         self._unsaved_sessions.append(session)
         self._was_reset, self._was_opened = True, False
         self._history = CheckedHistory(self._histories / session.file)

@@ -1,9 +1,11 @@
 """An agent in a role: its settings, its folder, and how its pi is started."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+import anyio
 
 from ...core import AgentTool
 from ...core.agents import colleagues_of, delegation_of, settings_of
@@ -13,6 +15,8 @@ from ...core.messages import API
 from .guard import FileGuard
 from .launch import Launcher, LaunchSpec
 from .tool_specs import describe_tools
+
+PROJECT_SEPARATOR = ":/:"
 
 
 @dataclass(frozen=True)
@@ -25,9 +29,36 @@ class ResolvedAgent:
     launches: Mapping[str, LaunchSpec]
     """By channel, since the prompt's layers may differ between them."""
     delegation: Delegation
+    launches_with: Callable[[AgentSettings], Mapping[str, LaunchSpec]] = field(repr=False)
+    """Builds ``launches`` for other settings. It reads files."""
+    project: str = ""
+    """The folder that it works in instead of its own workspace, if any."""
+    _in_projects: dict[str, "ResolvedAgent"] = field(default_factory=dict, init=False, repr=False)
 
     def launch(self, channel: str) -> LaunchSpec:
         return self.launches.get(channel) or self.launches[API]
+
+    @property
+    def workspace_name(self) -> str:
+        """What ``Turn.workspace`` calls the folder that it works in."""
+        return f"{self.name}{PROJECT_SEPARATOR}{self.project}" if self.project else self.name
+
+    async def in_project(self, project: str) -> "ResolvedAgent":
+        """Return the agent as it works in a project, or itself for "". Raises NoSandbox."""
+        if project and project not in self._in_projects:
+            settings = self.settings.model_copy(update={"workspace": Path(project)})
+            self._in_projects[project] = await anyio.to_thread.run_sync(self.variant, settings)
+        return self._in_projects.get(project, self)
+
+    def variant(self, settings: AgentSettings) -> "ResolvedAgent":
+        """Return the agent with other settings, among them another workspace. This blocks."""
+        assert settings.workspace, "a resolved agent always has one"
+        launches = {
+            channel: replace(launch, variant_of=self.launches[channel])
+            for channel, launch in self.launches_with(settings).items()
+        }
+        guard, project = replace(self.guard, workspace=settings.workspace), str(settings.workspace)
+        return replace(self, settings=settings, guard=guard, launches=launches, project=project)
 
 
 def resolved_name(agent: str, role: str | None) -> str:
@@ -67,10 +98,15 @@ def _resolve(
     offered = describe_tools(tools, agent.send_to, colleagues, media=media)
     specs = [spec for spec in offered if spec["name"] not in agent.tools.deny]
     layers = {channel: config.layers(channel, entry, role or entry.role) for channel in channels}
+
+    def launches_with(settings: AgentSettings) -> dict[str, LaunchSpec]:
+        return {name: launcher.launch(settings, each, specs) for name, each in layers.items()}
+
     return ResolvedAgent(
         name=resolved_name(entry.id, role),
         settings=agent,
         guard=FileGuard(launcher.private, workspace),
-        launches={name: launcher.launch(agent, each, specs) for name, each in layers.items()},
+        launches=launches_with(agent),
         delegation=delegation_of(config.settings, entry),
+        launches_with=launches_with,
     )

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -71,6 +71,8 @@ class LaunchSpec:
     has_local_model: bool = False
     logins: Logins | None = None
     """How a sandboxed worker's logins are renewed."""
+    variant_of: "LaunchSpec | None" = field(default=None, repr=False)
+    """The config's own spec that this one was derived from, as for a project."""
 
     def __hash__(self) -> int:
         return hash(self.command)
@@ -78,6 +80,10 @@ class LaunchSpec:
     def mounting(self, history: Path | None, inode: int = 0) -> "LaunchSpec":
         """Return the spec of a sandboxed worker that sees this history, or none."""
         return replace(self, history=history, history_inode=inode) if self.sandbox else self
+
+    def is_among(self, configured: Container["LaunchSpec"]) -> bool:
+        """Return whether this is one of a config's specs, or was derived from one."""
+        return (self.variant_of or self.mounting(None)) in configured
 
     def adding(self, *options: str) -> "LaunchSpec":
         return replace(self, command=(*self.command, *options))

@@ -164,7 +164,7 @@ class Pool:
 
     def _may_keep(self, worker: Worker) -> bool:
         needs_process = bool(self._processes.why_not_shared(worker.launch))
-        is_current = worker.launch.mounting(None) in self._launches
+        is_current = worker.launch.is_among(self._launches)
         return is_current and not worker.is_retired and worker.has_process == needs_process
 
     def _end_idling(self, worker: Worker) -> _Idle:

@@ -52,7 +52,7 @@ class Processes:
         self._settings, self._launches = settings, launches
         self._limits = Limits.of(settings, launches)
         for host in self._hosts:
-            if host.launch not in launches or self.why_not_shared(host.launch):
+            if not host.launch.is_among(launches) or self.why_not_shared(host.launch):
                 host.retire()
         for spare in self._spares:
             if spare.launch != launches[0] or not self.why_not_shared(spare.launch):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, aclosing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -28,6 +29,7 @@ from ..base.long_text import in_thread_if_long
 from ..base.peers import Peers
 from ..config.snapshot import ConfigSnapshot
 from ..outbox import Outbox
+from ..pi.agents import PROJECT_SEPARATOR
 from ..queue.inbox import Inbox
 from ..store import Store
 from ..turns.runner import TurnRunner
@@ -77,8 +79,10 @@ class Context:
         return list(self._config().settings.agents.by_id)
 
     def workspace(self, name: str = "") -> PluginWorkspace:
-        agent = self._config().agents.get(name) or self._config().default_agent
-        return PluginWorkspace(self._config, self._runner, agent.guard)
+        name, _, project = name.partition(PROJECT_SEPARATOR)
+        guard = (self._config().agents.get(name) or self._config().default_agent).guard
+        guard = replace(guard, workspace=Path(project)) if project else guard
+        return PluginWorkspace(self._config, self._runner, guard)
 
     async def owner_chat(self) -> Address | None:
         return await owner_chat(self._store, self._config())

@@ -138,8 +138,9 @@ class TurnRunner:
         conversation.set_language(language)
         role = conversation.state.role or message.role
         agent = config.agent(message.agent, role) or config.default_agent
+        agent = await agent.in_project(conversation.session.project)
         said = open_turn.pending.replies
-        view = Turn(message, language, said, workspace=agent.name, role=role)
+        view = Turn(message, language, said, workspace=agent.workspace_name, role=role)
         opinions = await hooks.collect("allow_streaming", turn=view)
         if TurnPolicy.of(message).shows_progress and False not in opinions:
             view = replace(view, streams=True)
