@@ -82,6 +82,7 @@ from .plugin import (
 from .proxies import ProxyUrl, proxy_for
 from .questions import NO, YES, chosen_option
 from .routing import MAIN_SESSION
+from .sessions import Project, Sessions, SessionSummary
 from .tasks import TaskFailed, TaskType
 from .text.code import ends_in_code
 from .text.dialect import Dialect, as_html, markdown_tree
@@ -148,6 +149,7 @@ __all__ = [
     "PluginSettings",
     "Press",
     "PreviewFilter",
+    "Project",
     "Prompt",
     "ProxyUrl",
     "Quoted",
@@ -162,6 +164,8 @@ __all__ = [
     "Route",
     "Said",
     "Sender",
+    "SessionSummary",
+    "Sessions",
     "Settings",
     "Status",
     "Storage",

@@ -48,6 +48,8 @@ class Conversation:
     """When the current session was asked for. It has heard nothing that was sent before."""
     known_threads: tuple[str, ...] = ()
     """The latest threads whose head the current session has been given."""
+    left_sessions: tuple[str, ...] = ()
+    """The session that was current in each project that it has left, the last one left first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +64,7 @@ class Session:
     project: str = ""
     """Its working folder. Empty: the agent's workspace."""
     parent: str | None = None
-    """The id of the session that it was forked from."""
+    """The id of the session that it is a copy of, or the state of a terminal's."""
     created: float = 0.0
 
     @classmethod

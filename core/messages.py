@@ -109,6 +109,7 @@ class Message:
     sender_name: str = ""
     group: bool = False
     owner: bool = False
+    guest: bool = False
     sender_has_token: bool = False
     """Whether the sender is an owner by the gateway's token, whatever ``owners`` lists."""
     images: tuple[Image, ...] = ()

@@ -114,7 +114,7 @@ class PluginContext(Protocol):
     def services(self, kind: type[T]) -> list[T]:
         """Return the objects of a type that enabled plugins gave to ``register_services``.
 
-        ``services(Conversations)`` returns a list of one: the gateway's own conversation service.
+        ``Conversations`` and ``Sessions`` each give a list of one: the gateway's own service.
         """
 
     def is_token(self, offered: str) -> bool:

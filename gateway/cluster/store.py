@@ -245,6 +245,14 @@ class PostgresStore(SqlStore):
         self._db.execute("DELETE FROM commits WHERE made < now() - interval '2 days'")
 
     @transaction
+    def history_times(self, files: Sequence[str]) -> dict[str, float]:
+        query = (
+            "SELECT name, extract(epoch FROM max(saved)) FROM histories"
+            " WHERE name = ANY(?) GROUP BY name"
+        )
+        return {name: float(saved) for name, saved in self._db.execute(query, (list(files),))}
+
+    @transaction
     def restore_history(self, file: str) -> int | None:
         return self.histories.restore(file)
 

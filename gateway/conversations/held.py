@@ -9,14 +9,17 @@ from pathlib import Path
 
 import anyio
 
-from ...core import Address, Language, Message
+from ...core import Address, Language, Message, escaped
 from ...core.conversation import Conversation, Loss, Session, Unfinished, left_to_retry
+from ...core.sessions import title_from
 from ..base.retry import retry_while_unavailable
 from ..config.snapshot import ConfigSnapshot
 from ..pi.agents import ResolvedAgent
+from ..pi.errors import AgentError
 from ..pi.interface import Account, AgentHost, AgentSession, Checkpoint, SessionSpec, Waiting
+from ..pi.sandbox import NoSandbox
 from ..store import Commit, Store
-from . import history, phrases
+from . import history, phrases, session_files
 from .history import CheckedHistory, HistoryDamaged, HistoryUnavailable, reporting_unavailable
 
 log = logging.getLogger(__name__)
@@ -24,6 +27,7 @@ log = logging.getLogger(__name__)
 _DAY = 86_400
 _RECENT_ENTRIES = 50
 _KNOWN_THREADS = 20
+_PROJECTS_REMEMBERED = 50
 
 
 class HeldConversation:
@@ -59,8 +63,9 @@ class HeldConversation:
         """Wraps any wait for a place in pi. The running turn sets it."""
         self.account: Account | None = None
         """The running turn sets this too."""
-        self._unsaved_sessions = [] if session else [Session.of(state.key, created=time.time())]
-        self._session = session or self._unsaved_sessions[0]
+        self._session = session or Session.of(state.key, created=time.time())
+        self._unsaved_sessions = {} if session else {self._session.id: self._session}
+        self._first_project = self._session.project
         self._history = CheckedHistory(histories / self._session.file)
 
     @property
@@ -101,6 +106,8 @@ class HeldConversation:
 
         A damaged history is mended first, and ``take_loss_notice`` then says what that has cost.
         """
+        if self._session.project or self._first_project:
+            await self._check_project(agent)
         limits = config.settings.agent
         spec = SessionSpec(
             launch=agent.launch(channel),
@@ -115,12 +122,8 @@ class HeldConversation:
             tool_seconds=limits.tool_timeout_ms / 1000,
         )
         await self.close()
-        if self._state.untold_loss or not self._history.ends_at(self._state.history_length):
-            await self._restore()
-            if await self._has_expired(config.settings.retention.history_days):
-                self._state = replace(self._state, history_length=0)
-            await self._mend(spec.launch.workspace)
-        elif self._was_reset:  # A crash must not leave pi's text in a file that no row names.
+        await self.check_history(config, spec.launch.workspace)
+        if self._was_reset:  # A crash must not leave pi's text in a file that no row names.
             await self.save()
         try:
             self._agent_session = await self._host.open(spec)
@@ -130,6 +133,14 @@ class HeldConversation:
             self._agent_session = await self._host.open(spec)
         self._was_opened = True
         return self._agent_session
+
+    async def check_history(self, config: ConfigSnapshot, workspace: Path) -> None:
+        """Take in what something else has added to the history, or mend what it has lost."""
+        if self._state.untold_loss or not self._history.ends_at(self._state.history_length):
+            await self._restore()
+            if await self._has_expired(config.settings.retention.history_days):
+                self._state = replace(self._state, history_length=0)
+            await self._mend(workspace)
 
     async def close(self) -> None:
         """Close the session in pi, if it is open. After this, pi adds nothing to the history."""
@@ -156,18 +167,101 @@ class HeldConversation:
     def set_role(self, role: str | None) -> None:
         self._state = replace(self._state, role=role)
 
-    # The history
+    # Projects and sessions
+
+    async def agent_in_project(self, agent: ResolvedAgent) -> ResolvedAgent:
+        """Return the agent as it works in the current project. If it cannot, ``open`` says so."""
+        try:
+            return await agent.in_project(self._session.project)
+        except NoSandbox as error:
+            log.error("the project %s cannot be used: %s", self._session.project, error)
+            return agent
+
+    async def _check_project(self, agent: ResolvedAgent) -> None:
+        """Leave a project that cannot be used, and raise: the message was meant for that folder."""
+        project = self._session.project
+        if project != self._first_project:
+            raise AgentError("the project has just been changed; send the message again")
+        is_gone = agent.project == project and not await anyio.Path(project).is_dir()
+        if is_gone or not agent.project:
+            await self.switch_project("", time.time())
+            name = escaped(Path(project).name)
+            raise AgentError(phrases.PROJECT_GONE(self._state.language, name=name))
+
+    async def other_sessions(self) -> list[Session]:
+        """Return the conversation's sessions in all projects, without the current one."""
+        earlier = await retry_while_unavailable(self._store.earlier_sessions, self._state.key)
+        found = {each.id: each for each in earlier} | self._unsaved_sessions
+        return [each for each in found.values() if each.id != self._session.id]
+
+    async def left_sessions(self) -> list[Session]:
+        """Return the session that was current in each other project, the last one left first."""
+        by_id = {each.id: each for each in await self.other_sessions()}
+        return [by_id[id] for id in self._state.left_sessions if id in by_id]
+
+    async def switch_project(self, project: str, asked_at: float) -> None:
+        """Go back to the session that was current in a project, or start its first."""
+        if project == self._session.project:
+            return
+        left = [self._session, *await self.left_sessions()]
+        if found := next((each for each in left if each.project == project), None):
+            await self.resume_session(found, asked_at)
+        else:
+            await self._enter(replace(self._new_session(), project=project), 0, asked_at)
+        ids = tuple(each.id for each in left if each is not found)
+        self._state = replace(self._state, left_sessions=ids[:_PROJECTS_REMEMBERED])
 
     async def start_session(self, asked_at: float) -> None:
         """Make a new, empty session the current one, and end the last one in pi."""
-        await self.end_live_session()
+        await self._enter(self._new_session(), 0, asked_at)
+
+    async def resume_session(self, session: Session, asked_at: float) -> None:
+        """Make an earlier session the current one again."""
+        if session.id == self._session.id:
+            return
+        earlier = CheckedHistory(self._histories / session.file)
+        with reporting_unavailable():
+            stored = await retry_while_unavailable(self._store.restore_history, session.file)
+        if stored is not None:  # The copy may have the rest of a turn that another daemon undid.
+            await earlier.rewind(Checkpoint(stored))
+        await self._enter(session, earlier.checkpoint(), asked_at)
+
+    async def copy_session(self, source: Path, title: str, parent: str, asked_at: float) -> None:
+        """Make a copy of any session file the current session."""
+        session = replace(self._new_session(), title=title, parent=parent)
+        with reporting_unavailable():
+            length = await anyio.to_thread.run_sync(
+                session_files.copy_as_new, source, self._histories / session.file, self._histories
+            )
+        await self._enter(session, length, asked_at)
+
+    def _new_session(self) -> Session:
         session = Session.of(self._state.key, secrets.token_hex(6), time.time())
-        self._session = session = replace(session, project=self._session.project)
-        self._unsaved_sessions.append(session)
-        self._was_reset, self._was_opened = True, False
+        return replace(session, project=self._session.project)
+
+    async def _enter(self, session: Session, length: int, asked_at: float) -> None:
+        await self.end_live_session()
+        self._unsaved_sessions |= {self._session.id: self._session, session.id: session}
+        self._session, self._was_reset, self._was_opened = session, True, False
         self._history = CheckedHistory(self._histories / session.file)
-        self._state = replace(self._state, history_length=0, unfinished=None, untold_loss=None)
+        self._state = replace(self._state, history_length=length, unfinished=None, untold_loss=None)
         self._state = replace(self._state, reset_at=asked_at, known_threads=())
+
+    def set_title(self, title: str) -> None:
+        self.note_changed(replace(self._session, title=title))
+
+    def note_changed(self, session: Session) -> None:
+        """Have a session's new title stored with the turn's outcome."""
+        self._unsaved_sessions[session.id] = session
+        if session.id == self._session.id:
+            self._session = session
+
+    def note_first_words(self, text: str) -> None:
+        """Title a session by its first message, unless it has been given a name."""
+        if not (self._session.title or self._state.history_length):
+            self.set_title(title_from(text))
+
+    # The history
 
     def note_thread_head(self, thread: Address) -> None:
         """Record that the session has been given the head of a thread."""
@@ -295,8 +389,9 @@ class HeldConversation:
             self._note_loss("latest" if before else "everything")
         # If the file has shrunk, the stored length is what tells ``open`` how much is missing.
         self._state = replace(self._state, history_length=max(end, before))
-        sessions, self._unsaved_sessions, self._was_reset = self._unsaved_sessions, [], False
-        return self._state, sessions
+        unsaved, self._unsaved_sessions, self._was_reset = self._unsaved_sessions, {}, False
+        others = [each for each in unsaved.values() if each.id != self._session.id]
+        return self._state, [*others, self._session] if unsaved else []
 
     async def save(self) -> None:
         """Store the conversation now, with its history as it stands."""

@@ -313,7 +313,12 @@ def _prepare(path: Path, workspace: Path) -> None:
 def _create(path: Path, workspace: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-        file.write(_line(_header(), workspace))
+        file.write(first_line(workspace))
+
+
+def first_line(workspace: Path) -> bytes:
+    """Return the header of a new session."""
+    return _line(_header(), workspace)
 
 
 def _cut_back(path: Path, to_length: int) -> None:

@@ -39,3 +39,36 @@ HISTORY_LOST = {
         "⚠️ 这个对话的部分历史记录已丢失，助手可能忘记了之前的一些消息，其余内容仍然保留。",
     ),
 }
+NO_FOLDER = Phrase(
+    "{folder} is not a folder that I can open, so nothing changed.",
+    "{folder} 不是可以打开的文件夹，未作更改。",
+)
+PRIVATE_FOLDER = Phrase(
+    "That folder holds the gateway's own files, so it cannot be a project.",
+    "那个文件夹存放着网关自己的文件，不能作为项目。",
+)
+NO_SANDBOX = Phrase(
+    "The sandbox cannot be set up for that folder: {cause}.", "无法为那个文件夹建立沙箱：{cause}。"
+)
+PROJECT_GONE = Phrase(
+    "the folder of the project {name} cannot be used, so nothing was done, and this chat is back "
+    "in the agent's own workspace (`/project -` returns to the project)",
+    "项目 {name} 的文件夹无法使用，所以没有执行，这个对话已回到助手自己的工作区"
+    "（`/project -` 可以回到该项目）",
+)
+TRUST_NOT_SAVED = Phrase(
+    "pi's trust.json could not be changed: {cause}", "无法修改 pi 的 trust.json：{cause}"
+)
+NO_SUCH_SESSION = Phrase(
+    "That session is no longer here. /sessions lists them.",
+    "那个会话已不存在。/sessions 可以列出会话。",
+)
+OTHER_FORMAT = Phrase(
+    "Another version of pi wrote that session. Open it once in an up-to-date pi, and try again.",
+    "那个会话由其他版本的 pi 写入。请先用最新的 pi 打开一次，再重试。",
+)
+NOTHING_TO_FORK = Phrase(
+    "Nothing has been said in this session, so there is nothing to fork.",
+    "这个会话还没有内容，无法分叉。",
+)
+FORK_TITLE = Phrase("Fork of {title}", "分叉：{title}")

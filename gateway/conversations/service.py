@@ -42,6 +42,7 @@ from ..store.protocol import REPAIRED
 from . import changes, history
 from .changes import TurnContext
 from .held import HeldConversation
+from .sessions import SessionService
 from .unrecorded import cut_off, prompt_offset, steering_offset
 
 log = logging.getLogger(__name__)
@@ -80,6 +81,7 @@ class ConversationService:
         self._inbox = inbox
         self._histories = histories
         self._held: set[HeldConversation] = set()
+        self.sessions = SessionService(store, histories, lambda: self.calling_turn)
 
     # For the turn runner
 

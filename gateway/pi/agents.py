@@ -50,6 +50,10 @@ class ResolvedAgent:
             self._in_projects[project] = await anyio.to_thread.run_sync(self.variant, settings)
         return self._in_projects.get(project, self)
 
+    def forget_project(self, project: str) -> None:
+        """Have ``in_project`` work a project's launches out again."""
+        self._in_projects.pop(project, None)
+
     def variant(self, settings: AgentSettings) -> "ResolvedAgent":
         """Return the agent with other settings, among them another workspace. This blocks."""
         assert settings.workspace, "a resolved agent always has one"

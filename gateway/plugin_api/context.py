@@ -21,6 +21,7 @@ from ...core import (
     Refused,
     Reply,
     Result,
+    Sessions,
     Turn,
 )
 from ...core.messages import DeliveryState, well_formed
@@ -28,6 +29,7 @@ from ..access.owners import owner_chat
 from ..base.long_text import in_thread_if_long
 from ..base.peers import Peers
 from ..config.snapshot import ConfigSnapshot
+from ..conversations.service import ConversationService
 from ..outbox import Outbox
 from ..pi.agents import PROJECT_SEPARATOR
 from ..queue.inbox import Inbox
@@ -53,7 +55,7 @@ class Context:
         inbox: Inbox,
         runner: TurnRunner,
         outbox: Outbox,
-        conversations: Conversations,
+        conversations: ConversationService,
         completions: Completions,
         usage: UsageTracker,
         plugin_id: str,
@@ -102,6 +104,8 @@ class Context:
     def services(self, kind: type[T]) -> list[T]:
         if kind is Conversations:
             return [cast(T, self._conversations)]
+        if kind is Sessions:
+            return [cast(T, self._conversations.sessions)]
         return self._config().services(kind)
 
     def is_token(self, offered: str) -> bool:

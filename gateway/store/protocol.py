@@ -106,7 +106,7 @@ class Commit:
     """The revisions that are done with. One that has been revised again since stays."""
     conversation: Conversation | None = None
     sessions: Sequence[Session] = ()
-    """New sessions of the conversation. The last becomes its current one."""
+    """New or retitled sessions of the conversation. The last becomes its current one."""
     result: Result | None = None
     successor: str | None = None
     """The id of a steering message that is in the history by now, so a crash must not rerun it."""
@@ -240,6 +240,9 @@ class Store(Protocol):
 
     async def sender_of(self, id: str) -> str | None:
         """Return the agent that sent the message with such an id, if one did."""
+
+    async def history_times(self, files: Sequence[str]) -> dict[str, float]:
+        """Return when each of these histories last grew, of those that the store holds."""
 
     async def restore_history(self, file: str) -> int | None:
         """Put a damaged file right if the store holds its history. Return the stored length."""

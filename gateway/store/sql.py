@@ -87,6 +87,9 @@ class SqlStore:
     async def is_sending_elsewhere(self, to: Address) -> bool:
         return False
 
+    async def history_times(self, files: Sequence[str]) -> dict[str, float]:
+        return {}
+
     async def restore_history(self, file: str) -> int | None:
         return None
 
@@ -253,7 +256,7 @@ class SqlStore:
         )
         self._db.execute(
             f"INSERT INTO sessions ({_SESSION_COLUMNS}, is_current) VALUES (?, ?, ?, ?, ?, ?, ?, 1)"
-            " ON CONFLICT (id) DO UPDATE SET is_current = 1",
+            " ON CONFLICT (id) DO UPDATE SET is_current = 1, title = excluded.title",
             astuple(session),
         )
 

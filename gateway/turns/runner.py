@@ -138,7 +138,7 @@ class TurnRunner:
         conversation.set_language(language)
         role = conversation.state.role or message.role
         agent = config.agent(message.agent, role) or config.default_agent
-        agent = await agent.in_project(conversation.session.project)
+        agent = await conversation.agent_in_project(agent)
         said = open_turn.pending.replies
         view = Turn(message, language, said, workspace=agent.workspace_name, role=role)
         opinions = await hooks.collect("allow_streaming", turn=view)
@@ -241,6 +241,8 @@ class TurnRunner:
         if not outcome.successor:
             await conversation.close()  # So that the history is complete, and pi's place is free.
         began = state.reached_agent or state.progress.started_tool or state.progress.answered
+        if state.request and began:
+            conversation.note_first_words(state.request.text)
         if state.request and has_thread_head(state.request) and not outcome.ending:
             conversation.note_thread_head(state.request.address)
         if state.request and state.policy.retryable and outcome.ending != Ending("deleted"):

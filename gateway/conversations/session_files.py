@@ -1,0 +1,112 @@
+"""Describing and copying session files, ours and those of pi in a terminal. This blocks.
+
+A terminal may have its file open, and pi takes no lock on it. So that file is only ever read.
+"""
+
+import json
+import mmap
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from ...core.header import HEADER, QUOTE_TITLES
+from ...core.messages import well_formed
+from ...core.sessions import title_from
+from ..base.home import write_atomically
+from . import history
+
+FORMAT = 3
+
+_MOST_FILES_READ = 500
+_LINES_BEFORE_FIRST_MESSAGE = 200
+_LONGEST_HEADER = 64 * 1024
+_NAME_ENTRY = b'\n{"type":"session_info"'
+_SKILL = re.compile(r'<skill name="([^"]*)".*</skill>', re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class TerminalSession:
+    """One of the sessions that pi keeps for the user's terminal."""
+
+    path: Path
+    title: str
+    modified: float
+    size: int
+    format: object
+
+    @property
+    def id(self) -> str:
+        return f"terminal:{self.path.name}"
+
+    @property
+    def state(self) -> str:
+        """Names the session as it is now, so that a copy can tell whether it has grown since."""
+        return f"{self.id}:{self.size}"
+
+
+def terminal_sessions(folder: Path, project: Path, most: int) -> list[TerminalSession]:
+    """Return the latest of a project's sessions in a folder, without any that cannot be read."""
+    found: list[TerminalSession] = []
+    latest = sorted(folder.glob("*.jsonl"), key=history.last_used, reverse=True)
+    for path in filter(Path.is_file, latest[:_MOST_FILES_READ]):
+        with suppress(OSError, ValueError, LookupError, TypeError), path.open("rb") as file:
+            header, facts = json.loads(file.readline(_LONGEST_HEADER)), path.stat()
+            if Path(header["cwd"]).resolve() == project and (title := _title(file)):
+                version = header.get("version")
+                found.append(TerminalSession(path, title, facts.st_mtime, facts.st_size, version))
+        if len(found) == most:
+            break
+    return found
+
+
+def title_of(path: Path) -> str:
+    """Return a session's name or the start of its first message, or "" if it has neither."""
+    with suppress(OSError, ValueError), path.open("rb") as file:
+        return _title(file)
+    return ""
+
+
+def _title(file: BinaryIO) -> str:
+    with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+        start = data.rfind(_NAME_ENTRY) + 1
+        named = _entry(data[start : data.find(b"\n", start)]) if start else {}
+    if name := named.get("name"):
+        return title_from(well_formed(str(name)))
+    for line in islice(file, _LINES_BEFORE_FIRST_MESSAGE):
+        match _entry(line).get("message"):
+            case {"role": "user", "content": str(text) | [{"text": str(text)}, *_]}:
+                return title_from(well_formed(_as_typed(text))) or "…"
+            case {"role": "user"}:
+                return "…"
+    return ""
+
+
+def _entry(line: bytes) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        return found if isinstance(found := json.loads(line), dict) else {}
+    return {}
+
+
+def _as_typed(text: str) -> str:
+    """Return a first message without what pi or the gateway has put around it."""
+    if skill := _SKILL.match(text):
+        return f"/skill:{skill[1]} {text[skill.end() :]}"
+    if not (header := HEADER.match(text)):
+        return text
+    lines = text[header.end() :].splitlines()
+    return " ".join(each for each in lines if each not in QUOTE_TITLES and each[:2] != "> ")
+
+
+def copy_as_new(source: Path, target: Path, project: Path) -> int:
+    """Make a new session of another's whole lines, or an empty one. Return its length."""
+    entries: Iterable[bytes] = ()
+    if length := history.length(source):
+        with source.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+            length = max(data.rfind(b"\n") - data.find(b"\n"), 0)
+        entries = history.read(source, 0, length)
+    write_atomically(target, chain([history.first_line(project)], entries))
+    return length

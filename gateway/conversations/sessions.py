@@ -1,0 +1,208 @@
+"""The service through which a running turn changes its conversation's project and session."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+from anyio.to_thread import run_sync
+
+from ...core import ConversationError, Phrase, Project, SessionSummary, ToolCall, Turn, escaped
+from ...core.conversation import Session
+from ...core.sessions import title_from
+from ..base.retry import retry_while_unavailable
+from ..pi import settings_files
+from ..pi.agents import ResolvedAgent
+from ..pi.sandbox import NoSandbox
+from ..store import Store
+from . import history, phrases, session_files
+from .changes import TurnContext
+from .session_files import TerminalSession
+
+_MOST_FROM_TERMINAL = 50
+
+
+class SessionService:
+    """Implements ``core.Sessions``."""
+
+    def __init__(
+        self, store: Store, histories: Path, calling_turn: Callable[[], TurnContext | None]
+    ) -> None:
+        self._store = store
+        self._histories = histories
+        self._calling_turn = calling_turn
+
+    def _context(self, turn: Turn) -> TurnContext:
+        context = self._calling_turn()
+        if not (context and context.message.id == turn.message.id):
+            raise ConversationError("unavailable", "only a running turn can do this")
+        if not context.conversation.exclusively or context.conversation.agent_session:
+            raise ConversationError("unavailable", "the agent may be at work in this conversation")
+        return context
+
+    # Projects
+
+    async def projects(self, turn: Turn) -> Sequence[Project]:
+        context = self._context(turn)
+        held, agent = context.conversation, _outside_projects(context)
+        names = [held.session.project, *(each.project for each in await held.left_sessions())]
+
+        def describe(name: str) -> Project:
+            folder = _folder(agent, name)
+            return Project(folder, not name, settings_files.is_trusted(folder, environment(agent)))
+
+        return await run_sync(lambda: [describe(name) for name in names])
+
+    async def switch_project(self, turn: Turn, folder: Path | None) -> SessionSummary:
+        context = self._context(turn)
+        agent = _outside_projects(context)
+        project = await run_sync(_checked_project, context, agent, folder) if folder else ""
+        try:
+            await agent.in_project(project)
+        except NoSandbox as error:
+            raise _refusal(context, phrases.NO_SANDBOX, cause=error) from None
+        await context.conversation.switch_project(project, context.message.received_at)
+        return await self._current(context)
+
+    async def set_trust(self, turn: Turn, trusted: bool) -> None:
+        context = self._context(turn)
+        agent, project = _outside_projects(context), context.conversation.session.project
+        try:
+            folder = await run_sync(_folder, agent, project)
+            await run_sync(settings_files.save_trust, folder, trusted, environment(agent))
+        except (OSError, ValueError) as error:
+            cause = phrases.TRUST_NOT_SAVED(context.language, cause=error)
+            raise ConversationError("failed", cause) from None
+        for each in context.config.agents.values():
+            each.forget_project(project)  # A sandbox shows only the settings that existed then.
+        await context.conversation.end_live_session()
+
+    # Sessions
+
+    async def sessions(self, turn: Turn) -> Sequence[SessionSummary]:
+        context = self._context(turn)
+        own = await self._own(context)
+        found = await self._summaries(context, own)
+        copied = {each.parent for each, shown in zip(own, found, strict=True) if shown.last_active}
+        found = [each for each in found if each.title or each.current]
+        found += [
+            SessionSummary(each.id, each.title, _time(context, each.modified), in_terminal=True)
+            for each in await self._in_terminal(context)
+            if each.state not in copied
+        ]
+        # One in which nothing has been said is as new as can be, if it is the current one.
+        now, never = _time(context, datetime.now().timestamp()), _time(context, 0)
+        found.sort(key=lambda each: each.last_active or (now if each.current else never))
+        return found[::-1]
+
+    async def resume(self, turn: Turn, id: str) -> SessionSummary:
+        context = self._context(turn)
+        held, asked_at = context.conversation, context.message.received_at
+        if own := next((each for each in await self._own(context) if each.id == id), None):
+            await held.resume_session(own, asked_at)
+            return await self._current(context)
+        found = next((each for each in await self._in_terminal(context) if each.id == id), None)
+        if not found:
+            raise _refusal(context, phrases.NO_SUCH_SESSION)
+        if found.format != session_files.FORMAT:
+            raise _refusal(context, phrases.OTHER_FORMAT)
+        await held.copy_session(found.path, found.title, found.state, asked_at)
+        return await self._current(context)
+
+    async def rename(self, turn: Turn, title: str) -> SessionSummary:
+        context = self._context(turn)
+        context.conversation.set_title(title_from(title))
+        return await self._current(context)
+
+    async def fork(self, turn: Turn) -> SessionSummary:
+        context = self._context(turn)
+        held, original = context.conversation, await self._current(context)
+        if not original.last_active:
+            raise _refusal(context, phrases.NOTHING_TO_FORK)
+        await held.end_live_session()
+        await held.check_history(context.config, context.agent.guard.workspace)
+        title = title_from(phrases.FORK_TITLE(context.language, title=original.title))
+        await held.copy_session(held.history_path, title, original.id, context.message.received_at)
+        return await self._current(context)
+
+    async def _own(self, context: TurnContext) -> list[Session]:
+        current = context.conversation.session
+        others = await context.conversation.other_sessions()
+        return [current, *(each for each in others if each.project == current.project)]
+
+    async def _in_terminal(self, context: TurnContext) -> list[TerminalSession]:
+        if context.message.group or not context.message.owner:
+            return []
+        agent = _outside_projects(context)
+
+        def find() -> list[TerminalSession]:
+            project = _folder(agent, context.conversation.session.project)
+            folder = settings_files.sessions_folder(project, environment(agent))
+            return session_files.terminal_sessions(folder, project, _MOST_FROM_TERMINAL)
+
+        return await run_sync(find)
+
+    async def _current(self, context: TurnContext) -> SessionSummary:
+        return (await self._summaries(context, [context.conversation.session]))[0]
+
+    async def _summaries(
+        self, context: TurnContext, sessions: list[Session]
+    ) -> list[SessionSummary]:
+        files = [each.file for each in sessions]
+        stored = await retry_while_unavailable(self._store.history_times, files)
+        summaries = []
+        for session in sessions:
+            path, used = self._histories / session.file, stored.get(session.file)
+            used = used or await run_sync(_last_written, path)
+            if used and not session.title:  # It is older than titles, or has only pi's own entries.
+                await retry_while_unavailable(self._store.restore_history, session.file)
+                session = replace(session, title=await run_sync(session_files.title_of, path))
+                context.conversation.note_changed(session)
+            when = _time(context, used) if used and session.title else None
+            is_current = session.id == context.conversation.session.id
+            summaries.append(SessionSummary(session.id, session.title, when, is_current))
+        return summaries
+
+
+def environment(agent: ResolvedAgent) -> dict[str, str]:
+    """Return the variables by which pi finds an agent's settings."""
+    folder = agent.settings.runtime.agent_dir
+    return dict(os.environ) | ({"PI_CODING_AGENT_DIR": str(folder)} if folder else {})
+
+
+def _outside_projects(context: TurnContext) -> ResolvedAgent:
+    return context.config.agents[context.agent.name]
+
+
+def _folder(agent: ResolvedAgent, project: str) -> Path:
+    return Path(project) if project else agent.guard.workspace.resolve()
+
+
+def _checked_project(context: TurnContext, agent: ResolvedAgent, folder: Path) -> str:
+    """Return the name under which a folder is a project, or raise if it cannot be one."""
+    try:
+        folder = folder.resolve()
+        is_usable = folder.is_dir() and os.access(folder, os.R_OK | os.X_OK)
+    except (OSError, ValueError, RuntimeError):
+        is_usable = False
+    if folder == _folder(agent, ""):
+        return ""
+    if not is_usable:
+        raise _refusal(context, phrases.NO_FOLDER, folder=escaped(str(folder)[:300]))
+    if agent.guard.forbids(ToolCall("ls", {"path": str(folder)}), "/"):
+        raise _refusal(context, phrases.PRIVATE_FOLDER)
+    return str(folder)
+
+
+def _last_written(path: Path) -> float | None:
+    with history.reporting_unavailable():
+        return history.last_used(path) if history.length(path) else None
+
+
+def _time(context: TurnContext, seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds).astimezone(context.config.zone)
+
+
+def _refusal(context: TurnContext, phrase: Phrase, **fields: object) -> ConversationError:
+    return ConversationError("invalid", phrase(context.language, **fields))

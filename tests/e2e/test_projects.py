@@ -1,0 +1,111 @@
+"""/project: a chat works in any folder, each with sessions of its own."""
+
+import json
+import shutil
+import signal
+
+import pytest
+from support import bash, write
+
+from pi_gateway.gateway.testing import Call
+
+
+@pytest.fixture
+def code(tmp_path):
+    """A folder with two projects in it."""
+    for name in ("shop", "博客 site"):
+        (tmp_path / "code" / name).mkdir(parents=True)
+    return tmp_path / "code"
+
+
+def reply(gateway, text, session="test"):
+    return gateway.chat(text, session)["reply"]
+
+
+@pytest.mark.fast
+def test_each_project_keeps_its_own_session_and_the_dash_goes_back(gateway, model, code):
+    gateway.start({"projects": {"roots": [str(code)]}})
+    assert "no other project" in reply(gateway, "/project -")
+    assert "- shop\n- 博客 site" in reply(gateway, "/project")
+    gateway.chat("at home")
+    assert "**shop**" in reply(gateway, "/project SH")
+    gateway.chat("in the shop")
+    assert model.requests[-1].said == ["in the shop"]
+    assert "**博客 site**" in reply(gateway, "/project “../博客 site”")
+    assert "继续之前的会话：in the shop" in reply(gateway, "/project -")
+    gateway.chat("back to English now")
+    gateway.chat("/new")
+    assert "at home" not in reply(gateway, "/sessions")
+    assert "goes on: at home" in reply(gateway, "/project default")
+    gateway.chat("again")
+    assert model.requests[-1].said == ["at home", "again"]
+    assert "The session is new" in reply(gateway, f"/project {code / 'shop'}")
+    assert "**default**" in reply(gateway, "/project", "another chat")
+
+
+@pytest.mark.fast
+def test_folder_that_cannot_be_a_project_is_refused_with_the_cause(gateway, code, tmp_path):
+    (tmp_path / "more" / "shop").mkdir(parents=True)
+    gateway.start({"projects": {"roots": [str(code), str(tmp_path / "more"), "/no/such/root"]}})
+    for wanted, cause in {
+        "shop": "Several projects",
+        "shpo": "no project named shpo",
+        "/no/such/folder": "not a folder",
+        "~nobody-at-all/x": "not a folder",
+        "/" + "x" * 5000: "not a folder",
+        str(gateway.config_path): "not a folder",
+        str(gateway.home / "histories"): "the gateway's own files",
+    }.items():
+        assert cause in reply(gateway, f"/project {wanted}"), wanted
+    assert "**default**" in reply(gateway, "/project")
+
+
+@pytest.mark.fast
+def test_message_for_a_vanished_project_runs_nowhere_and_the_next_one_works(gateway, model, code):
+    gateway.start()
+    gateway.chat(f"/project {code / 'shop'}")
+    gateway.chat("before")
+    shutil.rmtree(code / "shop")
+    assert "nothing was done" in reply(gateway, "delete the build folder")
+    assert not (code / "shop").exists()
+    assert reply(gateway, "hello") == "echo: hello"
+    assert "not a folder" in reply(gateway, "/project -")
+    (code / "shop").mkdir()
+    assert "goes on: before" in reply(gateway, "/project -")
+
+
+@pytest.mark.fast
+def test_trust_is_answered_only_by_the_very_next_message(gateway, code):
+    write(code / "shop/.pi/prompts/review.md", "Review it.")
+    decisions = gateway.folder / ".pi/agent/trust.json"
+    gateway.start({"agent": {"runtime": {"agentDir": str(decisions.parent)}}})
+    write(decisions, json.dumps({"/elsewhere": True}))
+    assert "Do you trust it?" in reply(gateway, f"/project {code / 'shop'}")
+    gateway.chat("shall we begin?")
+    assert reply(gateway, "yes") == "echo: yes"
+    assert "Do you trust it?" in reply(gateway, "/project .")
+    assert "does not trust" in reply(gateway, "No.")
+    assert json.loads(decisions.read_text()) == {"/elsewhere": True, str(code / "shop"): False}
+    assert "Do you trust it?" not in reply(gateway, "/project .")
+    decisions.write_text("{ damaged")
+    assert gateway.chat("/project trust")["outcome"] == "failed"
+    assert decisions.read_text() == "{ damaged"
+
+
+def test_real_pi_follows_the_project_and_its_trust_across_a_kill(gateway, model, code):
+    shop = code / "shop"
+    write(shop / ".pi/APPEND_SYSTEM.md", "Only the shop says this.")
+    gateway.start()
+    gateway.chat(f"/project {shop}")
+    model.expect(bash("pwd"), Call("read", {"path": str(gateway.config_path)}), "done")
+    gateway.chat("where are you?")
+    assert model.requests[-1].results[0].strip() == str(shop)
+    assert "off limits" in model.requests[-1].results[1]
+    assert "Only the shop" not in model.requests[-1].system
+    assert "Do you trust it?" in reply(gateway, "/project .")
+    gateway.stop(signal.SIGKILL)
+    gateway.start()
+    assert "now trusts" in reply(gateway, "yes")
+    gateway.chat("and now?")
+    assert model.requests[-1].said == ["where are you?", "and now?"]
+    assert "Only the shop" in model.requests[-1].system
