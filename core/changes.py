@@ -14,7 +14,7 @@ class Change:
     ``value`` is the model, the thinking level or the instructions for compacting.
     """
 
-    kind: Literal["stop", "stop-all", "reset", "model", "thinking", "compact"]
+    kind: Literal["stop", "stop-all", "reset", "model", "thinking", "compact", "attach", "detach"]
     value: str = ""
 
     @classmethod
@@ -40,4 +40,6 @@ _COMMANDS = {
     "model": "/model",
     "thinking": "/think",
     "compact": "/compact",
+    "attach": "pi-gateway attach",
+    "detach": "(pi was closed in the terminal)",
 }

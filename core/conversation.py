@@ -50,6 +50,8 @@ class Conversation:
     """The latest threads whose head the current session has been given."""
     left_sessions: tuple[str, ...] = ()
     """The session that was current in each project that it has left, the last one left first."""
+    attached: str = ""
+    """The token of the terminal that has the current session, if one has."""
 
 
 @dataclass(frozen=True, slots=True)

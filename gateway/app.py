@@ -26,9 +26,11 @@ from .config.checks import has_no_model, verify_launch
 from .config.file import ConfigFile
 from .config.reload import Reloader
 from .config.snapshot import ConfigSnapshot, CurrentConfig, build_snapshot, locate_pi
+from .conversations.attach import AttachService
 from .conversations.service import ConversationService
 from .demo import Demo
 from .http.router import Router
+from .http.routes.attach import attach_route
 from .http.routes.chat import ChatRoutes
 from .http.routes.conversations import ConversationRoutes
 from .http.routes.metrics import MetricsRoutes
@@ -150,6 +152,7 @@ class App:
         routes = [
             *ChatRoutes(inbox).routes,
             *ConversationRoutes(conversations).routes,
+            attach_route(AttachService(config, store, inbox, histories)),
             *OutboxRoutes(outbox).routes,
             *StatusRoutes(config, self.reloader, sources).routes,
             *MetricsRoutes(config, metrics, sources).routes,

@@ -96,7 +96,7 @@ class Projects:
     def register_commands(self) -> list[ChatCommand]:
         return [ChatCommand(name="project", help=_HELP, run=self._run, owner_only=True)]
 
-    async def _run(self, turn: Turn, argument: str) -> str | None:
+    async def _run(self, turn: Turn, argument: str) -> str:
         try:
             return await self._project(turn, argument.strip().strip(_QUOTES)[:_LONGEST_PATH])
         except ConversationError as error:
@@ -104,7 +104,7 @@ class Projects:
                 raise
             return str(error)
 
-    async def _project(self, turn: Turn, wanted: str) -> str | None:
+    async def _project(self, turn: Turn, wanted: str) -> str:
         current, *earlier = used = await self._sessions.projects(turn)
         if wanted in ("-", "－", "—"):
             if not earlier:
@@ -131,15 +131,17 @@ class Projects:
             return {str(r / wanted): r / wanted for r in self._roots if (r / wanted).is_dir()}
         return {}
 
-    async def _show(self, turn: Turn, lead: str, projects: dict[str, Path | None]) -> None:
+    async def _show(self, turn: Turn, lead: str, projects: dict[str, Path | None]) -> str:
+        """Say the list with its buttons, and return that nothing is left to say."""
         names, language = list(projects), turn.language
         lines = [f"- {escaped(name)}" for name in names[:_MOST_LISTED]]
         lines += [_MORE(language, count=len(names) - _MOST_LISTED)] if names[_MOST_LISTED:] else []
         parts = (lead, "\n".join(lines), _HOW(language), "" if self._roots else _NO_ROOTS(language))
         options = [f"/project {name}" for name in names[:_MOST_BUTTONS]]
         await self._context.say(turn, "\n\n".join(filter(None, parts)), options=options)
+        return ""
 
-    async def _switch(self, turn: Turn, folder: Path | None) -> str | None:
+    async def _switch(self, turn: Turn, folder: Path | None) -> str:
         session, language = await self._sessions.switch_project(turn, folder), turn.language
         project = (await self._sessions.projects(turn))[0]
         title = escaped(session.title)
@@ -151,7 +153,7 @@ class Projects:
         await self._context.storage.put(turn.message.session_key, turn.message.id)
         options = (_YES(language), _NO(language))
         await self._context.say(turn, f"{text}\n\n{_ASK(language)}", options=options)
-        return None
+        return ""
 
     @hookimpl
     async def claim_message(self, message: Message) -> Handler | None:
@@ -163,7 +165,7 @@ class Projects:
         entries = await conversations.transcript(message.session_key, _RECENT_ENTRIES)
         ids = [each.message_id for each in entries if each.role == "user"]
         question = [each.time for each in entries if each.message_id == asked][-1:]
-        follows = (asked, message.id) in pairwise(ids)
+        follows = (str(asked), message.id) in pairwise(ids)
         # One that was sent before the question was stored cannot be its answer.
         was_seen = follows and message.received_at > question[0]
         return partial(self._decide, trusted) if was_seen else None

@@ -55,7 +55,7 @@ _NOT_FOR_GUESTS = Phrase(
     "A guest cannot see or change a group's sessions.", "访客不能查看或更改群聊的会话。"
 )
 
-_Run = Callable[[Turn, str], Awaitable[str | None]]
+_Run = Callable[[Turn, str], Awaitable[str]]
 
 
 class SessionCommands:
@@ -76,13 +76,14 @@ class SessionCommands:
             for (name, help), run in zip(_HELP.items(), runs, strict=True)
         ]
 
-    async def _list(self, turn: Turn, words: str) -> str | None:
+    async def _list(self, turn: Turn, words: str) -> str:
         found = _containing(await self._sessions.sessions(turn), words)
         if not found:
             return _NO_MATCH(turn.language, words=escaped(words[:100]))
         return await self._show(turn, found)
 
-    async def _show(self, turn: Turn, found: Sequence[SessionSummary], lead: str = "") -> None:
+    async def _show(self, turn: Turn, found: Sequence[SessionSummary], lead: str = "") -> str:
+        """Say the list with its buttons, and return that nothing is left to say."""
         shown, language = found[:_MOST_LISTED], turn.language
         await self._context.storage.put(turn.message.session_key, [each.id for each in shown])
         lines = "\n".join(f"{n}. {_line(each, turn)}" for n, each in enumerate(shown, 1))
@@ -95,8 +96,9 @@ class SessionCommands:
         parts = (lead, lines, more, _HOW(language) if options else "")
         text = "\n\n".join(filter(None, parts))
         await self._context.say(turn, text, options=options[:_MOST_BUTTONS])
+        return ""
 
-    async def _resume(self, turn: Turn, words: str) -> str | None:
+    async def _resume(self, turn: Turn, words: str) -> str:
         found = await self._sessions.sessions(turn)
         if not words:
             return await self._show(turn, found)
@@ -138,7 +140,7 @@ class SessionCommands:
 def _guarded(run: _Run) -> _Run:
     """Wrap a command so that it refuses a group's guests, and answers with any other refusal."""
 
-    async def guarded(turn: Turn, words: str) -> str | None:
+    async def guarded(turn: Turn, words: str) -> str:
         if turn.message.group and turn.message.guest:
             return _NOT_FOR_GUESTS(turn.language)
         try:

@@ -4,6 +4,7 @@ import click
 
 from . import (
     aliases,
+    attach,
     backup,
     chat,
     config,
@@ -33,6 +34,7 @@ for command in (
     status.status,
     daemon.token,
     chat.chat,
+    attach.attach,
     send.send,
     send.outbox,
     pairing.pairing,

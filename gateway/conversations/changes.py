@@ -50,6 +50,11 @@ async def apply(change: Change, turn: TurnContext, inbox: Inbox) -> str:
             return await _set_thinking(turn, change.value.strip().lower())
         case "compact":
             return await _compact(turn, change.value)
+        case "attach":
+            await turn.conversation.attach(turn.config, turn.agent, turn.message.id)
+            return phrases.ATTACHED(turn.language)
+        case "detach":  # Any turn takes in what was said there, before it gets this far.
+            return phrases.DETACHED(turn.language)
 
 
 async def list_models(turn: TurnContext) -> str:

@@ -353,6 +353,27 @@ class HeldConversation:
         self._state = replace(self._state, history_length=kept)
         await self.save()  # A crash must not bring back the old length.
 
+    # A terminal
+
+    async def attach(self, config: ConfigSnapshot, agent: ResolvedAgent, token: str) -> None:
+        """Bring the history to rest, and mark the conversation as lent to a terminal."""
+        if self._session.project:
+            await self._check_project(agent)
+        await self.end_live_session()
+        await self.check_history(config, agent.guard.workspace)
+        self._state = replace(self._state, attached=token)
+
+    async def detach(self, entries: bytes) -> None:
+        """Add the terminal's entries to the history as it was lent, and remove the mark."""
+        if entries:
+            await self._restore()
+            path, kept = self._history.path, self._state.history_length
+            with reporting_unavailable():
+                kept = min(kept, await anyio.to_thread.run_sync(history.length, path))
+                await anyio.to_thread.run_sync(history.replace_after, path, kept, [entries])
+            self.note_other_turn()
+        self._state = replace(self._state, attached="")
+
     # What /retry takes up
 
     def note_turn(

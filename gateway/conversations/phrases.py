@@ -72,3 +72,5 @@ NOTHING_TO_FORK = Phrase(
     "这个会话还没有内容，无法分叉。",
 )
 FORK_TITLE = Phrase("Fork of {title}", "分叉：{title}")
+ATTACHED = Phrase("This conversation is open in a terminal.", "这个对话正在终端里打开。")
+DETACHED = Phrase("This conversation is back from the terminal.", "这个对话已从终端返回。")

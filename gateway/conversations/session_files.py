@@ -6,10 +6,10 @@ A terminal may have its file open, and pi takes no lock on it. So that file is o
 import json
 import mmap
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -101,12 +101,20 @@ def _as_typed(text: str) -> str:
     return " ".join(each for each in lines if each not in QUOTE_TITLES and each[:2] != "> ")
 
 
+def entries_after(path: Path, start: int) -> bytes:
+    """Return the whole lines that a session has after a length."""
+    return b"".join(_whole_lines(path, start))
+
+
+def _whole_lines(path: Path, start: int = 0) -> Iterator[bytes]:
+    """Yield a session's entries after a length, without a line that pi is still writing."""
+    if history.length(path):
+        with path.open("rb") as file:
+            file.seek(len(file.readline()) + start)
+            yield from takewhile(lambda line: line.endswith(b"\n"), file)
+
+
 def copy_as_new(source: Path, target: Path, project: Path) -> int:
-    """Make a new session of another's whole lines, or an empty one. Return its length."""
-    entries: Iterable[bytes] = ()
-    if length := history.length(source):
-        with source.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
-            length = max(data.rfind(b"\n") - data.find(b"\n"), 0)
-        entries = history.read(source, 0, length)
-    write_atomically(target, chain([history.first_line(project)], entries))
-    return length
+    """Make a new session with another's entries, if it has any. Return its length."""
+    write_atomically(target, chain([history.first_line(project)], _whole_lines(source)))
+    return history.length(target)

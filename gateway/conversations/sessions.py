@@ -49,8 +49,8 @@ class SessionService:
         names = [held.session.project, *(each.project for each in await held.left_sessions())]
 
         def describe(name: str) -> Project:
-            folder = _folder(agent, name)
-            return Project(folder, not name, settings_files.is_trusted(folder, environment(agent)))
+            folder = agent.folder_of(name)
+            return Project(folder, not name, settings_files.is_trusted(folder, agent.settings))
 
         return await run_sync(lambda: [describe(name) for name in names])
 
@@ -69,8 +69,8 @@ class SessionService:
         context = self._context(turn)
         agent, project = _outside_projects(context), context.conversation.session.project
         try:
-            folder = await run_sync(_folder, agent, project)
-            await run_sync(settings_files.save_trust, folder, trusted, environment(agent))
+            folder = await run_sync(agent.folder_of, project)
+            await run_sync(settings_files.save_trust, folder, trusted, agent.settings)
         except (OSError, ValueError) as error:
             cause = phrases.TRUST_NOT_SAVED(context.language, cause=error)
             raise ConversationError("failed", cause) from None
@@ -137,8 +137,8 @@ class SessionService:
         agent = _outside_projects(context)
 
         def find() -> list[TerminalSession]:
-            project = _folder(agent, context.conversation.session.project)
-            folder = settings_files.sessions_folder(project, environment(agent))
+            project = agent.folder_of(context.conversation.session.project)
+            folder = settings_files.sessions_folder(project, agent.settings)
             return session_files.terminal_sessions(folder, project, _MOST_FROM_TERMINAL)
 
         return await run_sync(find)
@@ -165,18 +165,8 @@ class SessionService:
         return summaries
 
 
-def environment(agent: ResolvedAgent) -> dict[str, str]:
-    """Return the variables by which pi finds an agent's settings."""
-    folder = agent.settings.runtime.agent_dir
-    return dict(os.environ) | ({"PI_CODING_AGENT_DIR": str(folder)} if folder else {})
-
-
 def _outside_projects(context: TurnContext) -> ResolvedAgent:
     return context.config.agents[context.agent.name]
-
-
-def _folder(agent: ResolvedAgent, project: str) -> Path:
-    return Path(project) if project else agent.guard.workspace.resolve()
 
 
 def _checked_project(context: TurnContext, agent: ResolvedAgent, folder: Path) -> str:
@@ -186,7 +176,7 @@ def _checked_project(context: TurnContext, agent: ResolvedAgent, folder: Path) -
         is_usable = folder.is_dir() and os.access(folder, os.R_OK | os.X_OK)
     except (OSError, ValueError, RuntimeError):
         is_usable = False
-    if folder == _folder(agent, ""):
+    if folder == agent.folder_of(""):
         return ""
     if not is_usable:
         raise _refusal(context, phrases.NO_FOLDER, folder=escaped(str(folder)[:300]))

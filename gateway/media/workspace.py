@@ -1,13 +1,22 @@
 """Reading and writing the workspace on a chat's behalf. These functions do blocking I/O."""
 
 import os
+import re
 import stat
+import threading
 from pathlib import Path
 
 from ...core import Language, ToolCall
 from ..base.home import write_atomically
 from ..pi.guard import FileGuard
 from . import phrases
+
+# What another plugin saves elsewhere, such as notes, may well be meant for the user's repository.
+_OUR_FOLDERS = {("uploads",), ("reports",)}
+_OUR_RULES = [b"# pi-gateway lists the files that it has saved here.", b"/.gitignore"]
+_SPECIAL = re.compile(rb"[\\*?\[ ]")
+_ESCAPED = re.compile(rb"\\(.)")
+_IGNORING = threading.Lock()
 
 
 class FileProblem(Exception):
@@ -48,6 +57,29 @@ def save_received(workspace: Path, relative: Path, data: bytes, language: Langua
     try:
         if not (workspace / relative).parent.resolve().is_relative_to(workspace.resolve()):
             raise FileProblem(phrases.OUTSIDE(language))
+        if relative.parts[:1] in _OUR_FOLDERS and ".." not in relative.parts:
+            _hide_from_git(workspace, relative)
         write_atomically(workspace / relative, data)
     except OSError as error:
         raise FileProblem(error.strerror) from None
+
+
+def _hide_from_git(workspace: Path, relative: Path) -> None:
+    """Have git ignore one of our files, and nothing of the user's, in a .gitignore of our own.
+
+    That lies in the first folder on the way that has none of the user's.
+    """
+    for folder in reversed(relative.parents[:-1]):
+        rules = workspace / folder / ".gitignore"
+        rules.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if rules.is_symlink() or not rules.resolve().is_relative_to(workspace.resolve()):
+            continue
+        with _IGNORING:
+            lines = rules.read_bytes().splitlines() if rules.exists() else _OUR_RULES.copy()
+            if lines[: len(_OUR_RULES)] == _OUR_RULES:
+                earlier = (_ESCAPED.sub(rb"\1", each[1:]) for each in lines[len(_OUR_RULES) :])
+                names = [each for each in earlier if (rules.parent / os.fsdecode(each)).exists()]
+                names.append(os.fsencode(relative.relative_to(folder)))
+                patterns = [b"/" + _SPECIAL.sub(rb"\\\g<0>", each) for each in dict.fromkeys(names)]
+                write_atomically(rules, b"\n".join([*_OUR_RULES, *patterns, b""]))
+                return

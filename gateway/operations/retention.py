@@ -50,7 +50,7 @@ async def _sweep(
     def cutoff(days: int | None) -> float:
         return now - days * _DAY if days else 0
 
-    folders = workspaces(settings, home).values()
+    folders = [*workspaces(settings, home).values(), *map(Path, await store.projects())]
     removed = {
         "rows": await _rows(store, cutoff(keep.inbox_days), cutoff(keep.transcript_days)),
         "sign-in codes": await _codes(store, now),

@@ -50,6 +50,10 @@ class ResolvedAgent:
             self._in_projects[project] = await anyio.to_thread.run_sync(self.variant, settings)
         return self._in_projects.get(project, self)
 
+    def folder_of(self, project: str) -> Path:
+        """Return a project's folder as pi names it, without links. This blocks."""
+        return Path(project) if project else self.guard.workspace.resolve()
+
     def forget_project(self, project: str) -> None:
         """Have ``in_project`` work a project's launches out again."""
         self._in_projects.pop(project, None)

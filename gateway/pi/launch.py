@@ -25,9 +25,9 @@ from .variables import PROVIDER_KEY, for_sandbox
 LOCAL_PROVIDER = "local"
 
 _JS = Path(__file__).with_name("js")
-_TOOLS, _COMPLETER, _TRUST, _SANDBOXED, _RENEW = (
+_TOOLS, _COMPLETER, _TRUST, _SANDBOXED, _RENEW, _PROVIDER = (
     (_JS / f"{name}.mjs").read_text(encoding="utf-8")
-    for name in ("tools", "completer", "trust", "sandboxed", "renew")
+    for name in ("tools", "completer", "trust", "sandboxed", "renew", "provider")
 )
 # These are read now and copied later, so that an upgrade cannot change them under a running daemon.
 _HOST = {
@@ -162,6 +162,14 @@ class Launcher:
         options += ["--no-tools", "--no-context-files", "--no-mcp"]
         given = [_extension(agent, []), ("--extension", _COMPLETER, ".mjs")]
         return self._launch(agent, given, options, ())
+
+    def terminal_launch(self, agent: AgentSettings, folder: Path, session: Path) -> LaunchSpec:
+        """Return the spec of pi's own interface on a session, without our prompt and tools."""
+        settings = json.dumps({"provider": _provider(agent.local_model)})
+        text = f"const settings = {settings};\n{_PROVIDER}"
+        path = self._path_for(text, ".mjs")
+        options = ("--session", str(session), "--extension", str(path), *_options(agent, []))
+        return LaunchSpec((*self.pi, *options), self.environment(agent), folder, {path: text}, ())
 
     def _launch(
         self,

@@ -4,13 +4,15 @@ The rules are those of pi's docs/security.md and docs/sessions.md. These functio
 """
 
 import json
+import os
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from ...core.config.schema import AgentSettings
 from ..base.home import write_atomically
 from .sandbox import settings_folder
 
@@ -21,14 +23,14 @@ _NEED_TRUST = (
 _LOCK_TRIES = 50
 
 
-def is_trusted(project: Path, environment: Mapping[str, str]) -> bool | None:
+def is_trusted(project: Path, agent: AgentSettings) -> bool | None:
     """Return whether pi loads a folder's resources, or None if it would ask in a terminal."""
     skills = (each / ".agents/skills" for each in (project, *project.parents))
     users_own = Path.home().resolve() / ".agents/skills"
     resources = [*(project / ".pi" / name for name in _NEED_TRUST), *skills]
     if not any(each.exists() for each in resources if each != users_own):
         return True
-    folder = settings_folder(environment)
+    folder = _folder(agent)
     decisions = _read_or_empty(folder / "trust.json")
     for each in (project, *project.parents):
         if isinstance(decision := decisions.get(str(each)), bool):
@@ -37,9 +39,9 @@ def is_trusted(project: Path, environment: Mapping[str, str]) -> bool | None:
     return default == "always" if default in ("always", "never") else None
 
 
-def save_trust(project: Path, trusted: bool, environment: Mapping[str, str]) -> None:
+def save_trust(project: Path, trusted: bool, agent: AgentSettings) -> None:
     """Record a decision as pi's /trust does. Raises OSError, or ValueError for a damaged file."""
-    path = settings_folder(environment) / "trust.json"
+    path = _folder(agent) / "trust.json"
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     with _locked(path):
         decisions = (_read(path) if path.exists() else {}) | {str(project): trusted}
@@ -47,11 +49,11 @@ def save_trust(project: Path, trusted: bool, environment: Mapping[str, str]) -> 
         write_atomically(path.resolve(), f"{text}\n".encode())  # It may be a link into dotfiles.
 
 
-def sessions_folder(project: Path, environment: Mapping[str, str]) -> Path:
+def sessions_folder(project: Path, agent: AgentSettings) -> Path:
     """Return where pi in a terminal keeps a folder's sessions, perhaps among other folders'."""
-    folder = settings_folder(environment)
+    folder = _folder(agent)
     chosen = (
-        environment.get("PI_CODING_AGENT_SESSION_DIR")
+        os.environ.get("PI_CODING_AGENT_SESSION_DIR")
         or _read_or_empty(project / ".pi/settings.json").get("sessionDir")
         or _read_or_empty(folder / "settings.json").get("sessionDir")
     )
@@ -59,6 +61,10 @@ def sessions_folder(project: Path, environment: Mapping[str, str]) -> Path:
         return project / Path(chosen).expanduser()
     name = re.sub(r"[/\\:]", "-", str(project).removeprefix("/"))
     return folder / "sessions" / f"--{name}--"
+
+
+def _folder(agent: AgentSettings) -> Path:
+    return agent.runtime.agent_dir or settings_folder(os.environ)
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -17,14 +17,18 @@ TELL_AFTER_SECONDS = 1
 async def tell_place_in_line(
     outbox: Outbox, message: Message, language: Language, position: int
 ) -> str:
-    """Tell the message's chat, if a person is waiting there, and return the words for its feed.
+    """Tell the message's chat of its place, and return the words for its feed."""
+    await tell_of_wait(outbox, message, text := phrases.IN_LINE(language, position=position))
+    return text
+
+
+async def tell_of_wait(outbox: Outbox, message: Message, text: str) -> None:
+    """Tell the message's chat why it waits, if a person is waiting there.
 
     The notice is no reply of the turn's, so it never counts as an answer.
     """
-    text = phrases.IN_LINE(language, position=position)
     if message.interactive and not message.background and message.address.channel != API:
         try:
             await outbox.post(message.address, text, kind="notice")
         except (Refused, StoreUnavailable) as error:
             log.warning("a chat was not told that it has to wait: %s", error)
-    return text

@@ -190,6 +190,9 @@ class Store(Protocol):
     async def earlier_sessions(self, key: str) -> list[Session]:
         """Return all of a conversation's sessions but the current one."""
 
+    async def projects(self) -> list[str]:
+        """Return the folder of every project that any conversation has a session in."""
+
     async def drop_sessions(self, sessions: Sequence[Session]) -> None: ...
 
     async def transcript(self, key: str, last: int) -> list[TranscriptEntry]:

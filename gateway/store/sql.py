@@ -365,6 +365,11 @@ class SqlStore:
         return self._sessions(key, current=False)
 
     @transaction
+    def projects(self) -> list[str]:
+        query = "SELECT DISTINCT project FROM sessions WHERE project <> ''"
+        return [project for (project,) in self._db.execute(query)]
+
+    @transaction
     def drop_sessions(self, sessions: Sequence[Session]) -> None:
         self._drop_sessions(sessions)
 

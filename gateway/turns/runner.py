@@ -45,6 +45,7 @@ from ..usage.metrics import TurnMetrics
 from ..usage.tracker import TurnUsage, UsageTracker
 from . import phrases
 from .agent_runner import AgentRunner, RunningTurn
+from .attached import wait_until_detached
 from .last_resort import store_failure
 from .live.output import LiveOutput
 from .outcome import TurnOutcome
@@ -190,6 +191,10 @@ class TurnRunner:
             return state.answer(note)
         if await retry_while_unavailable(access_revoked, self._store, state.config, message):
             return TurnOutcome(ending=Ending("denied"))
+        if state.conversation.state.attached and state.conversation.exclusively:
+            await wait_until_detached(state, self._store, self._inbox, self._outbox)
+            if state.control.ending:
+                return TurnOutcome(ending=state.control.ending)
         if change := open_turn.pending.change:
             try:
                 return await self._call(

@@ -3,10 +3,13 @@
 import json
 import shutil
 import signal
+import subprocess
+from pathlib import Path
 
 import pytest
 from support import bash, write
 
+from pi_gateway.gateway.media.workspace import save_received
 from pi_gateway.gateway.testing import Call
 
 
@@ -104,8 +107,28 @@ def test_real_pi_follows_the_project_and_its_trust_across_a_kill(gateway, model,
     assert "Only the shop" not in model.requests[-1].system
     assert "Do you trust it?" in reply(gateway, "/project .")
     gateway.stop(signal.SIGKILL)
-    gateway.start()
+    gateway.start({"agent": {"sandbox": {"mode": "all" if shutil.which("bwrap") else "off"}}})
     assert "now trusts" in reply(gateway, "yes")
+    model.expect(bash("touch made; ls .."), "done")
     gateway.chat("and now?")
+    assert (shop / "made").exists()
+    assert ("site" in model.requests[-1].results[0]) != bool(shutil.which("bwrap"))
     assert model.requests[-1].said == ["where are you?", "and now?"]
     assert "Only the shop" in model.requests[-1].system
+
+
+def test_files_that_the_gateway_saves_never_show_in_git_status(tmp_path):
+    git = ["git", "-C", tmp_path, "-c", "core.quotePath=false"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    write(tmp_path / "uploads/.gitignore", "*.tmp\n")
+    for name in ("uploads/2026-01-02-0a1b2c3d/a [1]*.pdf", "reports/报告 .md", "reports/#two.md"):
+        save_received(tmp_path, Path(name), b"ours", "en")
+    save_received(tmp_path, Path("notes/a plugin's.md"), b"for the user", "en")
+    write(tmp_path / "reports/mine.md", "the user's")
+    status = subprocess.check_output([*git, "status", "--short", "-uall"], text=True)
+    assert status.splitlines() == [
+        '?? "notes/a plugin\'s.md"',
+        "?? reports/mine.md",
+        "?? uploads/.gitignore",
+    ]
+    assert (tmp_path / "uploads/.gitignore").read_text() == "*.tmp\n"
