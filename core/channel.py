@@ -252,6 +252,10 @@ class Channel(ABC):
         """Mark a person's message as seen."""
         return
 
+    async def react_queued(self, to: Address, id: str) -> None:
+        """Mark a person's message as waiting for its turn. If this raises, a status says so."""
+        raise Undeliverable("this channel has no reaction for a queued message")
+
     async def close(self) -> None:
         """Release connections. Called once, after the last use."""
         return

@@ -48,6 +48,8 @@ class Conversation:
     """When the current session was asked for. It has heard nothing that was sent before."""
     known_threads: tuple[str, ...] = ()
     """The latest threads whose head the current session has been given."""
+    last_model: tuple[str, int] | None = None
+    """Its model's full name and context window when pi was last asked, for /status."""
     left_sessions: tuple[str, ...] = ()
     """The session that was current in each project that it has left, the last one left first."""
     attached: str = ""

@@ -327,3 +327,9 @@ def assistant_message(message: Json) -> AssistantMessage:
         usage_of(message),
         _text(message["content"], commentary=True),
     )
+
+
+def context_window(model: Json) -> int:
+    """Return the size in tokens of the context of one of pi's models, or 0 if it gives none."""
+    window = model.get("contextWindow")
+    return max(0, window) if isinstance(window, int) else 0

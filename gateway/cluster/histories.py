@@ -85,6 +85,12 @@ class StoredHistories:
             self._note_match(name, last)
         return last[0].end
 
+    def tail(self, name: str, size: int) -> bytes:
+        """Return the last bytes of a stored history, without touching its file."""
+        last = self._last_pieces(name)
+        with self._slices("slice", name, max(0, last[0].end - size) if last else 0) as rows:
+            return b"".join(data for (data,) in rows)
+
     def note_mended(self, name: str) -> None:
         """Let the file, which was restored and then mended, replace the stored history."""
         if version := history.HistoryFile(self._folder / name).version():

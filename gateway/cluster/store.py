@@ -256,6 +256,10 @@ class PostgresStore(SqlStore):
     def restore_history(self, file: str) -> int | None:
         return self.histories.restore(file)
 
+    @transaction
+    def history_tail(self, file: str, size: int) -> bytes | None:
+        return self.histories.tail(file, size)
+
     def note_mended_history(self, file: str) -> None:
         self.histories.note_mended(file)
 

@@ -2,28 +2,34 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from time import monotonic
+from functools import partial
+from typing import Any
 
-from ...core import ChatCommand, ConversationError, Message, Phrase, ToAgent, Turn, Usage
+from ...core import ChatCommand, ConversationError, Message, Phrase, ToAgent, Turn
 from ...core.changes import Change
+from ...core.choices import Choices
 from ...core.config.schema import GatewayConfig
 from ...core.conversation import Retry
 from ...core.quotes import has_quoted
 from ...core.routing import split_command
 from ..access.owners import OWNERS_ONLY
-from ..conversations.changes import TurnContext, list_models
+from ..conversations.changes import TurnContext
 from ..conversations.service import ConversationService
 from ..queue.inbox import Inbox
 from ..store import Store
 from ..usage.tracker import UsageTracker
-from . import phrases
+from . import models, phrases
+from .status import StatusCommand
+from .usage import describe_usage
 
 _CONTINUE = (
     "Your work on this request of mine was cut short. Check what is already done before you repeat "
     "any step, then finish it."
 )
 
-_Run = Callable[[TurnContext, str], Awaitable[str | ToAgent]]
+_RECENT_DAYS = 30
+
+_Run = Callable[[TurnContext, str], Awaitable[str | ToAgent | Choices]]
 
 
 class BuiltInCommands:
@@ -33,10 +39,10 @@ class BuiltInCommands:
         self, store: Store, inbox: Inbox, conversations: ConversationService, usage: UsageTracker
     ) -> None:
         self._store = store
-        self._inbox = inbox
         self._conversations = conversations
         self._tracker = usage
-        self._started = monotonic()
+        self._status = StatusCommand(store, inbox, conversations).run
+        self._usage = partial(describe_usage, store, usage)
 
     def offered(self, settings: GatewayConfig) -> list[ChatCommand]:
         """Return the commands that a config has, in the order that /help lists them."""
@@ -61,7 +67,7 @@ class BuiltInCommands:
     def _command(
         self, name: str, help: Phrase, method: _Run, *, immediate: bool = False
     ) -> ChatCommand:
-        async def run(view: Turn, argument: str) -> str | ToAgent:
+        async def run(view: Turn, argument: str) -> Any:  # Only ours may return Choices.
             turn = self._conversations.calling_turn
             assert turn, "a command runs within its turn"
             return await method(turn, argument)
@@ -99,12 +105,20 @@ class BuiltInCommands:
         unused = argument if change.kind == "stop" else ""
         return _noting_unused(await self._change(turn, change), unused, turn)
 
-    async def _model(self, turn: TurnContext, argument: str) -> str:
+    async def _model(self, turn: TurnContext, argument: str) -> str | Choices:
         if argument.lower() in ("", "list", "列表"):
-            return await list_models(turn)
+            return await models.list_models(self._store, turn, self._tracker.day(_RECENT_DAYS))
         if not turn.message.owner:
             return OWNERS_ONLY(turn.language)
-        return await self._change(turn, Change("model", argument))
+        wanted = argument.removeprefix(models.CURRENT_MARK).strip()
+        try:
+            return await self._conversations.change(
+                turn.message.session_key, Change("model", wanted)
+            )
+        except ConversationError as declined:
+            if options := await models.options_matching(turn, wanted):
+                return Choices(str(declined), options)
+            return _noting_unused(str(declined), wanted, turn)
 
     async def _think(self, turn: TurnContext, argument: str) -> str:
         if argument and not turn.message.owner:
@@ -131,46 +145,6 @@ class BuiltInCommands:
         if unfinished.started_tool:  # Then the agent has seen the files already.
             request = replace(request, images=(), attachments=())
         return Retry(request.text, request=request, continues=True)
-
-    async def _status(self, turn: TurnContext) -> str:
-        entries = await self._inbox.entries(turn.message.session_key)
-        waiting = [each for each in entries if each.position or not each.running]
-        position = entries[0].position if entries else None
-        others = await self._other_agents_at_work(turn)
-        state = phrases.WORKING if others or len(waiting) < len(entries) else phrases.IDLE
-        model = turn.conversation.state.model or self._conversations.usual_model(turn.agent)
-        hours, minutes = divmod(int(monotonic() - self._started) // 60, 60)
-        status = phrases.STATUS(
-            turn.language,
-            state=(phrases.IN_LINE if position else state)(turn.language, position=position),
-            waiting=len(waiting),
-            model=model or "-",
-            layers=", ".join(turn.agent.launch(turn.message.address.channel).layers),
-            hours=hours,
-            minutes=minutes,
-        )
-        return "\n".join([status, *(phrases.AT_WORK(turn.language, agent=id) for id in others)])
-
-    async def _other_agents_at_work(self, turn: TurnContext) -> list[str]:
-        """Return the agents that are answering in this chat, each in a conversation of its own."""
-        if not turn.config.settings.agents.entries:
-            return []
-        here = (
-            each for each in await self._inbox.running() if each.address == turn.message.address
-        )
-        agents = {each.agent for each in here if not (each.background or each.delegated_by)}
-        return sorted(agents - {turn.message.agent})
-
-    async def _usage(self, turn: TurnContext) -> str:
-        language, message = turn.language, turn.message
-        lines = [phrases.USAGE(language, used=await self._store.usage(message.session_key))]
-        if message.owner:
-            today = await self._store.spending("agent", self._tracker.day())
-            lines.append(phrases.USAGE_TODAY(language, used=sum(today.values(), Usage())))
-            if turn.config.settings.agents.entries:
-                by_agent = {message.agent: Usage()} | today
-                lines += [phrases.USAGE_OF(language, name=n, used=u) for n, u in by_agent.items()]
-        return "\n".join(lines)
 
     async def _role(self, turn: TurnContext, argument: str) -> str:
         settings, message = turn.config.settings, turn.message

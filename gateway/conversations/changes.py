@@ -57,31 +57,25 @@ async def apply(change: Change, turn: TurnContext, inbox: Inbox) -> str:
             return phrases.DETACHED(turn.language)
 
 
-async def list_models(turn: TurnContext) -> str:
-    names, default = await _models(turn)
-    lines = [f"- `{name}`" for name in names[:_MODELS_LISTED]]
-    if len(names) > _MODELS_LISTED:
-        lines.append("- …")
-    chosen = turn.conversation.state.model or default
-    return phrases.MODELS(turn.language, model=chosen, names="\n".join(lines))
-
-
 async def _set_model(turn: TurnContext, wanted: str) -> str:
-    names, default = await _models(turn)
+    names, default = await available_models(turn)
     if wanted == "default":
         turn.conversation.set_model(None)
+        turn.conversation.note_window(default, names.get(default, 0))
         return phrases.MODEL_SET(turn.language, model=default)
     exact = [name for name in names if wanted in (name.lower(), name.lower().partition("/")[2])]
     matches = exact or [name for name in names if wanted in name.lower()]
     if len(matches) != 1 or not wanted:
-        near = matches or get_close_matches(wanted[:200], names, n=5, cutoff=0.4) or names
+        near = matches or get_close_matches(wanted[:200], names, n=5, cutoff=0.4) or [*names]
         listed = ", ".join(f"`{name}`" for name in near[:_MODELS_LISTED])
         raise ConversationError("invalid", phrases.WHICH_MODEL(turn.language, names=listed))
     turn.conversation.set_model(matches[0])
+    turn.conversation.note_window(matches[0], names[matches[0]])
     return phrases.MODEL_SET(turn.language, model=matches[0])
 
 
-async def _models(turn: TurnContext) -> tuple[list[str], str]:
+async def available_models(turn: TurnContext) -> tuple[dict[str, int], str]:
+    """Return the models that pi has credentials for, with their windows, and the default."""
     # Opened without the conversation's own choice, which may no longer be available.
     async with _session(turn, default_model=True) as session:
         return await session.models(), session.default_model

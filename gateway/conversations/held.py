@@ -132,6 +132,8 @@ class HeldConversation:
             await self._mend(spec.launch.workspace)
             self._agent_session = await self._host.open(spec)
         self._was_opened = True
+        if not default_model:
+            self.note_window(self._agent_session.model, self._agent_session.context_window)
         return self._agent_session
 
     async def check_history(self, config: ConfigSnapshot, workspace: Path) -> None:
@@ -160,6 +162,11 @@ class HeldConversation:
 
     def set_model(self, model: str | None) -> None:
         self._state = replace(self._state, model=model)
+
+    def note_window(self, model: str, tokens: int) -> None:
+        """Record the context window of the conversation's model."""
+        if (model, tokens) != self._state.last_model:
+            self._state = replace(self._state, last_model=(model, tokens))
 
     def set_thinking(self, level: str | None) -> None:
         self._state = replace(self._state, thinking=level)

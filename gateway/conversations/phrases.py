@@ -3,10 +3,6 @@
 from ...core import Phrase
 
 NEW = Phrase("🆕 New conversation.", "🆕 已开始新对话。")
-MODELS = Phrase(
-    "This chat uses `{model}`. Choose with `/model NAME`, or `/model default`:\n{names}",
-    "这个对话使用 `{model}`。用 `/model 名称` 或 `/model default` 切换：\n{names}",
-)
 MODEL_SET = Phrase("This chat now uses `{model}`.", "这个对话现在使用 `{model}`。")
 WHICH_MODEL = Phrase(
     "That does not name exactly one model, so nothing changed. Try: {names}",

@@ -168,6 +168,10 @@ class AgentSession(Protocol):
         """The model in use, as ``provider/id``."""
 
     @property
+    def context_window(self) -> int:
+        """That model's context window in tokens, or 0 if pi does not know it."""
+
+    @property
     def default_model(self) -> str:
         """The model of a session that names none."""
 
@@ -201,8 +205,8 @@ class AgentSession(Protocol):
     def parked(self, *, for_agent: bool = False) -> AbstractContextManager[None]:
         """Free the session's place for another turn while it waits for a person or an agent."""
 
-    async def models(self) -> list[str]:
-        """Return the models that pi has credentials for, as ``provider/id``."""
+    async def models(self) -> dict[str, int]:
+        """Return the context window of each model that pi has credentials for, by its name."""
 
     async def use_model(self, name: str) -> None:
         """Switch to another model until the session is closed."""

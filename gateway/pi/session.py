@@ -72,6 +72,10 @@ class PiSession:
         return self._worker.model
 
     @property
+    def context_window(self) -> int:
+        return self._worker.context_window
+
+    @property
     def default_model(self) -> str:
         return self._worker.default_model
 
@@ -205,9 +209,10 @@ class PiSession:
                 await worker.held_up_until()  # A host that stays frozen makes this a crash.
                 raise AgentSilent(seconds)
 
-    async def models(self) -> list[str]:
+    async def models(self) -> dict[str, int]:
         with self._asking():
-            return [f"{each['provider']}/{each['id']}" for each in await self._worker.models()]
+            found = await self._worker.models()
+        return {f"{each['provider']}/{each['id']}": wire.context_window(each) for each in found}
 
     async def use_model(self, name: str) -> None:
         with self._asking():

@@ -58,6 +58,7 @@ class Worker(ABC):
         """Called as a load begins and ceases to wait for those of other sessions."""
         self.last_heard = anyio.current_time()
         self.default_model = self.model = ""
+        self.context_window = 0
         self._default_thinking = self._thinking = ""
         self._decoder = wire.Decoder()
         self._unread: deque[wire.PiEvent] = deque()
@@ -166,6 +167,7 @@ class Worker(ABC):
     def _note_state(self, state: wire.Json, *, as_default: bool = False) -> None:
         model = state.get("model") or {}
         self.model = f"{model.get('provider')}/{model.get('id')}"
+        self.context_window = wire.context_window(model)
         self._thinking = state["thinkingLevel"]
         if as_default:
             self.default_model, self._default_thinking = self.model, self._thinking

@@ -31,6 +31,7 @@ from ..outbox import Outbox
 from ..outbox.questions import Questions
 from ..store import Pending, Store, Values
 from . import phrases
+from .acknowledgements import acknowledging
 from .batching import next_batch
 from .coordinator import Arrival, Coordinator, QueueEntry
 from .feed import Feed
@@ -77,6 +78,7 @@ class Inbox:
         self._tasks = tasks
         self._config = config
         self._store = store
+        self._outbox = outbox
         self._questions = questions
         self._turns = turns
         self._coordinator = coordinator
@@ -189,12 +191,13 @@ class Inbox:
         self._coordinator.start(partial(self._process, runner), partial(self._run_at_once, runner))
 
     async def _process(self, runner: Runner, queue: ConversationQueue) -> None:
-        # A turn that is still the running one when the runner returns has been abandoned.
-        while queue.waiting and not queue.running and not self._draining:
-            await self._apply_revisions(queue)
-            if queue.waiting:  # One that could not be synced to the disk may have been withdrawn.
-                queue.start(turn := await self._next_turn(queue))
-                await self._run(runner, turn)
+        with acknowledging(self._tasks, self._config, self._outbox, queue):
+            # A turn that is still the running one when the runner returns has been abandoned.
+            while queue.waiting and not queue.running and not self._draining:
+                await self._apply_revisions(queue)
+                if queue.waiting:  # One that could not be synced may have been withdrawn.
+                    queue.start(turn := await self._next_turn(queue))
+                    await self._run(runner, turn)
 
     async def _apply_revisions(self, queue: ConversationQueue) -> None:
         if any(each.message.platform_id for each in queue.waiting):

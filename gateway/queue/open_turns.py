@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from ...core import Message
+from ...core import Language, Message
 from ...core.endings import Ending
 from ..base.tasks import Signal
 from ..store import Pending
 from .feed import Feed
+from .steps import Steps
 
 
 class TurnControl:
@@ -76,6 +77,12 @@ class OpenTurn:
     control: TurnControl = field(default_factory=TurnControl)
     withdrawal: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     """The turn runs in this. It is cancelled if the message is refused after the turn has begun."""
+    is_steering: bool = False
+    """It is on offer to the running agent, so it may not have to wait for that turn's end."""
+    language: Language = "en"
+    """Settled when it begins."""
+    steps: Steps = field(default_factory=Steps)
+    """Started afresh when it begins."""
 
     @property
     def message(self) -> Message:
@@ -90,6 +97,8 @@ class ConversationQueue:
     waiting: deque[OpenTurn] = field(default_factory=deque)
     running: OpenTurn | None = None
     grew: Signal = field(default_factory=Signal)
+    changed: Signal = field(default_factory=Signal)
+    """A turn has joined, begun or left."""
 
     def __iter__(self) -> Iterator[OpenTurn]:
         if self.running:
@@ -100,6 +109,7 @@ class ConversationQueue:
         """Make a waiting turn the running one."""
         self.waiting.remove(turn)
         self.running = turn
+        self.changed.notify()
 
 
 class OpenTurns:
@@ -122,6 +132,7 @@ class OpenTurns:
         if queue:
             queue.waiting.append(turn)
             queue.grew.notify()
+            queue.changed.notify()
         return turn
 
     def remove(self, turn: OpenTurn) -> None:
@@ -132,4 +143,6 @@ class OpenTurns:
             turn.queue.running = None
         elif turn.queue and turn in turn.queue.waiting:
             turn.queue.waiting.remove(turn)
+        if turn.queue:
+            turn.queue.changed.notify()
         turn.feed.close()

@@ -14,6 +14,14 @@ IN_LINE = Phrase(
     "⏳ I am busy with other conversations. You are number {position} in line.",
     "⏳ 我正在处理其他对话，你排在第 {position} 位。",
 )
+QUEUED = Phrase(
+    "⏳ Got it. Your message is queued behind the current turn.",
+    "⏳ 收到，你的消息已排在当前任务之后。",
+)
+SEVERAL_QUEUED = Phrase(
+    "⏳ Got it. {count} messages are queued behind the current turn.",
+    "⏳ 收到，{count} 条消息已排在当前任务之后。",
+)
 SHUTTING_DOWN = Phrase("Not accepted: the gateway is shutting down.", "未接收：网关正在关闭。")
 CANNOT_STORE = Phrase(
     "Not accepted: the message cannot be stored ({cause}).", "未接收：无法保存消息（{cause}）。"

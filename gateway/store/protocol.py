@@ -210,7 +210,7 @@ class Store(Protocol):
         """Return the total from a day on. Turns ask this, so it never waits behind a listing."""
 
     async def spending(
-        self, by: Literal["day", "agent", "session_key"], since: str
+        self, by: Literal["day", "agent", "model", "session_key"], since: str
     ) -> dict[str, Usage]:
         """Return what was spent from a day on, summed by one column."""
 
@@ -249,6 +249,9 @@ class Store(Protocol):
 
     async def restore_history(self, file: str) -> int | None:
         """Put a damaged file right if the store holds its history. Return the stored length."""
+
+    async def history_tail(self, file: str, size: int) -> bytes | None:
+        """Return the last bytes of a history, or None if the store holds no histories."""
 
     def note_mended_history(self, file: str) -> None:
         """Let a file that was restored and then mended replace the stored history at a commit."""

@@ -93,6 +93,9 @@ class SqlStore:
     async def restore_history(self, file: str) -> int | None:
         return None
 
+    async def history_tail(self, file: str, size: int) -> bytes | None:
+        return None
+
     def note_mended_history(self, file: str) -> None:
         return
 
@@ -420,7 +423,7 @@ class SqlStore:
         return Usage(*(each or 0 for each in used))
 
     async def spending(
-        self, by: Literal["day", "agent", "session_key"], since: str
+        self, by: Literal["day", "agent", "model", "session_key"], since: str
     ) -> dict[str, Usage]:
         query = f"SELECT {by}, {_SUMS} FROM usage WHERE day >= ? GROUP BY 1"
         return {name: Usage(*used) for name, *used in await self._list(query, since)}

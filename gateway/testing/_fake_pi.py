@@ -308,8 +308,12 @@ class FakeSession:
     def parked(self, *, for_agent: bool = False) -> AbstractContextManager[None]:
         return self._places.parked(self._place, for_agent=for_agent)
 
-    async def models(self) -> list[str]:
-        return list(self._setup.models)
+    @property
+    def context_window(self) -> int:
+        return wire.context_window(self._setup.models.get(self.model, {}))
+
+    async def models(self) -> dict[str, int]:
+        return {name: wire.context_window(each) for name, each in self._setup.models.items()}
 
     async def use_model(self, name: str) -> None:
         if name not in self._setup.models:
@@ -378,7 +382,8 @@ def _from_user(text: str, images: Sequence[Image] = ()) -> wire.Json:
 
 def _from_model(message: wire.AssistantMessage, calls: list[wire.Json]) -> wire.Json:
     content = [*content_of(message.text), *({"type": "toolCall"} | each for each in calls)]
-    return {"role": "assistant", "content": content, "stopReason": message.stop_reason}
+    used = {"usage": {"totalTokens": message.usage.tokens}, "stopReason": message.stop_reason}
+    return {"role": "assistant", "content": content, **used}
 
 
 async def _run_built_in(call: ToolCall, launch: LaunchSpec) -> ToolAnswer:

@@ -73,9 +73,11 @@ class OutputHandler:
                 await self._on_message(event)
             case wire.ModelCall():
                 self._asked_at = anyio.current_time()
+                turn.note_model_call()
                 await live.emit("llm_call", {"model": self._model})
             case wire.ToolStart(call_id, name, arguments):
                 turn.note_step()
+                turn.steps.note_tool_start(call_id, name, arguments)
                 turn.loops.began(call_id, name, arguments, anyio.current_time(), _SENDS.get(name))
                 self._stop_if_looping()
                 label = phrases.tool_label(name)(turn.language, name=name)
@@ -83,6 +85,7 @@ class OutputHandler:
                 await live.emit("tool_selection", facts)
                 live.show(ToolUse(name, label))
             case wire.ToolEnd(call_id, name, failed, result):
+                turn.steps.note_tool_end(call_id)
                 turn.loops.ended(call_id, result, anyio.current_time(), failed=failed)
                 self._has_just_sent = name in SENDING_TOOLS and not failed
                 if not self._has_just_sent:
@@ -93,10 +96,13 @@ class OutputHandler:
                 cause = self._being_retried.cause(turn.language)
                 facts = {"failure": cause, "attempt": attempt, "attempts": attempts}
                 await live.emit("reflection", facts | {"recovery": f"retry in {seconds:g} s"})
-            case wire.CompactionStart(overflow=False) if self._last:
-                if not await self._fault_in(self._last) and not self._last.is_cut_off:
+            case wire.CompactionStart(overflow):
+                turn.steps.note_summary()
+                last = None if overflow else self._last
+                if last and not await self._fault_in(last) and not last.is_cut_off:
                     await self._deliver_held()  # It is ready, and compacting takes a while.
             case wire.CompactionEnd(will_retry, usage):
+                turn.note_model_call()
                 turn.usage.add(self._model, usage)
                 if will_retry:
                     self._last, self._being_retried = None, NoAnswer.UNFINISHED

@@ -66,7 +66,7 @@ class Steering:
         if not (is_same_sender and is_whole and _may_meet(self._turn, first)):
             return
         if self._session.steer(with_header(message, zone=self._turn.config.zone), message.images):
-            self.offered = first
+            self.offered, first.is_steering = first, True
 
 
 def _mode_of(turn: TurnState) -> MessageMode:

@@ -106,6 +106,7 @@ class OutageWait:
         with (
             turn.control.until_stopped(),
             turn.control.external_wait(),
+            turn.steps.waiting_for("provider"),
             anyio.move_on_after(seconds),
         ):
             while not self._is_draining():  # noqa: ASYNC110

@@ -102,6 +102,7 @@ class Asker:
                 anyio.move_on_after(min(seconds or longest, longest)),
                 turn.control.until_stopped(),
                 turn.control.external_wait(),
+                turn.steps.waiting_for("approval" if question.addressee is None else "question"),
                 session.parked(),
             ):
                 async with self._questions.opened(question):

@@ -19,6 +19,7 @@ import anyio.lowlevel
 from anyio.abc import TaskGroup
 
 from ...core import ConversationError, Phrase, Result, ToAgent, Turn
+from ...core.choices import Choices
 from ...core.conversation import after_crash
 from ...core.endings import Ending
 from ...core.language import language_of
@@ -237,6 +238,9 @@ class TurnRunner:
                 answer = await invoke(handler, *arguments)
                 if isinstance(answer, ToAgent):
                     return answer
+                if isinstance(answer, Choices):
+                    reply = state.reply("notice", well_formed(answer.text))
+                    return TurnOutcome(replace(reply, options=answer.options))
                 return state.answer(well_formed(str(answer or "")))
         return TurnOutcome(ending=control.ending)
 

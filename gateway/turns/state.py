@@ -15,6 +15,7 @@ from ...core.provider_errors import ProviderError
 from ...core.revisions import Revision
 from ..conversations.changes import TurnContext
 from ..queue.open_turns import OpenTurn
+from ..queue.steps import Steps
 from . import phrases
 from .outcome import TurnOutcome, failure_of
 from .policy import TurnPolicy
@@ -30,7 +31,7 @@ class TurnState:
     def __init__(self, open_turn: OpenTurn, context: TurnContext, view: Turn) -> None:
         self.context = context
         self.message = message = context.message
-        self.language = context.language
+        self.language = open_turn.language = context.language
         self.config = context.config
         self.agent = context.agent
         self.conversation = context.conversation
@@ -41,6 +42,7 @@ class TurnState:
         self.control = open_turn.control
         self.queue = open_turn.queue
         self.recovered = open_turn.recovered
+        self.steps = open_turn.steps = Steps()
         self.loops = LoopDetector()
         self._view = view
         self._progress = open_turn.pending.progress
@@ -114,6 +116,10 @@ class TurnState:
 
     def note_progress(self, progress: Progress) -> None:
         self._progress = progress
+
+    def note_model_call(self) -> None:
+        if session := self.conversation.agent_session:
+            self.steps.note_model_call(session.model, session.context_window)
 
     def note_step(self) -> None:
         self._view = replace(self._view, steps=self._view.steps + 1)

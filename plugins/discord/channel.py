@@ -178,6 +178,9 @@ class DiscordChannel(Channel):
     async def react(self, to: Address, id: str) -> None:
         await self._api.call("PUT", f"{_path(to)}/messages/{id}/reactions/{quote('👌')}/@me")
 
+    async def react_queued(self, to: Address, id: str) -> None:
+        await self._api.call("PUT", f"{_path(to)}/messages/{id}/reactions/{quote('👀')}/@me")
+
     async def close(self) -> None:
         await self._api.close()
 

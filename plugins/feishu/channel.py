@@ -45,7 +45,7 @@ log = logging.getLogger(__name__)
 _MAX_TEXT_BYTES = 24_000
 _MAX_IMAGE_BYTES = 10 * 10**6
 _SCOPES_SECONDS = 5
-_TYPING, _SEEN = "Typing", "OK"
+_TYPING, _SEEN, _QUEUED = "Typing", "OK", "OneSecond"
 
 
 class FeishuChannel(Channel):
@@ -208,6 +208,9 @@ class FeishuChannel(Channel):
 
     async def react(self, to: Address, id: str) -> None:
         await self._add_reaction(id, _SEEN)
+
+    async def react_queued(self, to: Address, id: str) -> None:
+        await self._add_reaction(id, _QUEUED)
 
     async def _add_reaction(self, id: str, emoji: str) -> str:
         body = {"reaction_type": {"emoji_type": emoji}}

@@ -5,7 +5,17 @@ from contextlib import aclosing, suppress
 
 import anyio
 
-from ...core import Address, Attachment, Channel, Link, Outgoing, OutgoingFile, RateLimited, Storage
+from ...core import (
+    Address,
+    Attachment,
+    Channel,
+    Link,
+    Outgoing,
+    OutgoingFile,
+    RateLimited,
+    Storage,
+    Undeliverable,
+)
 from .api import WebApi
 from .backlog import Backlog, Bookmark
 from .directory import Directory
@@ -19,6 +29,7 @@ from .streams import Streams
 
 WORKING = "hourglass_flowing_sand"
 SEEN = "ok_hand"
+QUEUED = "eyes"
 
 _SHARE_SECONDS = 3
 _SHARE_POLL_SECONDS = 0.7
@@ -120,6 +131,11 @@ class SlackChannel(Channel):
 
     async def react(self, to: Address, id: str) -> None:
         await self._add_reaction(to, id, SEEN)
+
+    async def react_queued(self, to: Address, id: str) -> None:
+        if not TIMESTAMP.fullmatch(id):
+            raise Undeliverable("a slash command leaves no message to react to")
+        await self._add_reaction(to, id, QUEUED)
 
     async def _add_reaction(self, to: Address, id: str, name: str) -> None:
         with suppress(RateLimited):  # Reactions have a limit of their own, and no reply needs one.

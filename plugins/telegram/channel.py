@@ -222,7 +222,13 @@ class TelegramChannel(Channel):
             await self._api.call("sendChatAction", chat_id=chat, **topic, action="typing")
 
     async def react(self, to: Address, id: str) -> None:
-        mark = [{"type": "emoji", "emoji": "👌"}]
+        await self._set_reaction(to, id, "👌")
+
+    async def react_queued(self, to: Address, id: str) -> None:
+        await self._set_reaction(to, id, "👀")
+
+    async def _set_reaction(self, to: Address, id: str, emoji: str) -> None:
+        mark = [{"type": "emoji", "emoji": emoji}]
         await self._api.call("setMessageReaction", **chats.message_fields(to, id), reaction=mark)
 
     async def close(self) -> None:

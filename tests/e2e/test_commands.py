@@ -1,10 +1,13 @@
 import json
+import re
 import signal
 
 import pytest
+from platforms.telegram import Telegram
 from support import asked, bash, install_plugin, on_both_tiers, write
 
 from pi_gateway.gateway.testing import Fail, Say, eventually
+from pi_gateway.gateway.testing.conformance import connect
 
 
 @pytest.mark.fast
@@ -201,3 +204,64 @@ plugin = Plugin(id="ping", create=lambda context, settings: Ping())
 """
     folder = write(gateway.folder / "plugins/ping.py", source).parent
     assert gateway.start({"plugins": {"dirs": [str(folder)]}}).chat("/ping")["reply"] == "pong"
+
+
+@pytest.mark.fast
+def test_model_has_buttons_for_an_owner_even_among_hundreds(gateway, model):
+    ids = [*(f"m{n}" for n in range(300)), "long-" * 14 + "one", "long-" * 14 + "two"]
+    own = {"baseUrl": model.url, "api": "openai-completions", "apiKey": "x"}
+    listed = {"providers": {"own": own | {"models": [{"id": id} for id in ids]}}}
+    write(gateway.folder / ".pi/agent/models.json", listed)
+    with Telegram() as telegram:
+
+        def answer_to(text, sender=telegram.person):
+            before = len(telegram.shown(sender))
+            if isinstance(text, str):
+                telegram.say(text, sender=sender)
+            else:
+                telegram.press(*text)
+            return eventually(lambda: telegram.shown(sender)[before:])[0]
+
+        agents = {"list": [{"id": "main"}, {"id": "api"}]}
+        connect(gateway, telegram, {"owners": [f"telegram:{telegram.person}"], "agents": agents})
+        gateway.configure({"channels": {"telegram": {"allowFrom": [telegram.person, "8"]}}})
+        offer = answer_to("/model")
+        assert list(offer.buttons)[:2] == ["/model ✓ scripted", "/model m0"]
+        assert len(offer.buttons) == 8 and "273 more" in offer.text
+        assert "local/scripted" in answer_to((offer, offer.buttons["/model ✓ scripted"])).text
+        offer = answer_to("/model long")
+        one, two = offer.buttons
+        assert one.endswith("one") and two.endswith("two")
+        assert f"now uses own/{ids[-1]}" in answer_to((offer, offer.buttons[two])).text
+        answer_to("/model m250")
+        answer_to("hello")
+        answer_to("/model m7")
+        assert list(answer_to("/model").buttons)[:4] == [
+            "/model default",
+            "/model ✓ own/m7",
+            "/model scripted",
+            "/model m250",
+        ]
+        assert "/api /model ✓ scripted" in answer_to("/api /model").buttons
+        assert not answer_to("/model", "8").buttons
+
+
+@pytest.mark.fast
+def test_usage_counts_a_week_and_a_month_and_keeps_their_totals_from_a_group(gateway, model):
+    def tokens(text, line):
+        return int(re.search(rf"{re.escape(line)}: ([\d,]+) tokens", text)[1].replace(",", ""))
+
+    gateway.set_time("2030-03-01T12:00")
+    with Telegram() as telegram:
+        connect(gateway, telegram, {"owners": [f"telegram:{telegram.person}"]})
+        for day in ("01", "02", "24", "25", "31"):  # Each is a conversation of the same size.
+            gateway.set_time(f"2030-03-{day}T12:00")
+            gateway.chat("hello", f"day {day}")
+        text = gateway.chat("/usage", "day 24")["reply"]
+        week, month = "days (2030-03-25 to 2030-03-31)", "days (2030-03-02 to 2030-03-31)"
+        one = tokens(text, "Today, in all")
+        assert [tokens(text, each) for each in (week, month)] == [0, one]
+        assert [tokens(text, f"{each}, in all") for each in (week, month)] == [2 * one, 4 * one]
+        telegram.say("/usage", group=True, mention=True)
+        shown = telegram.wait_for(week, telegram.group).text
+        assert "Today, in all" in shown and "), in all" not in shown

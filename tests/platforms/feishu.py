@@ -327,7 +327,7 @@ class Feishu(People, StandIn):
     def _react(self, id, reaction_type):
         chat, emoji = self._find(id).chat, reaction_type["emoji_type"]
         self._admit(chat)
-        if emoji not in ("Typing", "OK", "THUMBSUP", "DONE"):
+        if emoji not in ("Typing", "OK", "OneSecond", "THUMBSUP", "DONE"):
             raise ApiError(231001, "reaction type is invalid.")
         self._marks[key := f"{id}-{emoji}"] = id, emoji
         if emoji == "Typing":

@@ -270,7 +270,8 @@ async function atMost(ms, work) {
 
 /** @param {Pi.AgentSession} session */
 function stateOf({ model, thinkingLevel }) {
-  return { model: { provider: model?.provider, id: model?.id }, thinkingLevel };
+  const { provider, id, contextWindow } = model ?? {};
+  return { model: { provider, id, contextWindow }, thinkingLevel };
 }
 
 /**
