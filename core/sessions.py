@@ -1,6 +1,6 @@
 """A conversation's projects and sessions, as chat commands see and change them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -9,6 +9,8 @@ from typing import Protocol
 from .messages import Turn
 
 LONGEST_TITLE = 60
+TITLE_SOURCE = 4000
+"""How much of a text is looked at for a title."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +73,8 @@ class Sessions(Protocol):
         """Go on in a copy of the current session, and keep the original as it is."""
 
 
-def title_from(text: str) -> str:
-    """Return the start of a text as a title of one line."""
-    line = "".join(filter(str.isprintable, " ".join(text[: 10 * LONGEST_TITLE].split())))
+def title_from(text: str, mask: Callable[[str], str]) -> str:
+    """Return the start of a text as a title of one line, and ``mask`` its secrets."""
+    # Masking comes first, since a secret that was cut in two would no longer be recognised.
+    line = "".join(filter(str.isprintable, " ".join(mask(text[:TITLE_SOURCE]).split())))
     return line if len(line) <= LONGEST_TITLE else f"{line[: LONGEST_TITLE - 1].rstrip()}…"

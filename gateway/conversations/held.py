@@ -12,6 +12,7 @@ import anyio
 from ...core import Address, Language, Message, escaped
 from ...core.conversation import Conversation, Loss, Session, Unfinished, left_to_retry
 from ...core.sessions import title_from
+from ...core.text.secret_mask import SecretMask
 from ..base.retry import retry_while_unavailable
 from ..config.snapshot import ConfigSnapshot
 from ..pi.agents import ResolvedAgent
@@ -263,10 +264,11 @@ class HeldConversation:
         if session.id == self._session.id:
             self._session = session
 
-    def note_first_words(self, text: str) -> None:
-        """Title a session by its first message, unless it has been given a name."""
-        if not (self._session.title or self._state.history_length):
-            self.set_title(title_from(text))
+    async def give_title(self, text: str, mask: SecretMask) -> None:
+        """Title a session that has no title by its first message, which ``text`` may be."""
+        if self._state.history_length:
+            text = await anyio.to_thread.run_sync(session_files.title_words, self._history.path)
+        self.set_title(title_from(text, mask))
 
     # The history
 

@@ -4,8 +4,8 @@ A terminal may have its file open, and pi takes no lock on it. So that file is o
 """
 
 import json
-import mmap
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 
 from ...core.header import HEADER, QUOTE_TITLES
 from ...core.messages import well_formed
-from ...core.sessions import title_from
+from ...core.sessions import TITLE_SOURCE
 from ..base.home import write_atomically
 from . import history
 
@@ -24,7 +24,7 @@ FORMAT = 3
 _MOST_FILES_READ = 500
 _LINES_BEFORE_FIRST_MESSAGE = 200
 _LONGEST_HEADER = 64 * 1024
-_NAME_ENTRY = b'\n{"type":"session_info"'
+_NAME_ENTRY = b'{"type":"session_info"'
 _SKILL = re.compile(r'<skill name="([^"]*)".*</skill>', re.DOTALL)
 
 
@@ -33,7 +33,8 @@ class TerminalSession:
     """One of the sessions that pi keeps for the user's terminal."""
 
     path: Path
-    title: str
+    words: str
+    """As ``title_words`` gives them."""
     modified: float
     size: int
     format: object
@@ -55,31 +56,32 @@ def terminal_sessions(folder: Path, project: Path, most: int) -> list[TerminalSe
     for path in filter(Path.is_file, latest[:_MOST_FILES_READ]):
         with suppress(OSError, ValueError, LookupError, TypeError), path.open("rb") as file:
             header, facts = json.loads(file.readline(_LONGEST_HEADER)), path.stat()
-            if Path(header["cwd"]).resolve() == project and (title := _title(file)):
+            if Path(header["cwd"]).resolve() == project and (words := _title_words(file)):
                 version = header.get("version")
-                found.append(TerminalSession(path, title, facts.st_mtime, facts.st_size, version))
+                found.append(TerminalSession(path, words, facts.st_mtime, facts.st_size, version))
         if len(found) == most:
             break
     return found
 
 
-def title_of(path: Path) -> str:
+def title_words(path: Path) -> str:
     """Return a session's name or the start of its first message, or "" if it has neither."""
     with suppress(OSError, ValueError), path.open("rb") as file:
-        return _title(file)
+        return _title_words(file)
     return ""
 
 
-def _title(file: BinaryIO) -> str:
-    with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
-        start = data.rfind(_NAME_ENTRY) + 1
-        named = _entry(data[start : data.find(b"\n", start)]) if start else {}
+def _title_words(file: BinaryIO) -> str:
+    first_lines = file.tell()
+    names = (line for line in file if line.startswith(_NAME_ENTRY))
+    named = _entry(b"".join(deque(names, maxlen=1)))
+    file.seek(first_lines)
     if name := named.get("name"):
-        return title_from(well_formed(str(name)))
+        return well_formed(str(name)[:TITLE_SOURCE])
     for line in islice(file, _LINES_BEFORE_FIRST_MESSAGE):
         match _entry(line).get("message"):
             case {"role": "user", "content": str(text) | [{"text": str(text)}, *_]}:
-                return title_from(well_formed(_as_typed(text))) or "…"
+                return well_formed(_as_typed(text).strip()[:TITLE_SOURCE]) or "…"
             case {"role": "user"}:
                 return "…"
     return ""

@@ -82,12 +82,17 @@ class SessionService:
 
     async def sessions(self, turn: Turn) -> Sequence[SessionSummary]:
         context = self._context(turn)
-        own = await self._own(context)
+        own, mask = await self._own(context), context.config.mask
         found = await self._summaries(context, own)
         copied = {each.parent for each, shown in zip(own, found, strict=True) if shown.last_active}
         found = [each for each in found if each.title or each.current]
         found += [
-            SessionSummary(each.id, each.title, _time(context, each.modified), in_terminal=True)
+            SessionSummary(
+                each.id,
+                title_from(each.words, mask),
+                _time(context, each.modified),
+                in_terminal=True,
+            )
             for each in await self._in_terminal(context)
             if each.state not in copied
         ]
@@ -107,12 +112,13 @@ class SessionService:
             raise _refusal(context, phrases.NO_SUCH_SESSION)
         if found.format != session_files.FORMAT:
             raise _refusal(context, phrases.OTHER_FORMAT)
-        await held.copy_session(found.path, found.title, found.state, asked_at)
+        title = title_from(found.words, context.config.mask)
+        await held.copy_session(found.path, title, found.state, asked_at)
         return await self._current(context)
 
     async def rename(self, turn: Turn, title: str) -> SessionSummary:
         context = self._context(turn)
-        context.conversation.set_title(title_from(title))
+        context.conversation.set_title(title_from(title, context.config.mask))
         return await self._current(context)
 
     async def fork(self, turn: Turn) -> SessionSummary:
@@ -122,7 +128,8 @@ class SessionService:
             raise _refusal(context, phrases.NOTHING_TO_FORK)
         await held.end_live_session()
         await held.check_history(context.config, context.agent.guard.workspace)
-        title = title_from(phrases.FORK_TITLE(context.language, title=original.title))
+        title = phrases.FORK_TITLE(context.language, title=original.title)
+        title = title_from(title, context.config.mask)
         await held.copy_session(held.history_path, title, original.id, context.message.received_at)
         return await self._current(context)
 
@@ -157,7 +164,8 @@ class SessionService:
             used = used or await run_sync(_last_written, path)
             if used and not session.title:  # It is older than titles, or has only pi's own entries.
                 await retry_while_unavailable(self._store.restore_history, session.file)
-                session = replace(session, title=await run_sync(session_files.title_of, path))
+                words = await run_sync(session_files.title_words, path)
+                session = replace(session, title=title_from(words, context.config.mask))
                 context.conversation.note_changed(session)
             when = _time(context, used) if used and session.title else None
             is_current = session.id == context.conversation.session.id

@@ -250,8 +250,8 @@ class TurnRunner:
         if not outcome.successor:
             await conversation.close()  # So that the history is complete, and pi's place is free.
         began = state.reached_agent or state.progress.started_tool or state.progress.answered
-        if state.request and began:
-            conversation.note_first_words(state.request.text)
+        if state.request and began and not conversation.session.title:
+            await conversation.give_title(state.request.text, state.config.mask)
         if state.request and has_thread_head(state.request) and not outcome.ending:
             conversation.note_thread_head(state.request.address)
         if state.request and state.policy.retryable and outcome.ending != Ending("deleted"):

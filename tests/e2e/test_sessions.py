@@ -50,6 +50,13 @@ def test_sessions_are_listed_named_resumed_and_forked(gateway, model):
 
 
 @pytest.mark.fast
+def test_title_keeps_no_part_of_a_secret_that_it_cuts_through(gateway):
+    gateway.start()
+    gateway.chat("x" * 48 + " a-token-for-tests")
+    assert "a-token" not in reply(gateway, "/sessions")
+
+
+@pytest.mark.fast
 def test_sessions_that_are_older_than_titles_get_them_from_their_histories(gateway):
     gateway.start()
     for text in ("*first* one", "/new", "second"):
