@@ -59,6 +59,8 @@ class Outgoing:
     """Whether it is a preview or a status, which is going to be edited or deleted."""
     quiet: bool = False
     """Whether it should not ring the phone, as a status should not. It never becomes an answer."""
+    awaits_answer: bool = False
+    """Whether a turn waits for the answer to it. If it can, an edit says when that has ended."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

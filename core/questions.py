@@ -1,5 +1,6 @@
 """Reading a typed answer to a question."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -7,9 +8,29 @@ from .language import Phrase
 
 YES = Phrase("Yes", "是")
 NO = Phrase("No", "否")
+FOR_SESSION = Phrase("For this session", "本次会话")
+ALWAYS = Phrase("Always", "总是")
 
-_AGREEING = {"yes", "y", "allow", "approve", "是", "是的", "允许", "同意", "确认"}
-_REFUSING = {"no", "n", "deny", "否", "不", "不要", "拒绝", "取消"}
+APPROVAL_ANSWERS = (YES, NO, FOR_SESSION, ALWAYS)
+"""In the order of their numbers. People and programs rely on 1 being yes and 2 being no."""
+APPROVAL_MARK = "🔐"
+"""What an approval's text opens with."""
+
+_WORDS = (
+    {"yes", "y", "allow", "approve", "once", "是", "是的", "允许", "同意", "确认", "仅此一次"},
+    {"no", "n", "deny", "否", "不", "不要", "拒绝", "取消"},
+    {"for this session", "this session", "session", "本次会话", "本会话", "会话"},
+    {"always", "always allow", "allow always", "总是", "总是允许", "始终", "始终允许"},
+)
+_NO = re.compile(r"(?:no|nope|deny|否|不|不要|不行|拒绝)(?![\w'’])|[n2][,:;]")
+_OBJECTION = re.compile(
+    r"(?:nah|refuse|reject|don['’]?t|do not|never|stop|cancel)(?![a-z])"
+    r"|不[要行用可准许同允]|别[^的人]|拒绝|取消"
+)
+_VAGUE_YES = re.compile(
+    r"(?:ok|okay|k|sure|yep|yeah|yup|yes|please|go|go ahead|do it|fine|[ ,]"
+    r"|好|好的|好吧|行|可以|嗯|对|👍|👌|✅)+|\d{1,4}"
+)
 
 
 def chosen_option(text: str, options: Sequence[str]) -> str | None:
@@ -23,12 +44,33 @@ def chosen_option(text: str, options: Sequence[str]) -> str | None:
             return option
     if typed.isdecimal() and len(typed) < 5 and 1 <= int(typed) <= len(options):
         return options[int(typed) - 1]
-    if tuple(options) in ((YES.en, NO.en), (YES.zh, NO.zh)):
-        if typed in _AGREEING:
-            return options[0]
-        if typed in _REFUSING:
-            return options[1]
+    if is_yes_or_no(options):
+        pairs = zip(options, _WORDS, strict=False)
+        return next((option for option, words in pairs if typed in words), None)
     return None
+
+
+def is_yes_or_no(options: Sequence[str]) -> bool:
+    """Return whether the options are yes and no, alone or with an approval's further answers."""
+    labels = [each.en for each in APPROVAL_ANSWERS], [each.zh for each in APPROVAL_ANSWERS]
+    return any(list(options) in (each, each[:2]) for each in labels)
+
+
+def opens_with_no(text: str) -> bool:
+    """Return whether a text has the form of an answer of no, as "no, use pnpm instead" has."""
+    return bool(_NO.match(_folded(text)))
+
+
+def is_refusal(text: str) -> bool:
+    """Return whether a text refuses if it is an answer at all, as "don't push yet" does."""
+    return opens_with_no(text) or bool(_OBJECTION.match(_folded(text)))
+
+
+def is_vague_answer(text: str) -> bool:
+    """Return whether a text is only an attempt at an answer, such as "ok" or a number."""
+    typed = _folded(text)
+    is_known = any(typed in words for words in _WORDS)
+    return is_known or (len(typed) < 30 and bool(_VAGUE_YES.fullmatch(typed)))
 
 
 def _folded(text: str) -> str:

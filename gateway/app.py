@@ -42,6 +42,7 @@ from .inbound.intake import Intake
 from .inbound.listeners import Listeners
 from .outbox import Outbox
 from .outbox.chat_sender import Outlets
+from .outbox.posted_questions import close_left_questions
 from .outbox.questions import Questions
 from .pi.cooldowns import Cooldowns
 from .pi.interface import AgentHost
@@ -172,6 +173,7 @@ class App:
         await self.inbox.recover()
         if isinstance(self._store, SqliteStore):  # In a cluster, the coordinator's sweep does this.
             await self.outbox.remove_drafts()
+            await close_left_questions(self._store, self.outbox, "")
             await self.outbox.resume()
 
     async def start(self, url: str) -> None:

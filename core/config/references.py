@@ -51,12 +51,17 @@ def warn_of_public_shell(
     agent = settings.agent
     accounts = plugin.per_account().values() if isinstance(plugin, ChannelSettings) else ()
     tools = (each.tools or agent.tools for each in settings.agents.by_id.values())
-    unguarded = any(each.offer("bash") for each in tools) and not agent.approvals.cover("bash")
-    if unguarded and any(map(is_open_to_anyone, accounts)):
+    if not (any(each.offer("bash") for each in tools) and any(map(is_open_to_anyone, accounts))):
+        return
+    if not agent.approvals.cover("bash"):
         document.warn(
             key,
             "DANGER: this channel is open, so ANYONE can run commands on this machine; "
             'put "bash" in agent.approvals.tools or agent.tools.deny',
+        )
+    elif agent.approvals.allow:
+        document.warn(
+            key, "this channel is open, so anyone can run what agent.approvals.allow lists"
         )
 
 

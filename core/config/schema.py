@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
+from ..command_patterns import read_pattern
 from ..routing import DmScope
 from .agents import Agents, Delegation, Roles, Tools, lists_tool
 from .fields import (
@@ -85,11 +86,19 @@ class RuntimeSettings(Settings):
     package_dir: ConfigPath | None = None
 
 
+def _command_pattern(text: str) -> str:
+    read_pattern(text)
+    return text
+
+
 class Approvals(Settings):
     """The tools whose calls an owner has to approve, and how long a question waits."""
 
     tools: list[Annotated[str, AnyCase]] = Field(
         [], description='Need an owner\'s yes; "*" is all.'
+    )
+    allow: list[Annotated[str, AfterValidator(_command_pattern)]] = Field(
+        [], description='Commands that need no question, such as "git status *".'
     )
     timeout_ms: Milliseconds = Field(300_000, description="How long any question stays open.")
 

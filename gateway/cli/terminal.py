@@ -12,7 +12,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from ...core import printable
-from ...core.questions import chosen_option
+from ...core.questions import APPROVAL_MARK, chosen_option, is_refusal
 from ..base.errors import GatewayError
 from ..base.home import Home
 from .client import Client
@@ -102,7 +102,7 @@ class Terminal:
         self._console.print(for_terminal(question), "")
         try:
             answer = ""
-            while not answer or (options and not chosen_option(answer, options)):
+            while not _is_answer(answer, question, options):
                 answer = PromptSession[str]().prompt("? ").strip()
         except (KeyboardInterrupt, EOFError):
             answer = "/stop"
@@ -114,3 +114,9 @@ class Terminal:
 
     def _note(self, text: str) -> None:
         self._console.print(Text(printable(text) + "\n", "dim"))
+
+
+def _is_answer(text: str, question: str, options: list[str]) -> bool:
+    if question.startswith(APPROVAL_MARK) and is_refusal(text):
+        return True
+    return bool(text) and (not options or chosen_option(text, options) is not None)

@@ -19,6 +19,7 @@ from ..base.errors import StoreDamaged, StoreUnavailable, TurnAbandoned
 from ..base.retry import retry_while_unavailable
 from ..base.tasks import Signal, StoppableTask, keep_running
 from ..outbox import Outbox
+from ..outbox.posted_questions import close_left_questions
 from ..outbox.questions import Questions
 from ..queue.coordinator import Arrival, ProcessQueue, QueueEntry, RunAtOnce
 from ..queue.feed import Feed
@@ -211,6 +212,8 @@ class ClusterCoordinator:
                 if (living := await self._claims.living()) is not None:
                     await jobs.retry_stalled()
                     await self._outbox.remove_drafts(living)
+                    node = self._questions.node
+                    await close_left_questions(self._store, self._outbox, node, living)
                 await self._claims.adopt_from_the_dead()
                 await self._tell_those_in_line(told)
             await anyio.sleep(_SWEEP_SECONDS)

@@ -21,6 +21,7 @@ from ..usage.tracker import UsageTracker
 from . import models, phrases
 from .status import StatusCommand
 from .usage import describe_usage
+from .approvals import APPROVALS_HELP, ApprovalsCommand
 
 _CONTINUE = (
     "Your work on this request of mine was cut short. Check what is already done before you repeat "
@@ -60,6 +61,9 @@ class BuiltInCommands:
             self._command("usage", phrases.HELP_USAGE, _without_words(self._usage), immediate=True),
             self._command("start", phrases.HELP_START, _without_words(self._start), immediate=True),
         ]
+        approvals = ApprovalsCommand(self._store).run
+        command = self._command("approvals", APPROVALS_HELP, approvals, immediate=True)
+        commands.append(replace(command, owner_only=True))
         if settings.roles.names:
             commands.append(self._command("role", phrases.HELP_ROLE, self._role))
         return commands

@@ -17,6 +17,7 @@ from ..config.snapshot import ConfigSnapshot
 from ..conversations.service import ConversationService
 from ..store import Store
 from ..store.protocol import REPAIRED
+from ..turns import refusals
 from .paths import workspaces
 
 log = logging.getLogger(__name__)
@@ -61,6 +62,7 @@ async def _sweep(
         removed["histories"] = await conversations.remove_unused_histories(
             cutoff(keep.history_days)
         )
+    await refusals.prune(store)
     for key, when in (await store.scan(REPAIRED)).items():
         if not isinstance(when, float) or when < cutoff(_REPAIRS_SHOWN_DAYS):
             await store.put(REPAIRED, key, None)

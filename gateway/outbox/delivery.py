@@ -88,6 +88,7 @@ class Delivery:
             reply_to="" if item.sent else item.reply_to,
             buttons=item.buttons if is_last else (),
             quiet=item.quiet,
+            awaits_answer=item.is_question and is_last,
         )
         if part.text.strip():
             with anyio.fail_after(_TEXT_SECONDS):

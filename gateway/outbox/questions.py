@@ -9,9 +9,11 @@ from typing import Any
 import anyio
 
 from ...core import Address, Button, Language, Message, Phrase, Press
-from ...core.questions import chosen_option
+from ...core.language import language_of
+from ...core.questions import chosen_option, is_refusal, is_vague_answer, opens_with_no
 from ...core.quotes import has_quoted, replied_words
 from ..base.peers import Peers
+from ..base.tasks import Signal
 
 _EXPIRED = "This question is closed. 这个问题已结束。"
 NOT_YOURS = Phrase("This is not for you to answer.", "这个问题不由你来回答。")
@@ -19,6 +21,15 @@ _OWNERS_ONLY = Phrase("Only an owner can answer this.", "只有所有者可以�
 _AMBIGUOUS = Phrase(
     "That may have been meant for an earlier question. Please answer the latest one again.",
     "这条回答可能是针对之前的问题。请重新回答最新的问题。",
+)
+_TOO_LATE = Phrase(
+    "This question is closed, so your message has gone nowhere. Send it again if it is for the "
+    "agent.",
+    "这个问题已结束，你的消息没有被处理。如果是给助手的，请再发一次。",
+)
+_BE_PLAIN = Phrase(
+    "The question is still open. Answer with one of these: {options}.",
+    "这个问题仍在等待回答。请回复其中之一：{options}。",
 )
 _LONGEST_LABEL = 60
 _LATE_SECONDS = 120
@@ -34,15 +45,23 @@ class Question:
     """Empty when any text will do."""
     language: Language
     addressee: str | None
-    """Who may answer besides the owners."""
+    """Who may answer besides the owners. None makes it an approval."""
+    requester: str | None = None
+    """The sender whose own turn asks for the approval in this chat, if it is an owner's."""
+    posted_at: float = 0.0
     shown: str = ""
     """Its text, once that has arrived."""
     on_answer: Callable[[str], object] = lambda answer: None
     answer: str | None = None
+    """An option or, where words are taken, the words."""
     follows_lapsed: bool = False
     """The question before it has just gone unanswered."""
     closed: anyio.Event = field(default_factory=anyio.Event)
     id: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    @property
+    def is_approval(self) -> bool:
+        return self.addressee is None
 
     @property
     def buttons(self) -> tuple[Button, ...]:
@@ -54,7 +73,7 @@ class Question:
         if self.closed.is_set():
             return _EXPIRED
         if not owner and sender != self.addressee:
-            return (_OWNERS_ONLY if self.addressee is None else NOT_YOURS)(self.language)
+            return (_OWNERS_ONLY if self.is_approval else NOT_YOURS)(self.language)
         self.answer = answer
         self.closed.set()
         self.on_answer(answer)
@@ -62,10 +81,37 @@ class Question:
 
     def settle_typed(self, answer: str, message: Message) -> str:
         """Do as ``settle``, unless the typed answer may have been meant for an earlier question."""
-        if self.follows_lapsed or _letters(replied_words(message)) not in _letters(self.shown):
+        if self.is_approval and not message.owner:  # Or they would use up the owner's warning.
+            return _OWNERS_ONLY(self.language)
+        if self.is_approval and answer not in self.options:
+            if is_vague_answer(answer):
+                return _BE_PLAIN(self.language, options=" / ".join(self.options))
+        # Words only ever refuse, which is safe whatever they were meant for.
+        elif self._may_be_for_another(message):
             self.follows_lapsed = False
             return _AMBIGUOUS(self.language)
         return self.settle(answer, message.sender, owner=message.owner)
+
+    def takes_words_of(self, message: Message) -> bool:
+        """Return whether a message that names no option is an owner's answer to this approval."""
+        if not (self.is_approval and message.owner) or message.images or message.partial:
+            return False
+        if opens_with_no(message.text) or (is_vague_answer(message.text) and not message.group):
+            return True
+        if not self._quotes_nothing_else(message) or message.text.lstrip().startswith("/"):
+            return False
+        if replied_words(message):
+            return True
+        # Anything else may be for the group, for the owner's own agent, or a program's next job.
+        is_from_requester = message.sender == self.requester and not message.group
+        return is_from_requester and (message.interactive or is_refusal(message.text))
+
+    def _may_be_for_another(self, message: Message) -> bool:
+        was_sent_before = message.received_at < self.posted_at
+        return self.follows_lapsed or was_sent_before or not self._quotes_nothing_else(message)
+
+    def _quotes_nothing_else(self, message: Message) -> bool:
+        return _letters(replied_words(message)) in _letters(self.shown)
 
 
 def _letters(text: str) -> str:
@@ -81,8 +127,11 @@ class Questions:
 
     def __init__(self, peers: Peers) -> None:
         self._peers = peers
+        self.node = peers.node
+        self._freed = Signal()
         self._open: dict[Address, Question] = {}
-        self._lapsed: dict[Address, float] = {}
+        self._lapsed: dict[Address, tuple[float, bool]] = {}
+        """When a chat's last question went unanswered, and whether it was an approval."""
         self._elsewhere: dict[Address, tuple[Question, float]] = {}
         """Copies of other daemons' questions, since the answer may come in here."""
         peers.subscribe("question", self._copy)
@@ -98,18 +147,20 @@ class Questions:
             question.language,
             question.addressee,
         )
+        origin = question.requester, question.posted_at
         try:
             while not question.closed.is_set():
-                self._peers.publish("question", [*facts, shown, question.follows_lapsed])
+                self._peers.publish("question", [*facts, shown, question.follows_lapsed, *origin])
                 with anyio.move_on_after(_REPEAT_SECONDS):
                     await question.closed.wait()
         finally:
             self._peers.publish("answer", [question.id, None])
 
     def _copy(self, payload: list[Any]) -> None:
-        id, to, options, language, addressee, shown, follows_lapsed = payload
+        id, to, options, language, addressee, shown, follows_lapsed, *origin = payload
         copy = Question(Address.parse(to), tuple(options), language, addressee, shown=shown, id=id)
         copy.follows_lapsed = follows_lapsed
+        copy.requester, copy.posted_at = origin or (None, 0.0)  # An older daemon sends neither.
         copy.on_answer = lambda answer: self._peers.publish("answer", [id, answer])
         known = self._known().get(copy.to)
         kept = known if known and known.id == id and not known.closed.is_set() else copy
@@ -121,6 +172,7 @@ class Questions:
             if question.id == id and not question.closed.is_set():
                 question.answer = answer
                 question.closed.set()
+                self._freed.notify()
 
     def _known(self) -> Mapping[Address, Question]:
         if not self._elsewhere:
@@ -137,21 +189,25 @@ class Questions:
 
     @asynccontextmanager
     async def opened(self, question: Question) -> AsyncIterator[None]:
-        """Make this the chat's open question for the block, once its earlier one has closed."""
-        while (earlier := self._open.get(question.to)) and not earlier.closed.is_set():
-            await earlier.closed.wait()
-        now = anyio.current_time()
-        self._lapsed = {to: at for to, at in self._lapsed.items() if now - at < _LATE_SECONDS}
-        question.follows_lapsed = self._lapsed.pop(question.to, None) is not None
+        """Make this the chat's open question for the block, once the earlier one's has ended."""
+        while question.to in self._open or self.at(question.to):
+            with anyio.move_on_after(_REPEAT_SECONDS):  # A dead daemon's question just expires.
+                await self._freed.wait()
+        oldest = anyio.current_time() - _LATE_SECONDS
+        self._lapsed = {to: lapse for to, lapse in self._lapsed.items() if lapse[0] > oldest}
+        lapse = self._lapsed.get(question.to)
+        question.follows_lapsed = lapse is not None and (lapse[1] or question.is_approval)
         self._open[question.to] = question
         try:
             yield
         finally:
             question.closed.set()
-            if question.answer is None and question.addressee is None:
-                self._lapsed[question.to] = anyio.current_time()
-            if self._open.get(question.to) is question:
-                del self._open[question.to]
+            if question.answer is not None:
+                self._lapsed.pop(question.to, None)
+            elif question.posted_at:
+                self._lapsed[question.to] = anyio.current_time(), question.is_approval
+            del self._open[question.to]
+            self._freed.notify()
 
     def press(self, press: Press, *, owner: bool) -> str:
         """Answer with a button. Return why the press does not count, or nothing."""
@@ -166,8 +222,9 @@ class Questions:
 
     def answer(self, message: Message) -> str:
         """Answer with a typed message. Return why it does not count, or nothing."""
-        found = self.answered_by(message)
-        return found[0].settle_typed(found[1], message) if found else _EXPIRED
+        if found := self.answered_by(message):
+            return found[0].settle_typed(found[1], message)
+        return _TOO_LATE(language_of(message.text))
 
     def answered_by(self, message: Message) -> tuple[Question, str] | None:
         """Return the question that a typed message answers and the answer, if it is one."""
@@ -181,5 +238,7 @@ class Questions:
             return None
         if question.options:
             option = chosen_option(message.text, question.options)
+            if option is None and question.takes_words_of(message):
+                return question, message.text
             return None if option is None else (question, option)
         return (question, message.text) if message.sender == question.addressee else None

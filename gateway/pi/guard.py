@@ -25,7 +25,7 @@ class FileGuard:
     def forbids(self, call: ToolCall, cwd: str) -> bool:
         """Return whether a file tool's call reaches a private path. It blocks, following links."""
         try:
-            named = _as_pi_reads(str(call.arguments.get("path") or "."), cwd)
+            named = as_pi_reads(str(call.arguments.get("path") or "."), cwd)
             target, workspace = _real(named), _real(self.workspace)
         except (OSError, ValueError, RuntimeError):
             return True
@@ -40,7 +40,7 @@ class FileGuard:
         return False
 
 
-def _as_pi_reads(path: str, cwd: str) -> Path:
+def as_pi_reads(path: str, cwd: str) -> Path:
     path = _ODD_SPACES.sub(" ", path).removeprefix("@")
     if path.startswith("file://"):
         path = unquote(urlsplit(path).path)

@@ -31,8 +31,9 @@ from ..queue.inbox import Inbox
 from ..queue.open_turns import OpenTurn
 from ..queue.revisions import apply_revisions
 from ..store import Store
-from . import notes
+from . import notes, refusals
 from .agent_output import NoAnswer, OutputHandler
+from .approvals import Approver
 from .corrections import catch_up, with_added_files
 from .delegation import Delegator
 from .live.output import LiveOutput
@@ -109,6 +110,7 @@ class AgentRunner:
                     with state.control.until_stopped():
                         prompt = await self._prompt_for(turn) if is_revised else prompt
                         whole = await with_added_files(prompt, state, self._config)
+                        whole = await refusals.with_earlier_reasons(self._store, state, whole)
                     if not state.control.ending:
                         return await self._run_agent(turn, session, whole, outage)
             except TryLater:
@@ -226,7 +228,8 @@ class AgentRunner:
         """Pass on what the agent writes, and serve what it asks for, until its run ends."""
         state = turn.state
         delegator = Delegator(state, session, self._inbox)
-        tools = ToolCallHandler(state, session, turn.replies, self._outbox, self._asker, delegator)
+        approver = Approver(state, session, turn.live, self._asker, self._store)
+        tools = ToolCallHandler(state, session, turn.replies, self._outbox, approver, delegator)
         async with side_tasks() as start_soon, aclosing(session.events()) as events:
             if state.policy.seconds:
                 start_soon(state.stop_when_overdue)

@@ -58,11 +58,6 @@ STORE_DAMAGED = Phrase(
 PICK = Phrase("Answer with a number.", "请回复数字。")
 TYPE = Phrase("Your next message is the answer.", "你的下一条消息将作为回答。")
 UNANSWERED = Phrase("no answer", "未回答")
-APPROVE = Phrase("🔐 May the agent use `{tool}`?", "🔐 允许助手使用 `{tool}` 吗？")
-NOT_ALL_SHOWN = Phrase(
-    "⚠️ {count:,} more characters are not shown.", "⚠️ 还有 {count:,} 个字符未显示。"
-)
-ASKED_BY = Phrase("For `{sender}` in `{chat}`.", "来自 `{chat}` 中的 `{sender}`。")
 
 _LEFT_OUT = Phrase(
     "⚠️ From here on, the agent does not see {part}, because {cause}.",

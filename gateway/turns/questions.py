@@ -1,27 +1,28 @@
-"""A turn's questions to a person: the approvals of its tools, and pi extensions' dialogs."""
+"""Putting a turn's questions to a person: approvals, and the dialogs of pi extensions."""
 
-import json
 import logging
+import math
 import secrets
-from collections.abc import Sequence
-from contextlib import suppress
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 import anyio
 
-from ...core import Address, Channel, Message, Reply, ToolCall
+from ...core import Address, Phrase, Refused, Reply, escaped
 from ...core.events import Asked
 from ...core.messages import API
-from ...core.questions import NO, YES
-from ...core.text.quoting import fenced
-from ..access.owners import owner_chat
+from ...core.questions import NO, YES, is_refusal
 from ..base.retry import retry_while_unavailable
+from ..base.tasks import side_tasks
 from ..outbox import Delivery, Outbox
-from ..outbox.drafts import OneOffAction
+from ..outbox.posted_questions import CloseQuestion, PostedQuestion
 from ..outbox.questions import Question, Questions
 from ..pi.interface import AgentSession, ExtensionDialog
 from ..queue.inbox import Inbox
-from ..store import Commit, OutboxItem, Store, StoreUnavailable
+from ..store import Commit, OutboxItem, Store, StoreUnavailable, Values
 from . import phrases
 from .state import TurnState
 
@@ -29,9 +30,19 @@ log = logging.getLogger(__name__)
 
 MAX_OPTIONS = 200
 
-_LONGEST_CALL = 12_000
+_LONGEST_OUTCOME = 60
 _UNANSWERED = "unanswered"
 """The space that says, by chat, which run of the daemon asked for an approval and has no answer."""
+
+_ANSWERED = Phrase("answered", "已回答")
+_PASSED_ON = Phrase(
+    "not run, and the agent gets your message instead", "未执行，你的消息会转给助手"
+)
+_STILL_OPEN = Phrase(
+    "Your message waits its turn, because the question above is still open. Answer yes or no, or "
+    "send /stop.",
+    "上面的问题还没有回答，你的消息正在排队。请回复“是”或“否”，或发送 /stop。",
+)
 
 
 class Asker:
@@ -44,27 +55,6 @@ class Asker:
         self._questions = questions
         self._run_id = secrets.token_hex(8)
 
-    async def refusal_of(
-        self, turn: TurnState, session: AgentSession, call: ToolCall
-    ) -> str | None:
-        """Ask an owner about one tool call. Return what to tell the model, unless they agree."""
-        language, message = turn.language, await self._first_message(turn)
-        if (to := await self._where_an_owner_is(turn, message)) is None:
-            return "This tool needs an owner's approval, and no owner can be reached."
-        shown = turn.config.mask(_describe(call))
-        text = f"{phrases.APPROVE(language, tool=call.name)}\n{fenced(shown[:_LONGEST_CALL])}"
-        if len(shown) > _LONGEST_CALL:
-            text += "\n" + phrases.NOT_ALL_SHOWN(language, count=len(shown) - _LONGEST_CALL)
-        if to != message.address:
-            text += "\n" + phrases.ASKED_BY(language, sender=message.sender, chat=message.address)
-        question = Question(to, (YES(language), NO(language)), language, addressee=None)
-        answer = await self._ask(turn, session, question, text)
-        if answer is None:
-            return "No owner approved this call in time, so it did not run."
-        if answer != YES(language):
-            return "An owner refused this call. Do not work around it."
-        return None
-
     async def relay(self, turn: TurnState, session: AgentSession, dialog: ExtensionDialog) -> None:
         """Put an extension's dialog to the turn's sender, and give pi the answer."""
         language, message = turn.language, turn.message
@@ -76,51 +66,83 @@ class Asker:
         )
         shown = tuple(map(turn.config.mask, options[:MAX_OPTIONS]))
         question = Question(message.address, shown, language, message.sender)
-        answer = await self._ask(turn, session, question, dialog.text, dialog.seconds)
+        seconds = min(dialog.seconds or math.inf, _seconds_to_answer(turn))
+        with anyio.move_on_after(seconds), turn.control.until_stopped():
+            async with self.reserved(turn, session, question):
+                await self.ask(turn, question, dialog.text)
+        answer = question.answer
         if answer in shown:
             answer = options[shown.index(answer)]
         if dialog.yes_or_no and answer is not None:
             return await session.answer_dialog(dialog, answer == YES(language))
         return await session.answer_dialog(dialog, answer)
 
-    async def _ask(
+    @asynccontextmanager
+    async def reserved(
+        self, turn: TurnState, session: AgentSession, question: Question
+    ) -> AsyncIterator[None]:
+        """Wait until a question may be asked, and hold the chat's next one back during the block.
+
+        The wait ends, since each question ahead has a time limit.
+        """
+        step = turn.steps.waiting_for("approval" if question.is_approval else "question")
+        with turn.control.external_wait(), step, session.parked():
+            async with self._questions.opened(question):
+                yield
+
+    async def ask(
         self,
         turn: TurnState,
-        session: AgentSession,
         question: Question,
         text: str,
-        seconds: float | None = None,
-    ) -> str | None:
-        """Return the answer, or None after a timeout or a stop."""
-        longest = turn.config.settings.agent.approvals.timeout_ms / 1000
+        record: Callable[[str], Awaitable[None]] | None = None,
+    ) -> None:
+        """Ask a ``reserved`` question, and wait until it has its answer or has timed out.
+
+        ``record`` is given the answer before the chat is shown that it counts.
+        """
         # A delegated turn's questions are shown to the person who began the chain.
         chain = turn.message.delegated_by
         first = (self._inbox.turn(chain[0]) if chain else None) or turn
-        delivery = None
+        delivery = asked = None
         try:
-            with (
-                anyio.move_on_after(min(seconds or longest, longest)),
-                turn.control.until_stopped(),
-                turn.control.external_wait(),
-                turn.steps.waiting_for("approval" if question.addressee is None else "question"),
-                session.parked(),
-            ):
-                async with self._questions.opened(question):
-                    question.follows_lapsed |= await self._was_left_open(question.to)
-                    delivery = await self._post(turn, question, turn.config.mask(text))
-                    if question.to == first.message.address:
-                        first.feed.publish(Asked(delivery.item.text, question.options))
-                    await delivery.settled()
-                    if delivery.arrived:
-                        await self._questions.wait_for_answer(question, delivery.item.text)
+            with anyio.move_on_after(_seconds_to_answer(turn)):
+                question.follows_lapsed |= await self._was_left_open(question.to)
+                delivery = await self._post(turn, question, turn.config.mask(text))
+                if question.to == first.message.address:
+                    first.feed.publish(asked := Asked(delivery.item.text, question.options))
+                await delivery.settled()
+                if delivery.arrived:
+                    await self._wait_for_answer(turn, question, delivery)
+            question.closed.set()
+            if record and question.answer is not None:
+                await record(question.answer)
+            if delivery and question.answer is not None:
+                await self._note_answered(question, delivery)
         finally:
-            first.feed.question = None
-            if delivery and delivery.item.buttons:
-                self._replace_buttons(question, delivery)
-        if question.addressee is None and question.answer is not None:
-            with suppress(StoreUnavailable):  # Then one answer too many is asked for.
-                await self._store.put(_UNANSWERED, str(question.to), None)
-        return question.answer
+            if first.feed.question is asked:
+                first.feed.question = None
+            if delivery and question.to.channel != API:
+                self._close(question, delivery)
+
+    async def _wait_for_answer(
+        self, turn: TurnState, question: Question, delivery: Delivery
+    ) -> None:
+        async with side_tasks() as start_soon:
+            if question.to.channel != API:
+                start_soon(partial(self._note_shown, question, delivery))
+                start_soon(partial(self._remind, turn, question))
+            await self._questions.wait_for_answer(question, delivery.item.text)
+
+    async def _remind(self, turn: TurnState, question: Question) -> None:
+        """Tell an owner, once, that a message of theirs has queued behind the open approval."""
+        while question.is_approval and turn.queue:
+            await turn.queue.grew.wait()
+            waiting = (each.message for each in turn.queue.waiting)
+            if any(each.owner and each.address == question.to for each in waiting):
+                with suppress(Refused, StoreUnavailable):
+                    await self._outbox.post(question.to, _STILL_OPEN(turn.language), kind="notice")
+                return
 
     async def _was_left_open(self, chat: Address) -> bool:
         """Return whether another daemon, or this one before a restart, left an approval open."""
@@ -128,6 +150,7 @@ class Asker:
         return asker not in (None, self._run_id)
 
     async def _post(self, turn: TurnState, question: Question, text: str) -> Delivery:
+        question.posted_at = time.time()
         to, options = question.to, question.options
         channel = turn.config.channels.get(to.origin)
         buttons = question.buttons if channel and len(options) <= channel.max_buttons else ()
@@ -137,43 +160,51 @@ class Asker:
             text += "\n\n" + (phrases.PICK if options else phrases.TYPE)(question.language)
         item = OutboxItem(to, text, buttons=buttons, is_question=True)
         items = [] if to.channel == API else [item]
+        asker = self._run_id if question.is_approval else None
+        posted = [self._posted(question, each).value for each in items]
         commit = Commit(
             message=turn.message,
             replies=[Reply("question", text, to)],
             items=items,
-            values=[(_UNANSWERED, str(to), self._run_id if question.addressee is None else None)],
+            values=[(_UNANSWERED, str(to), asker), *posted],
         )
         await retry_while_unavailable(self._store.commit, commit)
         return self._outbox.dispatch(item) if items else Delivery(item).settle(None)
 
-    def _replace_buttons(self, question: Question, delivery: Delivery) -> None:
-        """Take a closed question's buttons away, and leave the answer in their place."""
-        answer = (question.answer or phrases.UNANSWERED(question.language))[:60]
+    def _posted(self, question: Question, item: OutboxItem) -> PostedQuestion:
+        return PostedQuestion(self._questions.node, item.key, question.to, question.language)
 
-        async def edit(channel: Channel) -> None:
-            if delivery.last:
-                id, message = delivery.last
-                text = f"{message.text}\n\n→ {answer}"
-                fits = await anyio.to_thread.run_sync(channel.measure, text, True) <= channel.limit
-                edited = replace(message, text=text if fits else message.text, buttons=())
-                await channel.edit(id, edited)
+    async def _note_shown(self, question: Question, delivery: Delivery) -> None:
+        posted = replace(self._posted(question, delivery.item), shown=delivery.last)
+        with anyio.CancelScope(shield=True), suppress(StoreUnavailable):
+            await self._store.put(*posted.value)
 
-        self._outbox.add(OneOffAction(question.to, edit))
+    async def _note_answered(self, question: Question, delivery: Delivery) -> None:
+        posted = self._posted(question, delivery.item)
+        closed = replace(posted, shown=delivery.last, outcome=_outcome(question))
+        values: Values = [
+            (_UNANSWERED, str(question.to), None),
+            *([] if question.to.channel == API else [closed.value]),
+        ]
+        with suppress(StoreUnavailable):  # Then one answer too many is asked for.
+            await self._store.commit(Commit(values=values))
 
-    async def _first_message(self, turn: TurnState) -> Message:
-        """Return the message that a person sent, if this turn was delegated from it."""
-        chain = turn.message.delegated_by
-        return (await self._store.message(chain[0]) if chain else None) or turn.message
-
-    async def _where_an_owner_is(self, turn: TurnState, message: Message) -> Address | None:
-        if message.owner and not message.background:
-            return message.address
-        chat = await owner_chat(self._store, turn.config)
-        return chat or (message.address if message.group or message.background else None)
+    def _close(self, question: Question, delivery: Delivery) -> None:
+        posted = replace(self._posted(question, delivery.item), outcome=_outcome(question))
+        self._outbox.add(CloseQuestion(posted, self._store, self._outbox, delivery))
 
 
-def _describe(call: ToolCall) -> str:
-    """Return a shell command as it is, and any other call as its arguments in JSON."""
-    if call.arguments.keys() <= {"command", "timeout"} and call.arguments.get("command"):
-        return str(call.arguments["command"])
-    return json.dumps(call.arguments, ensure_ascii=False, indent=1)
+def _seconds_to_answer(turn: TurnState) -> float:
+    return turn.config.settings.agent.approvals.timeout_ms / 1000
+
+
+def _outcome(question: Question) -> str:
+    """Return what takes the place of a closed question's buttons."""
+    answer, language = question.answer, question.language
+    if answer is None:
+        return phrases.UNANSWERED(language)
+    if answer in question.options:
+        return escaped(answer[:_LONGEST_OUTCOME]) or _ANSWERED(language)
+    if question.is_approval:
+        return (NO if is_refusal(answer) else _PASSED_ON)(language)
+    return _ANSWERED(language)

@@ -17,8 +17,8 @@ from ..pi.guard import FILE_TOOLS
 from ..pi.interface import AgentSession, ToolAnswer, ToolGate, ToolRequest
 from ..pi.tool_specs import DELEGATE, SEND_MEDIA, SEND_MESSAGE, Delegate, SendMedia, SendMessage
 from ..plugin_host.hooks import invoke
+from .approvals import Approver
 from .delegation import Delegator
-from .questions import Asker
 from .replies import ReplyWriter
 from .review import HELD, is_progress, review
 from .state import TurnState
@@ -44,14 +44,14 @@ class ToolCallHandler:
         session: AgentSession,
         replies: ReplyWriter,
         outbox: Outbox,
-        asker: Asker,
+        approver: Approver,
         delegator: Delegator,
     ) -> None:
         self._turn = turn
         self._session = session
         self._replies = replies
         self._outbox = outbox
-        self._asker = asker
+        self._approver = approver
         self._delegator = delegator
         self._in_order = anyio.Lock()
 
@@ -85,7 +85,7 @@ class ToolCallHandler:
         if not await retry_while_unavailable(permit, "approve_tool", turn=turn.view, call=call):
             raise _ToolError("The gateway did not allow this call.")
         needs_yes = turn.config.settings.agent.approvals.cover(call.name)
-        if needs_yes and (refusal := await self._asker.refusal_of(turn, self._session, call)):
+        if needs_yes and (refusal := await self._approver.refusal_of(call, cwd)):
             raise _ToolError(refusal)
         async with self._in_order:
             await self._replies.forbid_rerun()

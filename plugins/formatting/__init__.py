@@ -77,7 +77,8 @@ class Formatting:
             return developer.format_activity(activity)
         if (plain := format_activity(activity, turn.language)) is None:
             return None
-        if not self._settings.enable_polish:
+        # A model's rewording could hide that it is the person who has to act.
+        if not self._settings.enable_polish or activity.kind == "approval":
             return Wording(plain.full_text)
         deadline = anyio.current_time() + self._settings.polish_timeout_ms / 1000
         if activity.milestone and activity.kind in SCENARIOS:

@@ -32,6 +32,10 @@ _RETRYING = Phrase(
     "That hit a problem. Trying again ({attempt}/{attempts}).",
     "遇到问题，正在重试（{attempt}/{attempts}）。",
 )
+_WAITING = {
+    "sender": Phrase("Waiting for your approval…", "等待你的批准…"),
+    "owner": Phrase("Waiting for an owner's approval…", "等待所有者批准…"),
+}
 _PROBLEM = Phrase("That hit a problem.", "遇到了问题。")
 
 
@@ -86,6 +90,14 @@ def _tool_selection(facts: Facts, language: Language) -> PlainStatus:
     return PlainStatus(f"{facts.get('label') or _USING(language, name=facts['name'])}…")
 
 
+def _approval(facts: Facts, language: Language) -> PlainStatus:
+    if facts["status"] == "waiting":
+        return PlainStatus(_WAITING[facts["approver"]](language))
+    if facts["status"] == "approved":
+        return _tool_selection(facts, language)
+    return PlainStatus(_STATES["started"](language))
+
+
 def _plan_details(facts: Facts, language: Language) -> PlainStatus:
     names = (step["name"] if isinstance(step, dict) else step for step in facts["steps"])
     return PlainStatus(
@@ -121,6 +133,7 @@ _KINDS: dict[str, Callable[[Facts, Language], PlainStatus | None]] = {
     "task_status": _task_status,
     "llm_call": _llm_call,
     "tool_selection": _tool_selection,
+    "approval": _approval,
     "plan_details": _plan_details,
     "step_progress": _step_progress,
     "evaluation": _evaluation,

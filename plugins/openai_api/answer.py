@@ -9,7 +9,7 @@ from contextlib import aclosing
 
 import anyio
 
-from ...core import Asked, Event, Result, Said, chosen_option
+from ...core import YES, Asked, Event, Result, Said, chosen_option
 from .responses import FinishReason
 
 
@@ -66,7 +66,9 @@ class Answer:
         if self.closed or not self.question:
             return False
         options = self.question.options
-        return not options or chosen_option(text, options) is not None
+        # An approval is also refused by other words, such as a no with its reason.
+        takes_words = not options or options[0] in (YES.en, YES.zh)
+        return takes_words or chosen_option(text, options) is not None
 
     async def wait_for_pause(self) -> None:
         """Wait until the turn has ended or has asked a question."""

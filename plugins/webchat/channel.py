@@ -176,6 +176,7 @@ class WebChannel(Channel):
             markdown=message.markdown,
             buttons=message.buttons,
             draft=message.draft,
+            awaits_answer=message.awaits_answer,
         )
         if entry.draft:
             await self._show(entry)

@@ -62,7 +62,13 @@ class History:
             known = await self._chat(entry.chat)
             # One that the agent starts is called what it was addressed as.
             old = known or Chat(id=entry.chat, title=entry.chat if entry.role == "agent" else "")
-            chat = Chat(id=old.id, title=old.title or _title(entry), last=max(old.last, entry.id))
+            still_open = "" if old.question == entry.id else old.question
+            chat = Chat(
+                id=old.id,
+                title=old.title or _title(entry),
+                last=max(old.last, entry.id),
+                question=entry.id if entry.awaits_answer else still_open,
+            )
             if chat != known:
                 await self._storage.put(f"chat:{chat.id}", chat.model_dump())
             await self._storage.put(f"entry:{chat.id}:{entry.id}", entry.model_dump(mode="json"))

@@ -43,6 +43,7 @@ class Entry(Record):
     draft: bool = False
     silent: bool = False
     """Whether the agent read it and chose not to answer."""
+    awaits_answer: bool = False
 
 
 class Chat(Record):
@@ -52,3 +53,5 @@ class Chat(Record):
     title: str = ""
     last: str = ""
     """The id of its newest entry."""
+    question: str = ""
+    """The id of the entry whose answer a turn is waiting for, if any."""

@@ -223,6 +223,8 @@ def test_api_client_sees_and_answers_an_approval(gateway, model):
             assert gateway.http.get("/api/messages/m").json()["question"]["options"] == [
                 "Yes",
                 "No",
+                "For this session",
+                "Always",
             ]
             assert gateway.chat("yes")["outcome"] == "silent"
     assert "touch ran" in of_type(events, "question")[0]["text"]

@@ -192,7 +192,9 @@ def test_files_and_questions_work_and_nothing_hostile_runs_or_loads(gateway, ope
     expect(page.locator(".attachments img")).to_have_count(1)
     gateway.model.expect(Call("bash", {"command": "cp uploads/*/*.svg ."}), "MEDIA:drawing.svg")
     say(page, "look")
+    expect(page.locator(".chats .asking")).to_have_text("Waiting for you")
     button(page, "Yes").click()
+    expect(page.locator(".chats .asking")).to_have_count(0)
     with page.expect_download() as downloading:
         page.locator(".agent .file").click()
     assert downloading.value.path().read_bytes() == DRAWING

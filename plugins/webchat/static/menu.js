@@ -22,9 +22,9 @@ export function menu({ close, skip }, signal) {
     const open = view === "chat" ? argument : null;
     if (state.known) seen ??= new Map([...state.chats].map(([id, chat]) => [id, chat.last]));
     seen?.set(open, state.chats.get(open)?.last);
-    const rows = listed().map(({ id, title, last }) => {
+    const rows = listed().map(({ id, title, last, question }) => {
       const mark = state.busy.includes(id) ? "working" : last && seen?.get(id) !== last && "unread";
-      return [id, { id, title, mark, current: id === open }, chatRow];
+      return [id, { id, title, mark: question ? "asking" : mark, current: id === open }, chatRow];
     });
     sync(
       list,
@@ -90,7 +90,9 @@ function chatRow({ id, title, mark, current }) {
         "aria-current": current && "page",
       },
       h("span", { class: "clipped" }, title),
-      mark && h("span", { class: `dot ${mark}`, role: "img", "aria-label": t(mark) }),
+      mark === "asking"
+        ? h("span", { class: "asking" }, t(mark))
+        : mark && h("span", { class: `dot ${mark}`, role: "img", "aria-label": t(mark) }),
     ),
     iconButton("trash", t("deleteChat", { title }), () => deleteChat(id), { id: `delete-${id}` }),
   );

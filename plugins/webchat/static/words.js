@@ -17,6 +17,7 @@ export const WORDS = {
   conversations: ["Conversations", "对话"],
   noChats: ["Your conversations will be listed here.", "你的对话会显示在这里。"],
   newChat: ["New conversation", "新对话"],
+  asking: ["Waiting for you", "等你回答"],
   unread: ["Unread", "未读"],
   deleteChat: ["Delete “{title}”", "删除“{title}”"],
   deleteHow: [

@@ -1,0 +1,78 @@
+"""The calls that owners have refused in a turn, kept for when a crash makes it run again."""
+
+import hashlib
+import json
+from dataclasses import replace
+
+from pydantic import JsonValue
+
+from ...core import Message, ToolCall
+from ...core.approvals import shell_command
+from ...core.questions import is_refusal
+from ..base.retry import retry_while_unavailable
+from ..store import Store
+from .state import TurnState
+
+_SPACE = "refusals"
+_LONGEST_CALL = 300
+
+
+def for_model(words: str) -> str:
+    """Return what the model is told of a refusal, given what the owner has typed, if anything."""
+    if not words:
+        return "An owner refused this call. Do not work around it."
+    if is_refusal(words):
+        return f"An owner refused this call. Do not work around it, except as they say: {words}"
+    return f"This call did not run. Asked to approve it, an owner wrote this instead: {words}"
+
+
+async def note(store: Store, turn: TurnState, call: ToolCall, words: str) -> None:
+    shown = f"{call.name} {_arguments(call)}"[:_LONGEST_CALL]
+    value: JsonValue = [turn.message.id, turn.progress.reruns, shown, words]
+    await retry_while_unavailable(store.put, _SPACE, _key(turn, call), value)
+
+
+async def from_earlier_run(store: Store, turn: TurnState, call: ToolCall) -> str | None:
+    """Return what to tell the model, if this call was refused before the turn began again."""
+    if turn.progress.reruns:
+        match await retry_while_unavailable(store.get, _SPACE, _key(turn, call)):
+            case [_, int(run), _, str(words)] if run < turn.progress.reruns:
+                return for_model(words) if not words or is_refusal(words) else None
+    return None
+
+
+async def with_earlier_reasons(store: Store, turn: TurnState, prompt: Message) -> Message:
+    """Add what owners wrote to an earlier run of the turn, which the history has lost with it."""
+    if not turn.progress.reruns:
+        return prompt
+    notes = []
+    for value in (await retry_while_unavailable(store.scan, _SPACE, _prefix(turn))).values():
+        match value:
+            case [_, _, str(call), str(words)] if words:
+                notes.append(f"(Before a restart you asked for: {call}\n{for_model(words)})")
+    return replace(prompt, text="\n\n".join([prompt.text, *notes]))
+
+
+async def prune(store: Store) -> None:
+    """Forget the refusals of turns that have ended."""
+    for key, value in (await store.scan(_SPACE)).items():
+        match value:
+            case [str(id), *_] if await store.message(id) and not await store.result(id):
+                continue
+        await store.remove(_SPACE, key)
+
+
+def _arguments(call: ToolCall) -> str:
+    return shell_command(call) or json.dumps(call.arguments, ensure_ascii=False, sort_keys=True)
+
+
+def _prefix(turn: TurnState) -> str:
+    return f"{_digest(turn.message.id)}/"
+
+
+def _key(turn: TurnState, call: ToolCall) -> str:
+    return _prefix(turn) + _digest(f"{call.name} {_arguments(call)}")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
