@@ -19,9 +19,9 @@ from ..queue.inbox import Inbox
 from ..store import Store
 from ..usage.tracker import UsageTracker
 from . import models, phrases
+from .approvals import APPROVALS_HELP, ApprovalsCommand
 from .status import StatusCommand
 from .usage import describe_usage
-from .approvals import APPROVALS_HELP, ApprovalsCommand
 
 _CONTINUE = (
     "Your work on this request of mine was cut short. Check what is already done before you repeat "
