@@ -28,6 +28,7 @@ from .http.server import bind, local_url, serving
 from .operations.lost_store import is_store_lost, set_histories_aside
 from .operations.notify import Notifier
 from .operations.retention import run_retention
+from .operations.self_restart import SelfRestart
 from .pi.host import PiHost
 from .pi.interface import AgentHost
 
@@ -51,7 +52,7 @@ class Options:
     show_link: bool = True
 
 
-def run_daemon(file: ConfigFile, home: Home, options: Options) -> None:
+def run_daemon(file: ConfigFile, home: Home, options: Options, restart: SelfRestart) -> None:
     """Serve until told to stop. Raises ConfigError or GatewayError if it cannot start."""
     sys.setswitchinterval(_SWITCH_SECONDS)
     config = file.load()
@@ -62,21 +63,25 @@ def run_daemon(file: ConfigFile, home: Home, options: Options) -> None:
         pi = locate_pi(config)
         shutil.rmtree(home.launch, ignore_errors=True)
 
-        async def main(listener: socket.socket) -> None:
+        async def main(listener: socket.socket) -> bool:
             daemon = Daemon(file, home, options)
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(_obey_signals, daemon)
+                await tasks.start(restart.obey, daemon.request_restart)
                 if options.lifeline is not None:
                     tasks.start_soon(_follow_lifeline, daemon, options.lifeline)
                 await daemon.serve(config, pi, listener)
                 tasks.cancel_scope.cancel()
+            return daemon.is_restarting
 
         with bind(wanted.bind, port) as listener:
             try:
-                anyio.run(main, listener)
+                is_restarting = anyio.run(main, listener)
             except ExceptionGroup as group:
                 raise sole_cause(group) from None
     log.info("stopped")
+    if is_restarting:
+        restart.start_again()
 
 
 @contextmanager
@@ -110,6 +115,8 @@ class Daemon:
         self._stop_requested = anyio.Event()
         self._drain_scope = anyio.CancelScope()
         self._app: App | None = None
+        self.is_restarting = False
+        """Whether it is stopping only to start again."""
         self.started = anyio.Event()
         """Set once the daemon listens, and its channels and plugins have been started."""
 
@@ -122,7 +129,16 @@ class Daemon:
         """Begin to shut down. Asking a second time skips the wait for running turns."""
         if self._stop_requested.is_set():
             self._drain_scope.cancel()
+        self.is_restarting = False
         self._stop_requested.set()
+
+    def request_restart(self) -> bool:
+        """Begin to shut down for a restart. Return False if it is already shutting down."""
+        if self._stop_requested.is_set():
+            return False
+        self.is_restarting = True
+        self._stop_requested.set()
+        return True
 
     async def serve(self, config: Config, pi: tuple[str, ...], listener: socket.socket) -> None:
         if not config.settings.store.url and is_store_lost(self._home):
@@ -158,7 +174,8 @@ class Daemon:
         self.started.set()
         await self._stop_requested.wait()
         app.inbox.stop_accepting()
-        self._notifier.send("STOPPING=1")
+        if not self.is_restarting:  # systemd would wait for the process to end, and then kill it.
+            self._notifier.send("STOPPING=1")
         await watching.stop()
         await app.listeners.stop()
         await self._drain(app)

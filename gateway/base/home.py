@@ -50,6 +50,7 @@ class Home:
         self.histories = self.root / "histories"
         self.history_copies = self.root / "history-copies"
         """Where a daemon on PostgreSQL keeps its histories. Any of them may be overwritten."""
+        self.last_run = self.root / "last-run.json"
         self.launch = self.root / "launch"
         self.log = self.root / "logs" / "gateway.log"
         self.plugins = self.root / "plugins"

@@ -1,6 +1,7 @@
 """What all commands share: the --config option, and errors without tracebacks."""
 
-from importlib.metadata import entry_points
+import os
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,15 @@ from ...core.config.problems import ConfigError, KeyPath
 from ..base.errors import GatewayError
 from ..base.home import Home
 from ..config.file import ConfigFile
+from ..operations.last_run import PARENT_HOME, last_run
 
 EX_CONFIG = 78
 
 _CONFIG = "pi_gateway.config"
 _CONFIG_EXIT = "pi_gateway.config_exit"
 _COMMANDS = "pi_gateway.commands"
+# These came after 0.1.0, so a plugin that has a command of the same name keeps it.
+_LATER_COMMANDS = frozenset({"attach", "logs", "restart"})
 
 
 def _remember(context: click.Context, parameter: click.Parameter, path: Path | None) -> None:
@@ -39,9 +43,44 @@ def pass_config_errors(context: click.Context, parameter: click.Parameter, given
         context.meta[_CONFIG_EXIT] = 0
 
 
+def named_config() -> Path | None:
+    """Return the file that --config names."""
+    return click.get_current_context().meta.get(_CONFIG)
+
+
 def config_file() -> ConfigFile:
     """Return the config file that --config names, or else the one that lookup finds."""
-    return ConfigFile(click.get_current_context().meta.get(_CONFIG), Home())
+    return ConfigFile(named_config(), Home())
+
+
+def config_to_use(home: Home) -> Path | None:
+    """Return the config file that the user names, or else the one that the last daemon used."""
+    if chosen := named_config() or os.environ.get("PI_GATEWAY_CONFIG"):
+        return Path(chosen)
+    return run.config_path if (run := last_run(home)) else None
+
+
+def parent_home() -> Path | None:
+    """Return the state folder of the daemon whose agent is running this command, if one is."""
+    return Path(named) if (named := os.environ.get(PARENT_HOME)) else None
+
+
+def own_home() -> Home:
+    """Return the state folder, which for a command that the agent runs is its own daemon's."""
+    return Home(None if os.environ.get("PI_GATEWAY_HOME") else parent_home())
+
+
+def command_clashes() -> list[str]:
+    """Return a sentence on each name that both the gateway and a plugin have a command for."""
+    main = click.get_current_context().find_root().command
+    assert isinstance(main, Main)
+    return [
+        f"`pi-gateway {entry.name}` runs the command of {entry.module}, not the gateway's own"
+        if entry.name in _LATER_COMMANDS
+        else f"`pi-gateway {entry.name}` runs the gateway's own command, not that of {entry.module}"
+        for entry in entry_points(group=_COMMANDS)
+        if entry.name in main.commands
+    ]
 
 
 def set_key(file: ConfigFile, key: KeyPath, *candidates: Any) -> None:
@@ -52,6 +91,14 @@ def set_key(file: ConfigFile, key: KeyPath, *candidates: Any) -> None:
         raise GatewayError(f"cannot write {file.path}: {error.strerror}") from None
 
 
+def _plugin_command(entry: EntryPoint) -> click.Command:
+    command: click.Command = entry.load()
+    for each in (command, *getattr(command, "commands", {}).values()):
+        if not any("--config" in parameter.opts for parameter in each.params):
+            config_option(each)
+    return command
+
+
 class Main(click.Group):
     """The top command group. It loads plugins' commands on demand, and prints errors plainly."""
 
@@ -59,15 +106,12 @@ class Main(click.Group):
         return sorted({*self.commands, *entry_points(group=_COMMANDS).names})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.commands:
+        if cmd_name not in self.commands or cmd_name in _LATER_COMMANDS:
             for entry in entry_points(group=_COMMANDS, name=cmd_name):
                 from .client import Client
 
                 ctx.obj = Client(Home())
-                command = entry.load()
-                for each in (command, *getattr(command, "commands", {}).values()):
-                    config_option(each)
-                self.add_command(command, cmd_name)
+                return _plugin_command(entry)
         return self.commands.get(cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -5,7 +5,6 @@ import os
 import shutil
 import ssl
 import subprocess
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ import httpx2
 from ..base.errors import GatewayError
 from ..base.home import Home, Instance
 from ..config.file import ConfigFile
+from ..operations.last_run import start_command
 from .base import config_file
 from .input import input_lines
 
@@ -84,7 +84,7 @@ def spawn_daemon(
     """Start a daemon and wait until it listens. A tied one stops when its stdin closes."""
     file.load()  # So that a config error is reported here, and not only in the log.
     home.create()
-    command = [sys.executable, "-P", "-m", "pi_gateway.gateway", "start", "--no-link", *options]
+    command = [*start_command(), "--no-link", *options]
     command += ["--config", str(file.path)] if file.path.exists() else []
     command += ["--tied"] if tied else []
     home.log.touch(mode=0o600)

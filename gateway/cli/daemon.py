@@ -1,20 +1,27 @@
 """Starting, stopping and inspecting the daemon."""
 
+import logging
 import os
 import signal
 import sys
 import threading
 import time
+from collections.abc import Sequence
 
 import click
 
+from ...core.config.problems import ConfigError
 from ..access.sign_in_codes import sign_in_link
 from ..base.errors import GatewayError
 from ..base.home import Home
 from ..base.proxies import adopt_proxies
-from .base import config_file, config_option, pass_config_errors
+from ..config.file import ConfigFile
+from ..operations.last_run import PARENT_HOME, Run
+from .base import EX_CONFIG, command_clashes, config_file, config_option, pass_config_errors
 
-_STOP_SECONDS = 120
+log = logging.getLogger(__name__)
+
+STOP_SECONDS = 120
 _ABANDON_SECONDS = 1
 
 
@@ -30,6 +37,7 @@ def _no_gui(context: click.Context, parameter: click.Parameter, given: bool) -> 
 @click.option("--demo", is_flag=True, help="Use the scripted demo in place of a model.")
 @click.option("--detach", is_flag=True, help="Run in the background, logging to the state folder.")
 @click.option("--tied", is_flag=True, hidden=True)
+@click.option("--check", is_flag=True, hidden=True)
 @click.option("--no-link", is_flag=True, hidden=True)
 @click.option("--verbose", is_flag=True, help="Log at debug level, whatever the config says.")
 @click.option("--no-gui", is_flag=True, hidden=True, expose_value=False, callback=_no_gui)
@@ -42,34 +50,67 @@ def _no_gui(context: click.Context, parameter: click.Parameter, given: bool) -> 
 )
 @config_option
 def start(
-    port: int | None, demo: bool, detach: bool, tied: bool, no_link: bool, verbose: bool
+    port: int | None,
+    demo: bool,
+    detach: bool,
+    tied: bool,
+    check: bool,
+    no_link: bool,
+    verbose: bool,
 ) -> None:
     """Run the gateway."""
     file, home = config_file(), Home()
+    switches = {"--demo": demo, "--verbose": verbose, "--tied": tied, "--no-link": no_link}
+    options = [name for name, is_given in switches.items() if is_given]
+    options += [] if port is None else ["--port", str(port)]
     if detach:
-        from .client import Client, spawn_daemon
-
-        options = ["--demo"] if demo else []
-        options += ["--verbose"] if verbose else []
-        options += [] if port is None else ["--port", str(port)]
-        _, daemon = spawn_daemon(file, home, options)
-        click.echo(f"pi-gateway is running on {daemon.url} (pid {daemon.pid}). Log: {home.log}")
-        if Client(home).call("GET", "/api/status")["hasPage"]:
-            click.echo(f"Web chat: {sign_in_link(daemon.url, daemon.token)}")
+        start_detached(file, home, options)
         return
     from ..base.logs import start_logging
     from ..daemon import Options, run_daemon
+    from ..operations import start_check
+    from ..operations.self_restart import SelfRestart
 
+    config = str(file.path) if file.path.exists() else None
+    run = Run(os.getpid(), time.time(), tuple(options), config)
+    restart = SelfRestart(home, run, dict(os.environ))  # Before anything changes the variables.
     start_logging(verbose=verbose)
     adopt_proxies()
-    run_daemon(file, home, Options(port, demo, sys.stdin.fileno() if tied else None, not no_link))
-    # Everything is closed by now, but Python would wait for a plugin's hook that never returned.
+    if check:
+        logging.disable()  # No secrets are masked yet, and the error says all that matters.
+        try:
+            start_check.check(file, home, port, demo=demo)
+        except (ConfigError, GatewayError) as error:
+            click.echo(error, err=True)
+            _abandon_threads(code := EX_CONFIG if isinstance(error, ConfigError) else 1)
+            sys.exit(code)
+    else:
+        for clash in command_clashes():
+            log.warning("%s", clash)
+        os.environ[PARENT_HOME] = str(home.root)
+        lifeline = sys.stdin.fileno() if tied else None
+        run_daemon(file, home, Options(port, demo, lifeline, not no_link), restart)
+    _abandon_threads(0)
+
+
+def _abandon_threads(code: int) -> None:
+    """Exit at once if Python would otherwise wait for a plugin's thread that never ends."""
     for thread in threading.enumerate():
         if not thread.daemon and thread is not threading.current_thread():
             thread.join(_ABANDON_SECONDS)
             if thread.is_alive():
                 sys.stdout.flush()
-                os._exit(0)
+                os._exit(code)
+
+
+def start_detached(file: ConfigFile, home: Home, options: Sequence[str]) -> None:
+    """Start a daemon in the background, and say where it is."""
+    from .client import Client, spawn_daemon
+
+    _, daemon = spawn_daemon(file, home, options)
+    click.echo(f"pi-gateway is running on {daemon.url} (pid {daemon.pid}). Log: {home.log}")
+    if Client(home).call("GET", "/api/status")["hasPage"]:
+        click.echo(f"Web chat: {sign_in_link(daemon.url, daemon.token)}")
 
 
 @click.command()
@@ -81,7 +122,7 @@ def stop() -> None:
         click.echo("pi-gateway is not running.")
         return
     os.kill(daemon.pid, signal.SIGTERM)
-    deadline = time.monotonic() + _STOP_SECONDS
+    deadline = time.monotonic() + STOP_SECONDS
     while (now := home.running()) and now.pid == daemon.pid:
         if time.monotonic() > deadline:
             raise GatewayError(

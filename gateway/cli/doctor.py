@@ -10,7 +10,7 @@ import click
 from ...core import printable
 from ..base.home import Home
 from ..base.proxies import adopt_proxies
-from .base import config_file, config_option
+from .base import command_clashes, config_file, config_option
 
 _COLOURS = {"ok": "green", "warning": "yellow", "broken": "red"}
 _MARGIN = " " * 18
@@ -23,6 +23,7 @@ def doctor(offline: bool) -> None:
     """Check the installation, and say how to mend what is broken."""
     from ..base.logs import start_logging
     from ..operations.doctor import examine
+    from ..operations.probes import clash_finding
     from ..operations.proxies import proxy_findings
     from .client import Client
 
@@ -33,7 +34,7 @@ def doctor(offline: bool) -> None:
     others = examine(
         config_file(), home, lambda: Client(home).call("GET", "/api/status"), offline=offline
     )
-    for finding in chain(proxies, others):
+    for finding in chain(proxies, others, map(clash_finding, command_clashes())):
         if finding.verdict == "broken":
             broken += 1
         verdict = click.style(finding.verdict.ljust(8), fg=_COLOURS[finding.verdict])

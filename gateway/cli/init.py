@@ -4,25 +4,30 @@ import re
 import sys
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import datetime
 from itertools import count
 from pathlib import Path
+from threading import Thread
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import click
-from pydantic import TypeAdapter
 
-from ...core import ChannelSettings, Plugin, Zone
+from ...core import ChannelSettings, Plugin
 from ...core.config.jsonc import Source
 from ...core.config.problems import ConfigError
 from ..base.errors import GatewayError
 from ..base.home import Home, write_atomically
 from ..operations.first_config import Answers, credential_keys, render
+from ..operations.typed_zones import read_zone
 from ..plugin_host.discovery import find_plugins
 from . import service
 from .base import config_file, config_option
 from .input import input_lines
 
 _YES, _NO = ("y", "yes", "是"), ("n", "no", "否")
+_LAST_ANSWER_SECONDS = 3
 
 
 class _Interview:
@@ -55,6 +60,21 @@ class _Interview:
             if not self.is_typed:
                 raise GatewayError(f"{question}: expected {expected}; nothing was written")
             click.echo(f"Expected {expected}.")
+
+    def ask_last(self, question: str) -> str:
+        """Ask a question that a script may not know of, and so never answer nor close its pipe."""
+        if self.is_typed:
+            return self.ask(question)
+        click.echo(question)
+        answers: list[str] = []
+
+        def read() -> None:
+            with suppress(GatewayError):
+                answers.append(next(self._lines, "").strip())
+
+        (reader := Thread(target=read, daemon=True)).start()
+        reader.join(_LAST_ANSWER_SECONDS)
+        return answers[0] if answers else ""
 
     def confirm(self, question: str, *, default: bool) -> bool:
         question += " [Y/n]" if default else " [y/N]"
@@ -114,19 +134,34 @@ def _answers(interview: _Interview) -> Answers:
     _ask_platform(interview, answers, _platforms())
     answers.concise = interview.confirm("Concise mode: brief progress, one summary?", default=True)
     # This comes last, so that answers which were piped in before it existed stay in step.
-    answers.timezone = interview.ask(
-        f"Your time zone, for reminders (empty: this machine's, now {time.strftime('%H:%M %Z')})",
-        _is_zone_or_empty,
-        "a time zone such as Asia/Shanghai",
-    )
+    answers.timezone = _ask_zone(interview)
     return answers
 
 
-def _is_zone_or_empty(answer: str) -> bool:
+def _ask_zone(interview: _Interview) -> str:
+    """Return the user's time zone, or "" for the machine's."""
+    from tzlocal import get_localzone_name
+
     try:
-        return not answer or bool(TypeAdapter(Zone).validate_python(answer))
-    except ValueError:
-        return False
+        name = get_localzone_name() or time.strftime("%Z")
+    except (LookupError, ValueError, OSError):
+        name = time.strftime("%Z")
+    machine = f"this machine's, {name}, where it is {time.strftime('%H:%M')}"
+    question = f"Your time zone or city, for reminders (empty: {machine})"
+    while answer := interview.ask_last(question):
+        try:
+            zone = read_zone(answer)
+        except ValueError as error:
+            if interview.is_typed:
+                click.echo(f"Expected {error}{'' if str(error).endswith('?') else '.'}")
+                continue
+            # A script that is older than this question may have a line to spare.
+            click.echo(f"warning: using this machine's time zone; expected {error}", err=True)
+            break
+        fixed = " It has no summer time; a city's zone would." if zone.startswith("Etc/") else ""
+        click.echo(f"Using {zone}, where it is {datetime.now(ZoneInfo(zone)):%H:%M}.{fixed}")
+        return zone
+    return ""
 
 
 def _platforms() -> dict[str, Plugin[Any]]:

@@ -18,11 +18,12 @@ if TYPE_CHECKING:
 _NOT_RUNNING = 3  # As `systemctl status` has it.
 
 
-def _manager() -> Manager:
+def service_manager(home: Home) -> Manager:
+    """Return this system's service manager, for the gateway of a state folder."""
     from ..operations.launchd import Launchd
     from ..operations.systemd import Systemd
 
-    return Launchd(Home()) if sys.platform == "darwin" else Systemd(Home())
+    return Launchd(home) if sys.platform == "darwin" else Systemd(home)
 
 
 @click.group()
@@ -42,7 +43,7 @@ def install(port: int | None, env: tuple[str, ...]) -> None:
     from ..operations.service import service_for
 
     start_logging()
-    config, home, manager = config_file().load(), Home(), _manager()
+    config, manager = config_file().load(), service_manager(home := Home())
     wanted = service_for(config, home, port, env)
     adopt_proxies()
     if home.running() and not (manager.path.exists() and manager.state()[0]):
@@ -62,7 +63,7 @@ def install(port: int | None, env: tuple[str, ...]) -> None:
 @config_option
 def uninstall() -> None:
     """Stop it and remove the service. The config and the state stay."""
-    if not (manager := _manager()).path.exists():
+    if not (manager := service_manager(Home())).path.exists():
         click.echo("The service is not installed.")
         return
     try:
@@ -76,7 +77,7 @@ def uninstall() -> None:
 @config_option
 def status() -> None:
     """Show the service's state. Exits 3 unless it is running."""
-    manager = _manager()
+    manager = service_manager(Home())
     running, words = manager.state() if manager.path.exists() else (False, "not installed")
     click.echo(f"{manager.path}: {words}")
     sys.exit(0 if running else _NOT_RUNNING)

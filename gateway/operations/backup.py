@@ -8,10 +8,11 @@ import stat
 import tarfile
 import tempfile
 import time
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import closing, suppress
+from collections.abc import Collection, Iterator, Mapping, Set
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from ...core.config.loading import Config
 from ...core.conversation import Progress, Session
 from ..base.errors import GatewayError, StoreDamaged
 from ..base.home import Home
@@ -21,26 +22,65 @@ from ..store.migrations import migrate
 from ..store.records import load, load_conversation
 from ..store.sql import UNFINISHED
 from ..store.sqlite import connect
-from .paths import sqlite_store
+from .manifest import MANIFEST, SETUP, Manifest, Setup
+from .paths import sqlite_store, workspaces_in_state_folder
+from .setup_files import pi_logins, survey
 
-MANIFEST = "pi-gateway-backup.json"
-FORMAT = 1
+NOT_FOR_POSTGRES = "the store is PostgreSQL, histories included; use pg_dump and pg_restore"
+
+_NOT_PART_OF_A_PLUGIN = frozenset({".git", "__pycache__"})
 
 
 def back_up(home: Home, target: Path, workspaces: Mapping[str, Path]) -> None:
     """Write an archive of the state and these workspaces. It appears whole or not at all."""
-    database = sqlite_store(home)
+    with _writing(home, target, None) as (archive, scratch):
+        for name, root in workspaces.items():
+            _add_workspace(archive, name, root, scratch, {home.root.resolve(), scratch})
+
+
+def back_up_all(home: Home, target: Path, config: Config) -> Setup:
+    """Write an archive that also has every workspace, the config and the files that it needs."""
+    setup = survey(config, home)
+    outside = {name: Path(folder) for name, folder in setup.workspaces.items()}
+    with _writing(home, target, setup) as (archive, scratch):
+        skip = {home.root.resolve(), scratch, pi_logins(config), target.resolve()}
+        for name, root in (workspaces_in_state_folder(home) | outside).items():
+            _add_workspace(archive, name, root, scratch, skip)
+        if setup.config:
+            (scratch / "config").write_bytes(config.document.source.encode())
+            archive.add(scratch / "config", f"{SETUP}/config")
+            # It may also lie in a folder of plugins, from which it would come back unchanged.
+            skip.add(Path(setup.config).resolve())
+        for index, path in enumerate(setup.files):
+            if Path(path).resolve() == home.root.resolve():
+                raise GatewayError(
+                    f"the config names the whole state folder, {path}; move those files to a "
+                    "folder of their own"
+                )
+            _add_following_links(archive, Path(path), f"{SETUP}/{index}", scratch, skip)
+    return setup
+
+
+@contextmanager
+def _writing(
+    home: Home, target: Path, setup: Setup | None
+) -> Iterator[tuple[tarfile.TarFile, Path]]:
+    """Yield an archive with the state in it, and a folder for scratch files."""
+    database = None if setup and not setup.has_store else sqlite_store(home)
     try:
         with tempfile.TemporaryDirectory(prefix=".pi-gateway-", dir=target.parent) as folder:
             scratch = Path(folder).resolve()
-            _copy_state(database, home, copy := Home(scratch / "state"))
+            (copy := Home(scratch / "state")).root.mkdir()
+            manifest = Manifest(format=2 if setup else 1, time=time.time(), setup=setup)
+            if database:
+                _copy_state(database, home, copy, manifest.time)
+            (copy.root / MANIFEST).write_text(json.dumps(manifest.model_dump(exclude_none=True)))
             (draft := scratch / "archive").touch(mode=0o600)
             with draft.open("wb") as file:
                 with tarfile.open(fileobj=file, mode="w:gz", compresslevel=3) as archive:
                     for path in sorted(copy.root.iterdir()):
                         archive.add(path, path.name)
-                    for name, root in workspaces.items():
-                        _add_workspace(archive, name, root.resolve(), home, scratch)
+                    yield archive, scratch
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(target)
@@ -48,10 +88,9 @@ def back_up(home: Home, target: Path, workspaces: Mapping[str, Path]) -> None:
         raise GatewayError(f"no backup was written to {target}: {error}") from None
 
 
-def _copy_state(database: Path, home: Home, copy: Home) -> None:
+def _copy_state(database: Path, home: Home, copy: Home, moment: float) -> None:
     for folder in (copy.database.parent, copy.histories):
         folder.mkdir(parents=True)
-    moment = time.time()
     copy.database.touch()
     with (
         closing(connect(database, read_only=True)) as source,
@@ -72,7 +111,6 @@ def _copy_state(database: Path, home: Home, copy: Home) -> None:
             continue
     if home.token.exists():
         shutil.copy(home.token, copy.token)
-    (copy.root / MANIFEST).write_text(json.dumps({"format": FORMAT, "time": moment}))
 
 
 def _history_lengths(db: sqlite3.Connection) -> dict[str, int | None]:
@@ -93,21 +131,41 @@ def _history_lengths(db: sqlite3.Connection) -> dict[str, int | None]:
 
 
 def _add_workspace(
-    archive: tarfile.TarFile, name: str, root: Path, home: Home, scratch: Path
+    archive: tarfile.TarFile, name: str, root: Path, scratch: Path, skip: Collection[Path]
 ) -> None:
-    for path in _walk(root, skip={home.root.resolve(), scratch}):
+    for path in _walk(root := root.resolve(), skip):
         inside = str("workspaces" / Path(name) / path.relative_to(root))
         try:
             mode = path.lstat().st_mode
             if stat.S_ISDIR(mode) or stat.S_ISLNK(mode):
                 archive.add(path, inside, recursive=False)
             elif stat.S_ISREG(mode):
-                # A file that shrank while it was being added would spoil the whole archive.
-                still = Path(shutil.copy2(path, scratch / "file"))
-                archive.add(still, inside)
-                still.unlink()
+                _add_file(archive, path, inside, scratch)
         except FileNotFoundError:
             continue  # The agent has removed it since it was listed.
+
+
+def _add_following_links(
+    archive: tarfile.TarFile, path: Path, inside: str, scratch: Path, skip: Set[Path]
+) -> None:
+    """Add a file or a folder with the content of its links, which the next machine may lack."""
+    if not path.exists() or (real := path.resolve()) in skip:
+        return
+    if real.is_file():
+        _add_file(archive, real, inside, scratch)
+    elif real.is_dir():
+        archive.add(real, inside, recursive=False)
+        for each in sorted(real.iterdir()):
+            if each.name not in _NOT_PART_OF_A_PLUGIN:
+                above = {*skip, real, *real.parents}  # A link to one of these would never end.
+                _add_following_links(archive, each, f"{inside}/{each.name}", scratch, above)
+
+
+def _add_file(archive: tarfile.TarFile, path: Path, inside: str, scratch: Path) -> None:
+    # A file that shrank while it was being added would spoil the whole archive.
+    still = Path(shutil.copy2(path, scratch / "file"))
+    archive.add(still, inside)
+    still.unlink()
 
 
 def _walk(root: Path, skip: Collection[Path]) -> Iterator[Path]:
@@ -117,4 +175,5 @@ def _walk(root: Path, skip: Collection[Path]) -> Iterator[Path]:
 
     for folder, folders, files in os.walk(root, onerror=unreadable):
         folders[:] = [name for name in folders if Path(folder, name) not in skip]
-        yield from (Path(folder, name) for name in (*folders, *files))
+        paths = (Path(folder, name) for name in (*folders, *files))
+        yield from (path for path in paths if path not in skip)

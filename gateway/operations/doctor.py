@@ -182,7 +182,9 @@ def _daemon(status: Status, url: str) -> Iterator[Finding]:
     if error := status["config"]["error"]:
         yield Finding("broken", "config", f"the last edit was not applied: {error}", "mend it")
     if keys := status["config"]["needsRestart"]:
-        yield Finding("warning", "config", f"not in force yet: {', '.join(keys)}", _RESTART)
+        yield Finding(
+            "warning", "config", f"not in force yet: {', '.join(keys)}", "`pi-gateway restart`"
+        )
     yield from map(clash_finding, status.get("clashes", ()))  # An older daemon lists none.
     if status["demo"]:
         yield Finding("warning", "model", "the daemon is running the scripted demo", _RESTART)

@@ -3,8 +3,11 @@
 import os
 import plistlib
 import re
+import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
+from xml.parsers.expat import ExpatError
 
 from ..base.errors import GatewayError
 from ..base.home import Home, write_atomically
@@ -12,6 +15,8 @@ from .service import Service, run
 
 _LABEL = "pi-gateway"
 _UNLOAD_SECONDS = 120
+_REFUSAL_SECONDS = 1
+_CONFIG_ERROR_PASSES = "--no-restart-on-config-error"
 
 
 class Launchd:
@@ -19,7 +24,8 @@ class Launchd:
 
     def __init__(self, home: Home) -> None:
         self.path = Path.home() / "Library" / "LaunchAgents" / f"{_LABEL}.plist"
-        self.advice = f"Logs: {home.log}"
+        self.advice = f"Logs: `pi-gateway logs`, or {home.log}"
+        self._root = home.root
         self._log = home.log
         self._domain = f"gui/{os.getuid()}"
         self._target = f"{self._domain}/{_LABEL}"
@@ -28,7 +34,7 @@ class Launchd:
         agent = {
             "Label": _LABEL,
             # launchd tells only success from failure, so a config error has to pass for success.
-            "ProgramArguments": [*service.command, "--no-restart-on-config-error"],
+            "ProgramArguments": [*service.command, _CONFIG_ERROR_PASSES],
             "KeepAlive": {"SuccessfulExit": False},
             "RunAtLoad": True,
             # launchd throttles the processor and the disk for every other type, and for none.
@@ -47,6 +53,35 @@ class Launchd:
     def uninstall(self) -> None:
         self._unload()
         self.path.unlink()
+
+    def installed(self) -> Service | None:
+        try:
+            agent = plistlib.loads(self.path.read_bytes())
+            command, variables = agent["ProgramArguments"], agent["EnvironmentVariables"]
+        except (OSError, ValueError, LookupError, ExpatError):
+            return None
+        if variables.get("PI_GATEWAY_HOME") != str(self._root):
+            return None
+        return Service(tuple(each for each in command if each != _CONFIG_ERROR_PASSES), variables)
+
+    def restart(self, *, wait: bool) -> None:
+        kickstart = ("launchctl", "kickstart", "-k", self._target)
+        if not self._described():
+            run("launchctl", "bootstrap", self._domain, str(self.path))
+        elif wait:
+            run(*kickstart)
+        else:
+            # It returns only when the daemon has ended, so it must outlive the daemon's children.
+            null = subprocess.DEVNULL
+            process = subprocess.Popen(
+                kickstart, stdin=null, stdout=null, stderr=null, start_new_session=True
+            )
+            with suppress(subprocess.TimeoutExpired):
+                if code := process.wait(_REFUSAL_SECONDS):
+                    raise GatewayError(f"`{' '.join(kickstart)}` failed with code {code}")
+
+    def log_command(self, lines: int, *, follow: bool) -> list[str]:
+        return []
 
     def state(self) -> tuple[bool, str]:
         found = re.search(r"^\s*state = (.+)", self._described(), re.MULTILINE)

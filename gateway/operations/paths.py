@@ -19,6 +19,11 @@ def workspaces(settings: GatewayConfig, home: Home) -> dict[str, Path]:
     return found | {safe_name(f"role-{role}"): folder for role, folder in roles.items()}
 
 
+def workspaces_in_state_folder(home: Home) -> dict[str, Path]:
+    """Return those workspaces by name. They include the guests', which no config names."""
+    return {each.name: each for each in sorted(home.workspaces.glob("*")) if each.is_dir()}
+
+
 def sqlite_store(home: Home) -> Path:
     """Return the path of the SQLite store. Raises GatewayError if there is none."""
     if not home.database.is_file():

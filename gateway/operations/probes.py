@@ -1,6 +1,7 @@
 """Trying the plugins, pi, the model and the channels as the daemon would, in a throwaway folder."""
 
 import tempfile
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,30 +43,57 @@ def run_probes(
     """
     found: list[Finding] = []
 
+    async def probe(app: App, host: PiHost) -> None:
+        await app.load(config if plugins else replace(config, enabled={}), pi)
+        found.extend(map(clash_finding, app.clashes()))
+        if pi:
+            found.extend(await _agent(app, host, offline=offline))
+        for origin, channel in app.config().channels.items():
+            if isinstance(channel.settings, ChannelSettings):
+                found.append(await _channel(origin, channel, offline=offline))
+                warnings = channel.setup_warnings.items()
+                found.extend(Finding("warning", origin, *each) for each in warnings)
+
+    try:
+        _with_throwaway_app(file, config, probe)
+    except* (ConfigError, GatewayError) as errors:
+        found.append(Finding("broken", "config", str(sole_cause(errors)), "mend that setting"))
+    return found
+
+
+def try_start(file: ConfigFile, config: Config, pi: tuple[str, ...], *, demo: bool) -> None:
+    """Create the plugins and, unless for the demo, start pi. Raises ConfigError or GatewayError."""
+
+    async def probe(app: App, host: PiHost) -> None:
+        await app.load(config, pi)
+        try:
+            if not demo:
+                await host.try_launch(app.config().default_agent.launch(API))
+        except AgentError as error:
+            raise GatewayError(f"pi does not start: {app.config().redact(str(error))}") from None
+
+    try:
+        _with_throwaway_app(file, config, probe)
+    except ExceptionGroup as group:
+        raise sole_cause(group) from None
+
+
+def _with_throwaway_app(
+    file: ConfigFile, config: Config, probe: Callable[[App, PiHost], Awaitable[None]]
+) -> None:
     async def main(home: Home) -> None:
         async with open_sqlite(home.database) as store, anyio.create_task_group() as tasks:
             host = PiHost(tasks)
-            app = App(tasks, file, config, home, store, host, Demo(was_asked_for=False))
-            await app.load(config if plugins else replace(config, enabled={}), pi)
-            found.extend(map(clash_finding, app.clashes()))
-            if pi:
-                found.extend(await _agent(app, host, offline=offline))
-            for origin, channel in app.config().channels.items():
-                if isinstance(channel.settings, ChannelSettings):
-                    found.append(await _channel(origin, channel, offline=offline))
-                    warnings = channel.setup_warnings.items()
-                    found.extend(Finding("warning", origin, *each) for each in warnings)
+            await probe(
+                App(tasks, file, config, home, store, host, Demo(was_asked_for=False)), host
+            )
             tasks.cancel_scope.cancel()
 
     with tempfile.TemporaryDirectory(prefix="pi-gateway-doctor-") as folder:
         (home := Home(Path(folder))).create()
         if (real := Home().workspaces).is_dir():  # What pi loads depends on what is in them.
             home.workspaces = real
-        try:
-            anyio.run(main, home)
-        except* (ConfigError, GatewayError) as errors:
-            found.append(Finding("broken", "config", str(sole_cause(errors)), "mend that setting"))
-    return found
+        anyio.run(main, home)
 
 
 def clash_finding(clash: str) -> Finding:

@@ -4,39 +4,89 @@ import gzip
 import json
 import os
 import shutil
+import sqlite3
 import tarfile
 import tempfile
-import time
 import zlib
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from pydantic import ValidationError
+
+from ...core.config.problems import ConfigError
 from ..base.errors import GatewayError
 from ..base.home import Home
 from ..store.inspection import fault_in
-from .backup import FORMAT, MANIFEST
+from .backup import NOT_FOR_POSTGRES
+from .manifest import MANIFEST, SETUP, Manifest, Setup
+from .relocation import Relocation
+from .replacing import replacing_in
+from .restore_setup import SetupRestore
 
-_PARTS = frozenset({MANIFEST, "store", "histories", "token", "workspaces"})
+_PARTS = frozenset({MANIFEST, SETUP, "store", "histories", "token", "workspaces"})
 _MOST_ENTRIES = 2_000_000
+_NOT_WHOLE = "it is not a whole pi-gateway backup"
 _CHUNK = 2**20
 _BAD_ARCHIVE = (OSError, EOFError, ValueError, OverflowError, tarfile.TarError, zlib.error)
 
 
-def restore(home: Home, archive: Path) -> tuple[Path, list[str]]:
-    """Replace the state with a backup. Raises GatewayError, and then nothing has changed.
+@dataclass(frozen=True)
+class Choices:
+    """What the command line and this machine's config say about a restore."""
 
-    Returns the folder that holds what was replaced, and the names of the restored workspaces.
-    """
+    config: Path
+    """The config file that the gateway would use."""
+    is_named: bool = False
+    """Whether the user named that file."""
+    force: bool = False
+    is_on_postgres: bool = False
+
+
+@dataclass(frozen=True)
+class Restored:
+    """What a restore did."""
+
+    kept: Path
+    """The folder that holds what was replaced. It does not exist if nothing was."""
+    notes: list[str]
+    config: Path | None
+    """The place of the backup's config, if it had one."""
+
+
+def restore(home: Home, archive: Path, choices: Choices | None = None) -> Restored:
+    """Replace the state with a backup. Raises GatewayError, and then nothing has changed."""
+    choices = choices or Choices(home.root / "pi-gateway.jsonc")
     with home.claimed(), tempfile.TemporaryDirectory(prefix=".restore-", dir=home.root) as folder:
-        new = Home(Path(folder).resolve())
+        new, rest, config = Home(Path(folder).resolve()), None, None
         try:
             _unpack(archive, new.root)
-            _validate(new)
-        except _BAD_ARCHIVE as error:
+            setup = _validate(new)
+            if choices.is_on_postgres and new.database.exists() and not (setup and choices.force):
+                raise GatewayError(NOT_FOR_POSTGRES)
+            if setup:
+                places = Relocation(setup, home, choices.config, is_named=choices.is_named)
+                rest = SetupRestore(setup, new, places)
+                config = places.config if setup.config else None
+            kept, notes = _put_in_place(home, new, rest, force=choices.force)
+        except (*_BAD_ARCHIVE, ConfigError, sqlite3.Error) as error:
             raise GatewayError(f"cannot restore {archive}: {error}; nothing was changed") from None
-        workspaces = sorted(new.workspaces.glob("*"))
-        parts = [new.database.parent, new.histories, new.token, *workspaces]
-        names = [part.relative_to(new.root) for part in parts if part.exists()]
-        return _swap(home.root, new.root, names), [each.name for each in workspaces]
+        return Restored(kept, notes, config)
+
+
+def _put_in_place(
+    home: Home, new: Home, rest: SetupRestore | None, *, force: bool
+) -> tuple[Path, list[str]]:
+    notes = []
+    with replacing_in(home.root) as replacing:
+        for part in filter(Path.exists, (new.database.parent, new.histories, new.token)):
+            replacing.put(part, home.root / part.name)
+        for each in sorted(new.workspaces.glob("*")):
+            place = (rest and rest.place_of_workspace(each.name)) or home.workspaces / each.name
+            replacing.put(each, place)
+            notes.append(f"The workspace {each.name} is in {place}.")
+        if rest:
+            rest.put_files(replacing, force=force)
+    return replacing.kept, [*notes, *(rest.notes if rest else ())]
 
 
 def _unpack(path: Path, root: Path) -> None:
@@ -74,30 +124,17 @@ def _write(archive: tarfile.TarFile, entry: tarfile.TarInfo, target: Path) -> No
     os.utime(target, (entry.mtime, entry.mtime))
 
 
-def _validate(new: Home) -> None:
-    manifest = new.root / MANIFEST
-    if not (manifest.is_file() and new.database.is_file() and new.histories.is_dir()):
-        raise ValueError("it is not a whole pi-gateway backup")
-    facts = json.loads(manifest.read_bytes())
-    if not isinstance(facts, dict) or facts.get("format") != FORMAT:
-        raise ValueError("this pi-gateway does not know its format")
-    if fault := fault_in(new.database):
-        raise ValueError(f"its store {fault}")
-
-
-def _swap(root: Path, new: Path, names: list[Path]) -> Path:
-    kept = Path(tempfile.mkdtemp(prefix=time.strftime("replaced-%Y%m%d-%H%M%S-"), dir=root))
-    moves = [(root / name, kept / name) for name in names if os.path.lexists(root / name)]
-    moves += [(new / name, root / name) for name in names]
-    done = []
+def _validate(new: Home) -> Setup | None:
+    """Raise ValueError unless a whole backup was unpacked. Return its setup, if it has one."""
+    if not (manifest := new.root / MANIFEST).is_file():
+        raise ValueError(_NOT_WHOLE)
     try:
-        for source, target in moves:
-            target.parent.mkdir(mode=0o700, exist_ok=True)
-            done.append((source.rename(target), source))
-    except BaseException as error:
-        for moved, origin in reversed(done):
-            moved.rename(origin)
-        if isinstance(error, OSError):
-            raise GatewayError(f"cannot restore: {error}; nothing was changed") from None
-        raise
-    return kept
+        setup = Manifest.model_validate(json.loads(manifest.read_bytes())).setup
+    except ValidationError:
+        raise ValueError("this pi-gateway does not know its format") from None
+    if not setup or setup.has_store:
+        if not (new.database.is_file() and new.histories.is_dir()):
+            raise ValueError(_NOT_WHOLE)
+        if fault := fault_in(new.database):
+            raise ValueError(f"its store {fault}")
+    return setup

@@ -4,9 +4,9 @@ import json
 import os
 import re
 import subprocess
-import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Protocol
 
@@ -15,6 +15,7 @@ from ...core.config.loading import Config
 from ..base.errors import GatewayError
 from ..base.home import Home
 from ..pi.variables import for_service
+from .last_run import start_command
 
 _VARIABLE = re.compile(r"(?<!\$)\$\{([A-Za-z_]\w*)\}")
 # What the gateway and its channels read without the config naming it.
@@ -29,7 +30,12 @@ class Service:
 
     command: tuple[str, ...]
     environment: Mapping[str, str] = field(repr=False)
-    stop_seconds: int
+    stop_seconds: int = _CLOSING_SECONDS
+
+    @property
+    def config(self) -> str | None:
+        """The config file that its command names."""
+        return dict(pairwise(self.command)).get("--config")
 
 
 class Manager(Protocol):
@@ -45,6 +51,15 @@ class Manager(Protocol):
 
     def uninstall(self) -> None: ...
 
+    def installed(self) -> Service | None:
+        """Return the service's command and variables, if it is installed for this state folder."""
+
+    def restart(self, *, wait: bool) -> None:
+        """Stop the service if it is running, and start it. That goes on if the caller dies."""
+
+    def log_command(self, lines: int, *, follow: bool) -> list[str]:
+        """Return the command that prints the service's log, or nothing if that is our own file."""
+
     def state(self) -> tuple[bool, str]:
         """Return whether the service is running, and the manager's own words for its state."""
 
@@ -57,10 +72,10 @@ def service_for(config: Config, home: Home, port: int | None, also: Collection[s
     if unset := [name for name in also if name not in os.environ]:
         raise GatewayError(f"the environment variable {unset[0]} is not set")
     source = config.document.source
-    named = {*also, *_VARIABLE.findall(json.dumps(jsonc.parse(source).value))}
+    named = {*also, *variables_in(source)}
     environment = {k: v for k, v in os.environ.items() if k in named or _USUAL.fullmatch(k)}
     environment |= for_service(config.settings.agent, os.environ)
-    command = [sys.executable, "-P", "-m", "pi_gateway.gateway", "start", "--no-link"]
+    command = [*start_command(), "--no-link"]
     command += ["--config", source.name] if Path(source.name).exists() else []
     command += [] if port is None else ["--port", str(port)]
     if odd := [text for text in (*command, str(home.root)) if re.search(r"[\x00-\x1f]", text)]:
@@ -70,6 +85,11 @@ def service_for(config: Config, home: Home, port: int | None, also: Collection[s
         environment | {"PI_GATEWAY_HOME": str(home.root)},
         config.settings.gateway.drain_timeout_ms // 1000 + _CLOSING_SECONDS,
     )
+
+
+def variables_in(config: jsonc.Source) -> set[str]:
+    """Return the names of the environment variables that a config file refers to."""
+    return set(_VARIABLE.findall(json.dumps(jsonc.parse(config).value)))
 
 
 def run(*command: str, check: bool = True) -> str:

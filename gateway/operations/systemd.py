@@ -2,13 +2,16 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 
+from ..base.errors import GatewayError
 from ..base.home import Home, write_atomically
 from .service import Service, run
 
 _NAME = "pi-gateway.service"
 _SYSTEMCTL = ("systemctl", "--user")
+_ASSIGNMENT = re.compile(r'^(\w+)=(?:"((?:[^"\\]|\\.)*)"|(.*))', re.MULTILINE)
 _UNIT = """\
 # Written by `pi-gateway service install`. Make changes with `systemctl --user edit pi-gateway`.
 [Unit]
@@ -42,7 +45,7 @@ class Systemd:
     """The service ``Manager`` for Linux, which installs the gateway as a systemd user unit."""
 
     advice = (
-        "Logs: journalctl --user -u pi-gateway\n"
+        "Logs: `pi-gateway logs`, or journalctl --user -u pi-gateway\n"
         "To keep it running while you are logged out: loginctl enable-linger"
     )
 
@@ -51,6 +54,8 @@ class Systemd:
         self.path = folder / "systemd" / "user" / _NAME
         # Not in the unit, whose variables `systemctl show` prints.
         self._variables = home.root / "service.env"
+        # systemd takes the file's name as a pattern.
+        self._variables_pattern = _escaped(str(self._variables), "*?[").replace("%", "%%")
 
     def install(self, service: Service) -> None:
         run(*_SYSTEMCTL, "daemon-reload")  # Without a manager to answer, nothing is written.
@@ -67,6 +72,33 @@ class Systemd:
         self._variables.unlink(missing_ok=True)
         run(*_SYSTEMCTL, "daemon-reload")
 
+    def installed(self) -> Service | None:
+        try:
+            unit, variables = (os.fsdecode(p.read_bytes()) for p in (self.path, self._variables))
+        except OSError:
+            return None
+        start = re.search(r"^ExecStart=(.+)", unit, re.MULTILINE)
+        if not start or f"EnvironmentFile={self._variables_pattern}\n" not in unit:
+            return None
+        try:
+            program, *arguments = shlex.split(start[1].replace("%%", "%"))
+        except ValueError:
+            raise GatewayError(f"cannot read ExecStart in {self.path}") from None
+        return Service(
+            (program, *(each.replace("$$", "$") for each in arguments)),
+            {
+                name: re.sub(r"\\(.)", r"\1", quoted) or plain
+                for name, quoted, plain in _ASSIGNMENT.findall(variables)
+            },
+        )
+
+    def restart(self, *, wait: bool) -> None:
+        run(*_SYSTEMCTL, "restart", _NAME, *(() if wait else ("--no-block",)))
+
+    def log_command(self, lines: int, *, follow: bool) -> list[str]:
+        command = ["journalctl", "--user", "-u", _NAME, "--no-pager", "-n", str(lines)]
+        return [*command, "-f"] if follow else command
+
     def state(self) -> tuple[bool, str]:
         shown = run(*_SYSTEMCTL, "show", _NAME, "--property=ActiveState,SubState,ExecMainStatus")
         facts = dict(re.findall(r"(\w+)=(.*)", shown))
@@ -77,12 +109,12 @@ class Systemd:
 
     def _unit(self, service: Service) -> str:
         program, *arguments = service.command
-        # Variables are expanded in the arguments only, and the file's name is taken as a pattern.
+        # Variables are expanded in the arguments only.
         words = [program, *(each.replace("$", "$$") for each in arguments)]
         command = " ".join('"' + _escaped(word, '"') + '"' for word in words)
         return _UNIT.format(
             command=command.replace("%", "%%"),
-            variables=_escaped(str(self._variables), "*?[").replace("%", "%%"),
+            variables=self._variables_pattern,
             stop_seconds=service.stop_seconds,
         )
 
