@@ -45,6 +45,7 @@ from .conversation_service import (
 from .durations import Zone, seconds_in
 from .events import Asked, Delta, Event, Reset, Said, Status, ToolDone, ToolUse
 from .files import image_type, safe_name
+from .history import Branch, Exchange, History
 from .hookspecs import hookimpl
 from .language import Language, Phrase, language_of
 from .messages import (
@@ -89,6 +90,7 @@ from .text.dialect import Dialect, as_html, markdown_tree
 from .text.quoting import escaped, fenced, printable
 from .text.reasoning import ReasoningFilter, without_reasoning
 from .transcription import Transcriber
+from .turn_watcher import TurnWatcher
 from .validation import faults_in
 
 __all__ = [
@@ -106,6 +108,7 @@ __all__ = [
     "AudioSettings",
     "Background",
     "Bind",
+    "Branch",
     "Button",
     "Channel",
     "ChannelName",
@@ -127,9 +130,11 @@ __all__ = [
     "Delta",
     "Dialect",
     "Event",
+    "Exchange",
     "GroupRule",
     "Handler",
     "HeaderSecret",
+    "History",
     "Image",
     "Incoming",
     "Language",
@@ -179,6 +184,7 @@ __all__ = [
     "Transcriber",
     "TranscriptEntry",
     "Turn",
+    "TurnWatcher",
     "Undeliverable",
     "Usage",
     "WebUrl",

@@ -53,6 +53,9 @@ class Workspace(Protocol):
     def is_private(self, path: Path) -> bool:
         """Return whether any path is one of the gateway's own files. This does blocking I/O."""
 
+    def holds_private(self, folder: Path) -> bool:
+        """Return whether a folder is private or has anything private in it. This blocks too."""
+
     async def save(self, relative: str, data: bytes) -> Path:
         """Write a file in the workspace and return its full path.
 
@@ -74,6 +77,10 @@ class PluginContext(Protocol):
     @property
     def storage(self) -> Storage:
         """This plugin's own durable store."""
+
+    @property
+    def state_folder(self) -> Path:
+        """This machine's private state folder. Keep files in a subfolder named after the plugin."""
 
     @property
     def completions(self) -> Completions:
@@ -119,6 +126,9 @@ class PluginContext(Protocol):
 
     def is_token(self, offered: str) -> bool:
         """Return whether ``offered`` is the gateway's bearer token, or authentication is off."""
+
+    async def masked(self, text: str) -> str:
+        """Return a text with the gateway's secrets masked, as it must be to be sent as a file."""
 
     def stream(self, message: Message) -> AsyncGenerator[Event, None]:
         """Submit a message and yield the events of its turn, ending with its Result.

@@ -134,7 +134,7 @@ class App:
         context_for = partial(
             Context, config, store, peers, inbox, runner, outbox, conversations, completions, usage
         )
-        self._plugins = PluginHost(tasks, context_for)
+        self._plugins = PluginHost(tasks, partial(context_for, home.root))
         self.reloader = Reloader(file, first, self._reconfigure)
         sources = StatusSources(
             node=peers.node,

@@ -20,7 +20,7 @@ from ..pi.errors import AgentError
 from ..pi.interface import Account, AgentHost, AgentSession, Checkpoint, SessionSpec, Waiting
 from ..pi.sandbox import NoSandbox
 from ..store import Commit, Store
-from . import history, phrases, session_files
+from . import branches, history, phrases, session_files
 from .history import CheckedHistory, HistoryDamaged, HistoryUnavailable, reporting_unavailable
 
 log = logging.getLogger(__name__)
@@ -347,6 +347,17 @@ class HeldConversation:
     async def rewind_unfinished_turn(self, unfinished: Unfinished) -> None:
         """Remove the turn that /retry is about to repeat, or it would be in the history twice."""
         await self._rewind(Checkpoint(unfinished.history_length))
+
+    async def go_to(self, place: str, config: ConfigSnapshot, workspace: Path) -> bool:
+        """Have the history go on from an earlier entry. Return False if it has no such entry."""
+        await self.end_live_session()
+        await self.check_history(config, workspace)
+        with reporting_unavailable():
+            if not await anyio.to_thread.run_sync(branches.branch_from, self.history_path, place):
+                return False
+        self._state = replace(self._state, unfinished=None, known_threads=())
+        await self.save()
+        return True
 
     async def count_turn(self, most: int) -> None:
         """Count a turn in a history that starts afresh after so many."""

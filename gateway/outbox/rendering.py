@@ -14,6 +14,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+_CODE_BLOCK = re.compile(r"^(`{3,})\w*\n.*?^\1$", re.MULTILINE | re.DOTALL)
+
 
 def splitter_for(channel: Channel, text: str, *, markdown: bool) -> Splitter:
     settings = channel.settings
@@ -50,7 +52,13 @@ def edit_seconds(channel: Channel, chat: Address) -> float | None:
 def with_prefix(channel: Channel, command_slash: re.Pattern[str], text: str) -> str:
     """Return a notice with its commands as they are typed on a platform that keeps the slash."""
     try:
-        return command_slash.sub(lambda _: channel.command_prefix, text)
+        blocks = [found.span() for found in _CODE_BLOCK.finditer(text)]  # Such as a diff.
+
+        def prefix(slash: re.Match[str]) -> str:
+            is_code = any(start <= slash.start() < end for start, end in blocks)
+            return slash[0] if is_code else channel.command_prefix
+
+        return command_slash.sub(prefix, text)
     except Exception as error:
         log.error("the command_prefix of %s cannot be used: %r", type(channel).__name__, error)
         return text

@@ -17,6 +17,7 @@ from ...core import (
     Completions,
     Conversations,
     Event,
+    History,
     Message,
     Refused,
     Reply,
@@ -36,6 +37,7 @@ from ..queue.inbox import Inbox
 from ..store import Store
 from ..turns.runner import TurnRunner
 from ..usage.tracker import UsageTracker
+from .history import PluginHistory
 from .storage import PluginStorage
 from .workspace import PluginWorkspace
 
@@ -58,6 +60,7 @@ class Context:
         conversations: ConversationService,
         completions: Completions,
         usage: UsageTracker,
+        state_folder: Path,
         plugin_id: str,
     ) -> None:
         self._config = config
@@ -70,6 +73,7 @@ class Context:
         self._usage = usage
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self.completions = completions
+        self.state_folder = state_folder
         self.storage = PluginStorage(store, f"plugin:{plugin_id}")
 
     @property
@@ -106,10 +110,15 @@ class Context:
             return [cast(T, self._conversations)]
         if kind is Sessions:
             return [cast(T, self._conversations.sessions)]
+        if kind is History:
+            return [cast(T, PluginHistory(self._runner))]
         return self._config().services(kind)
 
     def is_token(self, offered: str) -> bool:
         return self._config().is_token(offered)
+
+    async def masked(self, text: str) -> str:
+        return await in_thread_if_long(self._config().mask, well_formed(text))
 
     async def submit(
         self, message: Message, storing: Mapping[str, JsonValue] | None = None

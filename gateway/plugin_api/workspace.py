@@ -32,6 +32,9 @@ class PluginWorkspace:
     def is_private(self, path: Path) -> bool:
         return self.guard.forbids(ToolCall("read", {"path": str(path)}), "/")
 
+    def holds_private(self, folder: Path) -> bool:
+        return self.guard.forbids(ToolCall("grep", {"path": str(folder)}), "/")
+
     async def save(self, relative: str, data: bytes) -> Path:
         try:
             await anyio.to_thread.run_sync(save_received, self.root, Path(relative), data, "en")

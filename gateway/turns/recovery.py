@@ -45,6 +45,8 @@ _REMINDERS = {
         "You wrote a tool call as text, so nothing ran. Make a real tool call, or answer in words."
     ),
 }
+NUDGES = (_CARRY_ON, *_REMINDERS.values())
+"""What the gateway itself may say to the agent in the middle of a turn."""
 _SUSPECTS: list[Part] = ["unanswered", "pictures", "latest", "recent", "everything"]
 _BULK: list[Part] = ["unanswered", "older", "everything"]
 # A slow model or a long thought looks like a hang, so the tries after a wait allow for more.

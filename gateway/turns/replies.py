@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...core import Outcome, Reply, Result, escaped
+from ...core import Outcome, Reply, Result, Status, escaped
 from ...core.agents import is_unusual_agent
 from ...core.conversation import Progress
 from ...core.endings import Ending
@@ -14,7 +14,7 @@ from ..base.errors import exits_as_errors
 from ..base.retry import retry_while_unavailable
 from ..media.outgoing import Packed, pack
 from ..outbox import Delivery, Outbox, buttons
-from ..store import Commit, Store, Values
+from ..store import Commit, OutboxItem, Store, Values
 from . import notes
 from .live.output import LiveOutput
 from .outcome import TurnOutcome
@@ -78,8 +78,11 @@ class ReplyWriter:
             self._turn.note_progress(progress)
             await self._commit([])
 
-    async def finish(self, outcome: TurnOutcome) -> Result:
-        """Store the last replies together with the outcome, in one write."""
+    async def finish(self, outcome: TurnOutcome, last_line: str = "") -> Result:
+        """Store the last replies together with the outcome, in one write.
+
+        ``last_line`` follows them quietly, and is no part of the result or the transcript.
+        """
         turn, ending = self._turn, outcome.ending
         replies = [await masked(outcome.reply, turn.config.mask)] if outcome.reply else []
         if ending and not replies:
@@ -108,7 +111,7 @@ class ReplyWriter:
             truncated=ending is not None and ending.reason == "truncated",
         )
         successor = outcome.successor.message.id if outcome.successor else None
-        await self._commit([*replies, *added], result, successor)
+        await self._commit([*replies, *added], result, successor, last_line=last_line)
         return result
 
     def _error_of(self, ending: Ending | None) -> str | None:
@@ -124,16 +127,18 @@ class ReplyWriter:
         successor: str | None = None,
         *,
         quiet: bool = False,
+        last_line: str = "",
     ) -> list[Delivery]:
         turn = self._turn
         replies = [reply for reply in replies if reply.suppressed != "empty"]
         packs = [await self._pack(reply, quiet=quiet) for reply in replies]
+        last = self._last_items(last_line)
         values = await self._notes(replies, result)
         conversation, sessions = turn.conversation.between_turns() if result else (None, [])
         commit = Commit(
             message=turn.message,
             replies=replies,
-            items=[item for each in packs for item in each.items],
+            items=[item for each in packs for item in each.items] + last,
             files={key: data for each in packs for key, data in each.files.items()},
             progress=turn.progress,
             charges=turn.usage.take_unsaved(),
@@ -148,11 +153,21 @@ class ReplyWriter:
         turn.note_stored(replies)
         if result or any(not reply.suppressed for reply in replies):
             self._live.flush_statuses()
-        return [
+        deliveries = [
             delivery
             for reply, packed in zip(replies, packs, strict=True)
             for delivery in self._send(reply, packed, is_last=result is not None)
         ]
+        if last_line:
+            turn.feed.publish(Status("summary", last_line))
+        return deliveries + [self._outbox.dispatch(item) for item in last]
+
+    def _last_items(self, line: str) -> list[OutboxItem]:
+        message = self._turn.message
+        if not line or message.address.channel == API:
+            return []
+        item = OutboxItem(message.address, line, is_notice=True, conversation=message.session_key)
+        return [replace(item, agent=message.agent, quiet=True, language=self._turn.language)]
 
     async def _pack(self, reply: Reply, *, quiet: bool) -> Packed:
         turn = self._turn

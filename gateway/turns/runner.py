@@ -44,7 +44,7 @@ from ..queue.open_turns import OpenTurn
 from ..store import Store
 from ..usage.metrics import TurnMetrics
 from ..usage.tracker import TurnUsage, UsageTracker
-from . import phrases
+from . import phrases, watchers
 from .agent_runner import AgentRunner, RunningTurn
 from .attached import wait_until_detached
 from .last_resort import store_failure
@@ -266,7 +266,8 @@ class TurnRunner:
                 conversation.note_other_turn()
         elif began:
             conversation.note_other_turn()
-        result = await turn.replies.finish(outcome)  # One write, and then Outbox.dispatch.
+        line = await watchers.before_outcome(state)
+        result = await turn.replies.finish(outcome, line)  # One write, and then Outbox.dispatch.
         await self._end(open_turn, result, state.view, state.hooks)
         detail = f": {result.error}" if result.error else ""
         log.info("turn %r %s in %.2f s%s", result.id, result.outcome, result.seconds, detail)

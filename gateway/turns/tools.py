@@ -17,6 +17,7 @@ from ..pi.guard import FILE_TOOLS
 from ..pi.interface import AgentSession, ToolAnswer, ToolGate, ToolRequest
 from ..pi.tool_specs import DELEGATE, SEND_MEDIA, SEND_MESSAGE, Delegate, SendMedia, SendMessage
 from ..plugin_host.hooks import invoke
+from . import watchers
 from .approvals import Approver
 from .delegation import Delegator
 from .replies import ReplyWriter
@@ -89,6 +90,7 @@ class ToolCallHandler:
             raise _ToolError(refusal)
         async with self._in_order:
             await self._replies.forbid_rerun()
+            await watchers.before_tool(turn, call)
         return ToolAnswer()
 
     async def _run(self, call: ToolCall) -> ToolAnswer:

@@ -9,11 +9,11 @@ from tempfile import TemporaryDirectory
 from pi_gateway.gateway.pi.install import cache_folder
 from pi_gateway.gateway.testing import Gateway, ScriptedModel
 
-from . import channels, cluster, crowds, endurance, plugins, reports, turns
+from . import channels, checkpoints, cluster, crowds, endurance, plugins, reports, turns
 from .subjects import BarePi, model_url, nanobot
 from .table import Table
 
-PARTS = ("turns", "crowds", "store", "plugins", "cluster", "endurance")
+PARTS = ("turns", "crowds", "store", "plugins", "checkpoints", "cluster", "endurance")
 
 
 def main() -> int:
@@ -56,6 +56,8 @@ def main() -> int:
             plugins.measure_completions(table, gateway("completions"))
             plugins.measure_developer_status(table)
             reports.measure_reports(table, gateway("reports"))
+        if "checkpoints" in options.only:
+            checkpoints.measure_checkpoints(table, gateway("recording"), gateway("plain"))
         if "cluster" in options.only:
             cluster.measure_cluster(table, gateway)
         if "endurance" in options.only:

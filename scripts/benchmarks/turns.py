@@ -23,7 +23,7 @@ _IDLE_SECONDS = 20
 Subject = BarePi | Ours | Nanobot
 
 
-def _warm(subjects: dict[str, Subject], label: str, text: str = "ping") -> dict[str, float]:
+def warm_turns(subjects: dict[str, Subject], label: str, text: str = "ping") -> dict[str, float]:
     def turn(subject: Subject, conversation: str, number: int) -> None:
         subject.turn(text, conversation)
 
@@ -63,9 +63,9 @@ def _beside_warm(subject: Subject, conversation: Callable[[int], str]) -> tuple[
 def measure_turns(table: Table, gateway: Gateway, bare: BarePi, peer: Nanobot | None) -> None:
     ours = Ours(gateway)
     subjects: dict[str, Subject] = {"bare": bare, "ours": ours, **({"peer": peer} if peer else {})}
-    warm = _warm(subjects, "warm")
+    warm = warm_turns(subjects, "warm")
     table.ratio("Warm turn over HTTP", warm["ours"], warm["bare"], "bare pi", 1.7, warm.get("peer"))
-    warm = _warm(subjects, "streamed", f"{PIECES} 100")
+    warm = warm_turns(subjects, "streamed", f"{PIECES} 100")
     name = "The same with a reply of 100 tokens"
     table.ratio(name, warm["ours"], warm["bare"], "bare pi", 1.7, warm.get("peer"))
     for number in range(20):
@@ -128,7 +128,7 @@ def measure_full_store(table: Table, few: Gateway, many: Gateway) -> None:
     for gateway, count in ((few, 1000), (many, 10_000)):
         anyio.run(_fill, Home(gateway.home), count)
     subjects: dict[str, Subject] = {"few": Ours(few.start()), "many": Ours(many.start())}
-    warm, new = _warm(subjects, "warm"), _fresh(subjects)
+    warm, new = warm_turns(subjects, "warm"), _fresh(subjects)
     # A tenth is allowed for noise: two identical daemons differ by about that much.
     table.ratio("Warm turn, 10,000 conversations stored", warm["many"], warm["few"], "1,000", 1.1)
     table.ratio("New conversation, 10,000 stored", new["many"], new["few"], "1,000", 1.1)

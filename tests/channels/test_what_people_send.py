@@ -298,7 +298,7 @@ def test_reply_to_an_answer_or_its_file_finds_the_agent_after_a_restart(gateway,
     model.expect(Call("write", {"path": "log.txt", "content": "x"}), "Two fail.\nMEDIA:log.txt")
     chat.say("/api test")
     settle(gateway)
-    assert chat.shown["ana"] == ["**api:**\n\nTwo fail."]
+    assert chat.shown["ana"] == ["**api:**\n\nTwo fail.", "1 file changed, +1 −0"]
     gateway.stop()
     chat.link = None
     gateway.start()
@@ -333,7 +333,7 @@ def test_refused_file_leaves_a_notice_in_the_language_of_the_chat(gateway, chat,
     model.expect(Call("write", {"path": "a.exe", "content": "x"}), "MEDIA:a.exe")
     chat.say("把文件发给我")
     settle(gateway)
-    assert chat.shown["ana"] == ["⚠️ 平台拒收了我要发送的一个文件。"]
+    assert chat.shown["ana"] == ["⚠️ 平台拒收了我要发送的一个文件。", "改动了 1 个文件，+1 −0"]
 
 
 def test_file_sent_with_a_command_is_used_or_said_to_be_unused(gateway, chat):

@@ -222,5 +222,6 @@ def test_chat_has_one_status_message_for_slow_turns_and_a_note_after_long_ones(g
         assert [m.text for m in telegram.messages if m is not status] == [
             "echo: quick",
             "All good.",
+            "1 file changed",
             "Backups checked!",
         ]
