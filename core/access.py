@@ -6,7 +6,8 @@ from .channel import Sender
 from .config.channels import ANYONE, ChannelSettings, GroupRule
 
 Standing = Literal["owner", "paired", "unknown"]
-Verdict = Literal["allow", "pair", "deny"]
+Verdict = Literal["allow", "guest", "pair", "deny"]
+"""``guest`` admits someone only by their pairing as a guest."""
 
 
 def judge(settings: ChannelSettings, sender: Sender, standing: Standing) -> Verdict:
@@ -35,6 +36,16 @@ def is_open_to_anyone(settings: ChannelSettings) -> bool:
     policy = anywhere.group_policy or settings.group_policy
     speakers = settings.group_allow_from if anywhere.allow_from is None else anywhere.allow_from
     return direct or policy == "open" or (policy == "allowlist" and ANYONE in speakers)
+
+
+def may_admit_unpaired(settings: ChannelSettings, id: str) -> bool:
+    """Return whether the config admits a sender somewhere, though they are not paired."""
+    rules = settings.groups.values()
+    lists = [settings.allow_from, settings.group_allow_from, *(r.allow_from or [] for r in rules)]
+    has_open_group = any(rule.group_policy == "open" for rule in rules) or any(
+        group in settings.group_allow_from for group in settings.groups
+    )
+    return is_open_to_anyone(settings) or has_open_group or any(_lists(each, id) for each in lists)
 
 
 def _is_known(settings: ChannelSettings, sender: Sender, standing: Standing) -> bool:

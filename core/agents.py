@@ -21,8 +21,22 @@ def with_agent(
 ) -> Message:
     """Return the message with its agent chosen, and any ``/<agent>`` taken off its text.
 
-    ``replied_to`` is the agent whose answer it replies to, which counts as if it were named.
+    ``replied_to`` is the agent whose answer it replies to, which counts as if it were named. An
+    agent that has ``forGuests`` set makes a guest of anyone but an owner.
     """
+    message = _with_choice(message, agents, commands, replied_to)
+    is_for_guests = any(each.for_guests and each.id == message.agent for each in agents.entries)
+    guest = (message.guest or is_for_guests) and not _acts_for_owner(message)
+    return message if guest == message.guest else replace(message, guest=guest)
+
+
+def _acts_for_owner(message: Message) -> bool:
+    return message.owner or bool(message.background and message.background.for_owner)
+
+
+def _with_choice(
+    message: Message, agents: Agents, commands: Container[str], replied_to: str
+) -> Message:
     if message.agent or not agents.entries:
         return replace(message, agent=message.agent or agents.default_id)
     bound = bound_agent(message, agents)
@@ -32,8 +46,9 @@ def with_agent(
     if not (has_content and name in agents.by_id and name not in commands):
         name, rest = replied_to, message.text
     wanted = agents.by_id.get(name)
-    # A binding or a list of tools may be what confines a guest, so only an owner can step out.
-    confined = bound or agents.by_id[usual].tools
+    # A binding or a list of tools may be what confines someone, so only an owner can step out.
+    entry = agents.by_id[usual]
+    confined = bound or entry.tools or entry.for_guests or message.guest
     if wanted and (message.owner or name == usual or not (confined or wanted.owners_only)):
         key = message.session_key
         if key and name != usual:
@@ -54,6 +69,17 @@ def bound_agent(message: Message, agents: Agents) -> str | None:
     scored = ((_score(each.match, message), each.agent_id) for each in agents.bindings)
     matching = (each for each in scored if each[0] >= 0)
     return max(matching, key=lambda each: each[0], default=(0, None))[1]
+
+
+def admits_only_as_guests(agents: Agents, channel: str) -> bool:
+    """Return whether a channel's messages can only go to agents that have ``forGuests`` set."""
+    bindings = [each for each in agents.bindings if each.match.channel in (None, channel)]
+    ids = {each.agent_id for each in bindings}
+    if not any(
+        each.match.model_dump(exclude_defaults=True).keys() <= {"channel"} for each in bindings
+    ):
+        ids.add(agents.default_id)
+    return ids <= {each.id for each in agents.entries if each.for_guests}
 
 
 def _score(match: Match, message: Message) -> int:
@@ -120,9 +146,11 @@ def colleagues_for(config: GatewayConfig, message: Message) -> list[str]:
     """
     entry = config.agents.by_id[message.agent]
     colleagues = colleagues_of(config, entry)
-    if message.owner or (message.background and message.background.for_owner):
+    if _acts_for_owner(message):
         return [each.id for each in colleagues]
-    # Look for any binding to the agent, since a guest's scheduled job matches none itself.
+    if message.guest:
+        return []
+    # Look for any binding to the agent, since a scheduled job matches none itself.
     bound = any(each.agent_id == entry.id for each in config.agents.bindings)
     confined = bound or entry.tools or message.role or message.delegated_by
     has_own_list = entry.delegation and "allow_agents" in entry.delegation.model_fields_set

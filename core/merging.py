@@ -25,7 +25,7 @@ def belongs_with(earlier: Message, later: Message, *, collect: bool) -> bool:
 
 
 def _origin(message: Message) -> tuple[object, ...]:
-    return message.agent, message.address, message.sender, message.owner
+    return message.agent, message.address, message.sender, message.owner, message.guest
 
 
 def merged(messages: Sequence[Message]) -> Message:

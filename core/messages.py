@@ -110,6 +110,7 @@ class Message:
     group: bool = False
     owner: bool = False
     guest: bool = False
+    """Whether the sender is a guest, who has a workspace of their own and no shell."""
     sender_has_token: bool = False
     """Whether the sender is an owner by the gateway's token, whatever ``owners`` lists."""
     images: tuple[Image, ...] = ()

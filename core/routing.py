@@ -22,12 +22,19 @@ def session_key(message: Message, scope: DmScope) -> str:
     account = f"{to.channel}:account:{to.account}" if to.account else to.channel
     if message.group:
         return f"agent:{agent}:{account}:group:{to.chat}{thread}"
+    if message.guest and scope in ("main", "per-peer"):  # These would join an owner's conversation.
+        scope = "per-channel-peer"
     return {
         "main": f"agent:{agent}:main:main",
         "per-peer": f"agent:{agent}:dm:{peer}{thread}",
         "per-channel-peer": f"agent:{agent}:{to.channel}:dm:{peer}{thread}",
         "per-account-channel-peer": f"agent:{agent}:{account}:dm:{peer}{thread}",
     }[scope]
+
+
+def person_behind(message: Message) -> str:
+    """Return a message's sender in the form that ``owners`` lists, ``channel:id``."""
+    return f"{message.address.channel}:{message.sender}"
 
 
 def split_command(text: str) -> tuple[str, str] | None:

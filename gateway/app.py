@@ -21,6 +21,7 @@ from .base.home import Home
 from .base.logs import configure_logging
 from .base.peers import Peers
 from .commands.builtin import BuiltInCommands
+from .commands.pairing import PairingCommand
 from .completions.service import CompletionService
 from .config.checks import has_no_model, verify_launch
 from .config.file import ConfigFile
@@ -136,6 +137,7 @@ class App:
         )
         self._plugins = PluginHost(tasks, partial(context_for, home.root))
         self.reloader = Reloader(file, first, self._reconfigure)
+        self._pairing = PairingCommand(config, store, outbox, self.reloader.edit)
         sources = StatusSources(
             node=peers.node,
             started=monotonic(),
@@ -208,7 +210,7 @@ class App:
         """Build a config's snapshot, without changing anything that is running."""
         plugins, commands = (
             await self._plugins.prepare(config),
-            self._commands.offered(config.settings),
+            [*self._commands.offered(config.settings), self._pairing.command],
         )
         # A demo that nobody asked for ends as soon as the config makes it unnecessary.
         demo = self._demo.was_asked_for or (demo and _may_need_demo(config))

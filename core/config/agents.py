@@ -62,6 +62,7 @@ class AgentEntry(Settings):
     owners_only: bool = Field(
         False, description="Keeps others from /<id> and from delegating to it."
     )
+    for_guests: bool = Field(False, description="Makes a guest of everyone but the owners.")
     delegation: Delegation | None = None
 
 

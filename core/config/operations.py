@@ -1,10 +1,10 @@
-"""The keys for running unattended: logs, metrics, and how long things are kept."""
+"""The keys for running unattended: logs, metrics, budgets, guests, and how long things are kept."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from .fields import AnyCase, Settings
+from .fields import AnyCase, ConfigPath, Settings, ToolName
 
 Days = Annotated[int, Field(ge=1, le=36_500)]
 # The inbox is how a message that a platform brings again is recognised.
@@ -28,6 +28,22 @@ class Metrics(Settings):
     """The settings of the Prometheus endpoint."""
 
     enabled: bool = Field(True, description="Serve /metrics, behind the token.")
+
+
+class Budget(Settings):
+    """The daily limits on model usage. An unset one does not apply."""
+
+    daily_usd: float | None = Field(None, ge=0)
+    daily_tokens: int | None = Field(None, ge=0)
+
+
+class Guests(Settings):
+    """What each guest is given besides file tools and a workspace of their own."""
+
+    budget: Budget = Field(default_factory=Budget)
+    tools: list[ToolName] = Field(["cron"], description="The plugins' tools that they may use.")
+    extensions: list[ConfigPath] = Field([], description="Such as one that provides the model.")
+    workspaces: ConfigPath | None = Field(None, description="The folder for their workspaces.")
 
 
 class Retention(Settings):

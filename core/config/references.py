@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..access import is_open_to_anyone
+from ..agents import admits_only_as_guests
 from ..plugin import Plugin
 from ..system_prompts import LAYER_IDS
 from . import legacy
@@ -52,6 +53,8 @@ def warn_of_public_shell(
     accounts = plugin.per_account().values() if isinstance(plugin, ChannelSettings) else ()
     tools = (each.tools or agent.tools for each in settings.agents.by_id.values())
     if not (any(each.offer("bash") for each in tools) and any(map(is_open_to_anyone, accounts))):
+        return
+    if admits_only_as_guests(settings.agents, str(key[-1])):
         return
     if not agent.approvals.cover("bash"):
         document.warn(

@@ -19,7 +19,7 @@ from .fields import (
     Target,
     WebUrl,
 )
-from .operations import Logging, Metrics, Retention
+from .operations import Budget, Guests, Logging, Metrics, Retention
 
 ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 MessageMode = Literal["follow-up", "steer", "interrupt"]
@@ -223,13 +223,6 @@ class StoreSettings(Settings):
     )
 
 
-class Budget(Settings):
-    """The daily limits on model usage. An unset one does not apply."""
-
-    daily_usd: float | None = Field(None, ge=0)
-    daily_tokens: int | None = Field(None, ge=0)
-
-
 class Session(Settings):
     """How direct chats are divided into conversations."""
 
@@ -286,6 +279,7 @@ class GatewayConfig(Settings):
     delegation: Delegation = Field(default_factory=Delegation)
     store: StoreSettings = Field(default_factory=StoreSettings)
     budget: Budget = Field(default_factory=Budget)
+    guests: Guests = Field(default_factory=Guests)
     session: Session = Field(default_factory=Session)
     queue: QueueSettings = Field(default_factory=QueueSettings)
     media: Media = Field(default_factory=Media)

@@ -13,8 +13,14 @@ OWNERS_ONLY = Phrase(
 
 async def owner_chat(store: Store, config: ConfigSnapshot) -> Address | None:
     """Return the direct chat of the first owner who has one with a channel that is on."""
+    found = await reachable_owner(store, config)
+    return found[1] if found else None
+
+
+async def reachable_owner(store: Store, config: ConfigSnapshot) -> tuple[str, Address] | None:
+    """Do as ``owner_chat``, and also return that owner, as ``channel:id``."""
     for owner in config.settings.owners:
         chat = await Pairing(store).chat_of(owner)
         if chat and chat.origin in config.channels:
-            return chat
+            return owner, chat
     return None

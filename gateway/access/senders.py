@@ -1,4 +1,6 @@
-"""Whether a sender is let in, by the config and the pairings as they are now."""
+"""Whether a sender is let in, and as what, by the config and the pairings as they are now."""
+
+from dataclasses import replace
 
 from ...core import Address, Channel, ChannelSettings, Message, Sender
 from ...core.access import Standing, Verdict, judge
@@ -25,13 +27,23 @@ async def check_access(
     standing: Standing = "owner" if is_owner(config, sender) else "unknown"
     verdict = judge(channel.settings, sender, standing)
     # The store is asked last, so that those whom the config admits can stop a turn without it.
-    if verdict != "allow" and standing == "unknown" and await Pairing(store).is_paired(sender):
-        return judge(channel.settings, sender, "paired")
+    may_be_paired = verdict != "allow" and standing == "unknown"
+    if may_be_paired and (paired := await Pairing(store).paired(sender.address.origin, sender.id)):
+        verdict = judge(channel.settings, sender, "paired")
+        return "guest" if verdict == "allow" and paired.guest else verdict
     return verdict
 
 
+async def with_pairing(store: Store, message: Message) -> Message:
+    """Return the message as a guest's if its sender is paired as one, whatever else admits them."""
+    if message.owner or message.guest or not message.sender:
+        return message
+    paired = await Pairing(store).paired(message.address.origin, message.sender)
+    return replace(message, guest=True) if paired and paired.guest else message
+
+
 async def access_revoked(store: Store, config: ConfigSnapshot, message: Message) -> bool:
-    """Return whether the sender of a chat's message has lost access since it was accepted."""
+    """Return whether the sender of a chat's message has lost rights since it was accepted."""
     channel = config.channels.get(message.address.origin)
     if not (message.interactive and channel and isinstance(channel.settings, ChannelSettings)):
         return False
@@ -42,4 +54,5 @@ async def access_revoked(store: Store, config: ConfigSnapshot, message: Message)
         within=message.within,
         owner=message.sender_has_token,
     )
-    return await check_access(store, config, channel, sender) != "allow"
+    verdict = await check_access(store, config, channel, sender)
+    return not (verdict == "allow" or (verdict == "guest" and message.guest))

@@ -112,6 +112,7 @@ def _check_paths(config: Config) -> None:
         ("agent", "promptTemplates"): agent.prompt_templates,
         ("agent", "sandbox", "readable"): agent.sandbox.readable,
         ("agent", "sandbox", "writable"): agent.sandbox.writable,
+        ("guests", "extensions"): config.settings.guests.extensions,
         ("plugins", "dirs"): dirs,
     }
     for index, entry in enumerate(config.settings.agents.entries):

@@ -107,7 +107,8 @@ class HeldConversation:
 
         A damaged history is mended first, and ``take_loss_notice`` then says what that has cost.
         """
-        if self._session.project or self._first_project:
+        # A guest works in a folder of their own, whatever project their group is in.
+        if (self._session.project or self._first_project) and not agent.guard.confines:
             await self._check_project(agent)
         limits = config.settings.agent
         spec = SessionSpec(

@@ -26,7 +26,7 @@ from ...core.channel import message_id
 from ...core.language import language_of
 from ...core.quotes import UNREADABLE, quoted_in, storable_files, with_quoted
 from ..access.pairing import Pairing
-from ..access.senders import check_access, is_owner, person_of
+from ..access.senders import check_access, is_owner, person_of, with_pairing
 from ..config.snapshot import ConfigSnapshot
 from ..outbox import Outbox, buttons
 from ..outbox.questions import NOT_YOURS, Questions
@@ -35,6 +35,7 @@ from ..store import Store, StoreUnavailable
 from . import group_context, phrases
 from .addressing import Addressing
 from .edits import Edits
+from .requests import tell_owner
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +84,7 @@ class Intake:
         self._alive()
 
     async def admits(self, sender: Sender) -> bool:
-        return await self._check_access(sender) == "allow"
+        return await self._check_access(sender) in ("allow", "guest")
 
     async def receive(self, incoming: Incoming) -> None:
         if not (incoming.text.strip() or incoming.attachments or quoted_in(incoming)):
@@ -104,11 +105,10 @@ class Intake:
             raise cannot_store("", error) from error
 
     async def _take(self, incoming: Incoming) -> None:
-        match await self._check_access(incoming.sender):
-            case "allow" if incoming.edited:
-                await self._take_edit(incoming)
-            case "allow":
-                await self._submit(incoming)
+        match verdict := await self._check_access(incoming.sender):
+            case "allow" | "guest":
+                message = await self._with_rights(self._message(incoming), verdict)
+                await (self._take_edit if incoming.edited else self._submit)(incoming, message)
             case "pair" if not incoming.edited:
                 await self._offer_pairing(incoming)
             case "deny" if incoming.addressed or not incoming.sender.group:
@@ -127,16 +127,25 @@ class Intake:
     async def _check_access(self, sender: Sender) -> Verdict:
         return await check_access(self._store, self._config(), self._channel, sender)
 
-    async def _take_edit(self, incoming: Incoming) -> None:
-        message = self._message(incoming)
+    async def _with_rights(self, message: Message, verdict: Verdict) -> Message:
+        if verdict == "guest":
+            return replace(message, guest=True)
+        try:
+            return await with_pairing(self._store, message)
+        except StoreUnavailable:
+            if self._inbox.stop_in(message):  # A stop has to work without the store.
+                return message
+            self._inbox.note_refused(message)
+            raise
+
+    async def _take_edit(self, incoming: Incoming, message: Message) -> None:
         if await self._edits.note_edit(message):
             return
         # It may now have the mention that it lacked. Any other unknown message is too old to run.
         if await group_context.holds(self._store, message):
-            await self._submit(incoming)
+            await self._submit(incoming, message)
 
-    async def _submit(self, incoming: Incoming) -> None:
-        message = self._message(incoming)
+    async def _submit(self, incoming: Incoming, message: Message) -> None:
         if not (addressed := await self._addressing.addressed(incoming, message)):
             await group_context.note(self._store, message)
             return
@@ -203,6 +212,7 @@ class Intake:
             name = self._channel.name
             text = phrases.PAIRING(language, id=sender.id, code=applicant.code, channel=name)
             await self._outbox.post(sender.address, text, kind="notice")
+            await tell_owner(self._store, self._outbox, self._config(), applicant)
         else:
             self._log_refusal(sender)
 

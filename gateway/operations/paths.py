@@ -7,14 +7,17 @@ from ...core.agents import settings_of
 from ...core.config.schema import GatewayConfig
 from ..base.errors import GatewayError
 from ..base.home import Home
+from ..pi.guests import guest_workspaces
 
 
 def workspaces(settings: GatewayConfig, home: Home) -> dict[str, Path]:
-    """Return every agent's and role's workspace, by a name that is safe for a folder."""
+    """Return the workspaces of the agents, the roles and the guests, by names fit for folders."""
     found = {
         id: settings_of(settings, entry, None).workspace or home.workspaces / id
         for id, entry in settings.agents.by_id.items()
     }
+    if (guests := guest_workspaces(settings.guests, home)).is_dir():
+        found["_guests"] = guests
     roles = settings.roles.workspace_dirs
     return found | {safe_name(f"role-{role}"): folder for role, folder in roles.items()}
 

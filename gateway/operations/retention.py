@@ -15,6 +15,7 @@ from ..access.sign_in_codes import USED_CODES
 from ..base.home import Home
 from ..config.snapshot import ConfigSnapshot
 from ..conversations.service import ConversationService
+from ..pi.guests import guest_workspaces
 from ..store import Store
 from ..store.protocol import REPAIRED
 from ..turns import refusals
@@ -52,6 +53,7 @@ async def _sweep(
         return now - days * _DAY if days else 0
 
     folders = [*workspaces(settings, home).values(), *map(Path, await store.projects())]
+    folders += await in_thread(sorted, guest_workspaces(settings.guests, home).glob("*/"))
     removed = {
         "rows": await _rows(store, cutoff(keep.inbox_days), cutoff(keep.transcript_days)),
         "sign-in codes": await _codes(store, now),

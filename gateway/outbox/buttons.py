@@ -1,14 +1,20 @@
-"""Buttons that stand for typing their label. Only a person's latest set works, and only once."""
+"""Buttons that stand for typing something.
+
+Of the options that replies offer, only a person's latest set works, and only once. A lasting button
+carries its own text, so any number of them can wait side by side.
+"""
 
 import secrets
+from collections.abc import Mapping
 
-from ...core import Button, Press, Reply, Sender
+from ...core import Address, Button, Press, Reply, Sender
 from ..base.retry import retry_while_unavailable
 from ..config.snapshot import ConfigSnapshot
 from ..store import Store
 
 PREFIX = "say:"
 
+_LASTING = "type:"
 _SPACE = "offers"
 _LONGEST_LABEL = 60
 
@@ -26,8 +32,18 @@ async def offer(
     return tuple(Button(label, f"{PREFIX}{id}:{n}") for n, label in enumerate(labels))
 
 
+def lasting(config: ConfigSnapshot, to: Address, texts: Mapping[str, str]) -> tuple[Button, ...]:
+    """Return a button for each label and its short text, or none if the channel lacks room."""
+    channel = config.channels.get(to.origin)
+    if not channel or len(texts) > channel.max_buttons:
+        return ()
+    return tuple(Button(label, _LASTING + text) for label, text in texts.items())
+
+
 async def chosen(store: Store, press: Press) -> tuple[str, str] | None:
     """Return a pressed offer's id, which makes a second press a repeat, and the button's text."""
+    if press.value.startswith(_LASTING):
+        return secrets.token_hex(6), press.value.removeprefix(_LASTING)
     found = await store.get(_SPACE, _key(press.sender))
     id, *options = map(str, found) if isinstance(found, list) else [""]
     values = {f"{PREFIX}{id}:{n}": option for n, option in enumerate(options)}

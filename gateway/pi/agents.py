@@ -9,14 +9,17 @@ import anyio
 
 from ...core import AgentTool
 from ...core.agents import colleagues_of, delegation_of, settings_of
-from ...core.config.agents import AgentEntry, Delegation
+from ...core.config.agents import AgentEntry, Delegation, lists_tool
 from ...core.config.schema import AgentSettings, LocalModel
 from ...core.messages import API
-from .guard import FileGuard
+from .guard import FileGuard, key_files
+from .guests import folder_name, guest_workspaces, settings_for_guest
 from .launch import Launcher, LaunchSpec
 from .tool_specs import describe_tools
 
 PROJECT_SEPARATOR = ":/:"
+
+_GUESTS_REMEMBERED = 256
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,12 @@ class ResolvedAgent:
     delegation: Delegation
     launches_with: Callable[[AgentSettings], Mapping[str, LaunchSpec]] = field(repr=False)
     """Builds ``launches`` for other settings. It reads files."""
+    for_guest_in: Callable[[Path], "ResolvedAgent"] = field(repr=False)
+    """Builds the agent as a guest with that workspace gets it. It reads files."""
     project: str = ""
     """The folder that it works in instead of its own workspace, if any."""
     _in_projects: dict[str, "ResolvedAgent"] = field(default_factory=dict, init=False, repr=False)
+    _for_guests: dict[str, "ResolvedAgent"] = field(default_factory=dict, init=False, repr=False)
 
     def launch(self, channel: str) -> LaunchSpec:
         return self.launches.get(channel) or self.launches[API]
@@ -41,7 +47,8 @@ class ResolvedAgent:
     @property
     def workspace_name(self) -> str:
         """What ``Turn.workspace`` calls the folder that it works in."""
-        return f"{self.name}{PROJECT_SEPARATOR}{self.project}" if self.project else self.name
+        folder = self.guard.workspace if self.guard.confines else self.project
+        return f"{self.name}{PROJECT_SEPARATOR}{folder}" if folder else self.name
 
     async def in_project(self, project: str) -> "ResolvedAgent":
         """Return the agent as it works in a project, or itself for "". Raises NoSandbox."""
@@ -58,15 +65,28 @@ class ResolvedAgent:
         """Have ``in_project`` work a project's launches out again."""
         self._in_projects.pop(project, None)
 
+    async def for_guest(self, person: str) -> "ResolvedAgent":
+        """Return the agent as a guest gets it, which is in no project. Raises NoSandbox."""
+        if not (agent := self._for_guests.get(person)):
+            workspace = self.guard.guest_workspaces / folder_name(person)
+            agent = await anyio.to_thread.run_sync(self.for_guest_in, workspace)
+            if len(self._for_guests) >= _GUESTS_REMEMBERED:
+                self._for_guests.clear()
+            self._for_guests[person] = agent
+        return agent
+
     def variant(self, settings: AgentSettings) -> "ResolvedAgent":
         """Return the agent with other settings, among them another workspace. This blocks."""
         assert settings.workspace, "a resolved agent always has one"
-        launches = {
-            channel: replace(launch, variant_of=self.launches[channel])
-            for channel, launch in self.launches_with(settings).items()
-        }
+        launches = _derived(self.launches_with(settings), self.launches)
         guard, project = replace(self.guard, workspace=settings.workspace), str(settings.workspace)
         return replace(self, settings=settings, guard=guard, launches=launches, project=project)
+
+
+def _derived(
+    launches: Mapping[str, LaunchSpec], configured: Mapping[str, LaunchSpec]
+) -> dict[str, LaunchSpec]:
+    return {name: replace(each, variant_of=configured[name]) for name, each in launches.items()}
 
 
 def resolved_name(agent: str, role: str | None) -> str:
@@ -96,7 +116,7 @@ def _resolve(
     tools: list[AgentTool[Any]],
     demo: LocalModel | None,
 ) -> ResolvedAgent:
-    config = launcher.config
+    config, guests = launcher.config, launcher.config.settings.guests
     agent = settings_of(config.settings, entry, role or entry.role)
     workspace: Path = agent.workspace or launcher.home.workspaces / entry.id
     scripted = {"model": None, "local_model": demo} if demo else {}
@@ -110,11 +130,30 @@ def _resolve(
     def launches_with(settings: AgentSettings) -> dict[str, LaunchSpec]:
         return {name: launcher.launch(settings, each, specs) for name, each in layers.items()}
 
-    return ResolvedAgent(
+    def for_guest_in(folder: Path) -> ResolvedAgent:
+        shared = [each for each in tools if lists_tool(guests.tools, each.name)]
+        offered = describe_tools(shared, (), (), media=media)
+        specs = [spec for spec in offered if spec["name"] not in agent.tools.deny]
+        settings = settings_for_guest(agent, guests, folder, [spec["name"] for spec in specs])
+        launches = {
+            name: launcher.launch(settings, each, specs, guest=True)
+            for name, each in layers.items()
+        }
+        return replace(
+            resolved,
+            settings=settings,
+            guard=replace(resolved.guard, workspace=folder),
+            launches=_derived(launches, resolved.launches),
+        )
+
+    private = [*launcher.private, *key_files(agent.runtime.agent_dir)]
+    resolved = ResolvedAgent(
         name=resolved_name(entry.id, role),
         settings=agent,
-        guard=FileGuard(launcher.private, workspace),
+        guard=FileGuard(private, workspace, guest_workspaces(guests, launcher.home)),
         launches=launches_with(agent),
         delegation=delegation_of(config.settings, entry),
         launches_with=launches_with,
+        for_guest_in=for_guest_in,
     )
+    return resolved

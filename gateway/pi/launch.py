@@ -37,9 +37,10 @@ _HOST = {
 # Our extensions import these, and find them in their own folder.
 _MODULES = {
     f"{name}.mjs": (_JS / f"{name}.mjs").read_text(encoding="utf-8")
-    for name in ("window", "budgets", "summary", "tokens", "spending", "append")
+    for name in ("window", "budgets", "summary", "tokens", "spending", "append", "guests")
 }
 _RPC = ("--mode", "rpc", "--no-session", "--no-themes")
+_FOR_GUEST = ("--no-approve", "--no-context-files", "--no-mcp", "--extension", "builtin:llama.cpp")
 _PROMPT_FLAG = "--append-system-prompt"
 _LOCAL_KEY = "PI_GATEWAY_MODEL_KEY"
 _BOT_SECRET = re.compile(r"PI_GATEWAY_.*|.*_(BOT_TOKEN|APP_TOKEN|APP_SECRET)")
@@ -96,11 +97,13 @@ class LaunchSpec:
         given = self.arguments
         prompt = given[given.index(_PROMPT_FLAG) :][:2] if _PROMPT_FLAG in given else ()
         bare = ("--no-extensions", "--no-skills", "--no-prompt-templates", "--no-context-files")
+        untrusting = ["--no-approve"] if "--no-approve" in given else []
         folder = next(iter(self.files)).with_name("host")
         extensions = ("builtin:llama.cpp", folder / "host.mjs", _JS / "sdk.mjs")
         own = [part for each in extensions for part in ("--extension", str(each))]
         files = {**self.files, **{folder / name: text for name, text in _HOST.items()}}
-        return replace(self, command=(*self.setup.pi, *_RPC, *prompt, *bare, *own), files=files)
+        command = (*self.setup.pi, *_RPC, *prompt, *bare, *untrusting, *own)
+        return replace(self, command=command, files=files)
 
     @cached_property
     def setup(self) -> Setup:
@@ -140,14 +143,24 @@ class Launcher:
         ]
 
     def launch(
-        self, agent: AgentSettings, layers: Sequence[Layer], tools: Sequence[Mapping[str, Any]]
+        self,
+        agent: AgentSettings,
+        layers: Sequence[Layer],
+        tools: Sequence[Mapping[str, Any]],
+        *,
+        guest: bool = False,
     ) -> LaunchSpec:
         """Return the spec of an agent's workers, with these prompt layers and gateway tools."""
-        given = [(_PROMPT_FLAG, render(layers), ".md"), _extension(agent, tools)]
-        given.append(("--extension", _TRUST, ".mjs"))
+        given = [(_PROMPT_FLAG, render(layers), ".md"), _extension(agent, tools, guest=guest)]
+        given += [] if guest else [("--extension", _TRUST, ".mjs")]
         if agent.system_prompt:
             given.append(("--system-prompt", self._text_or_file(agent.system_prompt), ".md"))
         options = _options(agent, [tool["name"] for tool in tools])
+        if guest:
+            options += _FOR_GUEST
+            # With no tool left, --tools would be left out. An empty prompt displaces SYSTEM.md.
+            options += [] if agent.tools.allow else ["--no-tools"]
+            options += [] if agent.system_prompt else ["--system-prompt", ""]
         launch = self._launch(agent, given, options, tuple(layer.id for layer in layers))
         if not launch.sandbox:
             return launch
@@ -271,8 +284,15 @@ def configured_model(agent: AgentSettings) -> str | None:
     return agent.model or (f"{LOCAL_PROVIDER}/{local.model}" if local else None)
 
 
-def _extension(agent: AgentSettings, tools: Sequence[Mapping[str, Any]]) -> tuple[str, str, str]:
-    settings = {"tools": tools, "provider": _provider(agent.local_model)}
+def _extension(
+    agent: AgentSettings, tools: Sequence[Mapping[str, Any]], *, guest: bool = False
+) -> tuple[str, str, str]:
+    settings = {
+        "tools": tools,
+        "provider": _provider(agent.local_model),
+        "guest": guest,
+        "usesDefaultTools": agent.tools.allow is None,
+    }
     return "--extension", f"const settings = {json.dumps(settings)};\n{_TOOLS}", ".mjs"
 
 

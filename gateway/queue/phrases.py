@@ -53,3 +53,7 @@ STOP_NOT_STORED = Phrase(
     "that is mended, it will have forgotten this stop.",
     "⚠️ 网关现在无法保存任何内容，磁盘可能已满。如果在恢复之前重启，这次停止不会被记住。",
 )
+GUEST_STOPS_OWN = Phrase(
+    "In a group, a guest can stop only their own request, and none of yours is running.",
+    "在群里，访客只能停止自己的请求，而你没有正在运行的请求。",
+)

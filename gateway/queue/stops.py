@@ -65,14 +65,18 @@ class Stops:
         Raises StoreUnavailable if there is no telling whether another daemon is running a turn.
         """
         here, entries = command.address, await self._entries(command)
+        if only_own := command.guest and command.group:
+            if not entries or entries[0].message.sender != command.sender:
+                return phrases.GUEST_STOPS_OWN(language)
+            entries = [each for each in entries if each.message.sender == command.sender]
         waiting = [each.message for each in entries if not (each.running or each.stopping)]
         endings = {each.id: Ending("dropped") for each in waiting if drop_waiting}
         # The first in the queue counts as running, even in the moment before it is picked up.
         if target := next((each.message for each in entries), None):
             endings.setdefault(target.id, Ending("stopped"))
-        on_refused = self._drop_refused(command, language) if drop_waiting else []
+        on_refused = self._drop_refused(command, language) if drop_waiting and not only_own else []
         is_stored = not endings or await self._stop(endings) is not None
-        lines = await self._cancel_replies(command, target, language)
+        lines = [] if only_own else await self._cancel_replies(command, target, language)
         if left := sum(each.id not in endings for each in waiting):
             lines.append(phrases.STOPPED_WITH_WAITING(language, count=left))
         # In its own chat, the stopped turn's notice is answer enough, once that can be stored.

@@ -45,9 +45,10 @@ class Setup:
             return [name for value in values(flag) for name in value.split(",")]
 
         def texts(flag: str) -> list[str]:
-            return [launch.files[Path(path)] for path in values(flag)]
+            return [launch.files[Path(path)] for path in values(flag) if Path(path) in launch.files]
 
-        if launch.sandbox or not {*map(Path, values("--extension"))} <= launch.files.keys():
+        extensions = {Path(each) for each in values("--extension") if each != "builtin:llama.cpp"}
+        if launch.sandbox or not extensions <= launch.files.keys():
             raise AgentLost("sandboxes and the user's extensions need real pi")
         settings = json.loads(texts("--extension")[0].partition(";\n")[0].removeprefix(_SETTINGS))
         models = _models(launch, settings["provider"])

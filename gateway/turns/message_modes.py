@@ -81,6 +81,8 @@ def _may_meet(turn: TurnState, newer: OpenTurn) -> bool:
     return (
         not turn.is_model_failing  # Then both messages have to wait for it.
         and newer.message.address == turn.message.address
+        and newer.message.guest == turn.message.guest
+        and (not newer.message.guest or newer.message.sender == turn.message.sender)
         and TurnPolicy.of(newer.message).meets_newer_messages
         and is_fresh_talk(newer, turn.config)
     )

@@ -133,7 +133,7 @@ class ReplyWriter:
         replies = [reply for reply in replies if reply.suppressed != "empty"]
         packs = [await self._pack(reply, quiet=quiet) for reply in replies]
         last = self._last_items(last_line)
-        values = await self._notes(replies, result)
+        values = [*await self._notes(replies, result), *turn.usage.values()]
         conversation, sessions = turn.conversation.between_turns() if result else (None, [])
         commit = Commit(
             message=turn.message,

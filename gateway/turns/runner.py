@@ -26,8 +26,9 @@ from ...core.language import language_of
 from ...core.messages import well_formed
 from ...core.quotes import has_quoted, has_thread_head
 from ...core.revisions import is_deleted
+from ...core.routing import person_behind
 from ..access.owners import OWNERS_ONLY
-from ..access.senders import access_revoked
+from ..access.senders import access_revoked, with_pairing
 from ..base.errors import StoreUnavailable, TurnAbandoned, exits_as_errors
 from ..base.logs import during_turn
 from ..base.retry import retry_while_unavailable
@@ -47,6 +48,7 @@ from ..usage.tracker import TurnUsage, UsageTracker
 from . import phrases, watchers
 from .agent_runner import AgentRunner, RunningTurn
 from .attached import wait_until_detached
+from .guests import refusal_of_command
 from .last_resort import store_failure
 from .live.output import LiveOutput
 from .outcome import TurnOutcome
@@ -134,13 +136,18 @@ class TurnRunner:
         """Take the config as it is now, and settle the turn's language, agent and streaming."""
         message, config = open_turn.message, self._config()
         open_turn.feed.has_begun = True
+        if message.background:  # Whoever scheduled it may have been made a guest since.
+            message = await retry_while_unavailable(with_pairing, self._store, message)
         hooks = config.hooks.on(message.address.channel)
         chosen = message.language or await hooks.first("choose_language", message=message)
         language = chosen or language_of(message.text, conversation.state.language)
         conversation.set_language(language)
         role = conversation.state.role or message.role
         agent = config.agent(message.agent, role) or config.default_agent
-        agent = await conversation.agent_in_project(agent)
+        if message.guest:
+            agent = await agent.for_guest(person_behind(message))
+        else:
+            agent = await conversation.agent_in_project(agent)
         said = open_turn.pending.replies
         view = Turn(message, language, said, workspace=agent.workspace_name, role=role)
         opinions = await hooks.collect("allow_streaming", turn=view)
@@ -208,6 +215,8 @@ class TurnRunner:
             if command.owner_only and not message.owner:
                 return state.answer(OWNERS_ONLY(state.language))
             is_own = command.name in state.config.built_in
+            if is_own and (refusal := await refusal_of_command(command.name, state, self._store)):
+                return state.answer(refusal(state.language))
             call = self._call if is_own else self._call_plugin
             outcome = await call(turn, command.run, state.view, argument)
             if not isinstance(outcome, ToAgent) and (unused := _unused(state, is_own=is_own)):

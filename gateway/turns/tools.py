@@ -79,9 +79,11 @@ class ToolCallHandler:
         turn.note_last_sent(None)
         if turn.control.ending:
             raise _ToolError("The turn has been stopped.")
+        if turn.message.guest and not turn.agent.settings.tools.offer(call.name):
+            raise _ToolError("That tool is not for guests.")
         guard = turn.agent.guard
         if call.name in FILE_TOOLS and await anyio.to_thread.run_sync(guard.forbids, call, cwd):
-            raise _ToolError("That path takes in the gateway's own files, which are off limits.")
+            raise _ToolError(guard.refusal)
         permit = turn.hooks.permit
         if not await retry_while_unavailable(permit, "approve_tool", turn=turn.view, call=call):
             raise _ToolError("The gateway did not allow this call.")
@@ -137,7 +139,7 @@ class ToolCallHandler:
         here = self._turn.message.address
         if written in ("", str(here)):
             return here
-        allowed = self._turn.config.settings.agent.send_to
+        allowed = self._turn.agent.settings.send_to
         if written not in allowed:
             others = f" or use one of: {', '.join(allowed)}" if allowed else ""
             raise _ToolError(f"failed: that chat is not in agent.sendTo; omit `to`{others}")

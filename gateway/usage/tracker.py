@@ -7,11 +7,14 @@ from datetime import datetime
 from typing import Any
 
 from ...core import Address, Language, Message, Phrase, Refused, Usage
+from ...core.config.operations import Budget
+from ...core.routing import person_behind
 from ..access.owners import owner_chat
 from ..base.retry import retry_while_unavailable
 from ..config.snapshot import ConfigSnapshot
 from ..outbox import Outbox
-from ..store import Charge, Commit, Store
+from ..store import Charge, Commit, Store, Values
+from .guests import GuestSpending
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +50,18 @@ class UsageTracker:
     def charge(self, session_key: str, agent: str, model: str, usage: Usage) -> Charge:
         return Charge(session_key, self.day(), agent, model, usage)
 
-    async def save(self, charge: Charge) -> None:
-        await retry_while_unavailable(self._store.commit, Commit(charges=[charge]))
+    async def save(self, charge: Charge, values: Values = ()) -> None:
+        await retry_while_unavailable(self._store.commit, Commit(charges=[charge], values=values))
+
+    def spending_of(self, message: Message) -> GuestSpending | None:
+        """Return a new count of a turn's spending, if it is a guest's and guests have a budget."""
+        if message.guest and _is_set(self._config().settings.guests.budget):
+            return GuestSpending(self._store, person_behind(message))
+        return None
+
+    async def allows_guest_more(self, spending: GuestSpending) -> bool:
+        used = await retry_while_unavailable(spending.total, self.day())
+        return not _exceeds(used, self._config().settings.guests.budget)
 
     async def today(self) -> Usage:
         return await retry_while_unavailable(self._store.spent_since, self.day())
@@ -63,8 +76,7 @@ class UsageTracker:
 
         If no owner has a chat, it is told in ``fallback_chat``.
         """
-        budget = self._config().settings.budget
-        if budget.daily_usd is None and budget.daily_tokens is None:
+        if not _is_set(self._config().settings.budget):
             return True
         used = sum((each.usage for each in unsaved), await self.today())
         if self._is_over(used):
@@ -84,9 +96,7 @@ class UsageTracker:
         }
 
     def _is_over(self, used: Usage) -> bool:
-        budget = self._config().settings.budget
-        limits = ((used.cost, budget.daily_usd), (used.tokens, budget.daily_tokens))
-        return any(limit is not None and spent >= limit for spent, limit in limits)
+        return _exceeds(used, self._config().settings.budget)
 
     async def _alert(self, used: Usage, language: Language, fallback_chat: Address | None) -> None:
         occasion = f"{self.day()} {self._config().settings.budget}"
@@ -112,25 +122,46 @@ class TurnUsage:
         self._tracker = tracker
         self._payer = (message.session_key, message.agent)
         self._unsaved: list[Charge] = []
+        self._guest = tracker.spending_of(message)
         self.total = Usage()
 
     def add(self, model: str, usage: Usage) -> None:
         if usage != Usage():
-            self._unsaved.append(self._tracker.charge(*self._payer, model, usage))
-            self.total += usage
+            self._unsaved.append(self._count(model, usage))
 
     async def charge(self, model: str, usage: Usage) -> None:
         """Store a charge at once, since the turn may be over or far from its next write."""
         if usage != Usage():
-            self.total += usage
-            await self._tracker.save(self._tracker.charge(*self._payer, model, usage))
+            await self._tracker.save(self._count(model, usage), self.values())
+
+    def _count(self, model: str, usage: Usage) -> Charge:
+        charge = self._tracker.charge(*self._payer, model, usage)
+        self.total += usage
+        if self._guest:
+            self._guest.add(charge.day, usage)
+        return charge
+
+    def values(self) -> Values:
+        """Return what to store beside the charges, which is a guest's own count."""
+        return self._guest.values() if self._guest else ()
 
     def take_unsaved(self) -> list[Charge]:
         charges, self._unsaved = self._unsaved, []
         return charges
 
     async def within_budget(self, language: Language = "en") -> bool:
+        if self._guest and not await self._tracker.allows_guest_more(self._guest):
+            return False
         return await self._tracker.allows_more(self._unsaved, language)
+
+
+def _is_set(budget: Budget) -> bool:
+    return budget.daily_usd is not None or budget.daily_tokens is not None
+
+
+def _exceeds(used: Usage, budget: Budget) -> bool:
+    limits = ((used.cost, budget.daily_usd), (used.tokens, budget.daily_tokens))
+    return any(limit is not None and spent >= limit for spent, limit in limits)
 
 
 def _rows(spent: Mapping[str, Usage]) -> list[dict[str, Any]]:

@@ -144,8 +144,10 @@ class CronChat:
             "role": turn.role or None,
             "deleteAfterRun": schedule.kind == "at",
         }
-        known = [each for each in await jobs.entries() if each.job.id == id]
-        entry = known[0] if known else await jobs.add(Job.model_validate(job), _guest_id(message))
+        entry = next((each for each in await jobs.entries() if each.job.id == id), None)
+        entry = entry or await jobs.add(
+            Job.model_validate(job), _guest_id(message), is_confined=message.guest
+        )
         return _confirmation(entry, turn.language)
 
     async def _manage(self, turn: Turn, call: CronCall) -> str:

@@ -40,6 +40,8 @@ class JobEntry(BaseModel):
     """The id of the message that the latest run submitted."""
     guest: str = ""
     """The id of the non-owner who created the job. Empty if an owner did."""
+    is_confined: bool = False
+    """Whether that person was a guest, so that the job runs with a guest's rights."""
     obstacle: str = ""
     """Why the job could not run when it was last due. Empty if it could."""
     is_work: bool | None = None

@@ -70,8 +70,8 @@ class Jobs:
         return await self.load(id)
 
     @locked
-    async def add(self, job: Job, guest: str = "") -> JobEntry:
-        """Store a new job. If ``guest`` names a non-owner, the limits for guests apply."""
+    async def add(self, job: Job, guest: str = "", *, is_confined: bool = False) -> JobEntry:
+        """Store a new job. If ``guest`` names a non-owner, the limits for non-owners apply."""
         others = await self.load_all()
         if any(each.job.id == job.id for each in others):
             raise JobError(409, phrases.TAKEN, id=job.id)
@@ -79,7 +79,7 @@ class Jobs:
             raise JobError(429, phrases.TOO_MANY, count=len(others))
         entry = self._validated_entry(job)
         if guest:
-            entry.guest = guest
+            entry.guest, entry.is_confined = guest, is_confined
             self._check_guest(entry, others)
         return await self.save(entry)
 
@@ -87,7 +87,7 @@ class Jobs:
     async def update(self, job: Job) -> JobEntry:
         """Replace a job's definition, keeping its due time if the schedule is unchanged."""
         old, new = await self._editable_entry(job.id), self._validated_entry(job)
-        new.paused, new.guest = old.paused, old.guest
+        new.paused, new.guest, new.is_confined = old.paused, old.guest, old.is_confined
         if old.job.schedule == new.job.schedule:
             new.due, new.since, new.obstacle = old.due, old.since, old.obstacle
         new.remember_runs_of(old)

@@ -37,6 +37,8 @@ if TYPE_CHECKING:
 
 _HELP = Phrase("write a report with checked citations", "写一份引用经过核对的报告")
 _WILL_WRITE = Phrase("Write a report on:", "写一份报告，主题是：")
+# A report reads the owner's folders, and its model calls would not count toward a guest's budget.
+_NOT_FOR_GUESTS = Phrase("Reports are not available to guests.", "访客不能使用报告功能。")
 _WRITTEN = Phrase("✅ The report is written.", "✅ 报告已完成。")
 _TOOL = "Write a long report with checked citations and send it as a file. Only if asked for one."
 _MAX_BODY_BYTES = 32 * 2**20  # Supplied results can be large.
@@ -138,15 +140,20 @@ class Reports:
 
     @hookimpl
     async def claim_message(self, message: Message) -> Handler | None:
-        return self._handle_message if await self._active.get(message) else None
+        is_active = not message.guest and await self._active.get(message)
+        return self._handle_message if is_active else None
 
     async def _command(self, turn: Turn, argument: str) -> str | None:
+        if turn.message.guest:
+            return _NOT_FOR_GUESTS(turn.language)
         return await (await self._chat()).command(turn, argument)
 
     async def _handle_message(self, turn: Turn) -> str | ToAgent | None:
         return await (await self._chat()).handle_message(turn)
 
     async def _tool(self, turn: Turn, order: Order) -> str:
+        if turn.message.guest:
+            return _NOT_FOR_GUESTS(turn.language)
         markdown = await (await self._chat()).write_unattended(turn, order)
         return f"The person has been sent the report. It begins:\n\n{markdown}"
 

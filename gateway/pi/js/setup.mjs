@@ -159,9 +159,10 @@ export class SessionFactory {
     const agentDir = this.#agentDir;
     // A loader empties the cache when it loads again, and so each session gets its own modules.
     if (this.#isCacheInUse) await this.#emptyLoader.reload();
-    const needsTrust = sdk.hasTrustRequiringProjectResources(cwd);
+    const given = args.projectTrustOverride;
+    const needsTrust = given === undefined && sdk.hasTrustRequiringProjectResources(cwd);
     const trust = new sdk.ProjectTrustStore(agentDir);
-    const projectTrusted = !needsTrust && (trust.get(cwd) ?? true);
+    const projectTrusted = given ?? (!needsTrust && (trust.get(cwd) ?? true));
     const settingsManager = sdk.SettingsManager.create(cwd, agentDir, { projectTrusted });
     const resourceLoader = new sdk.DefaultResourceLoader({
       cwd,

@@ -3,6 +3,7 @@
 
 import { statSync } from "node:fs";
 import { keepUsersAppendedPrompt } from "./append.mjs";
+import { promptForGuest, restoreToolsAfterGuest } from "./guests.mjs";
 import { watchSpending } from "./spending.mjs";
 import { warnIfUnfitted } from "./window.mjs";
 
@@ -56,7 +57,9 @@ export default function (pi) {
   });
 
   watchSpending(pi, size);
-  keepUsersAppendedPrompt(pi);
+  if (settings.guest) promptForGuest(pi);
+  else keepUsersAppendedPrompt(pi);
+  if (settings.usesDefaultTools) restoreToolsAfterGuest(pi);
 
   for (const tool of settings.tools) {
     pi.registerTool({
