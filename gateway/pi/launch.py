@@ -25,9 +25,9 @@ from .variables import PROVIDER_KEY, for_sandbox
 LOCAL_PROVIDER = "local"
 
 _JS = Path(__file__).with_name("js")
-_TOOLS, _COMPLETER, _TRUST, _SANDBOXED, _RENEW, _PROVIDER = (
+_TOOLS, _COMPLETER, _TRUST, _SANDBOXED, _RENEW, _TERMINAL = (
     (_JS / f"{name}.mjs").read_text(encoding="utf-8")
-    for name in ("tools", "completer", "trust", "sandboxed", "renew", "provider")
+    for name in ("tools", "completer", "trust", "sandboxed", "renew", "terminal")
 )
 # These are read now and copied later, so that an upgrade cannot change them under a running daemon.
 _HOST = {
@@ -178,11 +178,11 @@ class Launcher:
 
     def terminal_launch(self, agent: AgentSettings, folder: Path, session: Path) -> LaunchSpec:
         """Return the spec of pi's own interface on a session, without our prompt and tools."""
-        settings = json.dumps({"provider": _provider(agent.local_model)})
-        text = f"const settings = {settings};\n{_PROVIDER}"
+        text = _extension(agent, [], source=_TERMINAL)[1]
         path = self._path_for(text, ".mjs")
+        files = {path: text, self.home.launch / "guests.mjs": _MODULES["guests.mjs"]}
         options = ("--session", str(session), "--extension", str(path), *_options(agent, []))
-        return LaunchSpec((*self.pi, *options), self.environment(agent), folder, {path: text}, ())
+        return LaunchSpec((*self.pi, *options), self.environment(agent), folder, files, ())
 
     def _launch(
         self,
@@ -285,7 +285,11 @@ def configured_model(agent: AgentSettings) -> str | None:
 
 
 def _extension(
-    agent: AgentSettings, tools: Sequence[Mapping[str, Any]], *, guest: bool = False
+    agent: AgentSettings,
+    tools: Sequence[Mapping[str, Any]],
+    *,
+    guest: bool = False,
+    source: str = _TOOLS,
 ) -> tuple[str, str, str]:
     settings = {
         "tools": tools,
@@ -293,7 +297,7 @@ def _extension(
         "guest": guest,
         "usesDefaultTools": agent.tools.allow is None,
     }
-    return "--extension", f"const settings = {json.dumps(settings)};\n{_TOOLS}", ".mjs"
+    return "--extension", f"const settings = {json.dumps(settings)};\n{source}", ".mjs"
 
 
 def _provider(local: LocalModel | None) -> dict[str, Any] | None:
