@@ -11,10 +11,12 @@ from typing import Literal, Self
 class Change:
     """What a caller of ``Conversations`` asked for.
 
-    ``value`` is the model, the thinking level or the instructions for compacting.
+    ``value`` is the model, the thinking level, the instructions for compacting or a shell command.
     """
 
-    kind: Literal["stop", "stop-all", "reset", "model", "thinking", "compact", "attach", "detach"]
+    kind: Literal[
+        "stop", "stop-all", "reset", "model", "thinking", "compact", "attach", "detach", "bash"
+    ]
     value: str = ""
 
     @classmethod
@@ -42,4 +44,5 @@ _COMMANDS = {
     "compact": "/compact",
     "attach": "pi-gateway attach",
     "detach": "(pi was closed in the terminal)",
+    "bash": "/bash",
 }

@@ -106,5 +106,12 @@ class Conversations(Protocol):
     async def compact(self, key: str, instructions: str = "") -> str:
         """Have the model summarise the history, to make room."""
 
+    async def bash(self, key: str, command: str) -> str:
+        """Run a shell command where the agent's own would run, and let the agent see the result.
+
+        It returns the end of the output and the exit code, as Markdown. A crash never repeats it.
+        The cause is ``invalid`` if the agent may not use ``bash``.
+        """
+
     async def delete(self, key: str) -> None:
         """Stop the conversation's turns, then erase its transcript and all its sessions."""

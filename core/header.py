@@ -52,6 +52,16 @@ def with_header(
     from reading a leading slash as one of its own commands. ``told`` is what scheduled work has
     sent to the chat, and ``zone`` is the time's, by default the machine's.
     """
+    return f"{header_of(message, told, corrections, zone)}\n{own_words(message.text)}"
+
+
+def header_of(
+    message: Message,
+    told: Sequence[str] = (),
+    corrections: Sequence[Revision] = (),
+    zone: tzinfo | None = None,
+) -> str:
+    """Return all that ``with_header`` puts above a message's own words."""
     when = datetime.fromtimestamp(message.received_at).astimezone(zone)
     sender = person(message.sender_name, message.sender)
     fields = (
@@ -67,7 +77,7 @@ def with_header(
     for kind, title in _TITLES.items():
         earlier = message.overheard if kind == "overheard" else ()
         lines += _section(title, [*earlier, *(signed(q) for q in quoted if q.kind == kind)])
-    return "\n".join([*lines, own_words(message.text)])
+    return "\n".join(lines)
 
 
 def person(name: str, id: str = "") -> str:

@@ -12,6 +12,7 @@ Json = dict[str, Any]
 
 # These repeat whole messages that were already reported, so they are not worth parsing.
 _ECHOES = (b'{"type":"agent_end"', b'{"type":"turn_end"', b'{"type":"message_start"')
+_BASH_OUTPUT = b'{"type":"bash_execution_update"'  # The response has it too.
 _BETWEEN_BLOCKS = "\n\n"
 _DIALOGS = frozenset({"select", "confirm", "input", "editor"})
 
@@ -118,10 +119,12 @@ class ModelCall:
 
 @dataclass(frozen=True, slots=True)
 class Notice:
-    """An extension's notification, or pi's report that one of them has failed."""
+    """An extension's notification or displayed message, or pi's report that one has failed."""
 
     text: str
     is_problem: bool = False
+    ends_command: bool = False
+    """It is the error with which the handler of an extension's command has ended."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -219,7 +222,7 @@ class Decoder:
         return [event for line in lines if (event := self._line(line))]
 
     def _line(self, line: bytes) -> PiEvent | None:
-        if line.startswith(_ECHOES):
+        if line.startswith(_ECHOES) or line.startswith(_BASH_OUTPUT):
             return None
         try:
             return self.event(json.loads(line.decode(errors="replace")))
@@ -256,6 +259,8 @@ class Decoder:
             case "extension_ui_request" if record["method"] == "notify":
                 is_problem = record.get("notifyType") in ("warning", "error")
                 return Notice(str(record["message"]), is_problem)
+            case "extension_error" if record["event"] == "command":
+                return Notice(str(record["error"]), is_problem=True, ends_command=True)
             case "extension_error":
                 text = "the extension {extensionPath} failed in {event}: {error}".format_map(record)
                 return Notice(text, is_problem=True)
@@ -297,7 +302,9 @@ def usage_of(record: Json) -> Usage:
     )
 
 
-def _message(message: Json) -> UserMessage | AssistantMessage | None:
+def _message(message: Json) -> UserMessage | AssistantMessage | Notice | None:
+    if message["role"] == "custom" and message.get("display"):
+        return Notice(_text(message["content"]))
     if message["role"] == "user":
         return UserMessage(_text(message["content"]))
     return assistant_message(message) if message["role"] == "assistant" else None

@@ -24,6 +24,7 @@ from .commands.builtin import BuiltInCommands
 from .commands.pairing import PairingCommand
 from .completions.service import CompletionService
 from .config.checks import has_no_model, verify_launch
+from .config.command_catalog import CommandCatalog
 from .config.file import ConfigFile
 from .config.reload import Reloader
 from .config.snapshot import ConfigSnapshot, CurrentConfig, build_snapshot, locate_pi
@@ -57,6 +58,7 @@ from .store import Store
 from .store.health import StoreHealth
 from .store.sqlite import SqliteStore, open_sqlite
 from .turns.agent_runner import AgentRunner
+from .turns.command_router import CommandRouter
 from .turns.questions import Asker
 from .turns.runner import TurnRunner
 from .usage.metrics import TurnMetrics
@@ -124,13 +126,15 @@ class App:
         usage, metrics = UsageTracker(store, outbox, config), TurnMetrics()
         cooldowns = Cooldowns()
         self.completions = completions = CompletionService(config, store, host, usage, cooldowns)
-        self._commands = BuiltInCommands(store, inbox, conversations, usage)
+        self.catalog = catalog = CommandCatalog(tasks, config, store, host)
+        self._commands = BuiltInCommands(store, inbox, conversations, usage, catalog)
         asker = Asker(store, inbox, outbox, questions)
         agent = AgentRunner(config, store, inbox, outbox, asker, completions, cooldowns)
+        router = CommandRouter(catalog, store, inbox)
         self._runner = runner = TurnRunner(
-            tasks, config, store, inbox, conversations, outbox, agent, usage, metrics
+            tasks, config, store, inbox, conversations, outbox, agent, router, usage, metrics
         )
-        intake_for = partial(Intake, config, store, inbox, outbox, questions)
+        intake_for = partial(Intake, config, store, inbox, outbox, questions, catalog)
         self.listeners = Listeners(tasks, outbox, intake_for, peers)
         context_for = partial(
             Context, config, store, peers, inbox, runner, outbox, conversations, completions, usage
@@ -181,6 +185,7 @@ class App:
     async def start(self, url: str) -> None:
         """Start pi, the channels and the plugins, and announce the address that is served."""
         self._url = url
+        await self.catalog.restore_menu()
         await self._activate(self.config())
 
     async def start_turns(self) -> None:
@@ -195,7 +200,8 @@ class App:
 
     def clashes(self) -> list[str]:
         """Return a sentence on each command, tool, channel or route that lost its name."""
-        return [*self.config().clashes, *route_clashes(self.router.routes, self.config())]
+        routes = route_clashes(self.router.routes, self.config())
+        return [*self.config().clashes, *self.catalog.clashes(), *routes]
 
     async def _reconfigure(self, config: Config) -> None:
         old = self.config()

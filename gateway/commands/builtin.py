@@ -13,6 +13,7 @@ from ...core.conversation import Retry
 from ...core.quotes import has_quoted
 from ...core.routing import split_command
 from ..access.owners import OWNERS_ONLY
+from ..config.command_catalog import CommandCatalog
 from ..conversations.changes import TurnContext
 from ..conversations.service import ConversationService
 from ..queue.inbox import Inbox
@@ -20,6 +21,7 @@ from ..store import Store
 from ..usage.tracker import UsageTracker
 from . import models, phrases
 from .approvals import APPROVALS_HELP, ApprovalsCommand
+from .command_list import list_commands
 from .status import StatusCommand
 from .usage import describe_usage
 
@@ -37,8 +39,14 @@ class BuiltInCommands:
     """Each command is a method that takes the running turn and the text after its name."""
 
     def __init__(
-        self, store: Store, inbox: Inbox, conversations: ConversationService, usage: UsageTracker
+        self,
+        store: Store,
+        inbox: Inbox,
+        conversations: ConversationService,
+        usage: UsageTracker,
+        catalog: CommandCatalog,
     ) -> None:
+        self._catalog = catalog
         self._store = store
         self._conversations = conversations
         self._tracker = usage
@@ -89,11 +97,7 @@ class BuiltInCommands:
         return phrases.GREETING(turn.language)
 
     async def _help(self, turn: TurnContext) -> str:
-        return "\n".join(
-            f"- /{name}: {each.help(turn.language) if isinstance(each.help, Phrase) else each.help}"
-            for name, each in turn.config.listed_commands.items()
-            if turn.message.owner or not each.owner_only
-        )
+        return await list_commands(turn, self._catalog)
 
     async def _new(self, turn: TurnContext, argument: str) -> str | ToAgent:
         message = turn.message

@@ -1,10 +1,12 @@
 """Who gets a name that several want: a command's, a tool's or a channel's."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from ...core import Address, AgentTool, Channel, ChatCommand
+from ...core.pi_commands import QUALIFIER, PiCommand
 from ..pi.tool_specs import RESERVED_TOOLS
+from ..plugin_host.discovery import RENAMED
 from ..plugin_host.loader import LoadedPlugin
 
 T = TypeVar("T")
@@ -17,6 +19,9 @@ _RESERVED_COMMANDS = frozenset(
 )
 # These have always won over `/NAME TEXT` for an agent of the same name. Newer ones give way.
 _BEFORE_AGENTS = _RESERVED_COMMANDS | {"role"}
+# Chat apps send /start unasked, which must not run anything of the user's.
+_BEFORE_PI = _BEFORE_AGENTS | {"start"}
+_PI_KINDS = {"prompt": "the pi template", "skill": "the pi skill", "extension": "the pi extension"}
 
 
 class Names:
@@ -28,17 +33,35 @@ class Names:
         plugins: Sequence[LoadedPlugin],
         agents: Container[str],
     ) -> None:
-        taken = [c.name for c in built_in if c.name in agents and c.name not in _BEFORE_AGENTS]
-        self.clashes = [_clash(f"command /{name}", _GATEWAY, f"the agent {name}") for name in taken]
-        built_in = [each for each in built_in if each.name not in taken]
+        ids = (each.implementer.id for each in plugins if each.is_protected)
+        self.clashes = [_renamed(id) for id in ids if id.startswith(RENAMED)]
         by_owner = [(f"the plugin {each.implementer.id}", each) for each in plugins]
         commands = [
             *((_GATEWAY, c.name, c) for c in built_in if c.name in _RESERVED_COMMANDS),
-            *((owner, c.name, c) for owner, plugin in by_owner for c in plugin.commands),
-            *((_GATEWAY, c.name, c) for c in built_in if c.name not in _RESERVED_COMMANDS),
+            *(
+                (owner, c.name, c)
+                for owner, p in by_owner
+                if not p.is_protected
+                for c in p.commands
+            ),
         ]
+        giving_way = [
+            *((_GATEWAY, c) for c in built_in if c.name not in _RESERVED_COMMANDS),
+            *((owner, c) for owner, p in by_owner if p.is_protected for c in p.commands),
+        ]
+        for owner, each in giving_way:
+            if each.name in agents and each.name not in _BEFORE_AGENTS:
+                self.clashes.append(
+                    _clash(f"command /{each.name}", owner, f"the agent {each.name}")
+                )
+            else:
+                commands.append((owner, each.name, each))
         used = self._first_wins("command /", commands)
-        own = {each.name: each for each in built_in if used[each.name] is each}
+        self.owners = {name: owner for owner, name, each in commands if used[name] is each}
+        self.yielding = (
+            frozenset(c.name for _, c in giving_way if used.get(c.name) is c) - _BEFORE_PI
+        )
+        own = {each.name: each for each in built_in if used.get(each.name) is each}
         self.built_in = frozenset(own)
         self.commands: dict[str, ChatCommand] = own | used  # /help lists ours first.
         tools = [(owner, t.name, t) for owner, plugin in by_owner for t in plugin.tools]
@@ -62,6 +85,29 @@ class Names:
             else:
                 owners[name], winners[name] = owner, item
         return winners
+
+
+def pi_clashes(
+    commands: Iterable[PiCommand],
+    owners: Mapping[str, str],
+    yielding: Container[str],
+    agents: Container[str],
+) -> list[str]:
+    """Return a sentence on each of pi's commands whose name a command or an agent has too."""
+    clashes = []
+    for each in commands:
+        name, theirs = each.name.lower(), f"{_PI_KINDS[each.kind]} {each.path}"
+        if name in yielding:
+            clashes.append(_clash(f"command /{name}", owners[name], theirs))
+        elif winner := owners.get(name) or (name in agents and f"the agent {name}"):
+            clash = _clash(f"command /{name}", theirs, winner)
+            clashes.append(f"{clash} /{QUALIFIER}{each.name} runs it.")
+    return clashes
+
+
+def _renamed(id: str) -> str:
+    taken = id.removeprefix(RENAMED)
+    return f"The built-in plugin {taken} runs as {id}, because another plugin has that id."
 
 
 def _clash(what: str, loser: str, winner: str) -> str:

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
-from ...core import AgentTool, Channel, ChatCommand, Clock, Route
+from ...core import Address, AgentTool, Channel, ChatCommand, Clock, Route
 from ...core.config.loading import Config
 from ...core.config.redaction import Redactor, mask_for, secrets_among, secrets_in
 from ...core.config.schema import Auth, GatewayConfig, LocalModel
 from ...core.messages import API
+from ...core.pi_commands import QUALIFIER
 from ...core.routing import split_command
 from ...core.text.secret_mask import SecretMask
 from ..base.clock import SystemClock
@@ -47,6 +48,10 @@ class ConfigSnapshot:
     commands: Mapping[str, ChatCommand]
     built_in: frozenset[str]
     """The names of those among ``commands`` that are the gateway's own."""
+    yielding: frozenset[str]
+    """The names of those that give way to a pi template or extension command."""
+    command_owners: Mapping[str, str]
+    """Who provides each command, in words."""
     tools: Mapping[str, AgentTool[Any]]
     agents: Mapping[str, ResolvedAgent]
     completion_launch: LaunchSpec
@@ -103,6 +108,21 @@ class ConfigSnapshot:
         """Return the command that a text names, and its argument. Other slashes are plain text."""
         name, argument = split_command(text) or ("", "")
         return (self.commands[name], argument) if name in self.commands else None
+
+    def leaves_to_pi(self, name: str) -> bool:
+        """Return whether ``/name`` would run a command of pi's, if there is one."""
+        return name.lower() not in self.commands or name.lower() in self.yielding
+
+    def name_for_pi(self, name: str) -> str:
+        """Return what has to follow the slash to run one of pi's commands."""
+        agents = self.settings.agents
+        is_agent = agents.entries and name.lower() in agents.by_id
+        return name if self.leaves_to_pi(name) and not is_agent else QUALIFIER + name
+
+    def command_prefix(self, chat: Address) -> str:
+        """Return what a command begins with in a chat."""
+        channel = self.channels.get(chat.origin)
+        return channel.command_prefix if channel else "/"
 
 
 class CurrentConfig:
@@ -172,6 +192,8 @@ def build_snapshot(
         routes=[route for plugin in plugins for route in plugin.routes],
         commands=names.commands,
         built_in=names.built_in,
+        yielding=names.yielding,
+        command_owners=names.owners,
         tools=names.tools,
         agents=agents,
         completion_launch=launcher.completion_launch(next(iter(agents.values())).settings),

@@ -17,7 +17,7 @@ from ..pi.errors import NothingToCompact
 from ..pi.interface import AgentSession
 from ..queue.inbox import Inbox
 from ..usage.tracker import SPENT, TurnUsage
-from . import phrases
+from . import bash, phrases
 from .held import HeldConversation
 
 _MODELS_LISTED = 30
@@ -55,6 +55,11 @@ async def apply(change: Change, turn: TurnContext, inbox: Inbox) -> str:
             return phrases.ATTACHED(turn.language)
         case "detach":  # Any turn takes in what was said there, before it gets this far.
             return phrases.DETACHED(turn.language)
+        case "bash":
+            bash.check(change.value, turn.agent, turn.language)
+            async with _session(turn) as session:
+                await turn.conversation.before_effects()
+                return await bash.run(change.value, session, turn.config, turn.language)
 
 
 async def _set_model(turn: TurnContext, wanted: str) -> str:

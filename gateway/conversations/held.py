@@ -3,11 +3,13 @@
 import logging
 import secrets
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import anyio
+import anyio.lowlevel
 
 from ...core import Address, Language, Message, escaped
 from ...core.conversation import Conversation, Loss, Session, Unfinished, left_to_retry
@@ -64,6 +66,8 @@ class HeldConversation:
         """Wraps any wait for a place in pi. The running turn sets it."""
         self.account: Account | None = None
         """The running turn sets this too."""
+        self.before_effects: Callable[[], Awaitable[None]] = anyio.lowlevel.checkpoint
+        """Keeps a crash from repeating the running turn, which sets it."""
         self._session = session or Session.of(state.key, created=time.time())
         self._unsaved_sessions = {} if session else {self._session.id: self._session}
         self._first_project = self._session.project

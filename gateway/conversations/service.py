@@ -222,6 +222,9 @@ class ConversationService:
     async def compact(self, key: str, instructions: str = "") -> str:
         return await self._public_change(key, Change("compact", instructions))
 
+    async def bash(self, key: str, command: str) -> str:
+        return await self._public_change(key, Change("bash", command))
+
     async def delete(self, key: str) -> None:
         if self._holder_of(key):
             raise ConversationError("unavailable", "a turn cannot delete its own conversation")

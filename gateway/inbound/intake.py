@@ -27,6 +27,7 @@ from ...core.language import language_of
 from ...core.quotes import UNREADABLE, quoted_in, storable_files, with_quoted
 from ..access.pairing import Pairing
 from ..access.senders import check_access, is_owner, person_of, with_pairing
+from ..config.command_catalog import CommandCatalog
 from ..config.snapshot import ConfigSnapshot
 from ..outbox import Outbox, buttons
 from ..outbox.questions import NOT_YOURS, Questions
@@ -35,6 +36,7 @@ from ..store import Store, StoreUnavailable
 from . import group_context, phrases
 from .addressing import Addressing
 from .edits import Edits
+from .pi_commands import with_pi_command
 from .requests import tell_owner
 
 log = logging.getLogger(__name__)
@@ -56,6 +58,7 @@ class Intake:
         inbox: Inbox,
         outbox: Outbox,
         questions: Questions,
+        catalog: CommandCatalog,
         channel: Channel,
         alive: Callable[[], None],
     ) -> None:
@@ -64,6 +67,7 @@ class Intake:
         self._inbox = inbox
         self._outbox = outbox
         self._questions = questions
+        self._catalog = catalog
         self._channel = channel
         self._alive = alive
         self._pairing = Pairing(store)
@@ -78,7 +82,7 @@ class Intake:
         return {
             name: each.help if isinstance(each.help, Phrase) else Phrase(each.help, each.help)
             for name, each in self._config().listed_commands.items()
-        }
+        } | self._catalog.menu(is_public=isinstance(self._channel.settings, ChannelSettings))
 
     def alive(self) -> None:
         self._alive()
@@ -92,7 +96,7 @@ class Intake:
             incoming = replace(incoming, text="(only a mention)" if is_mention else UNREADABLE)
         try:
             async with self._in_order:
-                await self._take(incoming)
+                await self._take(with_pi_command(incoming, self._channel, self._catalog))
         except StoreUnavailable as error:
             raise cannot_store(incoming.text, error) from error
 

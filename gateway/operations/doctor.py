@@ -48,8 +48,11 @@ def examine(
     except ConfigError as error:
         yield Finding("broken", "config", str(error), "mend it; pi and the model were not checked")
     redact = Redactor(secrets_among(os.environ) | (secrets_in(config) if config else set()))
+    seen = set()  # The daemon and the probes may both know of a clash.
     for finding in _findings(config, file, home, ask_daemon, offline=offline):
-        yield replace(finding, text=redact(finding.text))
+        if finding not in seen:
+            seen.add(finding)
+            yield replace(finding, text=redact(finding.text))
 
 
 def _findings(

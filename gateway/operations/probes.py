@@ -15,10 +15,10 @@ from ..app import App
 from ..base.errors import GatewayError, explain, sole_cause
 from ..base.home import Home
 from ..config.file import ConfigFile
-from ..config.snapshot import ConfigSnapshot
 from ..demo import Demo
 from ..pi.errors import AgentError
 from ..pi.host import PiHost
+from ..plugin_host.discovery import is_protected
 from ..store.sqlite import open_sqlite
 from .findings import Finding
 
@@ -39,15 +39,16 @@ def run_probes(
     """Start the gateway's parts in a temporary state folder, and return what was found.
 
     pi and the model are tried unless ``pi`` is empty. The plugins are created, and their channels
-    tried, only if ``plugins`` is true.
+    tried, only if ``plugins`` is true. The protected ones always are, for their commands' names.
     """
     found: list[Finding] = []
 
     async def probe(app: App, host: PiHost) -> None:
-        await app.load(config if plugins else replace(config, enabled={}), pi)
-        found.extend(map(clash_finding, app.clashes()))
+        ours = {id: each for id, each in config.enabled.items() if is_protected(config.plugins[id])}
+        await app.load(config if plugins else replace(config, enabled=ours), pi)
         if pi:
             found.extend(await _agent(app, host, offline=offline))
+        found.extend(map(clash_finding, app.clashes()))
         for origin, channel in app.config().channels.items():
             if isinstance(channel.settings, ChannelSettings):
                 found.append(await _channel(origin, channel, offline=offline))
@@ -109,13 +110,14 @@ async def _agent(app: App, host: PiHost, *, offline: bool) -> list[Finding]:
     providers = {each["provider"] for each in models}
     return [
         Finding("ok", "pi", app.config().pi[-1]),
-        *await _sessions(app.config(), host),
+        *await _sessions(app, host),
         await _model(app, model, providers, offline=offline),
     ]
 
 
-async def _sessions(config: ConfigSnapshot, host: PiHost) -> list[Finding]:
+async def _sessions(app: App, host: PiHost) -> list[Finding]:
     """Load a session of each agent, and report what fails in it and whether it can share a pi."""
+    config = app.config()
     agents = [agent for name, agent in config.agents.items() if "/" not in name]
     launches = [agent.launch(API) for agent in agents]
     host.configure(config.settings.agent.pool.model_copy(update={"min": 0}), launches)
@@ -124,6 +126,7 @@ async def _sessions(config: ConfigSnapshot, host: PiHost) -> list[Finding]:
         whose = f"{agent.name}: " if len(agents) > 1 else ""
         try:
             problems = await host.problems(launch)
+            await app.catalog.commands(agent)  # So that their clashes are known.
         except AgentError as error:
             found.append(Finding("broken", "sessions", f"{whose}{error}", _MEND_SETUP))
             continue

@@ -21,6 +21,10 @@ class NotShareable(AgentCrashed):
     """The session turned out to need a process of its own. Opening it again gives it one."""
 
 
+class ExtensionChanged(AgentCrashed):
+    """The session has an older version of an extension. Opening it again loads the new one."""
+
+
 class StartFailed(AgentLost):
     """pi never became ready. If it was ``by_chance``, as when it is killed, another pi may."""
 

@@ -13,6 +13,7 @@ from anyio.abc import TaskGroup
 
 from ...core import wire
 from ...core.config.schema import PoolSettings
+from ...core.pi_commands import PiCommand
 from .completer import Completer
 from .errors import AgentLost, AgentRefused, NotShareable
 from .interface import AgentSession, CompletionCall, SessionSpec
@@ -23,6 +24,9 @@ from .process_worker import ProcessWorker
 from .processes import Processes
 from .session import PiSession
 from .spending import Spending
+
+_MCP = PiCommand("mcp", "extension", "Show the MCP servers", "builtin:mcp")
+_OWN_COMMANDS = ("gateway-frame", "gateway-wait")  # See js/commands.mjs.
 
 
 class PiHost:
@@ -86,9 +90,18 @@ class PiHost:
 
     async def problems(self, launch: LaunchSpec) -> list[str]:
         async with self._pool.without_history(launch) as worker:
-            if (await worker.commands()).get("mcp") == "builtin:mcp":
+            if (mcp := (await worker.commands()).get("mcp")) and mcp.path == _MCP.path:
                 await worker.request("prompt", message="/mcp")  # It waits for every server.
             return list(worker.problems)
+
+    async def commands(self, launch: LaunchSpec) -> list[PiCommand]:
+        async with self._pool.without_history(launch.adding("--no-mcp")) as worker:
+            listed = await worker.commands()
+        # pi's other built-in commands need its terminal.
+        found = {name: each for name, each in listed.items() if not each.is_built_in}
+        if "--no-extensions" not in launch.arguments:  # Listing it would start every MCP server.
+            found.setdefault(_MCP.name, _MCP)
+        return [c for c in found.values() if c.can_be_typed and c.name not in _OWN_COMMANDS]
 
     async def models(self, launch: LaunchSpec) -> list[wire.Json]:
         async with self._pool.without_history(launch.adding("--no-mcp")) as worker:

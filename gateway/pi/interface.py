@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, NewType, Protocol
 
 from ...core import Image, Prompt, ToolCall, Usage, wire
 from ...core.config.schema import PoolSettings
+from ...core.pi_commands import CommandCall, PiCommand
 from ...core.run_state import RunEnded
 from .launch import LaunchSpec
 
@@ -131,6 +132,45 @@ class Compacted:
 
 
 @dataclass(frozen=True, slots=True)
+class BashResult:
+    """How a shell command ended. Of a long output, pi keeps only the end."""
+
+    output: str
+    exit_code: int | None
+    """None if it was ended before it had finished."""
+    is_cut: bool = False
+    timed_out: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ExtensionNotice:
+    """What an extension has shown while one of their commands ran."""
+
+    text: str
+    is_problem: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class SwitchRefused:
+    """An extension's command has tried to leave the session for another, and was kept from it."""
+
+
+@dataclass(frozen=True, slots=True)
+class CommandFailed:
+    """The handler of an extension's command has raised an error."""
+
+    error: str
+
+
+@dataclass(frozen=True, slots=True)
+class ModelChosen:
+    """An extension's command has set the model or the thinking level. None is unchanged."""
+
+    model: str | None
+    thinking: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class CompletionCall:
     """One try at a plain model call."""
 
@@ -153,7 +193,8 @@ AgentOutput = (
     | wire.CompactionEnd
 )
 AgentRequest = ToolGate | ToolRequest | ExtensionDialog
-SessionEvent = AgentOutput | AgentRequest | RunEnded
+CommandOutput = ExtensionNotice | SwitchRefused | CommandFailed | ModelChosen
+SessionEvent = AgentOutput | AgentRequest | CommandOutput | RunEnded
 
 
 class AgentSession(Protocol):
@@ -179,6 +220,27 @@ class AgentSession(Protocol):
         """Start a run. Read ``events`` to its end before asking anything else of the session.
 
         The model may be silent for ``patience`` times the spec's ``quiet_seconds``.
+        """
+
+    async def load_command(self, command: PiCommand) -> bool:
+        """Have pi load a command that is newer than the session. Return whether it has it.
+
+        Raises ExtensionChanged if that takes opening the session again.
+        """
+
+    async def prompt_command(
+        self, call: CommandCall, images: Sequence[Image], *, patience: int = 1
+    ) -> None:
+        """Do as ``prompt``, with a command that ``load_command`` has found.
+
+        Only an extension's command yields ``CommandOutput``. Its events end when its handler has
+        returned and every run that it started is over, and it cannot be steered.
+        """
+
+    async def bash(self, command: str, seconds: float) -> BashResult:
+        """Run a shell command where the agent's own would run, and add it to the history.
+
+        It is ended after so many seconds, or when this is cancelled.
         """
 
     def events(self) -> AsyncGenerator[SessionEvent, None]:
@@ -256,6 +318,9 @@ class AgentHost(Protocol):
 
     async def problems(self, launch: LaunchSpec) -> list[str]:
         """Load a throwaway session, and return what is wrong with its extensions and servers."""
+
+    async def commands(self, launch: LaunchSpec) -> list[PiCommand]:
+        """Load a throwaway session, and return the commands that a person can type in it."""
 
     async def models(self, launch: LaunchSpec) -> list[wire.Json]:
         """Return pi's records of the models that it has credentials for."""

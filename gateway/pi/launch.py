@@ -37,7 +37,10 @@ _HOST = {
 # Our extensions import these, and find them in their own folder.
 _MODULES = {
     f"{name}.mjs": (_JS / f"{name}.mjs").read_text(encoding="utf-8")
-    for name in ("window", "budgets", "summary", "tokens", "spending", "append", "guests")
+    for name in (
+        *("window", "budgets", "summary", "tokens", "spending"),
+        *("append", "guests", "commands"),
+    )
 }
 _RPC = ("--mode", "rpc", "--no-session", "--no-themes")
 _FOR_GUEST = ("--no-approve", "--no-context-files", "--no-mcp", "--extension", "builtin:llama.cpp")

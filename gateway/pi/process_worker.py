@@ -104,7 +104,7 @@ class ProcessWorker(Worker):
     async def switch_to(self, history: Path | None) -> None:
         if history:
             await self._request_switch(history)
-            self._note_state(await self.request("get_state"))
+            await self.read_state()
             self.history = history
 
     async def held_up_until(self) -> float:

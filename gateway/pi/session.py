@@ -8,27 +8,47 @@ and when the run is over, and ``Watchdog`` tells a hung pi from honest long work
 import json
 import logging
 import math
+import re
 import time
 from collections.abc import AsyncGenerator, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 
 import anyio
 
 from ...core import Image, ToolCall, fenced, wire
+from ...core.command_run import CommandRun
 from ...core.messages import well_formed
+from ...core.pi_commands import CommandCall, PiCommand
 from ...core.provider_errors import ProviderError
 from ...core.run_state import RunEnded, RunState
+from ...core.text.quoting import printable
 from ..base.long_text import give_way
 from ..base.time_limit import TimeLimit, move_on_after_awake
-from .errors import AgentBusy, AgentRefused, AgentSilent, HistoryUnreadable, ModelFailed, refusal
+from .errors import (
+    AgentBusy,
+    AgentError,
+    AgentLost,
+    AgentRefused,
+    AgentSilent,
+    ExtensionChanged,
+    HistoryUnreadable,
+    ModelFailed,
+    refusal,
+)
 from .interface import (
     AgentOutput,
     AgentRequest,
+    BashResult,
     Checkpoint,
+    CommandFailed,
+    CommandOutput,
     Compacted,
     ExtensionDialog,
+    ExtensionNotice,
+    ModelChosen,
     SessionEvent,
+    SwitchRefused,
     ToolAnswer,
     ToolGate,
     ToolRequest,
@@ -42,6 +62,9 @@ log = logging.getLogger(__name__)
 
 # Our extension carries tool calls as input dialogs with these titles. See js/tools.mjs.
 _GATE, _RUN = "gateway:gate", "gateway:run"
+_FRAME, _KEPT = "/gateway-frame", "gateway:kept"  # See js/commands.mjs.
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_ABORT_BASH_SECONDS = 3
 _SHORTEST_LOAD_SECONDS = 15
 _SECONDS_WITHOUT_PAUSE = 0.005
 
@@ -60,7 +83,7 @@ class PiSession:
         self._place = place
         self._spec = spec = place.spec
         self._is_idle = True
-        self._run: RunState | None = None
+        self._run: RunState | CommandRun | None = None
         self._watchdog = Watchdog(worker, spec.quiet_seconds, spec.tool_seconds)
         self._listening = anyio.CancelScope()
         self._hang: ProviderError | None = None
@@ -80,10 +103,40 @@ class PiSession:
         return self._worker.default_model
 
     async def prompt(self, text: str, images: Sequence[Image], *, patience: int = 1) -> None:
-        self._is_idle, self._hang = False, None
-        self._run = RunState(self._worker.ids, text, images)
-        self._watchdog.reset(patience)
-        if command := self._run.next_command():
+        await self._start(RunState(self._worker.ids, text, images), patience)
+
+    async def load_command(self, command: PiCommand) -> bool:
+        # pi reads a skill's text whenever it is used, and the others when it loads a session.
+        is_edited = command.kind != "skill" and await _changed_at(command) > self._worker.loaded_at
+        if not is_edited and await self._has(command):
+            return True
+        if command.kind == "extension" and not command.is_built_in:
+            self._is_idle = False  # A process keeps an extension's code for as long as it lives.
+            raise ExtensionChanged(f"the session does not have the latest /{command.name}")
+        await self.reload()
+        return await self._has(command)
+
+    async def _has(self, command: PiCommand) -> bool:
+        with self._asking():
+            found = (await self._worker.commands()).get(command.name)
+        return found is not None and (found.kind, found.path) == (command.kind, command.path)
+
+    async def prompt_command(
+        self, call: CommandCall, images: Sequence[Image], *, patience: int = 1
+    ) -> None:
+        frame = json.dumps({"text": call.text, "before": call.before, "after": call.after})
+        with self._asking():  # This also discards the events from before the command.
+            await self._worker.request("prompt", message=f"{_FRAME} {frame}")
+        if call.command.kind == "extension":
+            await self._start(CommandRun(self._worker.ids, call.text), patience)
+        else:
+            await self.prompt(call.text, images, patience=patience)
+
+    async def _start(self, run: RunState | CommandRun, patience: int) -> None:
+        self._is_idle, self._hang, self._run = False, None, run
+        self._worker.passes_problems_on = is_command = isinstance(run, CommandRun)
+        self._watchdog.reset(patience, is_command=is_command)
+        if command := run.next_command():
             await self._worker.write(command)
 
     async def events(self) -> AsyncGenerator[SessionEvent, None]:
@@ -107,12 +160,16 @@ class PiSession:
                         yield request
                     else:
                         await worker.answer(meaning.id)
+                elif isinstance(meaning, wire.Notice) and (shown := _output_in(meaning, run)):
+                    yield shown
             elif command := run.next_command():
                 await worker.write(command)
             else:
                 await self._listen()
                 pause_at = time.monotonic() + _SECONDS_WITHOUT_PAUSE
         await self._end_message(run, ended)
+        if isinstance(run, CommandRun):
+            yield await self._end_command()
         yield ended
 
     async def _listen(self) -> None:
@@ -128,14 +185,14 @@ class PiSession:
             self._hang = ProviderError.hang(silence.seconds)
             self.abort()
 
-    async def _end_message(self, run: RunState, ended: RunEnded) -> None:
+    async def _end_message(self, run: RunState | CommandRun, ended: RunEnded) -> None:
         while self._dialogs:  # The turn that would have asked the person is over.
             id, _ = self._dialogs.popitem()
             self._watchdog.work_ended(id)
             await self._worker.answer(id)
         if ended.steered:
             return
-        self._run = None
+        self._run, self._worker.passes_problems_on = None, False
         with self._asking():
             if run.refusal is not None:
                 raise refusal(run.refusal)
@@ -143,6 +200,17 @@ class PiSession:
                 await self._worker.request("clear_queue")
             if self._hang and ended.aborted:
                 raise ModelFailed(self._hang)
+
+    async def _end_command(self) -> ModelChosen:
+        worker = self._worker
+        model, thinking = worker.model, worker.thinking
+        with self._asking():
+            await worker.request("prompt", message=_FRAME)  # It may have gone unused.
+            await worker.read_state()
+        return ModelChosen(
+            worker.model if worker.model != model else None,
+            worker.thinking if worker.thinking != thinking else None,
+        )
 
     def steer(self, text: str, images: Sequence[Image]) -> bool:
         if not (self._run and self._run.steer(text, images)):
@@ -156,7 +224,7 @@ class PiSession:
             self._watchdog.expect_stop()
             self._listening.cancel()
 
-    def _request_in(self, dialog: wire.Dialog, run: RunState) -> AgentRequest | None:
+    def _request_in(self, dialog: wire.Dialog, run: RunState | CommandRun) -> AgentRequest | None:
         """Return what a dialog asks for, or None if it should be cancelled."""
         if dialog.method != "input" or dialog.title not in (_GATE, _RUN):
             self._dialogs[dialog.id] = dialog
@@ -232,6 +300,26 @@ class PiSession:
         after = done.get("estimatedTokensAfter", 0)
         return Compacted(done["tokensBefore"], after, wire.usage_of(done))
 
+    async def bash(self, command: str, seconds: float) -> BashResult:
+        with self._asking():
+            id = await self._worker.send("bash", command=command)
+            try:
+                with move_on_after_awake(seconds):
+                    return _bash_result(await self._worker.response_to(id))
+            except anyio.get_cancelled_exc_class():
+                with suppress(AgentError):  # The worker is then closed, which ends it too.
+                    await self._abort_bash(id)
+                    self._is_idle = True
+                raise
+            return _bash_result(await self._abort_bash(id))
+
+    async def _abort_bash(self, id: str) -> wire.Json:
+        """End a shell command, and wait until pi has put its output so far into the history."""
+        with move_on_after_awake(_ABORT_BASH_SECONDS, shield=True):
+            await self._worker.send("abort_bash")
+            return await self._worker.response_to(id)
+        raise AgentLost("pi did not end the command when asked to")
+
     def checkpoint(self) -> Checkpoint:
         return self._spec.history.checkpoint()
 
@@ -265,6 +353,30 @@ class PiSession:
 
 def _suspend_or_restart(limit: TimeLimit, seconds: float, is_waiting: bool) -> None:
     limit.seconds_left = math.inf if is_waiting else seconds
+
+
+async def _changed_at(command: PiCommand) -> float:
+    try:
+        return (await anyio.Path(command.path).stat()).st_ctime
+    except OSError:  # A sandbox of the user's own may have paths of its own.
+        return 0
+
+
+def _output_in(notice: wire.Notice, run: RunState | CommandRun) -> CommandOutput | None:
+    """Return what a notice means to whoever typed an extension's command, if anything."""
+    if not isinstance(run, CommandRun):
+        return None
+    if notice.text.startswith("gateway:"):
+        return SwitchRefused() if notice.text == _KEPT else None
+    text = printable(_COLOUR.sub("", well_formed(notice.text))).strip()
+    if notice.ends_command:
+        return CommandFailed(text)
+    return ExtensionNotice(text, notice.is_problem) if text else None
+
+
+def _bash_result(data: wire.Json) -> BashResult:
+    output, code = well_formed(str(data.get("output") or "")), data.get("exitCode")
+    return BashResult(output, code, bool(data.get("truncated")), bool(data.get("cancelled")))
 
 
 def _tool_request(dialog: wire.Dialog) -> ToolGate | ToolRequest | None:

@@ -18,8 +18,9 @@ class Watchdog:
     """Decides when a run has been quiet for too long.
 
     A model that is quiet for ``quiet_seconds`` has hung, or for five times that during a summary.
-    A tool or a dialog may be quiet for ``tool_seconds``, as long as pi answers a probe every
-    ``quiet_seconds``. When a shared host or the daemon stalls and recovers, the time starts again.
+    A tool, a dialog or an extension's command may be quiet for ``tool_seconds``, as long as pi
+    answers a probe every ``quiet_seconds``. When a shared host or the daemon stalls and recovers,
+    the time starts again.
     """
 
     def __init__(self, worker: Worker, quiet_seconds: float, tool_seconds: float) -> None:
@@ -28,9 +29,10 @@ class Watchdog:
         self._tool_seconds = max(tool_seconds, quiet_seconds)
         self.reset()
 
-    def reset(self, patience: int = 1) -> None:
+    def reset(self, patience: int = 1, *, is_command: bool = False) -> None:
         """Start watching a new run, in which the model may be quiet so many times as long."""
         self._quiet_seconds = self._usual_seconds * patience
+        self._is_command = is_command
         self._is_asking = self._is_summarising = False
         self._working: set[str] = set()
         self._active_at = anyio.current_time()
@@ -96,7 +98,8 @@ class Watchdog:
             self._is_probing = False
         elif now >= self.deadline:
             quiet = now - self._active_at
-            if self._is_probing or not self._working or quiet >= self._tool_seconds:
+            is_working = self._working or (self._is_command and not self.is_asking_model)
+            if self._is_probing or not is_working or quiet >= self._tool_seconds:
                 raise AgentSilent(round(quiet, 1))
             self._is_probing, self._probed_at = True, now
             await self._worker.send("get_state")

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -13,6 +14,8 @@ from typing import Any, ClassVar
 import anyio
 
 from ...core import wire
+from ...core.messages import well_formed
+from ...core.pi_commands import PiCommand
 from ..base.time_limit import move_on_after_awake
 from .errors import AgentLost, AgentRefused, refusal
 from .interface import FileVersion
@@ -45,9 +48,13 @@ class Worker(ABC):
         self.history_version: FileVersion | None = None
         """The version that the history's file had when pi last agreed with it."""
         self.history_size = 0
+        self.loaded_at = 0.0
+        """When pi last read its templates and extensions, as ``time.time()``."""
         self.has_mcp = False
         self.problems: deque[str] = deque(maxlen=20)
         """The latest warnings and errors of its extensions and MCP servers."""
+        self.passes_problems_on = False
+        """Whether those are events as well, since somebody is waiting to hear of them."""
         self.is_idle = False
         """Whether it waits in the pool, where no turn reads its events."""
         self.intercept: Callable[[wire.PiEvent], bool] = lambda event: False
@@ -59,7 +66,7 @@ class Worker(ABC):
         self.last_heard = anyio.current_time()
         self.default_model = self.model = ""
         self.context_window = 0
-        self._default_thinking = self._thinking = ""
+        self._default_thinking = self.thinking = ""
         self._decoder = wire.Decoder()
         self._unread: deque[wire.PiEvent] = deque()
 
@@ -88,7 +95,7 @@ class Worker(ABC):
         self.is_retired = True
         self.on_retire()
 
-    async def send(self, command: str, **fields: Any) -> str:
+    async def send(self, command: str, /, **fields: Any) -> str:
         """Send a command and return the id that its response will carry."""
         id = next(self.ids)
         await self.write({"id": id, "type": command, **fields})
@@ -118,31 +125,43 @@ class Worker(ABC):
         """
         id = await self.send(command, **fields)
         with move_on_after_awake(within):
-            while True:
-                match self.poll():
-                    case None:
-                        await self.listen()
-                    case wire.Dialog() as dialog:
-                        await self.answer(dialog.id)
-                    case wire.Response() as response if response.id == id:
-                        if response.error:
-                            raise refusal(response.error)
-                        return response.data
+            return await self.response_to(id)
         raise AgentLost(f"pi did not answer {command} within {within:g} s")
+
+    async def response_to(self, id: str) -> wire.Json:
+        """Do as ``request`` for a command that has been sent. The caller limits the wait."""
+        while True:
+            match self.poll():
+                case None:
+                    await self.listen()
+                case wire.Dialog() as dialog:
+                    await self.answer(dialog.id)
+                case wire.Response() as response if response.id == id:
+                    if response.error:
+                        raise refusal(response.error)
+                    return response.data
 
     async def models(self) -> list[wire.Json]:
         """Return the records of the models that pi has credentials for."""
         return list((await self.request("get_available_models"))["models"])
 
-    async def commands(self) -> dict[str, str]:
-        """Return the name of each of pi's commands, with the path of what provides it."""
-        listed = (await self.request("get_commands"))["commands"]
-        return {each["name"]: each["sourceInfo"]["path"] for each in listed}
+    async def commands(self) -> dict[str, PiCommand]:
+        """Return pi's commands by name. Of two with one name, pi runs the first."""
+        found: dict[str, PiCommand] = {}
+        for each in (await self.request("get_commands"))["commands"]:
+            name, description = str(each["name"]), well_formed(str(each.get("description") or ""))
+            command = PiCommand(name, each["source"], description, each["sourceInfo"]["path"])
+            found.setdefault(name, command)
+        return found
+
+    async def read_state(self) -> None:
+        """Learn of a model or a thinking level that an extension has set."""
+        self._note_state(await self.request("get_state"))
 
     def uses(self, model: str | None, thinking: str | None) -> bool:
         """Return whether ``choose`` would have nothing to do."""
         wanted = (model or self.default_model, thinking or self._default_thinking)
-        return (self.model, self._thinking) == wanted
+        return (self.model, self.thinking) == wanted
 
     async def choose(self, model: str | None, thinking: str | None) -> None:
         """Set the model and the thinking level, or pi's defaults for None. Raises AgentRefused."""
@@ -150,13 +169,14 @@ class Worker(ABC):
         if model != self.model:
             provider, _, id = model.partition("/")
             await self.request("set_model", provider=provider, modelId=id)
-            self._note_state(await self.request("get_state"))
-        if thinking != self._thinking:
+            await self.read_state()
+        if thinking != self.thinking:
             await self.request("set_thinking_level", level=thinking)
-            self._thinking = thinking
+            self.thinking = thinking
 
     async def _request_switch(self, history: Path | None) -> wire.Json:
         self.history = self.history_version = None
+        self.loaded_at = time.time()
         # The caller limits the wait, which grows with the history.
         path = str(history) if history else None
         response = await self.request("switch_session", within=math.inf, sessionPath=path)
@@ -168,9 +188,9 @@ class Worker(ABC):
         model = state.get("model") or {}
         self.model = f"{model.get('provider')}/{model.get('id')}"
         self.context_window = wire.context_window(model)
-        self._thinking = state["thinkingLevel"]
+        self.thinking = state["thinkingLevel"]
         if as_default:
-            self.default_model, self._default_thinking = self.model, self._thinking
+            self.default_model, self._default_thinking = self.model, self.thinking
 
     def _receive(self, events: Iterable[wire.PiEvent]) -> None:
         arrived = list(events)
@@ -178,8 +198,9 @@ class Worker(ABC):
         if kept or not arrived:  # Warming the cache is no sign that a turn is getting anywhere.
             self.last_heard = anyio.current_time()
         for event in kept:
-            if not (isinstance(event, wire.Notice) and event.is_problem):
+            problem = event.text if isinstance(event, wire.Notice) and event.is_problem else None
+            if problem is None or self.passes_problems_on:
                 self._unread.append(event)
-            elif event.text not in self.problems:
-                self.problems.append(event.text)
-                log.warning("pi: %s", event.text)
+            if problem is not None and problem not in self.problems:
+                self.problems.append(problem)
+                log.warning("pi: %s", problem)

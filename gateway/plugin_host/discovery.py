@@ -16,6 +16,9 @@ from ...core.hookspecs import PROJECT
 
 log = logging.getLogger(__name__)
 
+RENAMED = "builtin-"
+"""What a protected plugin's id begins with if another plugin has taken its own."""
+
 _PROTECTED_GROUP = f"{PROJECT}.protected"
 
 
@@ -30,7 +33,7 @@ def find_plugins(folders: Sequence[Path], default_folder: Path) -> dict[str, Plu
         plugins.setdefault(plugin.id, plugin)
     for plugin in _installed(_PROTECTED_GROUP):
         while plugin.id in plugins:
-            plugin = replace(plugin, id=f"builtin-{plugin.id}")
+            plugin = replace(plugin, id=RENAMED + plugin.id)
         plugins[plugin.id] = plugin
     return plugins
 
@@ -38,8 +41,8 @@ def find_plugins(folders: Sequence[Path], default_folder: Path) -> dict[str, Plu
 def is_protected(plugin: Plugin[Any]) -> bool:
     """Return whether a plugin provides a part of the gateway that no other plugin may displace.
 
-    These parts were once the gateway's own code, so a user's plugin may well share an id or a
-    route with one of them without meaning to replace it.
+    These parts became plugins after the first release, so a user's plugin may well share an id, a
+    route or a command with one of them without meaning to replace it.
     """
     return any(plugin.create is each.create for each in _installed(_PROTECTED_GROUP))
 

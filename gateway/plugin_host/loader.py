@@ -12,6 +12,7 @@ from anyio.abc import TaskGroup
 from ...core import AgentTool, Channel, ChatCommand, PluginContext, Route, TaskFailed
 from ...core.config.loading import Config
 from ..base.tasks import StoppableTask, keep_running
+from .discovery import is_protected
 from .hooks import Hooks, Implementer, check_hooks, invoke, unavailable
 
 log = logging.getLogger(__name__)
@@ -31,6 +32,7 @@ class LoadedPlugin:
     tools: list[AgentTool[Any]] = field(default_factory=list)
     routes: list[Route] = field(default_factory=list)
     services: list[Any] = field(default_factory=list)
+    is_protected: bool = False
 
 
 class PluginHost:
@@ -93,6 +95,7 @@ class PluginHost:
             [replace(t, run=threads[f"tool {t.name}"].bounded(t.run, TaskFailed)) for t in tools],
             await _registered(hooks, id, "register_routes", Route),
             await _registered(hooks, id, "register_services", object),
+            is_protected(plugin),
         )
 
 

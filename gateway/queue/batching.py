@@ -6,6 +6,7 @@ import anyio
 
 from ...core.conversation import Progress
 from ...core.merging import PAUSE_SECONDS, belongs_with
+from ...core.pi_commands import split_slashed
 from ...core.quotes import has_quoted
 from ..config.snapshot import ConfigSnapshot
 from .open_turns import ConversationQueue, OpenTurn
@@ -34,14 +35,14 @@ async def next_batch(queue: ConversationQueue, config: ConfigSnapshot) -> list[O
 def _front(queue: ConversationQueue, config: ConfigSnapshot) -> list[OpenTurn]:
     waiting = iter(queue.waiting)
     turns = [first := next(waiting)]
-    is_command = bool(config.find_command(first.message.text))
+    is_command = _may_be_command(first)
     if not _is_untouched(first) or (is_command and not first.message.partial):
         return turns
     # A command takes the rest of its own paste, album or burst, but no message that follows.
     collect = config.settings.queue.mode == "collect" and not is_command
     for turn in waiting:
         together = belongs_with(turns[-1].message, turn.message, collect=collect)
-        if together and is_fresh_talk(turn, config):
+        if together and is_fresh_talk(turn):
             turns.append(turn)
         elif together and _is_comment_on(turns, turn):
             return [*turns, turn]
@@ -57,9 +58,14 @@ def _is_comment_on(forwards: list[OpenTurn], command: OpenTurn) -> bool:
     return are_bare and gap < PAUSE_SECONDS and _is_untouched(command)
 
 
-def is_fresh_talk(turn: OpenTurn, config: ConfigSnapshot) -> bool:
+def is_fresh_talk(turn: OpenTurn) -> bool:
     """Return whether a turn is plain words for the agent, and nothing has happened to it yet."""
-    return _is_untouched(turn) and not config.find_command(turn.message.text)
+    return _is_untouched(turn) and not _may_be_command(turn)
+
+
+def _may_be_command(turn: OpenTurn) -> bool:
+    """Go by the form alone, since pi's commands are known only once the turn has begun."""
+    return split_slashed(turn.message.text) is not None
 
 
 def _is_untouched(turn: OpenTurn) -> bool:

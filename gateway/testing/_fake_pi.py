@@ -2,7 +2,8 @@
 
 One contract suite runs against this and against real pi. Of pi's own tools it has ``bash``,
 ``read`` and ``write``. It loads no extension, has no sandbox, does not check a tool's arguments
-against their schema, and compacts only when it is asked to.
+against their schema, and compacts only when it is asked to. Its only commands are the templates
+in the user's ``prompts`` folder, in which it replaces ``$@``.
 """
 
 import json
@@ -19,6 +20,7 @@ import anyio
 
 from ...core import Image, ToolCall, wire
 from ...core.config.schema import PoolSettings
+from ...core.pi_commands import CommandCall, PiCommand
 from ...core.provider_errors import ProviderError
 from ...core.run_state import RunEnded
 from ..base.tasks import Signal
@@ -34,6 +36,7 @@ from ..pi.errors import (
 )
 from ..pi.interface import (
     AgentSession,
+    BashResult,
     Checkpoint,
     Compacted,
     CompletionCall,
@@ -46,6 +49,7 @@ from ..pi.interface import (
 )
 from ..pi.launch import LaunchSpec
 from ..pi.places import Limits, Place, Places
+from ..pi.sandbox import settings_folder
 from ._fake_history import FakeHistory, content_of
 from ._fake_model import ModelStream, Setup, tokens_in
 
@@ -89,6 +93,9 @@ class FakeHost:
 
     async def problems(self, launch: LaunchSpec) -> list[str]:
         return []
+
+    async def commands(self, launch: LaunchSpec) -> list[PiCommand]:
+        return _templates(launch)
 
     async def models(self, launch: LaunchSpec) -> list[wire.Json]:
         return list(Setup.of(launch).models.values())
@@ -166,6 +173,16 @@ class FakeSession:
         self._steering, self._is_aborted, self._patience = None, False, patience
         sees = "image" in self._setup.models.get(self.model, {}).get("input", ())
         self._run = self._agent_loop(_from_user(text, images if sees else ()))
+
+    async def load_command(self, command: PiCommand) -> bool:
+        return command in _templates(self.spec.launch)
+
+    async def prompt_command(
+        self, call: CommandCall, images: Sequence[Image], *, patience: int = 1
+    ) -> None:
+        words = (await anyio.Path(call.command.path).read_text()).replace("$@", call.argument)
+        text = "\n".join(filter(None, [call.before, words, call.after]))
+        await self.prompt(text, images, patience=patience)
 
     async def events(self) -> AsyncGenerator[SessionEvent, None]:
         assert self._run, "events follow a prompt"
@@ -350,6 +367,15 @@ class FakeSession:
         self._history.add_summary(summary.text, kept=len(messages) - cut)
         return Compacted(tokens_in(messages), tokens_in(self._history.context()), summary.usage)
 
+    async def bash(self, command: str, seconds: float) -> BashResult:
+        result = BashResult("", None, timed_out=True)
+        try:
+            with anyio.move_on_after(seconds):
+                result = await _run_command(command, self.spec.launch)
+        finally:
+            self._add(_from_user(f"Ran `{command}`\n{result.output}"))
+        return result
+
     def checkpoint(self) -> Checkpoint:
         return self.spec.history.checkpoint()
 
@@ -376,6 +402,11 @@ class FakeSession:
             self._history.add_message(message)
 
 
+def _templates(launch: LaunchSpec) -> list[PiCommand]:
+    files = sorted(settings_folder(dict(launch.environment)).glob("prompts/*.md"))
+    return [PiCommand(f.stem, "prompt", f.read_text().partition("\n")[0], str(f)) for f in files]
+
+
 def _from_user(text: str, images: Sequence[Image] = ()) -> wire.Json:
     return {"role": "user", "content": content_of(text, images)}
 
@@ -388,7 +419,9 @@ def _from_model(message: wire.AssistantMessage, calls: list[wire.Json]) -> wire.
 
 async def _run_built_in(call: ToolCall, launch: LaunchSpec) -> ToolAnswer:
     if call.name == "bash":
-        return await _run_command(call.arguments["command"], launch)
+        result = await _run_command(call.arguments["command"], launch)
+        text, code = result.output or "(no output)", result.exit_code
+        return ToolAnswer(text, f"{text}\n\nCommand exited with code {code}" if code else None)
     try:
         path = launch.workspace / call.arguments["path"]
         if call.name == "read":
@@ -401,7 +434,7 @@ async def _run_built_in(call: ToolCall, launch: LaunchSpec) -> ToolAnswer:
         return ToolAnswer(error=str(error))
 
 
-async def _run_command(command: str, launch: LaunchSpec) -> ToolAnswer:
+async def _run_command(command: str, launch: LaunchSpec) -> BashResult:
     with anyio.CancelScope(shield=True):  # Or a cancellation could lose hold of the process.
         process = await anyio.open_process(
             ["sh", "-c", command],
@@ -422,5 +455,4 @@ async def _run_command(command: str, launch: LaunchSpec) -> ToolAnswer:
             with anyio.CancelScope(shield=True):
                 await process.wait()
             raise
-    text = output.decode(errors="replace") or "(no output)"
-    return ToolAnswer(text, f"{text}\n\nCommand exited with code {code}" if code else None)
+    return BashResult(output.decode(errors="replace"), code)

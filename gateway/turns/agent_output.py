@@ -17,10 +17,11 @@ from ...core.provider_errors import ProviderError
 from ...core.run_state import RunEnded
 from ...core.text.scaffolding import read_answer
 from ..base.long_text import in_thread_if_long
-from ..pi.interface import AgentOutput
+from ..pi.interface import AgentOutput, CommandOutput, ExtensionNotice
 from ..pi.tool_specs import SEND_MEDIA, SEND_MESSAGE, SENDING_TOOLS
 from ..usage.tracker import SPENT
 from . import phrases
+from .command_output import CommandOutputHandler
 from .live.output import LiveOutput
 from .live.preview import Preview
 from .outcome import TurnOutcome
@@ -62,9 +63,15 @@ class OutputHandler:
         """What pi has said that it will try again, until the model's next message."""
         self._asked_at = anyio.current_time()
         self._has_just_sent = False
+        self._command = CommandOutputHandler(turn, replies) if turn.runs_extension_command else None
 
-    async def handle(self, event: AgentOutput) -> None:
+    async def handle(self, event: AgentOutput | CommandOutput) -> None:
         turn, live = self._turn, self._live
+        if self._command and isinstance(event, CommandOutput):
+            if isinstance(event, ExtensionNotice):
+                await self.deliver_answer()
+            await self._command.handle(event)
+            return
         match event:
             case wire.TextDelta(text):
                 await self._deliver_held()
@@ -72,6 +79,8 @@ class OutputHandler:
             case wire.AssistantMessage():
                 await self._on_message(event)
             case wire.ModelCall():
+                if not turn.reached_agent:  # An extension's command has started a run.
+                    turn.note_prompted()
                 self._asked_at = anyio.current_time()
                 turn.note_model_call()
                 await live.emit("llm_call", {"model": self._model})
@@ -98,9 +107,8 @@ class OutputHandler:
                 await live.emit("reflection", facts | {"recovery": f"retry in {seconds:g} s"})
             case wire.CompactionStart(overflow):
                 turn.steps.note_summary()
-                last = None if overflow else self._last
-                if last and not await self._fault_in(last) and not last.is_cut_off:
-                    await self._deliver_held()  # It is ready, and compacting takes a while.
+                if not overflow:
+                    await self.deliver_answer()  # It is ready, and compacting takes a while.
             case wire.CompactionEnd(will_retry, usage):
                 turn.note_model_call()
                 turn.usage.add(self._model, usage)
@@ -108,8 +116,16 @@ class OutputHandler:
                     self._last, self._being_retried = None, NoAnswer.UNFINISHED
                     self._preview.close()
 
+    async def deliver_answer(self) -> None:
+        """Deliver a whole answer that is being held, so that it comes before what follows it."""
+        if self._last and not await self._fault_in(self._last) and not self._last.is_cut_off:
+            await self._deliver_held()
+
     async def conclude(self, ended: RunEnded) -> TurnOutcome | ProviderError | NoAnswer:
         """Return the turn's outcome, or else why the run has not given one."""
+        if self._command and (outcome := await self._command.conclude()):
+            await self.deliver_answer()
+            return outcome
         turn, last = self._turn, self._last
         has_answer = last is not None and last.is_answer
         was_aborted = ended.aborted or (last and last.aborted) or turn.control.ending

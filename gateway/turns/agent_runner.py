@@ -16,7 +16,6 @@ import anyio.lowlevel
 from ...core import Completions, Message, ToAgent
 from ...core.conversation import Retry, after_crash
 from ...core.endings import Ending
-from ...core.header import with_header
 from ...core.provider_errors import ProviderError
 from ...core.quotes import has_files
 from ...core.run_state import RunEnded
@@ -41,6 +40,7 @@ from .message_modes import Steering, interrupted_by_newer_messages
 from .outage import OutageWait
 from .outcome import TurnOutcome
 from .preparation import reason_not_to_ask, with_attachments, without_known_head
+from .prompting import give_prompt
 from .questions import Asker
 from .recovery import Recovery, TryLater
 from .replies import ReplyWriter
@@ -205,10 +205,7 @@ class AgentRunner:
         state = turn.state
         if prompt:
             heard = await notes.for_turn(self._store, state)
-            state.note_prompted(heard)
-            asides = ((), ()) if recovery.omits_notes else (heard, state.corrections)
-            text = with_header(prompt, *asides, zone=state.config.zone)
-            await session.prompt(text, prompt.images, patience=recovery.patience)
+            await give_prompt(state, turn.replies, session, prompt, heard, recovery)
             await turn.live.emit_state("started")
         # It shows the text as a preview, and has the plugins review each finished message.
         output = OutputHandler(state, turn.live, turn.replies, session.model)
@@ -240,6 +237,8 @@ class AgentRunner:
                     case ToolGate() | ToolRequest():
                         start_soon(partial(tools.serve, event))
                     case ExtensionDialog():
+                        if state.runs_extension_command:  # It may ask about the run's answer.
+                            await output.deliver_answer()
                         start_soon(partial(self._asker.relay, state, session, event))
                     case _:
                         await recovery.see(event)

@@ -84,5 +84,5 @@ def _may_meet(turn: TurnState, newer: OpenTurn) -> bool:
         and newer.message.guest == turn.message.guest
         and (not newer.message.guest or newer.message.sender == turn.message.sender)
         and TurnPolicy.of(newer.message).meets_newer_messages
-        and is_fresh_talk(newer, turn.config)
+        and is_fresh_talk(newer)
     )

@@ -23,7 +23,7 @@ from ...core.quotes import without
 from ..conversations.omissions import Part, leave_out
 from ..pi.cooldowns import Cooldowns
 from ..pi.errors import AgentRefused, ModelFailed
-from ..pi.interface import AgentOutput, AgentSession
+from ..pi.interface import AgentOutput, AgentSession, CommandOutput
 from ..usage.tracker import SPENT
 from . import phrases
 from .agent_output import NoAnswer
@@ -77,7 +77,9 @@ class Recovery:
         self._turn = turn
         self._replies = replies
         self._session = session
-        self._request = request
+        self._may_choose_model = request is not None
+        # An extension's command may have had effects, so another try only carries its run on.
+        self._request = None if turn.runs_extension_command else request
         self._outage = outage
         self._failover = Failover(session, turn.agent.settings.model_failover, cooldowns)
         self._failures: list[tuple[str, ProviderError]] = []
@@ -97,9 +99,9 @@ class Recovery:
 
     async def begin(self) -> None:
         """Choose the first model, which is a fallback if the session's own has failed lately."""
-        await self._failover.begin(may_switch=self._request is not None)
+        await self._failover.begin(may_switch=self._may_choose_model)
 
-    async def see(self, event: AgentOutput) -> None:
+    async def see(self, event: AgentOutput | CommandOutput) -> None:
         """Tell the person what it took, once an event shows that the model is answering."""
         match event:
             case wire.Retry():

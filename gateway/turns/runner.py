@@ -18,7 +18,7 @@ import anyio
 import anyio.lowlevel
 from anyio.abc import TaskGroup
 
-from ...core import ConversationError, Phrase, Result, ToAgent, Turn
+from ...core import ChatCommand, ConversationError, Phrase, Result, ToAgent, Turn
 from ...core.choices import Choices
 from ...core.conversation import after_crash
 from ...core.endings import Ending
@@ -48,6 +48,7 @@ from ..usage.tracker import TurnUsage, UsageTracker
 from . import phrases, watchers
 from .agent_runner import AgentRunner, RunningTurn
 from .attached import wait_until_detached
+from .command_router import CommandRouter
 from .guests import refusal_of_command
 from .last_resort import store_failure
 from .live.output import LiveOutput
@@ -76,6 +77,7 @@ class TurnRunner:
         conversations: ConversationService,
         outbox: Outbox,
         agent: AgentRunner,
+        router: CommandRouter,
         usage: UsageTracker,
         metrics: TurnMetrics,
     ) -> None:
@@ -86,6 +88,7 @@ class TurnRunner:
         self._conversations = conversations
         self._outbox = outbox
         self._agent = agent
+        self._router = router
         self._usage = usage
         self._metrics = metrics
         self._running: dict[str, RunningTurn] = {}
@@ -159,6 +162,7 @@ class TurnRunner:
         conversation.waiting = partial(waiting_in_line, self._tasks, self._outbox, state)
         live = LiveOutput(state, self._tasks, self._outbox)
         replies = ReplyWriter(state, live, self._store, self._outbox)
+        conversation.before_effects = replies.forbid_rerun
         return RunningTurn(state, live, replies)
 
     async def _outcome_of(
@@ -170,6 +174,8 @@ class TurnRunner:
             outcome = await self._handle(turn, open_turn, note)
             if isinstance(outcome, ToAgent):
                 afterword = outcome.afterword
+                outcome = await self._router.route(state, outcome)
+            if isinstance(outcome, ToAgent):
                 outcome = await self._agent.ask(turn, outcome)
         except TurnAbandoned:
             raise
@@ -211,22 +217,33 @@ class TurnRunner:
             except ConversationError as declined:
                 return TurnOutcome(ending=Ending("declined", str(declined)))
         if found := state.config.find_command(message.text):
-            command, argument = found
-            if command.owner_only and not message.owner:
-                return state.answer(OWNERS_ONLY(state.language))
-            is_own = command.name in state.config.built_in
-            if is_own and (refusal := await refusal_of_command(command.name, state, self._store)):
-                return state.answer(refusal(state.language))
-            call = self._call if is_own else self._call_plugin
-            outcome = await call(turn, command.run, state.view, argument)
-            if not isinstance(outcome, ToAgent) and (unused := _unused(state, is_own=is_own)):
-                return replace(outcome, afterword=lambda _: unused(state.language))
-            return outcome
+            theirs = await self._router.in_place_of(state, found[0])
+            return theirs or await self._run_command(turn, *found)
         if state.policy.claimable and (handler := await state.config.hooks.claim(message)):
             # A handler's effects cannot be taken back, and the message may yet be refused.
             await retry_while_unavailable(self._store.check_hold, message)
             return await self._call_plugin(turn, handler, state.view)
         return ToAgent(message.text)
+
+    async def _run_command(
+        self, turn: RunningTurn, command: ChatCommand, argument: str
+    ) -> TurnOutcome | ToAgent:
+        state = turn.state
+        if command.owner_only and not state.message.owner:
+            return state.answer(OWNERS_ONLY(state.language))
+        is_own = command.name in state.config.built_in
+        if is_own and (refusal := await refusal_of_command(command.name, state, self._store)):
+            return state.answer(refusal(state.language))
+        call = self._call if is_own else self._call_plugin
+        outcome = await call(turn, command.run, state.view, argument)
+        if isinstance(outcome, ToAgent):
+            again = await self._router.to_repeat(state, outcome)
+            return await self._run_command(turn, *again) if again else outcome
+        if outcome.ending and state.progress.started_tool and not state.request:
+            state.note_request(state.message)  # /retry runs a stopped /bash again.
+        if unused := _unused(state, is_own=is_own):
+            return replace(outcome, afterword=lambda _: unused(state.language))
+        return outcome
 
     async def _call_plugin(
         self, turn: RunningTurn, handler: Callable[..., Any], *arguments: object

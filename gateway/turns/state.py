@@ -11,6 +11,7 @@ from ...core.conversation import Progress
 from ...core.endings import Ending
 from ...core.loops import LoopDetector
 from ...core.messages import ReplyKind
+from ...core.pi_commands import PiCommand
 from ...core.provider_errors import ProviderError
 from ...core.revisions import Revision
 from ..conversations.changes import TurnContext
@@ -47,6 +48,7 @@ class TurnState:
         self._view = view
         self._progress = open_turn.pending.progress
         self._request: Message | None = None
+        self._pi_command: PiCommand | None = None
         self._notes: tuple[str, ...] = ()
         self._revisions: tuple[Revision, ...] = ()
         self._corrections: tuple[Revision, ...] = ()
@@ -67,6 +69,18 @@ class TurnState:
     def request(self) -> Message | None:
         """The message that is meant for the agent, and that /retry would put to it again."""
         return self._request
+
+    @property
+    def pi_command(self) -> PiCommand | None:
+        """The template, skill or extension command that the request names."""
+        return self._pi_command
+
+    @property
+    def runs_extension_command(self) -> bool:
+        return self._pi_command is not None and self._pi_command.kind == "extension"
+
+    def note_pi_command(self, command: PiCommand) -> None:
+        self._pi_command = command
 
     @property
     def reached_agent(self) -> bool:

@@ -82,7 +82,7 @@ class DiscordChannel(Channel):
 
             async def serve() -> None:
                 await ready.wait()
-                tasks.start_soon(self._menu.publish, link.commands)
+                tasks.start_soon(self._menu.keep_current, link)
                 await self._backlog.process(link)
 
             tasks.start_soon(serve)

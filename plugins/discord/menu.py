@@ -4,7 +4,9 @@ import logging
 import re
 from collections.abc import Mapping
 
-from ...core import Phrase, RateLimited, Undeliverable
+import anyio
+
+from ...core import Link, Phrase, RateLimited, Undeliverable
 from .api import DiscordApi, Json
 from .events import UNREADABLE
 
@@ -14,6 +16,7 @@ SLASH_COMMAND = 1
 """The type of a command that is typed. The others are in context menus, or start an activity."""
 
 _MAX_SLASH_COMMANDS = 100
+_LOOK_SECONDS = 2
 _NAME = re.compile(r"[a-z0-9_-]{1,32}")
 _READ_ONLY = ("application_id", "version", "name_localized", "description_localized")
 # The English text also tells our commands from others, including those that were published earlier.
@@ -26,6 +29,13 @@ class Menu:
     def __init__(self, api: DiscordApi) -> None:
         self._api = api
         self._published: list[Json] = []
+
+    async def keep_current(self, link: Link) -> None:
+        """Publish the commands, and again whenever they change, as when a template is added."""
+        while True:
+            await self.publish(commands := link.commands)
+            while link.commands == commands:  # noqa: ASYNC110
+                await anyio.sleep(_LOOK_SECONDS)
 
     async def publish(self, commands: Mapping[str, Phrase]) -> None:
         """Register the commands, unless that has been done. A failure is only logged."""

@@ -24,7 +24,7 @@ from . import chats
 from .api import POLL_SECONDS, BotApi, GroupUpgraded, Json, TopicUnavailable
 from .drafts import Drafts, is_draft
 from .markup import TelegramHtml, entity_count, visible
-from .menu import publish_menu
+from .menu import keep_menu_current, publish_menu
 from .polling import Poller
 from .rich_writing import rich_message
 from .settings import PUBLIC_SERVER, AccountSettings
@@ -77,11 +77,14 @@ class TelegramChannel(Channel):
         if self.setup_warnings and not warned:
             log.warning("telegram: %s; %s", _PRIVACY_PROBLEM, _PRIVACY_REMEDY)
         await self._api.call("deleteWebhook")
-        await publish_menu(self._api, link.commands)
+        await publish_menu(self._api, commands := link.commands)
         groups = self._supergroups
         reader = UpdateReader(self.account, self.identity, bot["username"], groups.gateway_id)
         advice = f"; {_PRIVACY_PROBLEM}; {_PRIVACY_REMEDY}" if _has_privacy_mode(bot) else ""
-        await Poller(self._api, link, reader, groups, self._drafts, advice).run()
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(keep_menu_current, self._api, link, commands)
+            await Poller(self._api, link, reader, groups, self._drafts, advice).run()
+            tasks.cancel_scope.cancel()
 
     async def check(self) -> bool:
         await self._check_bot()

@@ -4,7 +4,9 @@ import logging
 import re
 from collections.abc import Mapping
 
-from ...core import Phrase, RateLimited, Undeliverable
+import anyio
+
+from ...core import Link, Phrase, RateLimited, Undeliverable
 from .api import BotApi
 
 log = logging.getLogger(__name__)
@@ -13,6 +15,19 @@ _NAME = re.compile(r"[a-z0-9_]{1,32}")
 _MAX_COMMANDS = 100
 # A menu as a whole has an unpublished limit of a few kilobytes, so shorter descriptions are tried.
 _DESCRIPTION_LENGTHS = (256, 64, 32, 8)
+_LOOK_SECONDS = 2
+
+
+async def keep_menu_current(api: BotApi, link: Link, published: Mapping[str, Phrase]) -> None:
+    """Set the menu again whenever the commands change, as when a template is added."""
+    while True:
+        await anyio.sleep(_LOOK_SECONDS)
+        if (commands := link.commands) != published:
+            try:
+                await publish_menu(api, commands)
+            except (ConnectionError, TimeoutError):
+                continue  # The poller reports that, and starts afresh.
+            published = commands
 
 
 async def publish_menu(api: BotApi, commands: Mapping[str, Phrase]) -> None:

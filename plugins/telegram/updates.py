@@ -19,7 +19,7 @@ MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 
 # The apps cut a long paste at a line or a word somewhere before 4096.
 _MAY_BE_SPLIT = 3000
-_COMMAND = re.compile(r"/([\w-]+)(?:@(\w+))?(?=\s|$)", re.ASCII)
+_COMMAND = re.compile(r"/([\w-]+(?::[\w-]+)*)(?:@(\w+))?(?=\s|$)", re.ASCII)
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,9 @@ async def storage(tmp_path):
 
 def started(storage):
     unused = dict.fromkeys(("inbox", "runner", "outbox", "conversations", "completions", "usage"))
-    context = Context(None, storage.store, Peers(), plugin_id="webchat", **unused)
+    context = Context(
+        None, storage.store, Peers(), state_folder=None, plugin_id="webchat", **unused
+    )
     return WebChannel(context, ChatSettings())
 
 

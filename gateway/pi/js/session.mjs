@@ -26,6 +26,8 @@ export class HostedSession {
   /** The index of the block that the last of that text belongs to. */
   #block = 0;
   #lastSignOfLife = 0;
+  /** @type {Promise<unknown> | undefined} Resolves when the last `bash` command has ended. */
+  #bashEnded;
 
   /**
    * @param {import("./setup.mjs").SessionFactory} factory
@@ -62,6 +64,8 @@ export class HostedSession {
     for (const answer of this.#dialogs.values()) answer({});
     const session = this.#runtime?.session;
     if (!session) return;
+    session.abortBash();
+    if (this.#bashEnded) await atMost(CLOSING_STEP_MS, this.#bashEnded);
     // The runtime's own `dispose` would wait for ever for a tool or a handler that hangs.
     await atMost(CLOSING_STEP_MS, session.abort());
     const goodbye = session.extensionRunner.emit({ type: "session_shutdown", reason: "quit" });
@@ -102,11 +106,14 @@ export class HostedSession {
       case "get_state":
         return stateOf(session);
       case "get_commands":
-        return {
-          commands: session.extensionRunner
-            .getRegisteredCommands()
-            .map(({ invocationName, sourceInfo }) => ({ name: invocationName, sourceInfo })),
-        };
+        return { commands: commandsOf(session) };
+      case "bash": {
+        const result = this.#bash(session, command.command);
+        this.#bashEnded = result.catch(() => {});
+        return result;
+      }
+      case "abort_bash":
+        return session.abortBash();
       case "get_available_models":
         return { models: session.modelRuntime.getAvailableSnapshot() };
       case "get_available_thinking_levels":
@@ -123,6 +130,25 @@ export class HostedSession {
       default:
         throw new Error(`Unknown command: ${command.type}`);
     }
+  }
+
+  /**
+   * @param {Pi.AgentSession} session
+   * @param {string} command
+   */
+  async #bash(session, command) {
+    const taken = await session.extensionRunner.emitUserBash({
+      type: "user_bash",
+      command,
+      excludeFromContext: false,
+      cwd: session.sessionManager.getCwd(),
+    });
+    this.#closed.signal.throwIfAborted();
+    if (!taken?.result) {
+      return session.executeBash(command, undefined, { operations: taken?.operations });
+    }
+    session.recordBashResult(command, taken.result);
+    return taken.result;
   }
 
   /** @param {string | null} path */
@@ -275,6 +301,26 @@ function stateOf({ model, thinkingLevel }) {
 }
 
 /**
+ * Return a session's commands, in the order in which pi looks for one.
+ *
+ * @param {Pi.AgentSession} session
+ */
+function commandsOf({ extensionRunner, promptTemplates, resourceLoader }) {
+  /** @type {(source: string, name: string, found: RpcRecord) => RpcRecord} */
+  const listed = (source, name, { description, sourceInfo }) => ({
+    name,
+    description,
+    source,
+    sourceInfo,
+  });
+  return [
+    ...extensionRunner.getRegisteredCommands().map((c) => listed("extension", c.invocationName, c)),
+    ...promptTemplates.map((each) => listed("prompt", each.name, each)),
+    ...resourceLoader.getSkills().skills.map((each) => listed("skill", `skill:${each.name}`, each)),
+  ];
+}
+
+/**
  * Return a message's text blocks, or null if its one block has been streamed, since encoding a long
  * reply a second time would hold up the other sessions.
  *
@@ -300,6 +346,10 @@ function reduced(event, streamed) {
   switch (event.type) {
     case "message_end": {
       const { message } = event;
+      if (message.role === "custom" && message.display) {
+        const content = textBlocks(message.content, "");
+        return { type: event.type, message: { role: message.role, display: true, content } };
+      }
       if (message.role !== "user" && message.role !== "assistant") return;
       const content = textBlocks(message.content, streamed);
       return { type: event.type, message: { ...message, content } };

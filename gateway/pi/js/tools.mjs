@@ -3,6 +3,7 @@
 
 import { statSync } from "node:fs";
 import { keepUsersAppendedPrompt } from "./append.mjs";
+import { frameCommands, keepSession, offerWaiting } from "./commands.mjs";
 import { promptForGuest, restoreToolsAfterGuest } from "./guests.mjs";
 import { watchSpending } from "./spending.mjs";
 import { warnIfUnfitted } from "./window.mjs";
@@ -60,6 +61,9 @@ export default function (pi) {
   if (settings.guest) promptForGuest(pi);
   else keepUsersAppendedPrompt(pi);
   if (settings.usesDefaultTools) restoreToolsAfterGuest(pi);
+  frameCommands(pi);
+  offerWaiting(pi);
+  keepSession(pi);
 
   for (const tool of settings.tools) {
     pi.registerTool({

@@ -1,0 +1,54 @@
+"""Giving pi a turn's prompt: as words under a header, or as one of pi's own commands."""
+
+from ...core import Message, Phrase, escaped
+from ...core.header import header_of, own_words, with_header
+from ...core.pi_commands import QUALIFIER, CommandCall, find, split_slashed
+from ..pi.errors import AgentError
+from ..pi.interface import AgentSession
+from .recovery import Recovery
+from .replies import ReplyWriter
+from .state import TurnState
+
+_GONE = Phrase("pi has no command {name} in this session", "pi 在这个会话中没有 {name} 命令")
+
+
+async def give_prompt(
+    turn: TurnState,
+    replies: ReplyWriter,
+    session: AgentSession,
+    prompt: Message,
+    heard: tuple[str, ...],
+    recovery: Recovery,
+) -> None:
+    """Start a run. ``heard`` are the notes on background work that go with the prompt."""
+    call, zone = _call_in(prompt, turn), turn.config.zone
+    if call and not await session.load_command(call.command):
+        raise AgentError(_GONE(turn.language, name=escaped(f"/{call.command.name}")))
+    if call and call.command.kind == "extension":
+        # The model may never hear of it, so the notes and the corrections wait for another turn.
+        turn.note_revisions((), ())
+        await replies.forbid_rerun()
+        framed = CommandCall(call.command, call.argument, header_of(prompt, zone=zone), call.after)
+        await session.prompt_command(framed, (), patience=recovery.patience)
+        return
+    turn.note_prompted(heard)
+    asides = ((), ()) if recovery.omits_notes else (heard, turn.corrections)
+    if call:
+        before, after = header_of(prompt, *asides, zone=zone), own_words(call.after)
+        framed = CommandCall(call.command, own_words(call.argument), before, after)
+        await session.prompt_command(framed, prompt.images, patience=recovery.patience)
+    else:
+        text = with_header(prompt, *asides, zone=zone)
+        await session.prompt(text, prompt.images, patience=recovery.patience)
+
+
+def _call_in(prompt: Message, turn: TurnState) -> CommandCall | None:
+    """Return the turn's command, unless the prompt is a reminder or the message has been edited."""
+    command, request = turn.pi_command, turn.request
+    if not (command and request and prompt.text.startswith(request.text)):
+        return None
+    name, argument = split_slashed(request.text) or ("", "")
+    if not (find([command], name) or find([command], name.removeprefix(QUALIFIER))):
+        return None
+    # What has been added to the request is about its files, and is no argument.
+    return CommandCall(command, argument, after=prompt.text.removeprefix(request.text).strip())
