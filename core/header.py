@@ -23,6 +23,8 @@ _TITLES = {
 QUOTE_TITLES = (_TOLD, _CORRECTED, *_TITLES.values())
 
 UNNAMED = "(unnamed)"
+_SKILL = re.compile(r'<skill name="([^"]*)".*</skill>', re.DOTALL)
+_ATTACHED = re.compile(r"\n\(attached: .*")
 _TYPED = "(typed by the sender) "
 _NAME_SYNTAX = re.compile(r"[\s\[\]|:：()（）\x00-\x1f]+")
 _LONGEST_NAME = 64
@@ -78,6 +80,17 @@ def header_of(
         earlier = message.overheard if kind == "overheard" else ()
         lines += _section(title, [*earlier, *(signed(q) for q in quoted if q.kind == kind)])
     return "\n".join(lines)
+
+
+def words_of(text: str) -> str:
+    """Return a message of a history without what the gateway or a skill has put around it."""
+    if header := HEADER.match(text):
+        text = text[header.end() + 1 :]
+        while text.startswith(QUOTE_TITLES):
+            text = text.partition("\n\n")[2]
+    if skill := _SKILL.match(text):
+        text = f"/skill:{skill[1]} {text[skill.end() :].lstrip()}"
+    return _ATTACHED.sub("", text).strip()
 
 
 def person(name: str, id: str = "") -> str:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core import Exchange
-from ...core.header import HEADER, QUOTE_TITLES
+from ...core.header import words_of
 from ...core.messages import well_formed
 
 _CHUNK_BYTES = 64 * 1024
@@ -68,14 +68,8 @@ def branch_from(path: Path, place: str) -> bool:
 
 
 def _words(content: object) -> str:
-    """Return a message's text without the header and the quotations that the gateway has added."""
     text = "\n".join(_fields(content, "text", "text")) if isinstance(content, list) else content
-    text = well_formed(str(text))
-    if header := HEADER.match(text):
-        text = text[header.end() + 1 :]
-        while text.startswith(QUOTE_TITLES):
-            text = text.partition("\n\n")[2]
-    return text
+    return words_of(well_formed(str(text)))
 
 
 def _fields(blocks: list[Any], kind: str, name: str) -> list[str]:

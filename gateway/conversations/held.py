@@ -1,7 +1,6 @@
 """A conversation in the hands of the turn that is running in it."""
 
 import logging
-import secrets
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
@@ -24,6 +23,7 @@ from ..pi.sandbox import NoSandbox
 from ..store import Commit, Store
 from . import branches, history, phrases, session_files
 from .history import CheckedHistory, HistoryDamaged, HistoryUnavailable, reporting_unavailable
+from .session_rows import SessionRows
 
 log = logging.getLogger(__name__)
 
@@ -68,10 +68,9 @@ class HeldConversation:
         """The running turn sets this too."""
         self.before_effects: Callable[[], Awaitable[None]] = anyio.lowlevel.checkpoint
         """Keeps a crash from repeating the running turn, which sets it."""
-        self._session = session or Session.of(state.key, created=time.time())
-        self._unsaved_sessions = {} if session else {self._session.id: self._session}
-        self._first_project = self._session.project
-        self._history = CheckedHistory(histories / self._session.file)
+        self.sessions = SessionRows(store, state.key, session)
+        self._first_project = self.session.project
+        self._history = CheckedHistory(histories / self.session.file)
 
     @property
     def state(self) -> Conversation:
@@ -80,7 +79,7 @@ class HeldConversation:
     @property
     def session(self) -> Session:
         """The current session, which names the project."""
-        return self._session
+        return self.sessions.current
 
     @property
     def exclusively(self) -> bool:
@@ -112,7 +111,7 @@ class HeldConversation:
         A damaged history is mended first, and ``take_loss_notice`` then says what that has cost.
         """
         # A guest works in a folder of their own, whatever project their group is in.
-        if (self._session.project or self._first_project) and not agent.guard.confines:
+        if (self.session.project or self._first_project) and not agent.guard.confines:
             await self._check_project(agent)
         limits = config.settings.agent
         spec = SessionSpec(
@@ -185,14 +184,14 @@ class HeldConversation:
     async def agent_in_project(self, agent: ResolvedAgent) -> ResolvedAgent:
         """Return the agent as it works in the current project. If it cannot, ``open`` says so."""
         try:
-            return await agent.in_project(self._session.project)
+            return await agent.in_project(self.session.project)
         except NoSandbox as error:
-            log.error("the project %s cannot be used: %s", self._session.project, error)
+            log.error("the project %s cannot be used: %s", self.session.project, error)
             return agent
 
     async def _check_project(self, agent: ResolvedAgent) -> None:
         """Leave a project that cannot be used, and raise: the message was meant for that folder."""
-        project = self._session.project
+        project = self.session.project
         if project != self._first_project:
             raise AgentError("the project has just been changed; send the message again")
         is_gone = agent.project == project and not await anyio.Path(project).is_dir()
@@ -201,79 +200,47 @@ class HeldConversation:
             name = escaped(Path(project).name)
             raise AgentError(phrases.PROJECT_GONE(self._state.language, name=name))
 
-    async def other_sessions(self) -> list[Session]:
-        """Return the conversation's sessions in all projects, without the current one."""
-        earlier = await retry_while_unavailable(self._store.earlier_sessions, self._state.key)
-        found = {each.id: each for each in earlier} | self._unsaved_sessions
-        return [each for each in found.values() if each.id != self._session.id]
-
-    async def left_sessions(self) -> list[Session]:
-        """Return the session that was current in each other project, the last one left first."""
-        by_id = {each.id: each for each in await self.other_sessions()}
-        return [by_id[id] for id in self._state.left_sessions if id in by_id]
-
     async def switch_project(self, project: str, asked_at: float) -> None:
         """Go back to the session that was current in a project, or start its first."""
-        if project == self._session.project:
+        if project == self.session.project:
             return
-        left = [self._session, *await self.left_sessions()]
+        left = [self.session, *await self.sessions.with_ids(self._state.left_sessions)]
         if found := next((each for each in left if each.project == project), None):
             await self.resume_session(found, asked_at)
         else:
-            await self._enter(replace(self._new_session(), project=project), 0, asked_at)
+            await self.enter_session(replace(self.sessions.new(), project=project), 0, asked_at)
         ids = tuple(each.id for each in left if each is not found)
         self._state = replace(self._state, left_sessions=ids[:_PROJECTS_REMEMBERED])
 
     async def start_session(self, asked_at: float) -> None:
-        """Make a new, empty session the current one, and end the last one in pi."""
-        await self._enter(self._new_session(), 0, asked_at)
+        """Make a new, empty session the current one."""
+        await self.enter_session(self.sessions.new(), 0, asked_at)
 
     async def resume_session(self, session: Session, asked_at: float) -> None:
         """Make an earlier session the current one again."""
-        if session.id == self._session.id:
+        if session.id == self.session.id:
             return
         earlier = CheckedHistory(self._histories / session.file)
         with reporting_unavailable():
             stored = await retry_while_unavailable(self._store.restore_history, session.file)
         if stored is not None:  # The copy may have the rest of a turn that another daemon undid.
             await earlier.rewind(Checkpoint(stored))
-        await self._enter(session, earlier.checkpoint(), asked_at)
+        await self.enter_session(session, earlier.checkpoint(), asked_at)
 
-    async def copy_session(self, source: Path, title: str, parent: str, asked_at: float) -> None:
-        """Make a copy of any session file the current session."""
-        session = replace(self._new_session(), title=title, parent=parent)
-        with reporting_unavailable():
-            length = await anyio.to_thread.run_sync(
-                session_files.copy_as_new, source, self._histories / session.file, self._histories
-            )
-        await self._enter(session, length, asked_at)
-
-    def _new_session(self) -> Session:
-        session = Session.of(self._state.key, secrets.token_hex(6), time.time())
-        return replace(session, project=self._session.project)
-
-    async def _enter(self, session: Session, length: int, asked_at: float) -> None:
+    async def enter_session(self, session: Session, length: int, asked_at: float) -> None:
+        """Make a session whose history has this length the current one, and end the last in pi."""
         await self.end_live_session()
-        self._unsaved_sessions |= {self._session.id: self._session, session.id: session}
-        self._session, self._was_reset, self._was_opened = session, True, False
+        self.sessions.enter(session)
+        self._was_reset, self._was_opened = True, False
         self._history = CheckedHistory(self._histories / session.file)
         self._state = replace(self._state, history_length=length, unfinished=None, untold_loss=None)
         self._state = replace(self._state, reset_at=asked_at, known_threads=())
-
-    def set_title(self, title: str) -> None:
-        self.note_changed(replace(self._session, title=title))
-
-    def note_changed(self, session: Session) -> None:
-        """Have a session's new title stored with the turn's outcome."""
-        self._unsaved_sessions[session.id] = session
-        if session.id == self._session.id:
-            self._session = session
 
     async def give_title(self, text: str, mask: SecretMask) -> None:
         """Title a session that has no title by its first message, which ``text`` may be."""
         if self._state.history_length:
             text = await anyio.to_thread.run_sync(session_files.title_words, self._history.path)
-        self.set_title(title_from(text, mask))
+        self.sessions.set_title(self.session, title_from(text, mask))
 
     # The history
 
@@ -382,7 +349,7 @@ class HeldConversation:
 
     async def attach(self, config: ConfigSnapshot, agent: ResolvedAgent, token: str) -> None:
         """Bring the history to rest, and mark the conversation as lent to a terminal."""
-        if self._session.project:
+        if self.session.project:
             await self._check_project(agent)
         await self.end_live_session()
         await self.check_history(config, agent.guard.workspace)
@@ -435,9 +402,8 @@ class HeldConversation:
             self._note_loss("latest" if before else "everything")
         # If the file has shrunk, the stored length is what tells ``open`` how much is missing.
         self._state = replace(self._state, history_length=max(end, before))
-        unsaved, self._unsaved_sessions, self._was_reset = self._unsaved_sessions, {}, False
-        others = [each for each in unsaved.values() if each.id != self._session.id]
-        return self._state, [*others, self._session] if unsaved else []
+        self._was_reset = False
+        return self._state, self.sessions.take_unsaved()
 
     async def save(self) -> None:
         """Store the conversation now, with its history as it stands."""

@@ -4,7 +4,6 @@ A terminal may have its file open, and pi takes no lock on it. So that file is o
 """
 
 import json
-import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,7 +12,7 @@ from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ...core.header import HEADER, QUOTE_TITLES
+from ...core.header import words_of
 from ...core.messages import well_formed
 from ...core.sessions import TITLE_SOURCE
 from ..base.home import write_atomically
@@ -25,7 +24,6 @@ _MOST_FILES_READ = 500
 _LINES_BEFORE_FIRST_MESSAGE = 200
 _LONGEST_HEADER = 64 * 1024
 _NAME_ENTRY = b'{"type":"session_info"'
-_SKILL = re.compile(r'<skill name="([^"]*)".*</skill>', re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +79,7 @@ def _title_words(file: BinaryIO) -> str:
     for line in islice(file, _LINES_BEFORE_FIRST_MESSAGE):
         match _entry(line).get("message"):
             case {"role": "user", "content": str(text) | [{"text": str(text)}, *_]}:
-                return well_formed(_as_typed(text).strip()[:TITLE_SOURCE]) or "…"
+                return well_formed(words_of(text)[:TITLE_SOURCE]) or "…"
             case {"role": "user"}:
                 return "…"
     return ""
@@ -91,16 +89,6 @@ def _entry(line: bytes) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
         return found if isinstance(found := json.loads(line), dict) else {}
     return {}
-
-
-def _as_typed(text: str) -> str:
-    """Return a first message without what pi or the gateway has put around it."""
-    if skill := _SKILL.match(text):
-        return f"/skill:{skill[1]} {text[skill.end() :]}"
-    if not (header := HEADER.match(text)):
-        return text
-    lines = text[header.end() :].splitlines()
-    return " ".join(each for each in lines if each not in QUOTE_TITLES and each[:2] != "> ")
 
 
 def entries_after(path: Path, start: int) -> bytes:

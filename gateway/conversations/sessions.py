@@ -46,7 +46,8 @@ class SessionService:
     async def projects(self, turn: Turn) -> Sequence[Project]:
         context = self._context(turn)
         held, agent = context.conversation, _outside_projects(context)
-        names = [held.session.project, *(each.project for each in await held.left_sessions())]
+        left = await held.sessions.with_ids(held.state.left_sessions)
+        names = [each.project for each in (held.session, *left)]
 
         def describe(name: str) -> Project:
             folder = agent.folder_of(name)
@@ -113,12 +114,13 @@ class SessionService:
         if found.format != session_files.FORMAT:
             raise _refusal(context, phrases.OTHER_FORMAT)
         title = title_from(found.words, context.config.mask)
-        await held.copy_session(found.path, title, found.state, asked_at)
+        await self._go_on_in_copy(context, found.path, title, found.state)
         return await self._current(context)
 
     async def rename(self, turn: Turn, title: str) -> SessionSummary:
         context = self._context(turn)
-        context.conversation.set_title(title_from(title, context.config.mask))
+        rows = context.conversation.sessions
+        rows.set_title(rows.current, title_from(title, context.config.mask))
         return await self._current(context)
 
     async def fork(self, turn: Turn) -> SessionSummary:
@@ -130,12 +132,22 @@ class SessionService:
         await held.check_history(context.config, context.agent.guard.workspace)
         title = phrases.FORK_TITLE(context.language, title=original.title)
         title = title_from(title, context.config.mask)
-        await held.copy_session(held.history_path, title, original.id, context.message.received_at)
+        await self._go_on_in_copy(context, held.history_path, title, original.id)
         return await self._current(context)
+
+    async def _go_on_in_copy(
+        self, context: TurnContext, source: Path, title: str, parent: str
+    ) -> None:
+        held = context.conversation
+        session = replace(held.sessions.new(), title=title, parent=parent)
+        target, folder = self._histories / session.file, context.agent.guard.workspace
+        with history.reporting_unavailable():
+            length = await run_sync(session_files.copy_as_new, source, target, folder)
+        await held.enter_session(session, length, context.message.received_at)
 
     async def _own(self, context: TurnContext) -> list[Session]:
         current = context.conversation.session
-        others = await context.conversation.other_sessions()
+        others = await context.conversation.sessions.others()
         return [current, *(each for each in others if each.project == current.project)]
 
     async def _in_terminal(self, context: TurnContext) -> list[TerminalSession]:
@@ -165,8 +177,8 @@ class SessionService:
             if used and not session.title:  # It is older than titles, or has only pi's own entries.
                 await retry_while_unavailable(self._store.restore_history, session.file)
                 words = await run_sync(session_files.title_words, path)
-                session = replace(session, title=title_from(words, context.config.mask))
-                context.conversation.note_changed(session)
+                title = title_from(words, context.config.mask)
+                session = context.conversation.sessions.set_title(session, title)
             when = _time(context, used) if used and session.title else None
             is_current = session.id == context.conversation.session.id
             summaries.append(SessionSummary(session.id, session.title, when, is_current))

@@ -17,9 +17,9 @@ _LONGEST_QUOTE = 50
 _TOKEN_CHARACTERS = "".join(map(chr, range(33, 127)))
 _FILE_MB, _NEW_MB = MAX_FILE_BYTES // 2**20, MAX_NEW_BYTES // 2**20
 
-HELP_DIFF = Phrase("Show what the last turn changed in the files", "查看上一轮对文件的改动")
-HELP_UNDO = Phrase("Take back the last turn and its changes to files", "撤销上一轮及其对文件的改动")
-HELP_REDO = Phrase("Bring back what was last undone", "恢复最近撤销的内容")
+HELP_DIFF = Phrase("show what the last turn changed in the files", "查看上一轮对文件的改动")
+HELP_UNDO = Phrase("take back the last turn and its changes to files", "撤销上一轮及其对文件的改动")
+HELP_REDO = Phrase("bring back what was last undone", "恢复最近撤销的内容")
 
 _FILE, _FILES = Phrase("1 file", "1 个文件"), Phrase("{count:,} files", "{count:,} 个文件")
 _WITH_NAMES = Phrase("{text} ({names})", "{text}（{names}）")
@@ -71,7 +71,7 @@ LATE = Phrase(
 )
 NOT_IN_HISTORY = Phrase(
     "That turn is no longer in what the agent remembers, so only its files would change.",
-    "智能体的记忆里已经没有那一轮，所以只会改动文件。",
+    "助手的记忆里已经没有那一轮，所以只会改动文件。",
 )
 
 LATER_TURN = Phrase(
@@ -128,7 +128,7 @@ COMPANY = Phrase(
 )
 HISTORY_ONLY = Phrase(
     "The agent would forget the turn, but every file would stay as it is.",
-    "智能体会忘掉那一轮，但所有文件保持不变。",
+    "助手会忘掉那一轮，但所有文件保持不变。",
 )
 CONFIRM = Phrase(
     "To go ahead, send `{answer}`. Otherwise nothing happens.",
@@ -141,15 +141,15 @@ FILES_BACK = {
 }
 NO_FILES = Phrase("No file was touched.", "没有改动任何文件。")
 HISTORY_BACK = {
-    "undo": Phrase("The agent has forgotten the turn.", "智能体已忘掉那一轮。"),
-    "redo": Phrase("The agent remembers the turn again.", "智能体已重新记起那一轮。"),
+    "undo": Phrase("The agent has forgotten the turn.", "助手已忘掉那一轮。"),
+    "redo": Phrase("The agent remembers the turn again.", "助手已重新记起那一轮。"),
 }
 HISTORY_STAYS = Phrase(
     "The conversation stays as it is, so the agent does not know of this.",
-    "对话记录保持不变，所以智能体并不知道此事。",
+    "对话记录保持不变，所以助手并不知道此事。",
 )
 HISTORY_FAILED = Phrase(
-    "What the agent remembers could not be changed: {cause}.", "未能更改智能体的记忆：{cause}。"
+    "What the agent remembers could not be changed: {cause}.", "未能更改助手的记忆：{cause}。"
 )
 RECOVER = {
     "undo": Phrase("/redo brings it back.", "发送 /redo 可恢复。"),
