@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from .config.agents import AgentEntry, Agents, Delegation, Match, Peer, RoleCapabilities
 from .config.schema import AgentSettings, GatewayConfig
-from .messages import Message
+from .messages import API, Message
 from .routing import split_command
 
 
@@ -59,7 +59,8 @@ def _with_choice(
 
 def is_unusual_agent(message: Message, agents: Agents) -> bool:
     """Return whether a chat's message went to another agent than it would have gone to unasked."""
-    if not (agents.entries and message.platform_id):
+    is_in_chat = message.platform_id or (message.interactive and message.address.channel != API)
+    if not (agents.entries and is_in_chat):  # The press of a button has no id on the platform.
         return False
     return message.agent != (bound_agent(message, agents) or agents.default_id)
 

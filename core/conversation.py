@@ -52,6 +52,8 @@ class Conversation:
     """Its model's full name and context window when pi was last asked, for /status."""
     left_sessions: tuple[str, ...] = ()
     """The session that was current in each project that it has left, the last one left first."""
+    project_missed_at: float = 0.0
+    """When the person was told that the project's folder is missing, for as long as it is."""
     attached: str = ""
     """The token of the terminal that has the current session, if one has."""
 

@@ -8,7 +8,7 @@ from .messages import Turn
 
 @dataclass(frozen=True, slots=True)
 class Exchange:
-    """One message to the agent, with all that follows it in the history up to the next."""
+    """One message to the agent or one /bash, with all that follows it up to the next."""
 
     id: str
     """It stays the same in a fork of the session."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import partial
-from itertools import pairwise
+from itertools import takewhile
 from pathlib import Path
 
 import anyio
@@ -82,7 +82,7 @@ class ProjectSettings(PluginSettings):
 
 
 class Projects:
-    """The plugin. Its question on trust counts only until the conversation's next message."""
+    """The plugin. Its question on trust stays open for as long as only commands follow."""
 
     def __init__(self, context: PluginContext, settings: ProjectSettings) -> None:
         self._context = context
@@ -148,9 +148,10 @@ class Projects:
         text = (
             f"{_here(project, turn)}\n\n{(_CONTINUES if title else _FRESH)(language, title=title)}"
         )
-        if project.trusted is not None:
+        asking = turn.message.id if project.trusted is None else None
+        await self._context.storage.put(turn.message.session_key, asking)
+        if not asking:
             return text if project.trusted else f"{text}\n\n{_UNTRUSTED(language)}"
-        await self._context.storage.put(turn.message.session_key, turn.message.id)
         options = (_YES(language), _NO(language))
         await self._context.say(turn, f"{text}\n\n{_ASK(language)}", options=options)
         return ""
@@ -163,15 +164,17 @@ class Projects:
             return None
         (conversations,) = self._context.services(Conversations)  # type: ignore[type-abstract]
         entries = await conversations.transcript(message.session_key, _RECENT_ENTRIES)
-        ids = [each.message_id for each in entries if each.role == "user"]
-        question = [each.time for each in entries if each.message_id == asked][-1:]
-        follows = (str(asked), message.id) in pairwise(ids)
+        own = [n for n, each in enumerate(entries) if each.message_id == asked]
         # One that was sent before the question was stored cannot be its answer.
-        was_seen = follows and message.received_at > question[0]
-        return partial(self._decide, trusted) if was_seen else None
+        if not own or message.received_at < entries[own[-1]].time:
+            return None
+        since = takewhile(lambda each: each.message_id != message.id, entries[own[-1] :])
+        is_open = all(e.role == "system" or (e.role, e.text[:1]) == ("user", "/") for e in since)
+        return partial(self._decide, trusted) if is_open else None
 
     async def _decide(self, trusted: bool, turn: Turn) -> str:
         await self._sessions.set_trust(turn, trusted)
+        await self._context.storage.put(turn.message.session_key, None)
         return (_TRUSTED if trusted else _UNTRUSTED)(turn.language)
 
 

@@ -9,6 +9,7 @@ import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -24,6 +25,11 @@ if TYPE_CHECKING:
 _STEP_SECONDS = 2
 _POLL_SECONDS = 0.1
 _CLOSING_SECONDS = 60
+_DONE = "The chat goes on, and knows what was said here."
+_SWITCHED = (
+    "The chat goes on, and knows what was said in its own session. You also went to another "
+    "session, which the chat can take up with /sessions."
+)
 
 
 class _Attachment:
@@ -93,11 +99,11 @@ def attach(conversation: str) -> None:
         raise GatewayError("attach needs a terminal")
     file, home = config_file(), Home()
     config, attachment = file.load(), _Attachment(home, conversation)
-    with ensure_daemon(file, home):
+    with ensure_daemon(file, home), TemporaryDirectory() as scratch:
         step = attachment.open()
         click.echo(f"Opening {printable(attachment.conversation)}. Quit pi to go back.", err=True)
         try:
-            pi = _start_pi(config, home, step)
+            pi = _start_pi(config, home, step, Path(scratch))
             # pi ends when its terminal does, and the chat still has to learn what was said.
             for number in (signal.SIGHUP, signal.SIGTERM):
                 signal.signal(number, lambda *_: pi.terminate())
@@ -106,19 +112,34 @@ def attach(conversation: str) -> None:
             signal.signal(signal.SIGINT, signal.default_int_handler)
         finally:
             with ensure_daemon(file, home):  # It may have been stopped meanwhile.
-                if was_taken := attachment.close():
-                    Path(step["file"]).unlink(missing_ok=True)
+                was_taken = attachment.close()
+            has_switched = _clear_up(copy := Path(step["file"]), was_taken=was_taken)
     if not was_taken:
         raise GatewayError(
             "the chat may not have all that was said here. It is kept among this project's "
-            f"terminal sessions, which /sessions lists: {step['file']}"
+            f"terminal sessions, which /sessions lists: {copy.with_suffix('.jsonl')}"
         )
     if 0 < pi.returncode < 128:
         raise GatewayError(f"pi ended with the code {pi.returncode}; the chat goes on")
-    click.echo("The chat goes on, and knows what was said here.", err=True)
+    click.echo(_SWITCHED if has_switched else _DONE, err=True)
 
 
-def _start_pi(config: Config, home: Home, step: dict[str, Any]) -> subprocess.Popen[bytes]:
+def _clear_up(copy: Path, *, was_taken: bool) -> bool:
+    """Delete the copy or make it a session of the terminal's. Return whether pi ever left it."""
+    mark = copy.with_name(f"{copy.name}.left")  # js/terminal.mjs writes it.
+    has_switched = mark.exists()
+    mark.unlink(missing_ok=True)
+    with suppress(FileNotFoundError):
+        if was_taken:
+            copy.unlink()
+        else:
+            copy.rename(copy.with_suffix(".jsonl"))
+    return has_switched
+
+
+def _start_pi(
+    config: Config, home: Home, step: dict[str, Any], scratch: Path
+) -> subprocess.Popen[bytes]:
     from ...core.agents import settings_of
     from ...core.config.redaction import secrets_in
     from ..config.snapshot import locate_pi
@@ -130,7 +151,7 @@ def _start_pi(config: Config, home: Home, step: dict[str, Any]) -> subprocess.Po
     chosen = {"model": step["model"], "thinking_level": step["thinking"]}
     agent = agent.model_copy(update={key: value for key, value in chosen.items() if value})
     launcher = Launcher(config, home, locate_pi(config), set(filter(None, secrets_in(config))))
-    launch = launcher.terminal_launch(agent, Path(step["folder"]), Path(step["file"]))
+    launch = launcher.terminal_launch(agent, Path(step["folder"]), Path(step["file"]), scratch)
     try:
         for path, text in launch.files.items():
             write_atomically(path, text.encode())

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 
-from ...core.agents import is_unusual_agent
 from ...core.choices import Choices
 from ..conversations.changes import TurnContext, available_models
 from ..store import Store
@@ -51,12 +50,9 @@ def _options(
     turn: TurnContext, offered: Sequence[str], names: Collection[str], current: str
 ) -> tuple[str, ...]:
     """Return the commands that choose these models, since a press is like typing its label."""
-    message = turn.message
-    is_named = is_unusual_agent(message, turn.config.settings.agents)
     options = []
     for name in offered[: _room_for_buttons(turn)]:
-        start = f"/{message.agent} /model " if is_named else "/model "
-        start += f"{CURRENT_MARK} " if name == current else ""
+        start = f"/model {CURRENT_MARK} " if name == current else "/model "
         options.append(start + _short_name(name, names, _LONGEST_LABEL - len(start)))
     return tuple(options)
 

@@ -1,7 +1,7 @@
 """Lending a conversation's session to pi in a terminal, and taking in what was said there.
 
 1. A change in the conversation's queue marks it as attached. From then on its turns wait.
-2. The daemon on the terminal's machine copies the history among the terminal's own sessions.
+2. The daemon on the terminal's machine copies the history beside the terminal's own sessions.
 3. The command line calls ``step`` every few seconds, which stores what pi has added to the copy.
 4. The next turn adds that to the history, once the terminal is closed or no longer heard from.
 
@@ -10,7 +10,7 @@ only when all of it has been taken in. Otherwise it stays, as one of the termina
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,7 +37,7 @@ SILENT_SECONDS = 20
 
 _SPACE = "attached"
 """By token: the entries that the terminal has added, and the time of its last step or its end."""
-_CLOSED, _TAKEN = "closed", "taken"
+_CLOSED, _TAKEN, _GIVEN_UP = "closed", "taken", "given up"
 _POLL_SECONDS = 0.25
 _CONVERSATIONS_OFFERED = 50
 _RECENT_ENTRIES = 20
@@ -75,15 +75,29 @@ class AttachService:
         found = [key for key in keys if words.casefold() in key.casefold()]
         if words and len(found) == 1:
             return found[0]
-        for key in () if words else keys:
-            said = await self._store.transcript(key, _RECENT_ENTRIES)
-            id = next((each.message_id for each in reversed(said) if each.role == "user"), None)
-            message = await self._store.message(id) if id else None
-            if message and message.owner and not (message.background or message.delegated_by):
-                return key
+        if not words and (latest := await self._latest_of_owner(keys)):
+            return latest
         listed = "".join(f"\n  {key}" for key in found or keys)
         cause = f"name one of these conversations:{listed}" if keys else "there is no conversation"
         raise ConversationError("invalid", cause)
+
+    async def _latest_of_owner(self, keys: list[str]) -> str | None:
+        """Return where an owner last wrote. A chat comes before HTTP, which scripts use too."""
+        found = []
+        for key in keys:
+            async for each in self._messages_in(key):
+                if each.owner and not (each.background or each.delegated_by):
+                    found.append((each.address.channel != API, each.received_at, key))
+                    if each.address.channel != API:
+                        break
+        return max(found)[-1] if found else None
+
+    async def _messages_in(self, key: str) -> AsyncIterator[Message]:
+        """Yield a conversation's recent messages, the latest first."""
+        for entry in reversed(await self._store.transcript(key, _RECENT_ENTRIES)):
+            is_message = entry.role == "user" and entry.message_id
+            if is_message and (message := await self._store.message(str(entry.message_id))):
+                yield message
 
     async def step(self, key: str, token: str, *, closed: bool) -> Step:
         """Ask for the conversation, keep it, or give it back. Repeating a step does no harm."""
@@ -108,12 +122,15 @@ class AttachService:
         seen = await self._store.get(_SPACE, state.attached) if state.attached else None
         if isinstance(seen, float) and time.time() - seen < SILENT_SECONDS:
             raise ConversationError("invalid", "that conversation is open in another terminal")
+        if [each async for each in self._messages_in(state.key) if each.guest and not each.group]:
+            cause = "that is a guest's chat, which must not learn what your own pi can read"
+            raise ConversationError("invalid", cause)
         await self._queue(state.key, token, Change("attach"))
         return Step("waiting")
 
     async def _keep(self, state: Conversation, token: str, *, closed: bool) -> Step:
         seen = await self._store.get(_SPACE, token)
-        if seen in (_CLOSED, _TAKEN):
+        if seen in (_CLOSED, _TAKEN, _GIVEN_UP):
             return Step("closing")
         config, session = self._config(), await self._store.session(state.key)
         assert session, "it is stored with the mark"
@@ -122,9 +139,9 @@ class AttachService:
         agent = config.agent(id or "", state.role) or config.default_agent
         folder = await run_sync(agent.folder_of, session.project)
         sessions = await run_sync(settings_files.sessions_folder, folder, agent.settings)
-        copy = sessions / f"pi-gateway_{token}.jsonl"
+        copy = sessions / f"pi-gateway_{token}{session_files.ATTACHED_SUFFIX}"
         with history.reporting_unavailable():
-            if seen is None:
+            if seen is None and not await anyio.Path(copy).exists():
                 await self._store.restore_history(session.file)
                 await run_sync(
                     session_files.copy_as_new, self._histories / session.file, copy, folder
@@ -163,7 +180,7 @@ async def wait_for_terminal(
     # Polls are counted, so that a laptop's sleep is not taken for the terminal's silence.
     while silent_polls < SILENT_SECONDS / _POLL_SECONDS and not give_up():
         seen = await retry_while_unavailable(store.get, _SPACE, held.state.attached)
-        if seen in (_CLOSED, _TAKEN):
+        if seen in (_CLOSED, _TAKEN, _GIVEN_UP):
             return
         last, silent_polls = seen, silent_polls + 1 if seen == last else 0
         await anyio.sleep(_POLL_SECONDS)
@@ -174,7 +191,9 @@ async def take_back(store: Store, held: HeldConversation) -> None:
     token, is_whole = held.state.attached, await is_closed(store, held)
     added = await retry_while_unavailable(store.get_bytes, _SPACE, token)
     await held.detach(added or b"")
-    await retry_while_unavailable(store.put, _SPACE, token, _TAKEN if is_whole else None)
+    await retry_while_unavailable(store.put, _SPACE, token, _TAKEN if is_whole else _GIVEN_UP)
     await held.save()
+    if not is_whole:  # The command may never come back to remove it.
+        await retry_while_unavailable(store.put, _SPACE, token, None)
     await retry_while_unavailable(store.put_bytes, _SPACE, token, None)
     await retry_while_unavailable(store.put, _SPACE, f"{token} size", None)

@@ -34,6 +34,9 @@ def read_branch(path: Path, last: int, nudges: tuple[str, ...]) -> tuple[str, li
         match entry.get("message"):
             case {"role": "assistant", "content": list(blocks)}:
                 tools.update(_fields(blocks, "toolCall", "name"))
+            case {"role": "bashExecution", "command": str(command)} if not tools:
+                text = well_formed(f"/bash {command}")
+                exchanges.append(Exchange(entry["id"], text, frozenset({"bash"}), wanted))
             case {"role": "user", "content": content} if (text := _words(content)) not in nudges:
                 exchanges.append(Exchange(entry["id"], text, frozenset(tools), wanted))
                 tools.clear()

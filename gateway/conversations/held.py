@@ -70,6 +70,7 @@ class HeldConversation:
         """Keeps a crash from repeating the running turn, which sets it."""
         self.sessions = SessionRows(store, state.key, session)
         self._first_project = self.session.project
+        self._lacks_project = False
         self._history = CheckedHistory(histories / self.session.file)
 
     @property
@@ -110,9 +111,7 @@ class HeldConversation:
 
         A damaged history is mended first, and ``take_loss_notice`` then says what that has cost.
         """
-        # A guest works in a folder of their own, whatever project their group is in.
-        if (self.session.project or self._first_project) and not agent.guard.confines:
-            await self._check_project(agent)
+        self.require_project()
         limits = config.settings.agent
         spec = SessionSpec(
             launch=agent.launch(channel),
@@ -181,24 +180,39 @@ class HeldConversation:
 
     # Projects and sessions
 
-    async def agent_in_project(self, agent: ResolvedAgent) -> ResolvedAgent:
-        """Return the agent as it works in the current project. If it cannot, ``open`` says so."""
-        try:
-            return await agent.in_project(self.session.project)
-        except NoSandbox as error:
-            log.error("the project %s cannot be used: %s", self.session.project, error)
-            return agent
+    async def agent_in_project(self, agent: ResolvedAgent, message: Message) -> ResolvedAgent:
+        """Return the agent as it works in the current project, for a message.
 
-    async def _check_project(self, agent: ResolvedAgent) -> None:
-        """Leave a project that cannot be used, and raise: the message was meant for that folder."""
-        project = self.session.project
-        if project != self._first_project:
+        If the folder cannot be used, ``require_project`` raises. A plain message that was written
+        after the person was told so moves the conversation to the agent's workspace.
+        """
+        if not (project := self.session.project):
+            return agent
+        try:
+            in_project = await agent.in_project(project)
+            self._lacks_project = not await anyio.Path(project).is_dir()
+        except (NoSandbox, OSError) as error:
+            log.error("the project %s cannot be used: %s", project, error)
+            in_project, self._lacks_project = agent, True
+        state, is_plain = self._state, not (message.background or message.text.startswith("/"))
+        may_leave = is_plain and self._exclusively and not state.attached
+        if self._lacks_project and may_leave and 0 < state.project_missed_at < message.received_at:
+            await self.switch_project("", message.received_at)
+            self._first_project, self._lacks_project, in_project = "", False, agent
+        if state.project_missed_at and not self._lacks_project:
+            self._state = replace(self._state, project_missed_at=0.0)
+        return in_project
+
+    def require_project(self, *, tells_person: bool = False) -> None:
+        """Raise AgentError unless the turn's agent can work in the conversation's project."""
+        if self.session.project != self._first_project:
             raise AgentError("the project has just been changed; send the message again")
-        is_gone = agent.project == project and not await anyio.Path(project).is_dir()
-        if is_gone or not agent.project:
-            await self.switch_project("", time.time())
-            name = escaped(Path(project).name)
-            raise AgentError(phrases.PROJECT_GONE(self._state.language, name=name))
+        if self._lacks_project:
+            name = escaped(Path(self.session.project).name)
+            phrase = phrases.PROJECT_GONE_CHOICE if tells_person else phrases.PROJECT_GONE
+            if tells_person:
+                self._state = replace(self._state, project_missed_at=time.time())
+            raise AgentError(phrase(self._state.language, name=name))
 
     async def switch_project(self, project: str, asked_at: float) -> None:
         """Go back to the session that was current in a project, or start its first."""
@@ -210,7 +224,8 @@ class HeldConversation:
         else:
             await self.enter_session(replace(self.sessions.new(), project=project), 0, asked_at)
         ids = tuple(each.id for each in left if each is not found)
-        self._state = replace(self._state, left_sessions=ids[:_PROJECTS_REMEMBERED])
+        ids = ids[:_PROJECTS_REMEMBERED]
+        self._state = replace(self._state, left_sessions=ids, project_missed_at=0.0)
 
     async def start_session(self, asked_at: float) -> None:
         """Make a new, empty session the current one."""
@@ -225,7 +240,9 @@ class HeldConversation:
             stored = await retry_while_unavailable(self._store.restore_history, session.file)
         if stored is not None:  # The copy may have the rest of a turn that another daemon undid.
             await earlier.rewind(Checkpoint(stored))
-        await self.enter_session(session, earlier.checkpoint(), asked_at)
+        if not (length := earlier.checkpoint()):  # It may have expired, and its title would lie.
+            session = replace(session, title="")
+        await self.enter_session(session, length, asked_at)
 
     async def enter_session(self, session: Session, length: int, asked_at: float) -> None:
         """Make a session whose history has this length the current one, and end the last in pi."""
@@ -349,8 +366,7 @@ class HeldConversation:
 
     async def attach(self, config: ConfigSnapshot, agent: ResolvedAgent, token: str) -> None:
         """Bring the history to rest, and mark the conversation as lent to a terminal."""
-        if self.session.project:
-            await self._check_project(agent)
+        self.require_project()
         await self.end_live_session()
         await self.check_history(config, agent.guard.workspace)
         self._state = replace(self._state, attached=token)

@@ -47,10 +47,13 @@ NO_SANDBOX = Phrase(
     "The sandbox cannot be set up for that folder: {cause}.", "无法为那个文件夹建立沙箱：{cause}。"
 )
 PROJECT_GONE = Phrase(
-    "the folder of the project {name} cannot be used, so nothing was done, and this chat is back "
-    "in the agent's own workspace (`/project -` returns to the project)",
-    "项目 {name} 的文件夹无法使用，所以没有执行，这个对话已回到助手自己的工作区"
-    "（`/project -` 可以回到该项目）",
+    "the folder of the project {name} cannot be used", "项目 {name} 的文件夹无法使用"
+)
+PROJECT_GONE_CHOICE = Phrase(
+    "the folder of the project {name} cannot be used, so nothing was done. Bring it back, or "
+    "choose another with /project. Otherwise your next message goes to the agent's own workspace",
+    "项目 {name} 的文件夹无法使用，所以没有执行。请恢复它，或用 /project 选择别的项目；"
+    "否则你的下一条消息会在助手自己的工作区处理",
 )
 TRUST_NOT_SAVED = Phrase(
     "pi's trust.json could not be changed: {cause}", "无法修改 pi 的 trust.json：{cause}"

@@ -19,6 +19,8 @@ from ..base.home import write_atomically
 from . import history
 
 FORMAT = 3
+ATTACHED_SUFFIX = ".attached"
+"""Ends the name of a copy that is lent to a terminal, so that no other pi takes it for its own."""
 
 _MOST_FILES_READ = 500
 _LINES_BEFORE_FIRST_MESSAGE = 200
@@ -50,7 +52,8 @@ class TerminalSession:
 def terminal_sessions(folder: Path, project: Path, most: int) -> list[TerminalSession]:
     """Return the latest of a project's sessions in a folder, without any that cannot be read."""
     found: list[TerminalSession] = []
-    latest = sorted(folder.glob("*.jsonl"), key=history.last_used, reverse=True)
+    files = [*folder.glob("*.jsonl"), *folder.glob(f"*{ATTACHED_SUFFIX}")]
+    latest = sorted(files, key=history.last_used, reverse=True)
     for path in filter(Path.is_file, latest[:_MOST_FILES_READ]):
         with suppress(OSError, ValueError, LookupError, TypeError), path.open("rb") as file:
             header, facts = json.loads(file.readline(_LONGEST_HEADER)), path.stat()

@@ -86,7 +86,7 @@ class SessionService:
         own, mask = await self._own(context), context.config.mask
         found = await self._summaries(context, own)
         copied = {each.parent for each, shown in zip(own, found, strict=True) if shown.last_active}
-        found = [each for each in found if each.title or each.current]
+        found = [each for each in found if each.last_active or each.current]
         found += [
             SessionSummary(
                 each.id,

@@ -20,14 +20,18 @@ _LONGEST_LABEL = 60
 
 
 async def offer(
-    store: Store, config: ConfigSnapshot, reply: Reply, sender: str
+    store: Store, config: ConfigSnapshot, reply: Reply, sender: str, agent: str
 ) -> tuple[Button, ...]:
-    """Store a reply's options and return their buttons, or none if the channel lacks room."""
+    """Store a reply's options and return their buttons, or none if the channel lacks room.
+
+    With an ``agent``, a press is addressed to that one, instead of to the chat's usual agent.
+    """
     channel = config.channels.get(reply.to.origin)
     if not channel or len(reply.options) > channel.max_buttons:
         return ()
     id = secrets.token_hex(6)
-    await retry_while_unavailable(store.put, _SPACE, f"{reply.to} {sender}", [id, *reply.options])
+    texts = [f"/{agent} {option}" if agent else option for option in reply.options]
+    await retry_while_unavailable(store.put, _SPACE, f"{reply.to} {sender}", [id, *texts])
     labels = (option[:_LONGEST_LABEL] for option in reply.options)
     return tuple(Button(label, f"{PREFIX}{id}:{n}") for n, label in enumerate(labels))
 

@@ -179,11 +179,16 @@ class Launcher:
         given = [_extension(agent, []), ("--extension", _COMPLETER, ".mjs")]
         return self._launch(agent, given, options, ())
 
-    def terminal_launch(self, agent: AgentSettings, folder: Path, session: Path) -> LaunchSpec:
-        """Return the spec of pi's own interface on a session, without our prompt and tools."""
+    def terminal_launch(
+        self, agent: AgentSettings, folder: Path, session: Path, scratch: Path
+    ) -> LaunchSpec:
+        """Return the spec of pi's own interface on a session, without our prompt and tools.
+
+        Its files go into ``scratch``, since a daemon that restarts empties the usual folder.
+        """
         text = _extension(agent, [], source=_TERMINAL)[1]
-        path = self._path_for(text, ".mjs")
-        files = {path: text, self.home.launch / "guests.mjs": _MODULES["guests.mjs"]}
+        path = scratch / "pi-gateway.mjs"
+        files = {path: text, scratch / "guests.mjs": _MODULES["guests.mjs"]}
         options = ("--session", str(session), "--extension", str(path), *_options(agent, []))
         return LaunchSpec((*self.pi, *options), self.environment(agent), folder, files, ())
 

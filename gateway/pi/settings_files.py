@@ -21,6 +21,7 @@ _NEED_TRUST = (
     *("extensions", "skills", "prompts", "themes"),
 )
 _LOCK_TRIES = 50
+_STALE_SECONDS = 10  # pi takes over such a lock too, since a killed process leaves its own.
 
 
 def is_trusted(project: Path, agent: AgentSettings) -> bool | None:
@@ -88,6 +89,9 @@ def _locked(path: Path) -> Iterator[None]:
         with suppress(FileExistsError):
             lock.mkdir()
             break
+        with suppress(FileNotFoundError):
+            if time.time() - lock.stat().st_mtime > _STALE_SECONDS:
+                lock.rmdir()
         time.sleep(0.02)
     else:
         raise TimeoutError(f"{lock} is held by a running pi")

@@ -75,6 +75,11 @@ def content_of(text: str, images: Sequence[Image] = ()) -> list[wire.Json]:
 
 
 def _as_sent(message: wire.Json) -> wire.Json:
+    if message["role"] == "bashExecution":
+        return {
+            "role": "user",
+            "content": content_of("Ran `{command}`\n{output}".format(**message)),
+        }
     blocks = message["content"]
     if message["role"] == "user":
         return {"role": "user", "content": [_user_block(each) for each in blocks]}

@@ -373,7 +373,7 @@ class FakeSession:
             with anyio.move_on_after(seconds):
                 result = await _run_command(command, self.spec.launch)
         finally:
-            self._add(_from_user(f"Ran `{command}`\n{result.output}"))
+            self._add({"role": "bashExecution", "command": command, "output": result.output})
         return result
 
     def checkpoint(self) -> Checkpoint:

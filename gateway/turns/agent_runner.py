@@ -98,6 +98,8 @@ class AgentRunner:
         state.note_request(prompt)
         if ending := await reason_not_to_ask(state, self._store):
             return TurnOutcome(ending=ending)
+        # Before its files are saved, which would make the folder again.
+        state.conversation.require_project(tells_person=not state.message.background)
         with state.control.until_stopped():
             prompt = await self._prompt_for(turn)
             if policy.remembered_turns:

@@ -166,6 +166,7 @@ class ReplyWriter:
         message = self._turn.message
         if not line or message.address.channel == API:
             return []
+        line = f"**{escaped(message.agent)}:** {line}" if self._names_agent else line
         item = OutboxItem(message.address, line, is_notice=True, conversation=message.session_key)
         return [replace(item, agent=message.agent, quiet=True, language=self._turn.language)]
 
@@ -174,7 +175,8 @@ class ReplyWriter:
         quoted = self._live.quoted() if reply.to == turn.message.address else ""
         packed = await pack(reply, quoted, turn.config, turn.agent.guard, turn.language)
         if reply.options and packed.items:
-            offered = await buttons.offer(self._store, turn.config, reply, turn.message.sender)
+            sender, named = turn.message.sender, turn.message.agent if self._names_agent else ""
+            offered = await buttons.offer(self._store, turn.config, reply, sender, named)
             packed.items[0] = replace(packed.items[0], buttons=offered)
         agent = turn.message.agent
         for index, item in enumerate(packed.items):

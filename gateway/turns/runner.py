@@ -150,7 +150,7 @@ class TurnRunner:
         if message.guest:
             agent = await agent.for_guest(person_behind(message))
         else:
-            agent = await conversation.agent_in_project(agent)
+            agent = await conversation.agent_in_project(agent, message)
         said = open_turn.pending.replies
         view = Turn(message, language, said, workspace=agent.workspace_name, role=role)
         opinions = await hooks.collect("allow_streaming", turn=view)

@@ -54,9 +54,11 @@ NOT_READ = Phrase(
     "无法确定那一轮的改动，因为{cause}。",
 )
 NO_CHECKPOINT = Phrase(
-    "The last turn with tools has no checkpoint. Either they were refused, or it ran in a terminal "
-    f"or another folder, or it is too far back: checkpoints last up to {KEPT_DAYS} days.",
-    "最近用到工具的那一轮没有检查点：可能工具被拒绝了，或它是在终端或别的文件夹里运行的，"
+    "The last turn with tools has no checkpoint. Either they were refused, or it ran with /bash, "
+    "in a terminal or in another folder, or it is too far back: checkpoints last up to "
+    f"{KEPT_DAYS} days.",
+    "最近用到工具的那一轮没有检查点：可能工具被拒绝了，"
+    "或它是用 /bash、在终端或别的文件夹里运行的，"
     f"或时间太久（检查点最多保留 {KEPT_DAYS} 天）。",
 )
 ELSEWHERE = Phrase(
@@ -87,8 +89,8 @@ NOT_CHANGED = Phrase(
     "改动的文件里没有 {name}。发送 /diff 查看全部。",
 )
 NOT_SHOWN = Phrase(
-    "Not shown, because they are large or were ignored: {names}",
-    "以下文件太大或曾被忽略，未显示：{names}",
+    "Not shown, because they are large, or were ignored or among only ignored files: {names}",
+    "以下文件太大、曾被忽略，或所在文件夹原本只有被忽略的文件，未显示：{names}",
 )
 CUT = Phrase("The diff is cut off after {mb} MB.", "差异在 {mb} MB 处被截断。")
 IN_FILE = Phrase(
@@ -161,8 +163,17 @@ RECOVER = {
 NOT_RESTORED = Phrase("Could not put back {names}: {cause}.", "未能还原 {names}：{cause}。")
 CHANGED_MEANWHILE = Phrase("changed just now by something else", "刚刚被其他程序改动")
 NO_COPY = Phrase(
-    "Left as they are, because they are large or were ignored: {names}",
-    "以下文件太大或曾被忽略，保持原样：{names}",
+    "Not put back, because they are large, or were ignored or among only ignored files: {names}",
+    "以下文件太大、曾被忽略，或所在文件夹原本只有被忽略的文件，未还原：{names}",
+)
+MAY_BE_MOVED = Phrase(
+    "These are gone, and there is no copy to put back: {names}. If the turn renamed one, undoing "
+    "it deletes the file under its new name, and only /redo brings that back.",
+    "这些文件已不在原处，也没有可还原的副本：{names}。如果那一轮是给它改了名，"
+    "撤销会删除改名后的文件，只有 /redo 能恢复。",
+)
+NO_FOLDER = Phrase(
+    "The project's folder is missing, so nothing was done.", "项目的文件夹不存在，未做任何改动。"
 )
 NEVER_UNDONE = Phrase(
     f"Ignored files, files over {_FILE_MB} MB, commits and all else in .git, and effects outside "

@@ -6,6 +6,7 @@ again after a crash finds its ``Restore``, and finishes that instead of making a
 """
 
 import hashlib
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -142,6 +143,10 @@ class UndoCommands:
                 plan.wanted.setdefault(path, change.old)
                 plan.expected[path] = change.new
             plan.uncovered += found.uncovered
+        gone = await anyio.to_thread.run_sync(_missing, plan.restore.root, plan.uncovered)
+        if gone and None in plan.wanted.values():  # A new file may be one of them, renamed.
+            names = phrases.names(gone, turn.language)
+            plan.doubts.append(phrases.MAY_BE_MOVED(turn.language, names=names))
         if plan.wanted:
             plan.restore.kept_folders = await self._folders_before(turn, plan, past.records[0])
             if any(each.is_late for each in past.records):
@@ -197,6 +202,8 @@ class UndoCommands:
         """Carry a plan out if it has no doubts or ``code`` confirms it. Otherwise ask."""
         language, command = turn.language, plan.restore.kind
         if plan.wanted:
+            if not await anyio.Path(plan.restore.root).is_dir():
+                raise Unavailable(phrases.NO_FOLDER(language))
             await self._compare_with_project(turn, plan)
         if plan.found and await self._had_company(turn, plan.restore.root, everywhere, own):
             plan.doubts.append(phrases.COMPANY(language))
@@ -280,6 +287,10 @@ def _report(turn: Turn, plan: _Plan, failures: dict[str, str], history_problem: 
     if is_undo and (plan.used_tools or record.reverses):
         parts.append(phrases.NEVER_UNDONE(language))
     return "\n\n".join(parts)
+
+
+def _missing(root: str, paths: Sequence[str]) -> list[str]:
+    return [path for path in paths if not os.path.lexists(f"{root}/{path}")]
 
 
 def _begun_by(turn: Turn, here: Sequence[Record]) -> Restore | None:

@@ -56,8 +56,14 @@ def test_chat_waits_for_the_terminal_across_a_kill_and_then_knows_what_was_said(
         eventually(lambda: b"echo: at the desk" in screen)
         gateway.start()
         assert gateway.http.get(f"/api/messages/{waiting}").json()["state"] != "done"
+        os.write(keyboard, b"/new")
+        eventually(lambda: b"Start a new session" in screen)
+        os.write(keyboard, b"\r")
+        eventually(lambda: list(gateway.folder.glob(".pi/agent/sessions/*/*.left")))
+        eventually(lambda: b"New session" in screen)
         os.write(keyboard, b"\x04")
         assert process.wait(60) == 0
+        eventually(lambda: b"You also went to another session" in screen)
     assert gateway.result(waiting)["reply"] == "echo: sent meanwhile"
     assert model.requests[-1].said == ["from the phone", "at the desk", "sent meanwhile"]
     assert not list(gateway.folder.glob(".pi/agent/sessions/*/*"))

@@ -1,16 +1,19 @@
 """/project: a chat works in any folder, each with sessions of its own."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
-from support import bash, write
+from platforms.telegram import Telegram
+from support import asked, bash, write
 
 from pi_gateway.gateway.media.workspace import save_received
-from pi_gateway.gateway.testing import Call
+from pi_gateway.gateway.testing import Call, Say, eventually
+from pi_gateway.gateway.testing.conformance import connect
 
 
 @pytest.fixture
@@ -67,9 +70,12 @@ def test_folder_that_cannot_be_a_project_is_refused_with_the_cause(gateway, code
 def test_message_for_a_vanished_project_runs_nowhere_and_the_next_one_works(gateway, model, code):
     gateway.start()
     gateway.chat(f"/project {code / 'shop'}")
+    model.expect(bash("touch made"), "done")
     gateway.chat("before")
     shutil.rmtree(code / "shop")
     assert "nothing was done" in reply(gateway, "delete the build folder")
+    assert "nothing was done" in reply(gateway, "/retry")
+    assert "folder is missing" in reply(gateway, "/undo")
     assert not (code / "shop").exists()
     assert reply(gateway, "hello") == "echo: hello"
     assert "not a folder" in reply(gateway, "/project -")
@@ -78,7 +84,7 @@ def test_message_for_a_vanished_project_runs_nowhere_and_the_next_one_works(gate
 
 
 @pytest.mark.fast
-def test_trust_is_answered_only_by_the_very_next_message(gateway, code):
+def test_trust_is_answered_only_before_the_agent_speaks_again(gateway, code):
     write(code / "shop/.pi/prompts/review.md", "Review it.")
     decisions = gateway.folder / ".pi/agent/trust.json"
     gateway.start({"agent": {"runtime": {"agentDir": str(decisions.parent)}}})
@@ -87,7 +93,11 @@ def test_trust_is_answered_only_by_the_very_next_message(gateway, code):
     gateway.chat("shall we begin?")
     assert reply(gateway, "yes") == "echo: yes"
     assert "Do you trust it?" in reply(gateway, "/project .")
+    gateway.chat("/sessions")
+    (lock := decisions.with_name("trust.json.lock")).mkdir()
+    os.utime(lock, (0, 0))  # As a pi that was killed leaves it.
     assert "does not trust" in reply(gateway, "No.")
+    assert reply(gateway, "yes") == "echo: yes"
     assert json.loads(decisions.read_text()) == {"/elsewhere": True, str(code / "shop"): False}
     assert "Do you trust it?" not in reply(gateway, "/project .")
     decisions.write_text("{ damaged")
@@ -132,3 +142,32 @@ def test_files_that_the_gateway_saves_never_show_in_git_status(tmp_path):
         "?? uploads/.gitignore",
     ]
     assert (tmp_path / "uploads/.gitignore").read_text() == "*.tmp\n"
+
+
+@pytest.mark.fast
+def test_buttons_of_another_agent_reach_it_and_waiting_messages_keep_to_their_project(
+    gateway, model, code, release
+):
+    agents = {"list": [{"id": "main"}, {"id": "coder"}]}
+    with Telegram() as telegram:
+        keys = {
+            "agents": agents,
+            "projects": {"roots": [str(code)]},
+            "queue": {"mode": "individual"},
+        }
+        connect(gateway, telegram, keys | {"owners": [f"telegram:{telegram.person}"]})
+        telegram.say("/coder /project")
+        offer = telegram.wait_for("Go to another")
+        telegram.press(offer, offer.buttons["/project shop"])
+        assert telegram.wait_for("works in shop").text.startswith("coder:")
+        model.expect(Say("first", until=release))
+        telegram.say("/coder one")
+        asked(model)
+        telegram.say("/coder two", file=("a.txt", b"a"))
+        last = telegram.say("/coder three")
+        eventually(lambda: telegram.acknowledged(last))
+        shutil.rmtree(code / "shop")
+        release.set()
+        eventually(lambda: sum("nothing was done" in each for each in telegram.texts()) == 2)
+    assert len(model.requests) == 1
+    assert not (code / "shop").exists()

@@ -102,3 +102,15 @@ def test_terminals_session_is_carried_on_as_a_copy_on_any_daemon(node, model, pi
     second.chat("/resume another")
     assert reply(second, "still there?") == "echo: still there?"
     assert model.requests[-1].said == ["begun at the desk", "from the phone", "still there?"]
+
+
+@pytest.mark.fast
+def test_session_whose_history_has_expired_is_not_offered(gateway, tmp_path):
+    (project := tmp_path / "shop").mkdir()
+    gateway.start()
+    for text in ("an old plan", "/new", "a newer plan", f"/project {project}"):
+        gateway.chat(text)
+    for history in gateway.home.glob("histories/*"):
+        history.unlink()
+    assert "The session is new" in reply(gateway, "/project -")
+    assert titles(gateway) == ["(new)"]

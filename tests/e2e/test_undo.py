@@ -262,3 +262,25 @@ def test_only_owners_are_told_names_or_may_use_the_commands(telegram, gateway, m
     for command in ("/diff", "/undo", "/redo"):
         telegram.say(command)
     eventually(lambda: sum("owner" in each for each in telegram.texts()) == 3)
+
+
+@fast
+def test_undo_asks_before_it_deletes_what_may_be_an_ignored_file_renamed(gateway, model):
+    gateway.start()
+    write(gateway.workspace / ".gitignore", ".env\n")
+    write(gateway.workspace / ".env", "the only copy")
+    work(gateway, model, "mv .env app.conf")
+    assert "no copy to put back: .env" in reply(gateway, "/undo")
+    assert (gateway.workspace / "app.conf").read_text() == "the only copy"
+
+
+@fast
+def test_undo_after_bash_asks_about_that_and_spares_the_turn_before(gateway, model):
+    gateway.start()
+    work(gateway, model, "echo one > a")
+    gateway.chat("/bash echo two > b")
+    question = reply(gateway, "/undo")
+    assert "/bash echo two" in question
+    gateway.chat(confirmation(question))
+    assert (gateway.workspace / "a").exists()
+    assert "Undid the changes to 1 file (a)" in reply(gateway, "/undo")
