@@ -18,7 +18,13 @@ gc.set_threshold(50_000)
 def pytest_collection_modifyitems(items):
     """Start the longest tests first, so that no worker is left alone with one at the end."""
     first = ("test_drill.py", "test_corpus.py", "test_cli.py", "test_cluster.py")
-    items.sort(key=lambda item: (item.path.name not in first, "gateway" not in item.fixturenames))
+
+    def order(item):
+        # Those that share a daemon have to stay together, or it would be started twice.
+        is_slow = "gateway" in item.fixturenames or "upgraded" in item.fixturenames
+        return item.path.name not in first, not is_slow
+
+    items.sort(key=order)
 
 
 @pytest.fixture

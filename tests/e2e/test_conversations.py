@@ -105,6 +105,7 @@ def test_change_that_was_waiting_at_a_shutdown_is_made_after_the_restart(gateway
     assert [request.said for request in model.requests][1:] == [["before"], ["after"]]
 
 
+@pytest.mark.fast
 def test_every_session_has_a_row_and_a_file_until_the_conversation_is_deleted(gateway):
     gateway.start()
     for text in ("one", "/new", "two", "/new", "three"):

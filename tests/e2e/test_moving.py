@@ -65,6 +65,7 @@ def test_every_key_is_in_force_or_draws_a_warning_that_says_what_to_do(load, tmp
     assert {"agent.timeoutMs", "cron.jobs", "delegation.allowAgents"} <= warnings.keys()
 
 
+@pytest.mark.fast
 def test_file_with_every_key_starts_and_answers(gateway, model):
     keys = pyjson5.decode(EVERY_KEY)
     # Only what names this machine, a model or a platform's server is changed.

@@ -29,6 +29,7 @@ def register_channels(self):
 """
 
 
+@pytest.mark.fast
 def test_example_plugin_adds_a_tool_and_a_command_with_durable_storage(gateway, model):
     plugins = {"dirs": [str(ROOT / "docs/examples")], "config": {"notes": {"maxNotes": 2}}}
     gateway.start({"plugins": plugins, "agent": {"tools": {"allow": ["read"]}}})
@@ -46,6 +47,7 @@ def test_denied_tools_are_not_offered(gateway, model):
     assert sorted(model.requests[0].tools) == ["edit", "read", "send_media", "send_message"]
 
 
+@pytest.mark.fast
 def test_failing_and_slow_hooks_are_skipped_and_the_rest_still_run(gateway):
     review = "@hookimpl\n{} review_reply(self, reply):\n    {}\n".format
     install_plugin(gateway, "a-raises", review("def", "raise RuntimeError('boom')"))

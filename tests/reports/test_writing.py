@@ -60,6 +60,7 @@ def kinds(events):
     return [name for name, before in zip(named, [None, *named], strict=False) if name != before]
 
 
+@pytest.mark.fast
 def test_team_searches_again_for_a_weak_section_and_code_builds_the_rest(gateway, model, tmp_path):
     model.script = team = Team(
         ["引言", "AI诊断技术", "AI辅助治疗", "挑战与展望", "总结"], chinese=True
