@@ -16,7 +16,9 @@ _PROJECT_FILES = "./*"
 _CHANGING = ("edit", "write")
 # Approving such a tool with any arguments would be approving anything.
 _RUNS_OR_DESTROYS = re.compile(
-    r"shell|bash|exec|eval|command|cmd|script|code|sql|delete|remove|destroy|drop", re.IGNORECASE
+    r"shell|bash|exec|eval|command|cmd|script|code|sql|delete|remove|destroy|drop"
+    r"|python|terminal|(?<![a-z])(?:ssh|z?sh|node|ruby|perl|repl|run)(?![a-z])",
+    re.IGNORECASE,
 )
 
 
@@ -29,7 +31,7 @@ class Rule:
     """A command pattern, a file's full path, or ``./*``. Empty: any call."""
 
     def __str__(self) -> str:
-        return self.pattern if self.tool == "bash" else f"{self.tool} {self.pattern}".strip()
+        return self.pattern if self.tool == "bash" else f"{self.tool} {self.pattern or '*'}"
 
 
 def shell_command(call: ToolCall) -> str | None:
@@ -48,7 +50,7 @@ def missing_rules(
     call names, and ``project`` the real path of the working folder.
     """
     if call.name == "bash":
-        missing = _for_command(shell_command(call) or "", rules)
+        missing = _for_command(shell_command(call) or "", rules, project)
     elif file:
         missing = _for_file(call.name, rules, file, project)
     elif any(map(_RUNS_OR_DESTROYS.search, (call.name, *call.arguments))):
@@ -61,14 +63,14 @@ def missing_rules(
     return missing
 
 
-def _for_command(line: str, rules: Collection[Rule]) -> list[Rule] | None:
+def _for_command(line: str, rules: Collection[Rule], project: PurePath) -> list[Rule] | None:
     if (commands := commands_in(line)) is None:
         return None
     known = [pattern for rule in rules if (pattern := _pattern_of(rule))]
     missing = []
     for command in commands:
-        if not any(pattern.matches(command) for pattern in known):
-            offered = CommandPattern.offered_for(command)
+        if not any(pattern.matches(command, project) for pattern in known):
+            offered = CommandPattern.offered_for(command, project)
             if not offered or _pattern_of(rule := Rule("bash", str(offered))) != offered:
                 return None
             known.append(offered)
