@@ -32,6 +32,11 @@ def session_key(message: Message, scope: DmScope) -> str:
     }[scope]
 
 
+def is_in_own_chat(message: Message) -> bool:
+    """Return whether a routed message's conversation is its sender's alone."""
+    return not message.group and f":dm:{message.sender}:" in f"{message.session_key}:"
+
+
 def person_behind(message: Message) -> str:
     """Return a message's sender in the form that ``owners`` lists, ``channel:id``."""
     return f"{message.address.channel}:{message.sender}"

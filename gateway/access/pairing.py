@@ -101,15 +101,15 @@ class Pairing:
         return await self._recent(_REFUSED, _REFUSAL_SECONDS)
 
     async def find(self, wanted: str) -> list[Applicant]:
-        """Return whom a code or a ``channel:id`` names, once for each account that knows them."""
-        known = [*await self.refused(), *await self.announced(), *await self.pending()]
-        return list(
-            {
-                each.key: each
-                for each in (*known, *await self.approved())
-                if wanted and (wanted in (each.key, each.person) or wanted.upper() == each.code)
-            }.values()
-        )
+        """Return whom a ``channel:id`` names, once for each account that knows them.
+
+        A code names someone only while their request is open, since old buttons still carry it.
+        """
+        waiting = [*await self.announced(), *await self.pending()]
+        known = [*await self.refused(), *waiting, *await self.approved()]
+        found = [each for each in waiting if wanted.upper() == each.code]
+        found += [each for each in known if wanted in (each.key, each.person)]
+        return list({each.key: each for each in found}.values())
 
     async def approve(self, applicant: Applicant, *, guest: bool = False) -> None:
         """Let someone in, or change whether they are a guest."""

@@ -28,6 +28,13 @@ UNKNOWN = Phrase(
     "Nobody is waiting or paired as {who}. A request lapses after a day. /pairing lists everyone.",
     "没有与 {who} 对应的申请或配对。申请一天后失效，发送 /pairing 可查看名单。",
 )
+CODE_CLOSED = Phrase(
+    "Nothing has changed, because no open request has the code {who}. A code stops working once "
+    "its request is answered or has lapsed. To change someone's rights, use their id, which "
+    "/pairing lists.",
+    "没有做任何更改：没有配对码为 {who} 的待处理申请。申请处理完或过期后，配对码即失效。"
+    "如要更改某人的权限，请使用对方的 ID，发送 /pairing 可查看。",
+)
 NOT_YOURSELF = Phrase(
     "You cannot change your own rights here. Another owner can, or edit `owners` in the config.",
     "不能在这里更改自己的权限。请由另一位所有者操作，或编辑配置中的 `owners`。",
@@ -74,6 +81,13 @@ STILL_ADMITTED = Phrase(
     "are not a guest, unless the agent has `forGuests` set.",
     "⚠️ 渠道配置仍允许对方不经配对就在部分聊天中使用。除非助手设置了 `forGuests`，"
     "否则对方在那里不受访客限制。",
+)
+FORMER_OWNER = Phrase(
+    "⚠️ What they set up as an owner stays: standing approvals, people they let in, groups' "
+    "projects, and scheduled jobs, which still run with all the agent's tools. Check /approvals, "
+    "/pairing and /cron.",
+    "⚠️ 对方作为所有者时的设置仍然保留：长期批准、批准加入的人、群的项目和定时任务。"
+    "这些任务仍可使用助手的全部工具。请查看 /approvals、/pairing 和 /cron。",
 )
 
 NOT_FOR_GUESTS_IN_GROUP = Phrase(

@@ -54,5 +54,11 @@ async def access_revoked(store: Store, config: ConfigSnapshot, message: Message)
         within=message.within,
         owner=message.sender_has_token,
     )
-    verdict = await check_access(store, config, channel, sender)
-    return not (verdict == "allow" or (verdict == "guest" and message.guest))
+    if is_owner(config, sender):
+        return judge(channel.settings, sender, "owner") != "allow"
+    if message.owner:
+        return True
+    paired = await Pairing(store).paired(sender.address.origin, sender.id)
+    if paired and paired.guest and not message.guest:
+        return True
+    return judge(channel.settings, sender, "paired" if paired else "unknown") != "allow"

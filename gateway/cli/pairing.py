@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from ...core import Address
+from ...core import Address, ChannelSettings
+from ...core.access import may_admit_unpaired
 from ..base.errors import GatewayError
 from ..base.home import Home
 from .base import config_file, config_option, set_key
@@ -140,6 +141,8 @@ def _applicants(
 
 
 def _set_owner(person: str, *, is_owner: bool) -> None:
+    from ..access.phrases import FORMER_OWNER
+
     file = config_file()
     owners = file.load().settings.owners
     if is_owner and person not in owners:
@@ -148,6 +151,17 @@ def _set_owner(person: str, *, is_owner: bool) -> None:
     elif not is_owner and person in owners:
         set_key(file, ("owners",), [each for each in owners if each != person])
         click.echo(f"Removed {person} from owners in {file.path}.")
+        click.echo(FORMER_OWNER.en)
+
+
+def _is_admitted_anyway(applicant: Applicant) -> bool:
+    config, chat = config_file().load(), Address.parse(applicant.chat)
+    for id, settings in config.enabled.items():
+        names = (id, config.plugins[id].key[-1])
+        if chat.channel in names and isinstance(settings, ChannelSettings):
+            account = settings.per_account().get(chat.account)
+            return account is not None and may_admit_unpaired(account, applicant.id)
+    return False
 
 
 @pairing.command()
@@ -155,6 +169,8 @@ def _set_owner(person: str, *, is_owner: bool) -> None:
 @config_option
 def revoke(words: tuple[str, ...]) -> None:
     """Shut out someone who was approved or is waiting, and take them off the owners."""
+    from ..access.phrases import STILL_ADMITTED
+
     wanted = ":".join(words)
     known = _with_pairing(lambda pairings: pairings.approved()) + _with_pairing(
         lambda pairings: pairings.waiting()
@@ -169,3 +185,5 @@ def revoke(words: tuple[str, ...]) -> None:
 
     _with_pairing(revoke_all)
     _set_owner(found[0].person, is_owner=False)
+    if any(map(_is_admitted_anyway, found)):
+        click.echo(STILL_ADMITTED.en)

@@ -62,7 +62,8 @@ class PairingCommand:
                 return phrases.USAGE(language)
         async with self._one_at_a_time:
             if not (found := await self._pairing.find(who)):
-                return phrases.UNKNOWN(language, who=escaped(who[:80]))
+                phrase = phrases.UNKNOWN if ":" in who else phrases.CODE_CLOSED
+                return phrase(language, who=escaped(who[:80]))
             if found[0].person == str(Address(message.address.channel, message.sender)):
                 return phrases.NOT_YOURSELF(language)
             return await self._change(found, action, language)
@@ -90,6 +91,7 @@ class PairingCommand:
         return "\n\n".join([*filter(None, sections), phrases.USAGE(language)])
 
     async def _change(self, found: list[Applicant], action: str, language: Language) -> str:
+        was_owner = found[0].person in self._config().settings.owners
         # The config goes first: it is the step that can be refused, and then nothing has changed.
         try:
             await self._set_owner(found[0].person, is_owner=action == "owner")
@@ -103,10 +105,12 @@ class PairingCommand:
                 await self._pairing.revoke(each)
             else:
                 await self._approve(each, guest=action == "guest")
-        answer = phrases.CHANGED[action](language, who=_named(found[0]), days=REFUSAL_DAYS)
+        parts = [phrases.CHANGED[action](language, who=_named(found[0]), days=REFUSAL_DAYS)]
+        if was_owner and action != "owner":
+            parts.append(phrases.FORMER_OWNER(language))
         if action in ("refuse", "revoke") and any(map(self._is_admitted_anyway, found)):
-            return f"{answer}\n\n{phrases.STILL_ADMITTED(language)}"
-        return answer
+            parts.append(phrases.STILL_ADMITTED(language))
+        return "\n\n".join(parts)
 
     async def _approve(self, applicant: Applicant, *, guest: bool) -> None:
         before = await self._pairing.paired(applicant.origin, applicant.id)

@@ -12,6 +12,7 @@ import anyio.lowlevel
 
 from ...core import Address, Language, Message, escaped
 from ...core.conversation import Conversation, Loss, Session, Unfinished, left_to_retry
+from ...core.routing import is_in_own_chat
 from ...core.sessions import title_from
 from ...core.text.secret_mask import SecretMask
 from ..base.retry import retry_while_unavailable
@@ -184,9 +185,15 @@ class HeldConversation:
         """Return the agent as it works in the current project, for a message.
 
         If the folder cannot be used, ``require_project`` raises. A plain message that was written
-        after the person was told so moves the conversation to the agent's workspace.
+        after the person was told so moves the conversation to the agent's workspace. So does any
+        message of a former owner in their own chat, since they can no longer use /project.
         """
         if not (project := self.session.project):
+            return agent
+        may_move = self._exclusively and not self._state.attached
+        if may_move and message.interactive and not message.owner and is_in_own_chat(message):
+            await self.switch_project("", message.received_at)
+            self._first_project, self._lacks_project = "", False
             return agent
         try:
             in_project = await agent.in_project(project)
@@ -195,7 +202,7 @@ class HeldConversation:
             log.error("the project %s cannot be used: %s", project, error)
             in_project, self._lacks_project = agent, True
         state, is_plain = self._state, not (message.background or message.text.startswith("/"))
-        may_leave = is_plain and self._exclusively and not state.attached
+        may_leave = is_plain and may_move
         if self._lacks_project and may_leave and 0 < state.project_missed_at < message.received_at:
             await self.switch_project("", message.received_at)
             self._first_project, self._lacks_project, in_project = "", False, agent
