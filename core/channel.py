@@ -223,6 +223,13 @@ class Channel(ABC):
         """Return the size of a text once rendered, to compare with ``limit``. Runs in a thread."""
         return utf16_length(text)
 
+    def order_of(self, id: str) -> int:
+        """Return a number that is larger for each later message in a chat, or 0 if it is unknown.
+
+        The id is one that ``send`` has just returned, or that of a message just received.
+        """
+        return 0
+
     def edit_seconds(self, to: Address) -> float | None:
         """Return the seconds to leave between edits in a chat.
 

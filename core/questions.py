@@ -22,9 +22,10 @@ _WORDS = (
     {"for this session", "this session", "session", "本次会话", "本会话", "会话"},
     {"always", "always allow", "allow always", "总是", "总是允许", "始终", "始终允许"},
 )
-_NO = re.compile(r"(?:no|nope|deny|否|不|不要|不行|拒绝)(?![\w'’])|[n2][,:;]")
+_NO_AND_REASON = re.compile(r"(?:no|deny|否|不|拒绝) ?[,:]")
 _OBJECTION = re.compile(
-    r"(?:nah|refuse|reject|don['’]?t|do not|never|stop|cancel)(?![a-z])"
+    r"(?:no|nope|deny|否|不)(?![\w'’])|[n2][,:;]"
+    r"|(?:nah|refuse|reject|don['’]?t|do not|never|stop|cancel)(?![a-z])"
     r"|不[要行用可准许同允]|别[^的人]|拒绝|取消"
 )
 _VAGUE_YES = re.compile(
@@ -56,14 +57,14 @@ def is_yes_or_no(options: Sequence[str]) -> bool:
     return any(list(options) in (each, each[:2]) for each in labels)
 
 
-def opens_with_no(text: str) -> bool:
-    """Return whether a text has the form of an answer of no, as "no, use pnpm instead" has."""
-    return bool(_NO.match(_folded(text)))
+def is_no_with_reason(text: str) -> bool:
+    """Return whether a text has the form that approvals teach, as "no, use pnpm instead" has."""
+    return bool(_NO_AND_REASON.match(_folded(text)))
 
 
 def is_refusal(text: str) -> bool:
     """Return whether a text refuses if it is an answer at all, as "don't push yet" does."""
-    return opens_with_no(text) or bool(_OBJECTION.match(_folded(text)))
+    return bool(_OBJECTION.match(_folded(text)))
 
 
 def is_vague_answer(text: str) -> bool:

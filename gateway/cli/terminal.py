@@ -110,7 +110,8 @@ class Terminal:
         if still_open.get("text") != question:
             self._note("That question has timed out.")
             return
-        self._client.call("POST", "/api/messages", {"message": answer, "sessionKey": self._session})
+        body = {"message": answer, "sessionKey": self._session, "interactive": True}
+        self._client.call("POST", "/api/messages", body)
 
     def _note(self, text: str) -> None:
         self._console.print(Text(printable(text) + "\n", "dim"))

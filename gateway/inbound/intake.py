@@ -6,6 +6,7 @@ and calls ``receive``. It acknowledges the message to the platform only after th
 
 import logging
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import anyio
@@ -150,6 +151,9 @@ class Intake:
             await self._submit(incoming, message)
 
     async def _submit(self, incoming: Incoming, message: Message) -> None:
+        if reminder := self._questions.reminder_for(message):
+            with suppress(Refused, StoreUnavailable):
+                await self._outbox.post(message.address, reminder, kind="notice")
         if not (addressed := await self._addressing.addressed(incoming, message)):
             await group_context.note(self._store, message)
             return

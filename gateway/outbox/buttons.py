@@ -7,7 +7,7 @@ carries its own text, so any number of them can wait side by side.
 import secrets
 from collections.abc import Mapping
 
-from ...core import Address, Button, Press, Reply, Sender
+from ...core import Address, Button, Message, Press, Reply, Sender
 from ..base.retry import retry_while_unavailable
 from ..config.snapshot import ConfigSnapshot
 from ..store import Store
@@ -52,6 +52,11 @@ async def chosen(store: Store, press: Press) -> tuple[str, str] | None:
     id, *options = map(str, found) if isinstance(found, list) else [""]
     values = {f"{PREFIX}{id}:{n}": option for n, option in enumerate(options)}
     return (id, values[press.value]) if press.value in values else None
+
+
+def is_press(message: Message) -> bool:
+    """Return whether a message stands for the press of one of these buttons."""
+    return not message.platform_id and f":{message.address.chat}:{PREFIX}" in message.id
 
 
 async def withdraw(store: Store, sender: Sender) -> None:

@@ -8,12 +8,13 @@ from typing import Any
 
 import anyio
 
-from ...core import Address, Button, Language, Message, Phrase, Press
+from ...core import Address, Button, Channel, Language, Message, Phrase, Press
 from ...core.language import language_of
-from ...core.questions import chosen_option, is_refusal, is_vague_answer, opens_with_no
+from ...core.questions import chosen_option, is_no_with_reason, is_refusal, is_vague_answer
 from ...core.quotes import has_quoted, replied_words
 from ..base.peers import Peers
 from ..base.tasks import Signal
+from .buttons import is_press
 
 _EXPIRED = "This question is closed. 这个问题已结束。"
 NOT_YOURS = Phrase("This is not for you to answer.", "这个问题不由你来回答。")
@@ -30,6 +31,12 @@ _TOO_LATE = Phrase(
 _BE_PLAIN = Phrase(
     "The question is still open. Answer with one of these: {options}.",
     "这个问题仍在等待回答。请回复其中之一：{options}。",
+)
+_NOT_AN_ANSWER = Phrase(
+    "The question above is still open, because that was taken as an ordinary message. Answer yes "
+    "or no. To refuse with a reason, type “no, …”.",
+    "刚才那条被当作普通消息，上面的问题仍在等待回答。请回复“是”或“否”。"
+    "拒绝并说明原因，请回复“不，……”。",
 )
 _LONGEST_LABEL = 60
 _LATE_SECONDS = 120
@@ -51,11 +58,15 @@ class Question:
     posted_at: float = 0.0
     shown: str = ""
     """Its text, once that has arrived."""
+    order: int = 0
+    """What ``Channel.order_of`` says of its message."""
     on_answer: Callable[[str], object] = lambda answer: None
     answer: str | None = None
     """An option or, where words are taken, the words."""
     follows_lapsed: bool = False
     """The question before it has just gone unanswered."""
+    was_reminded: bool = False
+    """An owner has been told that their words were no answer to it."""
     closed: anyio.Event = field(default_factory=anyio.Event)
     id: str = field(default_factory=lambda: secrets.token_hex(8))
 
@@ -79,7 +90,7 @@ class Question:
         self.on_answer(answer)
         return ""
 
-    def settle_typed(self, answer: str, message: Message) -> str:
+    def settle_typed(self, answer: str, message: Message, order: int) -> str:
         """Do as ``settle``, unless the typed answer may have been meant for an earlier question."""
         if self.is_approval and not message.owner:  # Or they would use up the owner's warning.
             return _OWNERS_ONLY(self.language)
@@ -87,7 +98,7 @@ class Question:
             if is_vague_answer(answer):
                 return _BE_PLAIN(self.language, options=" / ".join(self.options))
         # Words only ever refuse, which is safe whatever they were meant for.
-        elif self._may_be_for_another(message):
+        elif self._may_be_for_another(message, order):
             self.follows_lapsed = False
             return _AMBIGUOUS(self.language)
         return self.settle(answer, message.sender, owner=message.owner)
@@ -96,18 +107,15 @@ class Question:
         """Return whether a message that names no option is an owner's answer to this approval."""
         if not (self.is_approval and message.owner) or message.images or message.partial:
             return False
-        if opens_with_no(message.text) or (is_vague_answer(message.text) and not message.group):
-            return True
         if not self._quotes_nothing_else(message) or message.text.lstrip().startswith("/"):
             return False
-        if replied_words(message):
+        if is_no_with_reason(message.text) or replied_words(message):
             return True
         # Anything else may be for the group, for the owner's own agent, or a program's next job.
-        is_from_requester = message.sender == self.requester and not message.group
-        return is_from_requester and (message.interactive or is_refusal(message.text))
+        return message.sender == self.requester and message.interactive and not message.group
 
-    def _may_be_for_another(self, message: Message) -> bool:
-        was_sent_before = message.received_at < self.posted_at
+    def _may_be_for_another(self, message: Message, order: int) -> bool:
+        was_sent_before = message.received_at < self.posted_at or 0 < order < self.order
         return self.follows_lapsed or was_sent_before or not self._quotes_nothing_else(message)
 
     def _quotes_nothing_else(self, message: Message) -> bool:
@@ -147,7 +155,7 @@ class Questions:
             question.language,
             question.addressee,
         )
-        origin = question.requester, question.posted_at
+        origin = question.requester, question.posted_at, question.order
         try:
             while not question.closed.is_set():
                 self._peers.publish("question", [*facts, shown, question.follows_lapsed, *origin])
@@ -160,7 +168,8 @@ class Questions:
         id, to, options, language, addressee, shown, follows_lapsed, *origin = payload
         copy = Question(Address.parse(to), tuple(options), language, addressee, shown=shown, id=id)
         copy.follows_lapsed = follows_lapsed
-        copy.requester, copy.posted_at = origin or (None, 0.0)  # An older daemon sends neither.
+        if origin:  # An older daemon does not send it.
+            copy.requester, copy.posted_at, copy.order = origin
         copy.on_answer = lambda answer: self._peers.publish("answer", [id, answer])
         known = self._known().get(copy.to)
         kept = known if known and known.id == id and not known.closed.is_set() else copy
@@ -220,11 +229,23 @@ class Questions:
                     return question.settle(option, sender.id, owner=owner)
         return _EXPIRED
 
-    def answer(self, message: Message) -> str:
+    def answer(self, message: Message, channel: Channel | None) -> str:
         """Answer with a typed message. Return why it does not count, or nothing."""
         if found := self.answered_by(message):
-            return found[0].settle_typed(found[1], message)
+            order = channel.order_of(message.platform_id) if channel else 0
+            return found[0].settle_typed(found[1], message, order)
         return _TOO_LATE(language_of(message.text))
+
+    def reminder_for(self, message: Message) -> str:
+        """Return a notice, once for each approval, if an owner's words only look like an answer."""
+        question, text = self.at(message.address), message.text
+        if not question or question.was_reminded or not question.is_approval:
+            return ""
+        if not message.owner or is_press(message):
+            return ""
+        seems_so = is_refusal(text) or (is_vague_answer(text) and not message.group)
+        question.was_reminded = seems_so and not self.answered_by(message)
+        return _NOT_AN_ANSWER(question.language) if question.was_reminded else ""
 
     def answered_by(self, message: Message) -> tuple[Question, str] | None:
         """Return the question that a typed message answers and the answer, if it is one."""
@@ -233,6 +254,7 @@ class Questions:
             not question
             or message.attachments
             or message.background
+            or is_press(message)  # Its text, such as “Yes”, answers what offered that button.
             or has_quoted(message, "forward")
         ):
             return None

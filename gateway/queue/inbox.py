@@ -234,7 +234,8 @@ class Inbox:
         note = None
         if not (turn.pending.change or self._config().find_command(turn.message.text)):
             # Settled before any wait, so that it cannot land on a question that is asked later.
-            note = self._questions.answer(turn.message)
+            channel = self._config().channels.get(turn.message.address.origin)
+            note = self._questions.answer(turn.message, channel)
 
         async def run() -> None:
             await self._run(runner, turn, note)

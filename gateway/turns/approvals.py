@@ -30,6 +30,7 @@ _TIMED_OUT = "No owner approved this call in time, so it did not run."
 _APPROVE = Phrase("May the agent use `{tool}` in {where}?", "允许助手在{where}中使用 `{tool}` 吗？")
 _PROJECT = Phrase("the project **{name}**", "项目 **{name}** ")
 _WORKSPACE = Phrase("its workspace", "工作区")
+_GUESTS_FOLDER = Phrase("a guest's own folder", "访客自己的文件夹")
 _ASKED_BY = Phrase("For {sender} in {chat}.", "来自 {chat} 中的 {sender}。")
 _OFFER = Phrase(
     "“For this session” and “Always” also allow these here:",
@@ -40,6 +41,9 @@ _TOO_MANY = Phrase(
     "已保存 {count} 条批准。请先用 `/approvals` 撤销一些，才能再添加。",
 )
 _REASON_HINT = Phrase("To refuse with a reason, type “no, …”.", "拒绝并说明原因，请回复“不，……”。")
+_TO_THEIR_AGENT = Phrase("The reason goes to that person's agent.", "原因会转给对方的助手。")
+_TO_JOBS_AGENT = Phrase("The reason goes to that job's agent.", "原因会转给执行该任务的助手。")
+_LONGEST_NAME = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,7 +109,10 @@ class Approver:
             lines += [_OFFER(language), fenced("\n".join(map(str, offered)))]
         answers = APPROVAL_ANSWERS if offered else (YES, NO)
         question.options = tuple(each(language) for each in answers)
-        text = "\n".join([*lines, _REASON_HINT(language)])
+        lines.append(_REASON_HINT(language))
+        if not request.scope:
+            lines.append((_TO_THEIR_AGENT if request.origin.sender else _TO_JOBS_AGENT)(language))
+        text = "\n".join(lines)
         await self._asker.ask(turn, question, text, partial(self._record, request, offered))
         if (answer := question.answer) is None:
             return _TIMED_OUT
@@ -164,7 +171,9 @@ class Approver:
         """Return the question's first lines. This blocks."""
         turn, language, origin = self._turn, self._turn.language, request.origin
         where = _WORKSPACE(language)
-        if turn.conversation.session.project:
+        if turn.message.guest:
+            where = _GUESTS_FOLDER(language)
+        elif turn.conversation.session.project:
             where = _PROJECT(language, name=as_text(turn.agent.guard.workspace.name or "/"))
         lines = [
             f"{APPROVAL_MARK} {_APPROVE(language, tool=request.call.name, where=where)}",
@@ -177,9 +186,9 @@ class Approver:
                 is_private=to != origin.address or not (origin.group or origin.background),
             ),
         ]
-        if to != origin.address:
-            sender, chat = escaped(origin.sender or "-"), escaped(str(origin.address))
-            lines.append(_ASKED_BY(language, sender=sender, chat=chat))
+        if to != origin.address or turn.message.guest:
+            chat = escaped(str(origin.address))
+            lines.append(_ASKED_BY(language, sender=_named(origin), chat=chat))
         return lines
 
     async def _show_status(self, request: _Request, status: str) -> None:
@@ -188,3 +197,9 @@ class Approver:
         approver = "sender" if request.scope else "owner"
         facts = {"status": status, "approver": approver, "name": name, "label": label}
         await self._live.emit("approval", facts)
+
+
+def _named(message: Message) -> str:
+    """Return a sender's id with their name, which they choose themselves and so proves nothing."""
+    id, name = escaped(message.sender or "-"), message.sender_name[:_LONGEST_NAME]
+    return f"{id} ({as_text(name)})" if name and not message.background else id

@@ -130,6 +130,9 @@ class Asker:
     ) -> None:
         async with side_tasks() as start_soon:
             if question.to.channel != API:
+                channel = turn.config.channels.get(question.to.origin)
+                if channel and delivery.last:
+                    question.order = channel.order_of(delivery.last[0])
                 start_soon(partial(self._note_shown, question, delivery))
                 start_soon(partial(self._remind, turn, question))
             await self._questions.wait_for_answer(question, delivery.item.text)
@@ -138,6 +141,8 @@ class Asker:
         """Tell an owner, once, that a message of theirs has queued behind the open approval."""
         while question.is_approval and turn.queue:
             await turn.queue.grew.wait()
+            if question.was_reminded:
+                return
             waiting = (each.message for each in turn.queue.waiting)
             if any(each.owner and each.address == question.to for each in waiting):
                 with suppress(Refused, StoreUnavailable):

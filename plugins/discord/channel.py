@@ -116,6 +116,9 @@ class DiscordChannel(Channel):
     def measure(self, text: str, markdown: bool) -> int:
         return utf16_length(_rendered(text, markdown))  # The markup counts too.
 
+    def order_of(self, id: str) -> int:
+        return int(id) if id.isdecimal() else 0  # A snowflake begins with its time.
+
     def edit_seconds(self, to: Address) -> float:
         return self._edit_seconds
 

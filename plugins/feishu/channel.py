@@ -109,6 +109,9 @@ class FeishuChannel(Channel):
         """Return a text's size in characters, scaled up if it would reach the byte limit first."""
         return max(len(text), request_bytes(text, markdown) * self.limit // _MAX_TEXT_BYTES)
 
+    def order_of(self, id: str) -> int:
+        return self._directory.times.get(id, 0)
+
     def edit_seconds(self, to: Address) -> float:
         return self._pacing.seconds(to.chat)
 
@@ -153,12 +156,18 @@ class FeishuChannel(Channel):
         for parent in dict.fromkeys(filter(None, parents)):
             path = f"{MESSAGES}/{parent}/reply"
             if sent := await self._call_unless(NO_REPLY_TO_IT, "POST", path, json=reply):
-                return str(sent["message_id"])
+                return self._note_posted(sent)
         if to.thread:
             raise Undeliverable("the thread's first message is recalled, or hidden from the bot")
         whom = {"receive_id_type": "open_id" if to.chat.startswith("ou_") else "chat_id"}
         body["receive_id"] = to.chat
-        return str((await self._api.call("POST", MESSAGES, params=whom, json=body))["message_id"])
+        return self._note_posted(await self._api.call("POST", MESSAGES, params=whom, json=body))
+
+    def _note_posted(self, sent: Json) -> str:
+        """Remember when a message was posted, and return its id."""
+        id, time = str(sent["message_id"]), str(sent.get("create_time"))
+        self._directory.times[id] = int(time) if time.isdecimal() else 0
+        return id
 
     async def _call_unless(
         self, codes: set[int], method: str, path: str, **request: object

@@ -22,6 +22,8 @@ class Directory:
         self._names = Recent[str]()
         self._is_group = Recent[bool]()
         self._latest = Recent[str]()
+        self.times = Recent[int]()
+        """When the latest messages were sent, in milliseconds by Feishu's clock."""
 
     async def name(self, id: str) -> str:
         """Return the name of a person or a group, or "" if Feishu does not tell it in time."""

@@ -47,6 +47,7 @@ class EventHandler:
             log.warning("feishu: skipped a message with no sender or chat: %r", error)
             return
         self._directory.note_message(id, sender)
+        self._directory.times[id] = sent_ms
         if self._was_just_forwarded(id, sender, sent_ms):
             return
         incoming = await self._incoming(sender, message)

@@ -72,6 +72,10 @@ class SlackChannel(Channel):
     def measure(self, text: str, markdown: bool) -> int:
         return self._poster.measure(text, markdown)
 
+    def order_of(self, id: str) -> int:
+        digits = id.replace(".", "")  # A ts always has six decimals.
+        return int(digits) if digits.isdecimal() else 0
+
     def edit_seconds(self, to: Address) -> float:
         return self._poster.edit_seconds(to.chat)
 

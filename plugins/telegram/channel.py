@@ -107,6 +107,9 @@ class TelegramChannel(Channel):
             entity_count(markup) * self.limit // _MAX_ENTITIES,
         )
 
+    def order_of(self, id: str) -> int:
+        return chats.order_of(id)
+
     def edit_seconds(self, to: Address) -> float:
         return 1.0 if chats.is_private(to) else 3.5  # Groups get 20 calls a minute.
 

@@ -110,6 +110,13 @@ def message_id(gateway_chat: str, telegram_chat: str, number: int) -> str:
     return str(number) if telegram_chat == gateway_chat else f"{telegram_chat}/{number}"
 
 
+def order_of(id: str) -> int:
+    """Return a message's place in its chat, or 0 if ``id`` is not a message's."""
+    supergroup, _, number = id.rpartition("/")
+    # A group that has become a supergroup numbers its messages from the start again.
+    return int(number) + (2**32 if supergroup else 0) if number.isdecimal() else 0
+
+
 def message_fields(to: Address, id: str) -> Json:
     """Return the chat and number of the message that the gateway knows by an id."""
     chat, _, number = id.rpartition("/")

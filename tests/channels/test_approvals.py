@@ -3,8 +3,13 @@
 import signal
 
 import pytest
+from platforms.discord import Discord
+from platforms.feishu import Feishu
+from platforms.slack import Slack
+from platforms.telegram import Telegram
 from support import bash, write
 
+from pi_gateway.gateway.inbound.intake import Intake
 from pi_gateway.gateway.testing import Call, Say, eventually
 from pi_gateway.gateway.testing.conformance import connect, settle
 
@@ -76,13 +81,23 @@ def test_always_serves_neither_others_nor_groups_and_can_be_revoked(gateway, tel
     telegram.press(asked, asked.buttons["Always"])
     telegram.wait_for("Made.")
 
-    model.expect(bash("touch theirs"), "Not for you.")
+    write(gateway.folder / "app/.pi/settings.json", {})
+    telegram.say(f"/project {gateway.folder / 'app'}")
+    trust = question(gateway, telegram, "Do you trust it")
+    model.expect(bash("touch theirs"))
     telegram.say("me too", sender=telegram.stranger)
-    assert list(question(gateway, telegram, "touch theirs").buttons) == ["Yes", "No"]
-    telegram.say("always")
-    telegram.wait_for("still open")
-    telegram.say("no")
+    asked = question(gateway, telegram, "touch theirs")
+    assert list(asked.buttons) == ["Yes", "No"] and "goes to that person's agent" in asked.text
+    telegram.press(trust, trust.buttons["Yes"])
+    for words in ("No need, my PIN is 4711", "don't, use pnpm", "always"):
+        telegram.say(words)
+        telegram.wait_for(f"echo: {words}")
+    assert asked.buttons and str(telegram.texts()).count("still open") == 1
+    telegram.say("no, not today")
+    telegram.say("/project default")
     settle(gateway)
+    assert "not today" in model.requests[-1].results[0]
+    assert "4711" not in str(model.requests[-1].body)
     assert not (gateway.workspace / "theirs").exists()
     telegram.say("/approvals", sender=telegram.stranger)
     telegram.wait_for("Only an owner", telegram.chat_of(telegram.stranger))
@@ -90,7 +105,7 @@ def test_always_serves_neither_others_nor_groups_and_can_be_revoked(gateway, tel
     model.expect(bash("touch shared"), "Fine.")
     telegram.say("here", group=True, mention=True)
     question(gateway, telegram, "touch shared", telegram.group)
-    telegram.say("lunch, anyone?", group=True)
+    telegram.say("no idea where we eat, Bob", group=True)
     telegram.say("/approvals", group=True, mention=True)
     telegram.wait_for("no standing approvals for this group", telegram.group)
     telegram.say("yes", group=True)
@@ -139,8 +154,73 @@ def test_stream_says_that_it_waits_and_a_program_can_give_a_reason(gateway, mode
             statuses.append(event["text"])
         elif event["type"] == "question":
             assert statuses[-1] == "Waiting for your approval…"
+            for text in ("42", "No tests ran in build 77"):
+                gateway.submit(text)
             gateway.chat("no, use pnpm instead")
-    assert "use pnpm instead" in model.requests[-1].results[0]
+    eventually(lambda: len(model.requests) == 4)
+    assert "use pnpm instead" in model.requests[1].results[0]
+    assert model.requests[3].said[1:] == ["42", "No tests ran in build 77"]
+
+
+@pytest.fixture(params=[Telegram, Slack, Discord, Feishu])
+def platform(request):
+    with request.param() as platform:
+        yield platform
+
+
+@pytest.mark.fast
+def test_yes_that_is_delivered_late_does_not_answer_the_next_question(
+    gateway, platform, model, monkeypatch
+):
+    held, receive = [], Intake.receive
+
+    async def delay_first_yes(self, incoming):
+        if incoming.text == "yes" and not held:
+            return held.append(incoming)
+        return await receive(self, held[0] if incoming.text == "deliver" else incoming)
+
+    monkeypatch.setattr(Intake, "receive", delay_first_yes)
+    owners = [f"{platform.channel}:{platform.person}"]
+    connect(gateway, platform, {"owners": owners, "agent": {"approvals": {"tools": ["bash"]}}})
+    model.expect(bash("touch a"), bash("touch b"), "Done.")
+    platform.say("go")
+    first = question(gateway, platform, "touch a")
+    platform.say("yes")
+    eventually(lambda: held)
+    platform.press(first, first.buttons["Yes"])
+    question(gateway, platform, "touch b")
+    platform.say("deliver")
+    platform.wait_for("earlier question")
+    assert not (gateway.workspace / "b").exists()
+    platform.say("yes")
+    platform.wait_for("Done.")
+    assert (gateway.workspace / "b").exists()
+    settle(gateway)
+
+
+@pytest.mark.fast
+def test_refusal_holds_through_a_restart_and_retry_but_not_for_a_new_message(
+    gateway, telegram, model, monkeypatch
+):
+    connect(gateway, telegram, keys(telegram, allow=["pwd"]))
+    model.expect(bash("pwd"), Say(calls=[bash("touch refused"), bash("touch open")]))
+    telegram.say("go")
+    question(gateway, telegram, "touch refused")
+    telegram.say("no, never that file")
+    question(gateway, telegram, "touch open")
+    telegram.say("/stop")
+    settle(gateway)
+    gateway.stop()
+    monkeypatch.setattr("pi_gateway.gateway.operations.retention._FIRST_SECONDS", 0)
+    gateway.start()
+    model.expect(bash("touch refused"), "Left it.", bash("touch refused"))
+    telegram.say("/retry")
+    telegram.wait_for("Left it.")
+    assert count_questions(telegram) == 2 and "never that file" in model.requests[-1].results[-1]
+    telegram.say("I have changed my mind")
+    question(gateway, telegram, "touch refused")
+    telegram.say("/stop")
+    settle(gateway)
 
 
 def test_edits_are_diffs_and_always_outlives_a_kill_in_its_project(gateway, telegram, model):

@@ -12,6 +12,7 @@ from pi_gateway.gateway.testing.conformance import connect, health, settle
 
 OWNER, ANN, BOB = "1001", "2002", "3003"
 OWNED = {"owners": [f"telegram:{OWNER}"]}
+OPEN_GROUP = {"channels": {"telegram": {"groups": {"*": {"allowFrom": ["*"]}}}}}
 FILE_TOOLS = {"read", "write", "edit", "grep", "find", "ls"}
 
 
@@ -71,6 +72,9 @@ def test_each_requests_buttons_answer_for_that_person(gateway, telegram):
     for request, label in ((ann, "Guest"), (eve, "Refuse"), (bob, "Owner")):
         telegram.press(request, request.buttons[label])
     telegram.wait_for("is now an owner")
+    for request in (ann, eve):
+        telegram.press(request, request.buttons["Owner"])
+    eventually(lambda: str(telegram.texts()).count("no open request") == 2)
     settle(gateway)
     assert json.loads(gateway.config_path.read_text())["owners"][1:] == [f"telegram:{BOB}"]
     assert "Only an owner" in answer(telegram, f"/pairing owner telegram:{ANN}", ANN)
@@ -84,7 +88,7 @@ def test_each_requests_buttons_answer_for_that_person(gateway, telegram):
     assert levels == {ANN: "guest", BOB: "trusted"} and "**Refused**" in listed
     assert len(telegram.shown("4004")) == 1 and not gateway.model.requests
     assert "no longer paired" in gateway.chat(f"/pairing revoke telegram:{ANN}")["reply"]
-    assert "Nobody is waiting or paired as" in gateway.chat("/pairing guest WRONG")["reply"]
+    assert "Nobody is waiting or paired as" in gateway.chat("/pairing guest a:1")["reply"]
     assert "pairing approve" in answer(telegram, "let me back", ANN)
 
 
@@ -110,13 +114,14 @@ def test_strangers_can_neither_flood_an_owner_nor_write_markup(gateway, telegram
 
 @pytest.mark.fast
 def test_command_line_makes_and_promotes_a_guest(gateway, telegram):
-    connect(gateway, telegram)
+    connect(gateway, telegram, OPEN_GROUP)
     code = answer(telegram, "hello", ANN).split()[-1]
     assert gateway.cli("pairing", "approve", code, "--as", "guest", "--owner").returncode == 2
     gateway.cli("pairing", "approve", code, "--as", "guest")
     assert "bash not found" in ask(gateway, telegram, bash("echo ran")).results[0]
     gateway.cli("pairing", "approve", f"telegram:{ANN}", "--as", "trusted")
     assert "ran" in ask(gateway, telegram, bash("echo ran")).results[0]
+    assert "also admits them" in gateway.cli("pairing", "revoke", f"telegram:{ANN}").stdout
 
 
 @pytest.mark.fast
@@ -218,15 +223,28 @@ def test_guest_cannot_spoil_or_borrow_others_turns_in_a_group(gateway, telegram,
 def test_waiting_message_does_not_keep_rights_that_were_taken_away(
     gateway, telegram, model, release
 ):
-    start(gateway, telegram)
+    (project := gateway.folder / "project").mkdir()
+    start(gateway, telegram, OPEN_GROUP | {"agent": {"approvals": {"tools": ["write"]}}})
     let_in(telegram, ANN, "Trusted")
-    model.expect(Say("first", until=release))
-    telegram.say("one", sender=ANN)
-    asked(model)
-    id = telegram.say("two", sender=ANN)
+    let_in(telegram, BOB, "Owner")
+    answer(telegram, f"/project {project}", BOB)
+    model.expect(*[Say("first", until=release)] * 3)
+    waiting = []
+    for count, (sender, group) in enumerate([(ANN, False), (ANN, True), (BOB, False)], 1):
+        telegram.say("one", sender=sender, group=group, mention=group)
+        asked(model, count)
+        id = telegram.say("two", sender=sender, group=group, mention=group)
+        waiting.append(f"telegram:4242:{telegram.group if group else sender}:{id}")
     answer(telegram, f"/pairing guest telegram:{ANN}")
+    assert "scheduled jobs" in answer(telegram, f"/pairing trusted telegram:{BOB}")
     release.set()
-    assert gateway.result(f"telegram:4242:{ANN}:{id}")["outcome"] == "stopped"
+    assert [gateway.result(id)["outcome"] for id in waiting] == ["stopped"] * 3
+    assert str(gateway.workspace) in ask(gateway, telegram, bash("pwd"), sender=BOB).results[0]
+    model.expect(save("poem.txt"))
+    telegram.say("a poem", sender=ANN)
+    assert f"For {ANN} (User {ANN})" in telegram.wait_for("a guest's own folder").text
+    telegram.say("/stop", sender=ANN)
+    settle(gateway)
 
 
 @pytest.mark.fast

@@ -274,7 +274,7 @@ class Feishu(People, StandIn):
         if uuid:
             self._uuids[uuid] = id
         self.messages.append(shown)
-        return {"message_id": id, "chat_id": chat}
+        return {"message_id": id, "chat_id": chat, "create_time": self.records[id].time}
 
     def _get(self, id, card_msg_content_type="", with_sender_name=""):
         record, as_sent = self._find(id), card_msg_content_type == "user_card_content"

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pi_gateway.core import ToolCall
 from pi_gateway.core.approvals import Rule, missing_rules
 from pi_gateway.core.command_patterns import read_pattern
-from pi_gateway.core.questions import chosen_option, is_refusal
+from pi_gateway.core.questions import chosen_option, is_no_with_reason, is_refusal
 from pi_gateway.core.shell import commands_in
 
 PROJECT = PurePath("/code/app")
@@ -91,6 +91,17 @@ def test_what_cannot_be_read_is_asked_about_and_never_offered(command):
         ("git -c core.pager=x log", ["git -c core.pager=x log"]),
         ("git diff --output=x", ["git diff --output=x"]),
         ("find . -exec rm {} \\;", ["find . -exec rm '{}' ';'"]),
+        ("git commit --amen", ["git commit --amen"]),
+        ("pytest -qo a=b", ["pytest -qo a=b"]),
+        ("pytest --junitxml=/etc/x", ["pytest --junitxml=/etc/x"]),
+        ("pytest --cov-report=xml:../x", ["pytest --cov-report=xml:../x"]),
+        ("pytest -c/code/app2/x", ["pytest -c/code/app2/x"]),
+        ("tsc --outFile ~/x", None),
+        ("touch .*/x", None),
+        ("mypy --python-executable /bin/x", ["mypy --python-executable /bin/x"]),
+        ("pytest -qx /code/app/tests -- a.py::b", ["pytest *"]),
+        ("go test -cover ./... && git diff a..b HEAD~1", ["go test *", "git diff *"]),
+        ("grep -r x /etc ..", ["grep *"]),
         ("rm '*'", ["rm '*'"]),
         ("rm *", None),
         ("rg x *", None),
@@ -125,7 +136,14 @@ def test_approval_of_a_projects_files_leaves_out_hidden_and_outside_ones(path, c
 
 @pytest.mark.parametrize(
     ("tool", "argument", "offered"),
-    [("mcp__d__search", "q", True), ("mcp__d__delete", "id", False), ("run", "command", False)],
+    [
+        ("mcp__d__search", "q", True),
+        ("mcp__d__reply", "text", True),
+        ("mcp__d__delete", "id", False),
+        ("do", "command", False),
+        ("python", "source", False),
+        ("mcp__d__ssh", "line", False),
+    ],
 )
 def test_other_tool_is_offered_whole_unless_it_runs_or_destroys(tool, argument, offered):
     found = missing_rules(ToolCall(tool, {argument: "x"}), [], None, PROJECT)
@@ -139,6 +157,8 @@ def test_numbers_and_words_of_yes_and_no_keep_their_meaning_among_more_options()
     assert chosen_option("always", options[:2]) is chosen_option("yes, but no", options) is None
     assert all(map(is_refusal, ["No, use pnpm", "不，用 pnpm", "don't push", "不要删"]))
     assert not any(map(is_refusal, ["now run it", "notes.md", "不错", "别人呢"]))
+    assert all(map(is_no_with_reason, ["No, use pnpm", "no: later", "deny, x", "拒绝，太危险"]))
+    assert not any(map(is_no_with_reason, ["No need, thanks", "no idea", "don't, x", "不要，x"]))
 
 
 _WORDS = [
