@@ -24,6 +24,8 @@ class Unfinished:
     ended_at: float = 0.0
     overtaken: bool = False
     """Other turns have followed it in the history."""
+    reached_agent: bool = False
+    """Its text went to pi, so whatever that looks like, it was no command of the gateway's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +102,8 @@ class Retry(ToAgent):
     request: Message
     continues: bool
     """The agent carries on work that may have had effects, so a crash must not repeat it."""
+    unprompted: Message | None = None
+    """The message as it was sent, unless it is known to have reached pi. It may be a /bash."""
 
 
 def after_crash(progress: Progress) -> Literal["run", "answered", "interrupted"]:

@@ -95,13 +95,15 @@ def find(commands: Sequence[PiCommand], typed: str) -> PiCommand | None:
 def meant(typed: str, argument: str, names: Iterable[str]) -> list[str]:
     """Return the commands that an unknown one is a slip for. Empty: it is meant for the agent.
 
-    With words after it, it may well begin a sentence, so only a single wrong key counts.
+    With words after it, it may well begin a sentence, and many a word is one letter away from
+    a command, so only two swapped letters count.
     """
     typed, by_lower = typed.lower(), {name.lower(): name for name in names}
     is_sentence = _FOLDERS.fullmatch(typed) or _PREDICATE.match(argument)
     if is_sentence or len(typed) < _SHORTEST_TYPO or typed in by_lower:
         return []
-    near = [each for each in by_lower if _is_one_slip(typed, each) or each == f"skill:{typed}"]
+    is_slip = _is_swap if argument else _is_one_slip
+    near = [each for each in by_lower if is_slip(typed, each) or each == f"skill:{typed}"]
     if not argument:
         # A tap on /fix-tests in a chat app sends only /fix.
         near += [each for each in by_lower if each.startswith((f"{typed}-", f"{typed}:"))]
@@ -111,8 +113,17 @@ def meant(typed: str, argument: str, names: Iterable[str]) -> list[str]:
 
 def _is_one_slip(typed: str, name: str) -> bool:
     """Return whether two names differ by one character, or by the order of two neighbours."""
+    return max(map(len, _differing_parts(typed, name))) == 1 or _is_swap(typed, name)
+
+
+def _is_swap(typed: str, name: str) -> bool:
+    typed, name = _differing_parts(typed, name)
+    return len(typed) == 2 and typed == name[::-1]
+
+
+def _differing_parts(typed: str, name: str) -> tuple[str, str]:
     while typed and typed[0] == name[:1]:
         typed, name = typed[1:], name[1:]
     while typed and typed[-1] == name[-1:]:
         typed, name = typed[:-1], name[:-1]
-    return max(len(typed), len(name)) == 1 or (len(typed) == 2 and typed == name[::-1])
+    return typed, name

@@ -8,6 +8,8 @@ from .messages import Message
 DmScope = Literal["main", "per-peer", "per-channel-peer", "per-account-channel-peer"]
 
 MAIN_SESSION = "agent:main:main:main"
+GATEWAY_QUALIFIER = "gateway:"
+"""Before a command's name, it asks for the gateway's own even if that has given way."""
 
 _COMMAND = re.compile(r"/([A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL | re.ASCII)
 
@@ -47,3 +49,9 @@ def split_command(text: str) -> tuple[str, str] | None:
     # Chinese keyboards put an ideographic space after the name.
     match = _COMMAND.fullmatch(text.strip().replace("\u3000", " ", 1))
     return (match[1].lower(), match[2] or "") if match else None
+
+
+def split_qualified(text: str) -> tuple[str, str] | None:
+    """Return the name and argument of ``/gateway:name argument``, or None for any other text."""
+    start, text = f"/{GATEWAY_QUALIFIER}", text.lstrip()
+    return split_command(f"/{text[len(start) :]}") if text[: len(start)].lower() == start else None

@@ -16,7 +16,8 @@ log = logging.getLogger(__name__)
 MAX_APPROVALS = 200
 """Of each kind. Those for a session then make room, the oldest first."""
 
-_SPACE = "approvals"
+APPROVALS = "approvals"
+"""The space of the store that holds them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +59,7 @@ class StandingApprovals:
     async def all(self) -> list[StandingApproval]:
         """Return them oldest first. A damaged one approves nothing."""
         found = []
-        for key, text in (await self._store.scan(_SPACE)).items():
+        for key, text in (await self._store.scan(APPROVALS)).items():
             try:
                 if (approval := load(StandingApproval, str(text))).key == key:
                     found.append(approval)
@@ -71,10 +72,10 @@ class StandingApprovals:
         new = [StandingApproval(scope, rule, now) for rule in rules]
         for_sessions = [each for each in (*await self.all(), *new) if each.scope.session]
         values = [
-            *((_SPACE, each.key, None) for each in for_sessions[:-MAX_APPROVALS]),
-            *((_SPACE, each.key, dump(each)) for each in new),
+            *((APPROVALS, each.key, None) for each in for_sessions[:-MAX_APPROVALS]),
+            *((APPROVALS, each.key, dump(each)) for each in new),
         ]
         await self._store.commit(Commit(values=values))
 
     async def revoke(self, approvals: Iterable[StandingApproval]) -> None:
-        await self._store.commit(Commit(values=[(_SPACE, each.key, None) for each in approvals]))
+        await self._store.commit(Commit(values=[(APPROVALS, each.key, None) for each in approvals]))

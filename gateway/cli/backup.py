@@ -13,6 +13,7 @@ from ..base.errors import GatewayError
 from ..base.home import Home
 from ..config.file import ConfigFile
 from .base import config_file, config_option, config_to_use, named_config
+from .service import service_manager
 
 
 @click.command()
@@ -27,6 +28,8 @@ def backup(target: Path, with_workspaces: bool, with_all: bool, force: bool) -> 
     """Save the state to TARGET, a file or a folder. The gateway may be running."""
     from ..operations.backup import NOT_FOR_POSTGRES, back_up
 
+    home = Home()
+    service_file = _adopt_service_variables(home)
     if not with_all and _is_on_postgres():
         raise GatewayError(NOT_FOR_POSTGRES)
     if target.is_dir():
@@ -35,15 +38,25 @@ def backup(target: Path, with_workspaces: bool, with_all: bool, force: bool) -> 
         raise GatewayError(f"there is no folder {target.parent}")
     if target.exists() and not (force and target.is_file()):
         raise GatewayError(f"{target} exists; choose another name, or replace a file with --force")
-    home = Home()
     if with_all:
-        _back_up_all(home, target)
+        _back_up_all(home, target, service_file)
     else:
-        back_up(home, target, _workspaces(home) if with_workspaces else {})
+        workspaces, agent_dir = _workspaces(home) if with_workspaces else ({}, None)
+        back_up(home, target, workspaces, agent_dir)
         click.echo(f"{_wrote(target)} It holds every conversation: keep it private.")
 
 
-def _back_up_all(home: Home, target: Path) -> None:
+def _adopt_service_variables(home: Home) -> Path | None:
+    """Set those of the service's variables that the shell lacks. Return their file, if any."""
+    manager = service_manager(home)
+    with suppress(GatewayError):
+        if service := manager.installed():
+            os.environ.update({**service.environment, **os.environ})
+            return manager.variables_path
+    return None
+
+
+def _back_up_all(home: Home, target: Path, service_file: Path | None) -> None:
     from ..operations.backup import back_up_all
     from ..operations.service import variables_in
     from ..operations.setup_files import left_out
@@ -53,11 +66,17 @@ def _back_up_all(home: Home, target: Path) -> None:
     state = "the store, the histories and " if setup.has_store else ""
     taken = [f"{state}the workspaces in {home.root}", *filter(None, [setup.config])]
     taken += [*setup.files, *setup.workspaces.values()]
-    left = ["pi's own logins and settings", "project folders, and the checkpoints for /undo"]
+    left = [
+        "pi's own logins, and its models.json and mcp.json, which may hold keys",
+        "pi's other files and project folders, unless they lie in what was taken",
+        "the checkpoints for /undo",
+    ]
     left += [] if setup.has_store else ["the store, which is PostgreSQL; use pg_dump for that"]
     left += [f"{each.path} ({dotted(each.key)})" for each in left_out(setup)]
     if variables := variables_in(config.document.source):
         left.append(f"the variables {', '.join(sorted(variables))}")
+    if service_file:
+        left.append(f"{service_file}; copy its variables before `service uninstall` deletes it")
     click.echo(f"{_wrote(target)} It holds your secrets and is not encrypted: keep it private.")
     for title, lines in (("Taken:", taken), ("Not taken:", left)):
         click.echo(printable("\n  ".join([title, *lines])))
@@ -91,19 +110,21 @@ def restore(archive: Path, force: bool) -> None:
         )
 
 
-def _workspaces(home: Home) -> dict[str, Path]:
+def _workspaces(home: Home) -> tuple[dict[str, Path], Path | None]:
+    """Return the workspaces by name, and the folder of pi's settings if the config names one."""
     from ..operations.paths import workspaces, workspaces_in_state_folder
 
     found = workspaces_in_state_folder(home)
     try:
-        return found | workspaces(config_file().load().settings, home)
+        settings = config_file().load().settings
+        return found | workspaces(settings, home), settings.agent.runtime.agent_dir
     except ConfigError as error:
         click.echo(
             f"warning: {error}\nWithout the config, only the workspaces in {home.workspaces} "
             "are included.",
             err=True,
         )
-        return found
+        return found, None
 
 
 def _is_on_postgres() -> bool:

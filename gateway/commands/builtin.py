@@ -11,7 +11,6 @@ from ...core.choices import Choices
 from ...core.config.schema import GatewayConfig
 from ...core.conversation import Retry
 from ...core.quotes import has_quoted
-from ...core.routing import split_command
 from ..access.owners import OWNERS_ONLY
 from ..config.command_catalog import CommandCatalog
 from ..conversations.changes import TurnContext
@@ -143,16 +142,16 @@ class BuiltInCommands:
         original = unfinished and await self._store.message(unfinished.message_id)
         if not unfinished or not original:
             return phrases.NOTHING_TO_RETRY(turn.language)
-        name, words = split_command(original.text) or ("", "")
-        if name == "new":
-            original = replace(original, text=words)
+        unprompted = None if unfinished.reached_agent else original
+        if (found := turn.config.find_command(original.text)) and found[0].name == "new":
+            original = replace(original, text=found[1])
         if not (unfinished.started_tool or unfinished.overtaken):
             await turn.conversation.rewind_unfinished_turn(unfinished)
-            return Retry(original.text, request=original, continues=False)
+            return Retry(original.text, request=original, continues=False, unprompted=unprompted)
         request = replace(original, text=_CONTINUE, quote=original.text, overheard=())
         if unfinished.started_tool:  # Then the agent has seen the files already.
             request = replace(request, images=(), attachments=())
-        return Retry(request.text, request=request, continues=True)
+        return Retry(request.text, request=request, continues=True, unprompted=unprompted)
 
     async def _role(self, turn: TurnContext, argument: str) -> str:
         settings, message = turn.config.settings, turn.message

@@ -2,6 +2,7 @@
 
 from ...core import Phrase, escaped
 from ...core.pi_commands import PiCommand, as_typed, find
+from ...core.routing import GATEWAY_QUALIFIER
 from ...core.sessions import title_from
 from ..config.command_catalog import CommandCatalog, may_use
 from ..conversations.changes import TurnContext
@@ -20,11 +21,20 @@ async def list_commands(turn: TurnContext, catalog: CommandCatalog) -> str:
         if message.guest
         else await catalog.commands_within(_WAIT_SECONDS, turn.agent, fresh=True)
     )
+    prefix = config.command_prefix(message.address)
+    given_way = {
+        name: each
+        for name, each in config.qualified.items()
+        if config.commands.get(name) is not each or (name in config.yielding and find(theirs, name))
+    }
+    ours = [
+        *((f"/{n}", c) for n, c in config.listed_commands.items() if given_way.get(n) is not c),
+        *((as_typed(GATEWAY_QUALIFIER + n, prefix), c) for n, c in given_way.items()),
+    ]
     lines = [
-        f"- /{name}: {each.help(language) if isinstance(each.help, Phrase) else each.help}"
-        for name, each in config.listed_commands.items()
-        if (message.owner or not each.owner_only)
-        and not (name in config.yielding and find(theirs, name))
+        f"- {typed}: {each.help(language) if isinstance(each.help, Phrase) else each.help}"
+        for typed, each in ours
+        if (message.owner or not each.owner_only) and each is not config.qualified.get("start")
     ]
     if usable := [each for each in theirs if may_use(message, each)]:
         usable.sort(key=lambda each: each.is_built_in)
@@ -37,5 +47,6 @@ async def list_commands(turn: TurnContext, catalog: CommandCatalog) -> str:
 def _line(command: PiCommand, turn: TurnContext) -> str:
     config = turn.config
     typed = as_typed(config.name_for_pi(command.name), config.command_prefix(turn.message.address))
-    description = escaped(title_from(command.description, config.mask))
-    return f"- {typed}: {description}" if description else f"- {typed}"
+    # It may be the first line of a private file.
+    description = "" if turn.message.group else title_from(command.description, config.mask)
+    return f"- {typed}: {escaped(description)}" if description else f"- {typed}"

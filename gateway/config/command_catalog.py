@@ -14,7 +14,7 @@ from ...core import Message, Phrase
 from ...core.messages import API
 from ...core.pi_commands import PiCommand, find, meant, menu_name
 from ..pi.agents import ResolvedAgent
-from ..pi.command_files import commands_version
+from ..pi.command_files import commands_version, may_have_commands
 from ..pi.errors import AgentCrashed, AgentError
 from ..pi.interface import AgentHost
 from ..pi.launch import LaunchSpec
@@ -84,10 +84,17 @@ class CommandCatalog:
         listing = self._listings.get(agent.launch(API))
         return listing.commands if listing else ()
 
+    async def has_command(self, agent: ResolvedAgent, name: str) -> bool:
+        """Return whether the user has given an agent's pi a command. Raises AgentError."""
+        return await _is_worth_asking(agent) and find(await self.commands(agent), name) is not None
+
+    def is_in_menu(self, name: str) -> bool:
+        """Return whether the default agent is known to have a command, outside any project."""
+        return find(list(self._in_menu.values()), name) is not None
+
     def is_known(self, name: str) -> bool:
         """Return whether any agent is known to have a command, in any project."""
-        lists = (list(self._in_menu.values()), *(e.commands for e in self._listings.values()))
-        return any(find(commands, name) for commands in lists)
+        return self.is_in_menu(name) or any(find(e.commands, name) for e in self._listings.values())
 
     def is_near_miss(self, name: str, argument: str) -> bool:
         """Return whether a name is a slip for one of the gateway's commands, or one in the menu."""
@@ -169,7 +176,9 @@ class CommandCatalog:
 
     async def _update_menu(self) -> None:
         try:
-            listing = await self._listing(self._config().default_agent, math.inf, retry=False)
+            agent, listing = self._config().default_agent, _Listing(0, 0)
+            if await _is_worth_asking(agent):
+                listing = await self._listing(agent, math.inf, retry=False)
             if listing.error is None:
                 before, self._in_menu = self._in_menu, _by_menu_name(listing.commands)
                 if (stored := _storable(self._in_menu)) != _storable(before):
@@ -183,6 +192,13 @@ class CommandCatalog:
 def may_use(message: Message, command: PiCommand) -> bool:
     """Return whether a message's sender, who is no guest, may use one of pi's commands."""
     return command.kind != "extension" or message.owner
+
+
+async def _is_worth_asking(agent: ResolvedAgent) -> bool:
+    """Return whether pi may list more than the commands that come with it."""
+    if agent.settings.pi_cli_path or agent.settings.sandbox.pi:  # It may look in other places.
+        return True
+    return await anyio.to_thread.run_sync(may_have_commands, agent.launch(API))
 
 
 def _by_menu_name(commands: Sequence[PiCommand]) -> dict[str, PiCommand]:

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from ...core import Address, AgentTool, Channel, ChatCommand
 from ...core.pi_commands import QUALIFIER, PiCommand
+from ...core.routing import GATEWAY_QUALIFIER
 from ..pi.tool_specs import RESERVED_TOOLS
 from ..plugin_host.discovery import RENAMED
 from ..plugin_host.loader import LoadedPlugin
@@ -49,11 +50,12 @@ class Names:
             *((_GATEWAY, c) for c in built_in if c.name not in _RESERVED_COMMANDS),
             *((owner, c) for owner, p in by_owner if p.is_protected for c in p.commands),
         ]
+        self.qualified = {each.name: each for _, each in giving_way}
+        taken = {name: owner for owner, name, _ in reversed(commands)}
         for owner, each in giving_way:
-            if each.name in agents and each.name not in _BEFORE_AGENTS:
-                self.clashes.append(
-                    _clash(f"command /{each.name}", owner, f"the agent {each.name}")
-                )
+            is_agents = each.name in agents and each.name not in _BEFORE_AGENTS
+            if winner := taken.get(each.name) or (is_agents and f"the agent {each.name}"):
+                self.clashes.append(_given_way(each.name, owner, winner))
             else:
                 commands.append((owner, each.name, each))
         used = self._first_wins("command /", commands)
@@ -98,7 +100,7 @@ def pi_clashes(
     for each in commands:
         name, theirs = each.name.lower(), f"{_PI_KINDS[each.kind]} {each.path}"
         if name in yielding:
-            clashes.append(_clash(f"command /{name}", owners[name], theirs))
+            clashes.append(_given_way(name, owners[name], theirs))
         elif winner := owners.get(name) or (name in agents and f"the agent {name}"):
             clash = _clash(f"command /{name}", theirs, winner)
             clashes.append(f"{clash} /{QUALIFIER}{each.name} runs it.")
@@ -108,6 +110,10 @@ def pi_clashes(
 def _renamed(id: str) -> str:
     taken = id.removeprefix(RENAMED)
     return f"The built-in plugin {taken} runs as {id}, because another plugin has that id."
+
+
+def _given_way(name: str, loser: str, winner: str) -> str:
+    return f"{_clash(f'command /{name}', loser, winner)} /{GATEWAY_QUALIFIER}{name} runs it."
 
 
 def _clash(what: str, loser: str, winner: str) -> str:

@@ -15,7 +15,7 @@ from ...core.config.redaction import Redactor, mask_for, secrets_among, secrets_
 from ...core.config.schema import Auth, GatewayConfig, LocalModel
 from ...core.messages import API
 from ...core.pi_commands import QUALIFIER
-from ...core.routing import split_command
+from ...core.routing import GATEWAY_QUALIFIER, split_command, split_qualified
 from ...core.text.secret_mask import SecretMask
 from ..base.clock import SystemClock
 from ..base.errors import GatewayError
@@ -48,8 +48,12 @@ class ConfigSnapshot:
     commands: Mapping[str, ChatCommand]
     built_in: frozenset[str]
     """The names of those among ``commands`` that are the gateway's own."""
+    built_in_commands: Sequence[ChatCommand]
+    """The gateway's own, with any whose name a plugin or an agent has taken."""
+    qualified: Mapping[str, ChatCommand]
+    """The commands that may lose their name, and that ``/gateway:NAME`` reaches even then."""
     yielding: frozenset[str]
-    """The names of those that give way to a pi template or extension command."""
+    """The names of those that give way to a pi command, or to a plugin that claims the message."""
     command_owners: Mapping[str, str]
     """Who provides each command, in words."""
     tools: Mapping[str, AgentTool[Any]]
@@ -106,8 +110,15 @@ class ConfigSnapshot:
 
     def find_command(self, text: str) -> tuple[ChatCommand, str] | None:
         """Return the command that a text names, and its argument. Other slashes are plain text."""
+        qualified = split_qualified(text)
+        name, argument = qualified or split_command(text) or ("", "")
+        command = (qualified and self.qualified.get(name)) or self.commands.get(name)
+        return (command, argument) if command else None
+
+    def qualify(self, text: str) -> str:
+        """Return a text in the spelling that reaches the gateway's command, if it names one."""
         name, argument = split_command(text) or ("", "")
-        return (self.commands[name], argument) if name in self.commands else None
+        return f"/{GATEWAY_QUALIFIER}{name} {argument}".rstrip() if name in self.qualified else text
 
     def leaves_to_pi(self, name: str) -> bool:
         """Return whether ``/name`` would run a command of pi's, if there is one."""
@@ -192,6 +203,8 @@ def build_snapshot(
         routes=[route for plugin in plugins for route in plugin.routes],
         commands=names.commands,
         built_in=names.built_in,
+        built_in_commands=built_in,
+        qualified=names.qualified,
         yielding=names.yielding,
         command_owners=names.owners,
         tools=names.tools,

@@ -392,10 +392,20 @@ class HeldConversation:
     # What /retry takes up
 
     def note_turn(
-        self, request: Message, *, sent_at: float, began: bool, started_tool: bool, cut_short: bool
+        self,
+        request: Message,
+        *,
+        sent_at: float,
+        began: bool,
+        reached_agent: bool,
+        started_tool: bool,
+        cut_short: bool,
     ) -> None:
         """Record how the agent's work on a person's request ended."""
-        this = Unfinished(request.id, self._state.history_length, started_tool, time.time())
+        length = self._state.history_length
+        this = Unfinished(
+            request.id, length, started_tool, time.time(), reached_agent=reached_agent
+        )
         unfinished = left_to_retry(
             self._state.unfinished, this, cut_short=cut_short, began=began, sent_at=sent_at
         )

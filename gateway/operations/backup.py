@@ -17,6 +17,7 @@ from ...core.conversation import Progress, Session
 from ..base.errors import GatewayError, StoreDamaged
 from ..base.home import Home
 from ..conversations import history
+from ..pi.guard import key_files
 from ..store.inspection import fault_in
 from ..store.migrations import migrate
 from ..store.records import load, load_conversation
@@ -24,27 +25,35 @@ from ..store.sql import UNFINISHED
 from ..store.sqlite import connect
 from .manifest import MANIFEST, SETUP, Manifest, Setup
 from .paths import sqlite_store, workspaces_in_state_folder
-from .setup_files import pi_logins, survey
+from .setup_files import survey
 
 NOT_FOR_POSTGRES = "the store is PostgreSQL, histories included; use pg_dump and pg_restore"
 
 _NOT_PART_OF_A_PLUGIN = frozenset({".git", "__pycache__"})
 
 
-def back_up(home: Home, target: Path, workspaces: Mapping[str, Path]) -> None:
-    """Write an archive of the state and these workspaces. It appears whole or not at all."""
+def back_up(
+    home: Home, target: Path, workspaces: Mapping[str, Path], agent_dir: Path | None = None
+) -> None:
+    """Write an archive of the state and these workspaces. It appears whole or not at all.
+
+    ``agent_dir`` is the folder of pi's settings, if the config names one.
+    """
     with _writing(home, target, None) as (archive, scratch):
+        skip = {scratch, *_never_taken(home, target, workspaces, agent_dir)}
         for name, root in workspaces.items():
-            _add_workspace(archive, name, root, scratch, {home.root.resolve(), scratch})
+            _add_workspace(archive, name, root, scratch, skip)
 
 
 def back_up_all(home: Home, target: Path, config: Config) -> Setup:
     """Write an archive that also has every workspace, the config and the files that it needs."""
     setup = survey(config, home)
     outside = {name: Path(folder) for name, folder in setup.workspaces.items()}
+    workspaces = workspaces_in_state_folder(home) | outside
+    agent_dir = config.settings.agent.runtime.agent_dir
     with _writing(home, target, setup) as (archive, scratch):
-        skip = {home.root.resolve(), scratch, pi_logins(config), target.resolve()}
-        for name, root in (workspaces_in_state_folder(home) | outside).items():
+        skip = {scratch, *_never_taken(home, target, workspaces, agent_dir)}
+        for name, root in workspaces.items():
             _add_workspace(archive, name, root, scratch, skip)
         if setup.config:
             (scratch / "config").write_bytes(config.document.source.encode())
@@ -59,6 +68,15 @@ def back_up_all(home: Home, target: Path, config: Config) -> Setup:
                 )
             _add_following_links(archive, Path(path), f"{SETUP}/{index}", scratch, skip)
     return setup
+
+
+def _never_taken(
+    home: Home, target: Path, workspaces: Mapping[str, Path], agent_dir: Path | None
+) -> set[Path]:
+    """Return the real paths of the state folder, the archive and the files with pi's keys."""
+    # pi takes a relative PI_CODING_AGENT_DIR from the folder that it runs in.
+    keys = (root / each for each in key_files(agent_dir) for root in (Path(), *workspaces.values()))
+    return {Path(os.path.realpath(each)) for each in (home.root, target, *keys)}
 
 
 @contextmanager

@@ -24,6 +24,7 @@ class Launchd:
 
     def __init__(self, home: Home) -> None:
         self.path = Path.home() / "Library" / "LaunchAgents" / f"{_LABEL}.plist"
+        self.variables_path = self.path
         self.advice = f"Logs: `pi-gateway logs`, or {home.log}"
         self._root = home.root
         self._log = home.log

@@ -1,15 +1,20 @@
 """Putting back the config, the plugins and the outside workspaces of a `backup --all`."""
 
 import filecmp
+import json
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ...core.config.jsonc import Source
 from ...core.config.problems import dotted
+from ..access.standing_approvals import APPROVALS, StandingApproval
+from ..base.errors import StoreDamaged
 from ..base.home import Home
+from ..store.records import dump, load, load_value
 from .manifest import SETUP, Setup
 from .relocation import Relocation
 from .replacing import Replacing
@@ -83,7 +88,19 @@ class SetupRestore:
             }
             db.create_function("moved", 1, lambda old: str(moves[old]))
             db.execute("UPDATE sessions SET project = moved(project) WHERE project != ''")
+            self._move_approvals(db)
         return sorted(moves.values())
+
+    def _move_approvals(self, db: sqlite3.Connection) -> None:
+        query = "SELECT key, value FROM storage WHERE space = ?"
+        update = "UPDATE OR REPLACE storage SET key = ?, value = ? WHERE space = ? AND key = ?"
+        for key, text in db.execute(query, (APPROVALS,)).fetchall():
+            with suppress(StoreDamaged):
+                old = load(StandingApproval, str(load_value(APPROVALS, key, text)))
+                if old.key == key:  # Any other is damaged, and has to go on approving nothing.
+                    folder = self._places.of(Path(old.scope.folder)).resolve()
+                    new = replace(old, scope=replace(old.scope, folder=str(folder)))
+                    db.execute(update, (new.key, json.dumps(dump(new)), APPROVALS, key))
 
     def _missing(self) -> Iterator[str]:
         for each in left_out(self._setup):

@@ -43,6 +43,8 @@ class Manager(Protocol):
 
     path: Path
     """The file that describes the service."""
+    variables_path: Path
+    """The file that holds its variables, and that ``uninstall`` deletes."""
     advice: str
     """The text to show the user after installing."""
 

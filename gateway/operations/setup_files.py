@@ -10,7 +10,6 @@ from pydantic import BaseModel
 from ...core.config.loading import Config
 from ...core.config.problems import KeyPath
 from ..base.home import Home
-from ..pi.sandbox import settings_folder
 from .manifest import Reference, Setup
 from .paths import workspaces
 
@@ -47,12 +46,6 @@ def left_out(setup: Setup) -> list[Reference]:
         for each in setup.references
         if not any(Path(each.path).is_relative_to(root) for root in taken)
     ]
-
-
-def pi_logins(config: Config) -> Path:
-    """Return the file of pi's logins, which no backup of the setup takes."""
-    folder = config.settings.agent.runtime.agent_dir or settings_folder(os.environ)
-    return (folder / "auth.json").resolve()
 
 
 def normal(path: Path) -> Path:

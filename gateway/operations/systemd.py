@@ -53,14 +53,14 @@ class Systemd:
         folder = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser()
         self.path = folder / "systemd" / "user" / _NAME
         # Not in the unit, whose variables `systemctl show` prints.
-        self._variables = home.root / "service.env"
+        self.variables_path = home.root / "service.env"
         # systemd takes the file's name as a pattern.
-        self._variables_pattern = _escaped(str(self._variables), "*?[").replace("%", "%%")
+        self._variables_pattern = _escaped(str(self.variables_path), "*?[").replace("%", "%%")
 
     def install(self, service: Service) -> None:
         run(*_SYSTEMCTL, "daemon-reload")  # Without a manager to answer, nothing is written.
         lines = (_assignment(*pair) for pair in sorted(service.environment.items()))
-        write_atomically(self._variables, os.fsencode("".join(lines)))
+        write_atomically(self.variables_path, os.fsencode("".join(lines)))
         write_atomically(self.path, os.fsencode(self._unit(service)), 0o644)
         run(*_SYSTEMCTL, "daemon-reload")
         run(*_SYSTEMCTL, "enable", _NAME)
@@ -69,12 +69,14 @@ class Systemd:
     def uninstall(self) -> None:
         run(*_SYSTEMCTL, "disable", "--now", _NAME)
         self.path.unlink()
-        self._variables.unlink(missing_ok=True)
+        self.variables_path.unlink(missing_ok=True)
         run(*_SYSTEMCTL, "daemon-reload")
 
     def installed(self) -> Service | None:
         try:
-            unit, variables = (os.fsdecode(p.read_bytes()) for p in (self.path, self._variables))
+            unit, variables = (
+                os.fsdecode(p.read_bytes()) for p in (self.path, self.variables_path)
+            )
         except OSError:
             return None
         start = re.search(r"^ExecStart=(.+)", unit, re.MULTILINE)

@@ -5,7 +5,7 @@ carries its own text, so any number of them can wait side by side.
 """
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from ...core import Address, Button, Message, Press, Reply, Sender
 from ..base.retry import retry_while_unavailable
@@ -20,7 +20,12 @@ _LONGEST_LABEL = 60
 
 
 async def offer(
-    store: Store, config: ConfigSnapshot, reply: Reply, sender: str, agent: str
+    store: Store,
+    config: ConfigSnapshot,
+    reply: Reply,
+    sender: str,
+    agent: str,
+    text_of: Callable[[str], str],
 ) -> tuple[Button, ...]:
     """Store a reply's options and return their buttons, or none if the channel lacks room.
 
@@ -30,7 +35,7 @@ async def offer(
     if not channel or len(reply.options) > channel.max_buttons:
         return ()
     id = secrets.token_hex(6)
-    texts = [f"/{agent} {option}" if agent else option for option in reply.options]
+    texts = [f"/{agent} {text}" if agent else text for text in map(text_of, reply.options)]
     await retry_while_unavailable(store.put, _SPACE, f"{reply.to} {sender}", [id, *texts])
     labels = (option[:_LONGEST_LABEL] for option in reply.options)
     return tuple(Button(label, f"{PREFIX}{id}:{n}") for n, label in enumerate(labels))
@@ -41,7 +46,7 @@ def lasting(config: ConfigSnapshot, to: Address, texts: Mapping[str, str]) -> tu
     channel = config.channels.get(to.origin)
     if not channel or len(texts) > channel.max_buttons:
         return ()
-    return tuple(Button(label, _LASTING + text) for label, text in texts.items())
+    return tuple(Button(label, _LASTING + config.qualify(text)) for label, text in texts.items())
 
 
 async def chosen(store: Store, press: Press) -> tuple[str, str] | None:

@@ -35,6 +35,7 @@ unavailable = partial(ConversationError, "unavailable")
 """Makes the error with which a command or a handler fails its turn for a stated reason."""
 
 _FAILED = object()
+_OWN_PLUGINS = "pi_gateway.plugins."
 # What each hook may return besides None. Anything else would be stored or used further on, where
 # it would do harm that is hard to trace back to the plugin.
 _VALID: dict[str, Callable[[Any], bool]] = {
@@ -160,9 +161,14 @@ class Hooks:
                 return result
         return None
 
-    async def claim(self, message: Message) -> Handler | None:
-        """Return the handler of the first plugin that answers a message in the agent's place."""
+    async def claim(self, message: Message, *, only_outside: bool = False) -> Handler | None:
+        """Return the handler of the first plugin that answers a message in the agent's place.
+
+        With ``only_outside``, the plugins that come with the gateway are not asked.
+        """
         for impl in self.on(message.address.channel).implementations("claim_message"):
+            if only_outside and type(impl.plugin).__module__.startswith(_OWN_PLUGINS):
+                continue
             handler = await self._call("claim_message", impl, {"message": message})
             if callable(handler):
                 return self._threads[impl.plugin_name]["its handler"].bounded(handler, unavailable)

@@ -46,6 +46,9 @@ _IMMEDIATE_HEADROOM = 100
 # The pieces of a burst become one turn, and a chat app forwards up to this many at a time.
 _BURST_HEADROOM = 100
 
+REQUEUED = ":requeued"
+"""Ends the id of a message that has to wait its turn, though it names an immediate command."""
+
 
 class Runner(Protocol):
     """What the inbox needs of ``turns.runner.TurnRunner``, which is built after it."""
@@ -160,7 +163,7 @@ class Inbox:
         if pending.change:
             return pending.change.immediate
         if found := self._config().find_command(pending.message.text):
-            return found[0].immediate
+            return found[0].immediate and not pending.message.id.endswith(REQUEUED)
         return self._questions.answered_by(pending.message) is not None
 
     def _refusal(

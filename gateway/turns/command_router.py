@@ -1,25 +1,36 @@
-"""Deciding whether a message that begins with a slash is one of pi's commands, or a typo."""
+"""Deciding whose command a message that begins with a slash is, or whether it is a typo."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...core import ChatCommand, Message, Phrase, Refused, ToAgent
+import anyio
+
+from ...core import ChatCommand, Handler, Message, Phrase, Refused, ToAgent, escaped
 from ...core.conversation import Retry
 from ...core.endings import Ending
 from ...core.messages import API
 from ...core.pi_commands import QUALIFIER, PiCommand, as_typed, find, meant, split_slashed
+from ...core.routing import GATEWAY_QUALIFIER, split_qualified
 from ..access.owners import OWNERS_ONLY
 from ..base.errors import TurnAbandoned
 from ..base.retry import retry_while_unavailable
 from ..config.command_catalog import CommandCatalog, may_use
 from ..pi.errors import AgentError
-from ..queue.inbox import Inbox
+from ..queue.inbox import REQUEUED, Inbox
 from ..store import Store
 from .outcome import TurnOutcome
 from .state import TurnState
 
-# The gateway's own commands have to work while pi does not.
 _WAIT_SECONDS = 15
+# A project may be what breaks pi, so the command that leaves it has to work then.
+_RUNS_WHILE_PI_FAILS = "project"
+_NOT_KNOWN = Phrase(
+    "Nothing was run, because you may have a {name} of your own, and pi has not listed its "
+    "commands: {cause}\n\nTry again, or send {qualified} for the gateway's.",
+    "没有运行任何命令，因为你可能有自己的 {name}，而 pi 没有列出它的命令：{cause}\n\n"
+    "请重试，或者发送 {qualified} 使用网关的命令。",
+)
+_TOO_SLOW = Phrase("it took over {seconds} s.", "耗时超过 {seconds} 秒。")
 _NO_SUCH = Phrase("There is no command {name}.", "没有 {name} 这个命令。")
 _MEANT = Phrase("Did you mean {names}?", "你是想用 {names} 吗？")
 _OR = Phrase(" or ", " 或 ")
@@ -40,22 +51,27 @@ class CommandRouter:
         self._store = store
         self._inbox = inbox
 
-    async def in_place_of(self, turn: TurnState, ours: ChatCommand) -> TurnOutcome | ToAgent | None:
-        """Return what becomes of a turn if pi has taken its command's name, or else None."""
-        if not await self._is_taken(turn, ours):
-            return None
-        return ToAgent(turn.message.text) if turn.queue else await self._queue_again(turn)
+    async def in_place_of(
+        self, turn: TurnState, ours: ChatCommand
+    ) -> TurnOutcome | ToAgent | Handler | None:
+        """Return what becomes of a turn if its command gives way to the user's, or else None."""
+        theirs = await self._taker(turn, turn.message, ours)
+        if theirs is None or isinstance(theirs, TurnOutcome) or turn.queue:
+            return theirs
+        return await self._queue_again(turn)
 
-    async def to_repeat(self, turn: TurnState, asked: object) -> tuple[ChatCommand, str] | None:
+    async def to_repeat(
+        self, turn: TurnState, asked: ToAgent
+    ) -> tuple[ChatCommand, str] | TurnOutcome | ToAgent:
         """Return the gateway's command that /retry has taken up, such as /bash, if it is one."""
-        if not (isinstance(asked, Retry) and asked.request.owner):
-            return None
-        original = _original_of(asked)
-        found = turn.config.find_command(original.text)
-        if not (found and found[0].name in turn.config.yielding) or found[0].immediate:
-            return None
-        if await self._is_taken(turn, found[0]):
-            return None
+        original = asked.unprompted if isinstance(asked, Retry) else None
+        if not (original and original.owner and (found := turn.config.find_command(original.text))):
+            return asked
+        command = found[0]
+        if turn.config.qualified.get(command.name) is not command or command.immediate:
+            return asked
+        if theirs := await self._taker(turn, original, command):
+            return theirs if isinstance(theirs, TurnOutcome) else asked
         if turn.message.owner:
             turn.note_request(original)
         return found
@@ -92,12 +108,30 @@ class CommandRouter:
                 return replace(asked, text=text, request=request)
         return asked
 
-    async def _is_taken(self, turn: TurnState, ours: ChatCommand) -> bool:
-        if ours.name in turn.config.yielding and not turn.message.guest:
-            with turn.control.until_stopped():
-                commands = await self._catalog.commands_within(_WAIT_SECONDS, turn.agent)
-                return find(commands, ours.name) is not None
-        return False
+    async def _taker(
+        self, turn: TurnState, message: Message, ours: ChatCommand
+    ) -> TurnOutcome | ToAgent | Handler | None:
+        """Return the plugin's handler or the text for pi that a command gives way to, if any.
+
+        If pi cannot tell, this returns a refusal, since ours may do what the user never asked for.
+        """
+        if ours.name not in turn.config.yielding or split_qualified(message.text):
+            return None
+        hooks = turn.config.hooks
+        if turn.policy.claimable and (handler := await hooks.claim(message, only_outside=True)):
+            return handler
+        if message.guest:
+            return None
+        try:
+            with turn.control.until_stopped(), anyio.fail_after(_WAIT_SECONDS):
+                if await self._catalog.has_command(turn.agent, ours.name):
+                    return ToAgent(message.text)
+        except TimeoutError:
+            return _not_known(turn, ours, _TOO_SLOW(turn.language, seconds=_WAIT_SECONDS))
+        except AgentError as error:
+            if ours.name != _RUNS_WHILE_PI_FAILS:
+                return _not_known(turn, ours, escaped(turn.failure(error).cause or ""))
+        return None
 
     async def _commands(self, turn: TurnState, request: Message, name: str) -> list[PiCommand]:
         found: Sequence[PiCommand] = ()
@@ -112,9 +146,8 @@ class CommandRouter:
     async def _queue_again(self, turn: TurnState) -> TurnOutcome:
         """Pass a message on to the queue, which it skipped because our command is immediate."""
         message = turn.message
-        text = message.text.strip().replace("/", f"/{QUALIFIER}", 1)
         try:
-            feed = await self._inbox.accept(replace(message, id=f"{message.id}:pi", text=text))
+            feed = await self._inbox.accept(replace(message, id=message.id + REQUEUED))
         except Refused as refusal:
             return turn.answer(str(refusal))
         if message.address.channel != API:
@@ -128,6 +161,14 @@ class CommandRouter:
                 ending=turn.failure(result.error) if result.error else Ending("stopped")
             )
         return turn.answer("\n\n".join(result.messages))
+
+
+def _not_known(turn: TurnState, ours: ChatCommand, cause: str) -> TurnOutcome:
+    if ours.owner_only and not turn.message.owner:
+        return turn.answer(OWNERS_ONLY(turn.language))
+    prefix = turn.config.command_prefix(turn.message.address)
+    name, qualified = (f"`{prefix}{each}{ours.name}`" for each in ("", GATEWAY_QUALIFIER))
+    return turn.answer(_NOT_KNOWN(turn.language, name=name, cause=cause, qualified=qualified))
 
 
 def _original_of(retry: Retry) -> Message:
@@ -149,7 +190,7 @@ def _hint(
     ours = [n for n, each in config.listed_commands.items() if message.owner or not each.owner_only]
     theirs = [config.name_for_pi(each.name) for each in commands if may_use(message, each)]
     near = meant(name, argument, [*theirs, *ours])
-    if not (near or name.startswith(("skill:", QUALIFIER))):
+    if not (near or name.startswith(("skill:", QUALIFIER, GATEWAY_QUALIFIER))):
         return None
     prefix = config.command_prefix(message.address)
     sentences = [_NO_SUCH(language, name=f"`{prefix}{name}`")]

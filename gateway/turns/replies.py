@@ -176,7 +176,9 @@ class ReplyWriter:
         packed = await pack(reply, quoted, turn.config, turn.agent.guard, turn.language)
         if reply.options and packed.items:
             sender, named = turn.message.sender, turn.message.agent if self._names_agent else ""
-            offered = await buttons.offer(self._store, turn.config, reply, sender, named)
+            offered = await buttons.offer(
+                self._store, turn.config, reply, sender, named, turn.text_of_button
+            )
             packed.items[0] = replace(packed.items[0], buttons=offered)
         agent = turn.message.agent
         for index, item in enumerate(packed.items):

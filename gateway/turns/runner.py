@@ -18,7 +18,7 @@ import anyio
 import anyio.lowlevel
 from anyio.abc import TaskGroup
 
-from ...core import ChatCommand, ConversationError, Phrase, Result, ToAgent, Turn
+from ...core import ChatCommand, ConversationError, Handler, Phrase, Result, ToAgent, Turn
 from ...core.choices import Choices
 from ...core.conversation import after_crash
 from ...core.endings import Ending
@@ -218,12 +218,17 @@ class TurnRunner:
                 return TurnOutcome(ending=Ending("declined", str(declined)))
         if found := state.config.find_command(message.text):
             theirs = await self._router.in_place_of(state, found[0])
+            if callable(theirs):
+                return await self._run_handler(turn, theirs)
             return theirs or await self._run_command(turn, *found)
         if state.policy.claimable and (handler := await state.config.hooks.claim(message)):
-            # A handler's effects cannot be taken back, and the message may yet be refused.
-            await retry_while_unavailable(self._store.check_hold, message)
-            return await self._call_plugin(turn, handler, state.view)
+            return await self._run_handler(turn, handler)
         return ToAgent(message.text)
+
+    async def _run_handler(self, turn: RunningTurn, handler: Handler) -> TurnOutcome | ToAgent:
+        # A handler's effects cannot be taken back, and the message may yet be refused.
+        await retry_while_unavailable(self._store.check_hold, turn.state.message)
+        return await self._call_plugin(turn, handler, turn.state.view)
 
     async def _run_command(
         self, turn: RunningTurn, command: ChatCommand, argument: str
@@ -231,14 +236,15 @@ class TurnRunner:
         state = turn.state
         if command.owner_only and not state.message.owner:
             return state.answer(OWNERS_ONLY(state.language))
-        is_own = command.name in state.config.built_in
+        state.note_command(command)
+        is_own = command in state.config.built_in_commands
         if is_own and (refusal := await refusal_of_command(command.name, state, self._store)):
             return state.answer(refusal(state.language))
         call = self._call if is_own else self._call_plugin
         outcome = await call(turn, command.run, state.view, argument)
         if isinstance(outcome, ToAgent):
             again = await self._router.to_repeat(state, outcome)
-            return await self._run_command(turn, *again) if again else outcome
+            return await self._run_command(turn, *again) if isinstance(again, tuple) else again
         if outcome.ending and state.progress.started_tool and not state.request:
             state.note_request(state.message)  # /retry runs a stopped /bash again.
         if unused := _unused(state, is_own=is_own):
@@ -285,6 +291,7 @@ class TurnRunner:
                 state.request,
                 sent_at=state.message.received_at,
                 began=began,
+                reached_agent=state.reached_agent,
                 started_tool=state.progress.started_tool,
                 cut_short=outcome.ending is not None,
             )

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import anyio
 
-from ...core import Message, Reply, Turn
+from ...core import ChatCommand, Message, Reply, Turn
 from ...core.conversation import Progress
 from ...core.endings import Ending
 from ...core.loops import LoopDetector
@@ -48,6 +48,7 @@ class TurnState:
         self._view = view
         self._progress = open_turn.pending.progress
         self._request: Message | None = None
+        self._command: ChatCommand | None = None
         self._pi_command: PiCommand | None = None
         self._notes: tuple[str, ...] = ()
         self._revisions: tuple[Revision, ...] = ()
@@ -69,6 +70,17 @@ class TurnState:
     def request(self) -> Message | None:
         """The message that is meant for the agent, and that /retry would put to it again."""
         return self._request
+
+    def note_command(self, command: ChatCommand) -> None:
+        self._command = command
+
+    def text_of_button(self, option: str) -> str:
+        """Return what a press on one of the turn's options sends.
+
+        The buttons of a command that may give way lead to the gateway's, whoever has their names.
+        """
+        is_ours = self._command in self.config.qualified.values()
+        return self.config.qualify(option) if is_ours else option
 
     @property
     def pi_command(self) -> PiCommand | None:

@@ -12,7 +12,10 @@ from forking import ForkedGateway
 from platforms.telegram import Telegram
 from support import bash, install_plugin, write
 
+from pi_gateway.gateway.operations.launchd import Launchd
 from pi_gateway.gateway.operations.replacing import Replacing
+from pi_gateway.gateway.operations.service import Service
+from pi_gateway.gateway.operations.systemd import Systemd
 
 SHOUTING = """
 @hookimpl
@@ -75,6 +78,51 @@ def test_gateway_moves_to_a_machine_with_another_home(tmp_path, model, pi_comman
             assert new.chat("still here", "work")["ok"]
             assert model.requests[-1].said == ["in the shop", "still here"]
     assert not old.folder.exists()
+
+
+@pytest.mark.fast
+def test_workspace_in_the_home_gives_up_none_of_pis_keys(gateway):
+    gateway.start().stop()
+    gateway.environment["HOME"] = str(home := gateway.folder / "me")
+    gateway.configure({"agent": {"workspace": "~", "runtime": {"agentDir": "~/other"}}})
+    for folder in (".pi/agent", "other"):
+        write(home / folder / "notes.md", "NOTES")
+        for name in ("auth.json", "mcp-auth.json", "models.json"):
+            write(home / folder / name, "LOGIN")
+    for flag in ("--workspaces", "--all"):
+        gateway.cli("backup", flag, "--force", str(archive := gateway.folder / "a.tgz"))
+        assert b"NOTES" in taken(archive) and b"LOGIN" not in taken(archive)
+
+
+@pytest.mark.fast
+def test_backup_uses_the_services_variables_and_says_where_they_are(gateway, monkeypatch):
+    gateway.start().stop()
+    gateway.configure({"gateway": {"auth": {"token": "${ONLY_IN_THE_SERVICE}"}}})
+    service = Service((), {"ONLY_IN_THE_SERVICE": "a-token-of-the-service"})
+    for manager in (Systemd, Launchd):
+        monkeypatch.setattr(manager, "installed", lambda self: service)
+    saved = gateway.cli("backup", "--all", str(gateway.folder / "a.tgz"))
+    assert saved.returncode == 0 and "before `service uninstall` deletes it" in saved.stdout
+
+
+@pytest.mark.fast
+def test_standing_approval_follows_its_project_to_another_home(gateway, model):
+    def is_asked():
+        model.expect(bash("git status"), "ok")
+        events = gateway.stream("go", interactive=True)
+        return bool([gateway.chat("always") for each in events if each["type"] == "question"])
+
+    gateway.environment["HOME"] = str(old := gateway.folder / "old")
+    (old / "shop").mkdir(parents=True)
+    gateway.start({"agent": {"approvals": {"tools": ["bash"]}}})
+    gateway.chat("/project ~/shop")
+    assert is_asked()
+    gateway.stop()
+    gateway.cli("backup", "--all", archive := str(gateway.folder / "a.tgz"))
+    gateway.environment["HOME"] = str(old.rename(gateway.folder / "new"))
+    gateway.cli("restore", archive)
+    gateway.start()
+    assert not is_asked() and "new/shop" in gateway.chat("/status")["reply"]
 
 
 @pytest.fixture

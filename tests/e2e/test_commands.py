@@ -242,7 +242,7 @@ def test_model_has_buttons_for_an_owner_even_among_hundreds(gateway, model):
             "/model scripted",
             "/model m250",
         ]
-        assert "/api /model ✓ scripted" in answer_to("/api /model").buttons
+        assert "/model ✓ scripted" in answer_to("/api /model").buttons
         assert not answer_to("/model", "8").buttons
 
 

@@ -3,14 +3,17 @@
 import shutil
 import signal
 
+import anyio
 import pytest
 from platforms.slack import Slack
 from platforms.telegram import Telegram
 from support import asked, bash, install_extension, install_plugin, write
 
-from pi_gateway.gateway.config import names
+from pi_gateway.core.pi_commands import PiCommand
+from pi_gateway.gateway.pi.errors import AgentError
 from pi_gateway.gateway.testing import Fail, Say, eventually
 from pi_gateway.gateway.testing.conformance import connect
+from pi_gateway.gateway.turns import command_router
 
 EXTENSION = """
 const add = (name, handler) => pi.registerCommand(name, { description: `About ${name}`, handler });
@@ -35,6 +38,7 @@ add("leave", async (_, ctx) => {
   ctx.ui.notify(tries.map((each) => each.cancelled).join());
 });
 """
+COMMANDS = "pi_gateway.gateway.testing._fake_pi.FakeHost.commands"
 SANDBOX = pytest.param(
     {"sandbox": {"mode": "all"}},
     marks=pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed"),
@@ -94,6 +98,12 @@ def test_commands_run_as_in_the_terminal(gateway, model, agent):
     own.write_text(own.read_text().replace('"quiet"', '"renamed"'))
     assert gateway.chat("/renamed")["reply"] == "✓ The command has finished."
     assert len(list((gateway.home / "histories").iterdir())) == 1
+
+    gateway.chat("forget this")
+    assert "Took back" in gateway.chat("/undo")["reply"]
+    for text in ("/bash echo AFTER", "/redo", "what ran?"):
+        gateway.chat(text)
+    assert "AFTER" in model.requests[-1].said[-2]
 
 
 def test_crash_repeats_a_template_but_no_shell_or_extension_command(node, model, release, tmp_path):
@@ -209,6 +219,11 @@ def test_newer_commands_give_way_and_released_ones_do_not(gateway, model):
     assert "Exit code 0" in gateway.chat("/bash true")["reply"]
     assert "My " not in gateway.chat("/status")["reply"] + gateway.chat("/cron")["reply"]
     assert gateway.chat("/pi:status it")["reply"] == "echo: My status of it."
+    listed = gateway.chat("/help")["reply"]
+    for name in ("name", "fork", "resume"):
+        assert f"`/gateway:{name}`: " in listed and f"/gateway:{name} runs it" in gateway.log
+        assert not gateway.chat(f"/gateway:{name}")["reply"].startswith(("echo", "my fork"))
+    assert "There is no command" in gateway.chat("/gateway:none")["reply"]
     clashes = gateway.status()["clashes"]
     for words in ("/name of", "/fork of", "/resume of", "/pi:status", "/pi:cron", "builtin-bash"):
         [clash] = [each for each in clashes if words in each]
@@ -216,10 +231,81 @@ def test_newer_commands_give_way_and_released_ones_do_not(gateway, model):
 
 
 @pytest.mark.fast
-def test_template_named_as_an_immediate_command_waits_in_the_queue(gateway, monkeypatch):
-    monkeypatch.setattr(names, "_BEFORE_PI", names._BEFORE_PI - {"start"})
-    template(gateway, "start", "Start $@.")
-    assert gateway.start().chat("/start it")["reply"] == "echo: Start it."
+def test_plugin_that_claims_a_newer_name_keeps_it_and_task_mode_does_not(gateway):
+    template(gateway, "approvals", "Approve $@.")
+    install_plugin(
+        gateway,
+        "mine",
+        """
+        @hookimpl
+        def claim_message(self, message):
+            if message.text.startswith(("/bash", "/pairing", "/status", "/gateway:")):
+                return lambda turn: "mine"
+        """,
+    )
+    gateway.start()
+    assert gateway.chat("/bash true")["reply"] == gateway.chat("/pairing")["reply"] == "mine"
+    assert gateway.chat("/approvals it")["reply"] == "echo: Approve it."
+    assert gateway.chat("/status")["reply"] != "mine"
+    assert "Exit code 0" in gateway.chat("/gateway:bash true")["reply"]
+    assert "1." in gateway.chat("/task")["reply"]
+    assert "default" in gateway.chat("/project")["reply"]
+
+
+@pytest.mark.fast
+def test_command_that_may_be_the_users_is_not_run_while_pi_cannot_tell(gateway, monkeypatch):
+    async def fail(self, launch):
+        raise AgentError("an extension is broken")
+
+    monkeypatch.setattr(COMMANDS, fail)
+    gateway.start()
+    assert "Exit code 0" in gateway.chat("/bash true")["reply"]
+    template(gateway, "bash", "Explain $@.")
+    refusal = gateway.chat("/bash touch made")["reply"]
+    assert "an extension is broken" in refusal and "`/gateway:bash`" in refusal
+    assert "default" in gateway.chat("/project")["reply"]
+    monkeypatch.setattr(COMMANDS, lambda self, launch: anyio.sleep_forever())
+    monkeypatch.setattr(command_router, "_WAIT_SECONDS", 0.05)
+    assert "took over" in gateway.chat("/bash touch made")["reply"]
+    assert not (gateway.workspace / "made").exists()
+    assert "Exit code 0" in gateway.chat("/gateway:bash true")["reply"]
+
+
+@pytest.mark.fast
+def test_retry_runs_no_shell_command_for_what_went_to_the_model(gateway, model):
+    gateway.start()
+    model.expect(Fail(401))
+    gateway.chat("/new /bash touch made")
+    assert gateway.chat("/retry")["reply"] == "echo: /bash touch made"
+    own = template(gateway, "bash", "Explain $@.")
+    model.expect(Fail(401))
+    gateway.chat("/bash touch made")
+    own.unlink()
+    assert gateway.chat("/retry")["reply"] == "echo: /bash touch made"
+
+
+@pytest.mark.fast
+def test_buttons_reach_our_command_and_a_group_gets_only_the_menus_names(gateway, monkeypatch):
+    async def commands(self, launch):
+        names = ["project", *(["deploy"] if launch.workspace.name == "shop" else [])]
+        return [PiCommand(name, "prompt", "A private plan.") for name in names]
+
+    monkeypatch.setattr(COMMANDS, commands)
+    template(gateway, "project", "A private plan.")
+    (gateway.folder / "code/shop").mkdir(parents=True)
+    with Telegram() as telegram:
+        connect(gateway, telegram, {"owners": ["telegram:1001"], "projects": {"roots": ["~/code"]}})
+        gateway.chat("/gateway:project shop")
+        assert "/deploy: A private plan." in gateway.chat("/help")["reply"]
+        for text in ("/deploy now", "/gateway:help"):
+            telegram.say(text, sender="1001", group=True)
+        (listed,) = eventually(lambda: telegram.texts(telegram.group))
+        assert " /project\n" in f"{listed}\n" and "private" not in listed
+        telegram.say("/gateway:project", sender="1001")
+        offer = telegram.wait_for("Go to another")
+        telegram.press(offer, offer.buttons["/project shop"])
+        telegram.wait_for("works in shop")
+        assert not gateway.model.requests
 
 
 def test_others_get_less_than_owners(gateway, model):

@@ -3,11 +3,15 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import write
 
 from pi_gateway.core.pi_commands import PiCommand, find, meant, menu_name, split_slashed
+from pi_gateway.gateway.pi.command_files import may_have_commands
+from pi_gateway.gateway.pi.launch import LaunchSpec
 from pi_gateway.plugins.bash import straightened, without_code_marks
 
 NAMES = ["status", "new", "model", "name", "bash", "usage", "task", "fix-tests", "skill:deploy"]
+NAMES += ["mode", "fork", "stop", "project"]
 
 
 def hint(text):
@@ -19,6 +23,8 @@ def hint(text):
     ("text", "wanted"),
     [
         ("/stauts", "status"),
+        ("/stauts please", "status"),
+        ("/projcet shop", "project"),
         ("/Statsu", "status"),
         ("/stat", "status"),
         ("/modle gpt", "model"),
@@ -43,12 +49,41 @@ def test_slip_is_recognised(text, wanted):
         "/tasks doesn't load",
         "/models 接口挂了",
         "/stat the file",
+        "/code a parser in Go",
+        "/work on the login bug",
+        "/top 10 films of 2020",
+        "/node -v fails",
         "/ new",
         "/shrug",
     ],
 )
 def test_paths_and_sentences_are_left_to_the_agent(text):
     assert hint(text) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "options", "may"),
+    [
+        ("pi/settings.json", {"theme": "dark", "packages": []}, (), False),
+        ("pi/settings.json", {}, ("--prompt-template", "/elsewhere"), True),
+        ("pi/settings.json", {"packages": ["npm:tools"]}, (), True),
+        ("pi/settings.json", "{ damaged", (), True),
+        ("pi/extensions/own/package.json", {}, (), True),
+        ("code/shop/.pi/settings.json", {"prompts": ["../more"]}, (), True),
+        ("code/shop/.pi/prompts/bash.md", "Explain.", (), True),
+        ("code/.agents/skills/deploy/SKILL.md", "Ship.", (), True),
+    ],
+)
+def test_files_tell_whether_pi_may_have_commands(
+    tmp_path, monkeypatch, path, content, options, may
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write(tmp_path / path, content)
+    environment = (("PI_CODING_AGENT_DIR", str(tmp_path / "pi")),)
+    launch = LaunchSpec(
+        ("pi", "--mode", "rpc", *options), environment, tmp_path / "code/shop", {}, ()
+    )
+    assert may_have_commands(launch) == may
 
 
 def test_exact_name_wins_over_another_commands_name_in_a_menu():
