@@ -298,7 +298,7 @@ def test_reply_to_an_answer_or_its_file_finds_the_agent_after_a_restart(gateway,
     model.expect(Call("write", {"path": "log.txt", "content": "x"}), "Two fail.\nMEDIA:log.txt")
     chat.say("/api test")
     settle(gateway)
-    assert chat.shown["ana"] == ["**api:**\n\nTwo fail.", "1 file changed, +1 −0"]
+    assert chat.shown["ana"] == ["**api:**\n\nTwo fail.", "**api:** 1 file changed, +1 −0"]
     gateway.stop()
     chat.link = None
     gateway.start()

@@ -23,7 +23,7 @@ def test_going_to_a_place_and_back_gives_the_same_exchanges(tmp_path_factory, te
         lines += [json.dumps(entry | {"message": message}, ensure_ascii=False).encode(), junk]
     path.write_bytes(b"\n".join(lines) + b"\n")
     end, exchanges = read_branch(path, 9, ())
-    assert [each.text for each in exchanges] == texts[::-1]
+    assert [each.text for each in exchanges] == [each.strip() for each in texts[::-1]]
     chosen = data.draw(st.integers(0, len(texts) - 1))
     assert branch_from(path, exchanges[chosen].start)
     assert read_branch(path, 9, ())[1] == exchanges[chosen + 1 :]
