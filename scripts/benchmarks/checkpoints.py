@@ -20,7 +20,7 @@ _FOLDERS, _FILES_IN_EACH = 500, 20
 
 def measure_checkpoints(table: Table, on: Gateway, off: Gateway) -> None:
     project = _repository(on.folder / "project", on.environment)
-    workspace = PluginWorkspace(None, None, FileGuard([on.home], project))
+    workspace = PluginWorkspace(None, None, FileGuard([on.home], project, on.home / "guests"))
 
     def checkpoint(number: int) -> None:
         deadline = time.monotonic() + 10 * TURN_SECONDS
