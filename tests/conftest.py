@@ -25,6 +25,11 @@ def pytest_collection_modifyitems(items):
         return item.path.name not in first, not is_slow
 
     items.sort(key=order)
+    gc.freeze()
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # Or pytest scans the whole heap several times more, which takes seconds.
 
 
 @pytest.fixture
