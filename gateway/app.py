@@ -39,7 +39,6 @@ from .http.routes.metrics import MetricsRoutes
 from .http.routes.outbox import OutboxRoutes
 from .http.routes.sign_in import SignInRoutes
 from .http.routes.status import StatusRoutes, StatusSources
-from .http.table import route_clashes
 from .inbound.intake import Intake
 from .inbound.listeners import Listeners
 from .outbox import Outbox
@@ -200,8 +199,7 @@ class App:
 
     def clashes(self) -> list[str]:
         """Return a sentence on each command, tool, channel or route that lost its name."""
-        routes = route_clashes(self.router.routes, self.config())
-        return [*self.config().clashes, *self.catalog.clashes(), *routes]
+        return [*self.config().clashes, *self.catalog.clashes(), *self.router.clashes()]
 
     async def _reconfigure(self, config: Config) -> None:
         old = self.config()

@@ -15,6 +15,11 @@ settings.load_profile("seeded")
 gc.set_threshold(50_000)
 
 
+def pytest_itemcollected(item):
+    if "feishu" in item.nodeid.lower():  # Its SDK takes seconds to import in each worker.
+        item.add_marker(pytest.mark.xdist_group("feishu"))
+
+
 def pytest_collection_modifyitems(items):
     """Start the longest tests first, so that no worker is left alone with one at the end."""
     first = ("test_drill.py", "test_corpus.py", "test_cli.py", "test_cluster.py")

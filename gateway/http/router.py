@@ -42,10 +42,16 @@ class Router:
         self._config = config
         self._built_for: ConfigSnapshot | None = None
         self._entries: list[Entry] = []
+        self._clashes: list[str] = []
+
+    def clashes(self) -> list[str]:
+        """Return a sentence on each plugin route that can never be served."""
+        self._table(self._config())
+        return self._clashes
 
     def _table(self, config: ConfigSnapshot) -> list[Entry]:
         if config is not self._built_for:
-            self._entries, _ = build_table(self.routes, config)
+            self._entries, self._clashes = build_table(self.routes, config)
             self._built_for = config
         return self._entries
 

@@ -84,11 +84,6 @@ def build_table(own: Sequence[Route], config: ConfigSnapshot) -> tuple[list[Entr
     return entries, problems
 
 
-def route_clashes(own: Sequence[Route], config: ConfigSnapshot) -> list[str]:
-    """Return a sentence on each plugin route that can never be served."""
-    return build_table(own, config)[1]
-
-
 def _plugin_routes(config: ConfigSnapshot) -> Iterator[tuple[Route, str, bool]]:
     for plugin in config.plugins:
         id = plugin.implementer.id

@@ -122,7 +122,8 @@ class Hooks:
         """Return only the plugins that cover a channel."""
         if channel not in self._by_channel:
             covering = [each for each in self._implementers if each.settings.covers(channel)]
-            self._by_channel[channel] = Hooks(covering, self._seconds)
+            is_all = len(covering) == len(self._implementers)
+            self._by_channel[channel] = self if is_all else Hooks(covering, self._seconds)
         return self._by_channel[channel]
 
     def implementations(self, hook: str) -> list[pluggy.HookImpl]:

@@ -10,8 +10,6 @@ CONFORMANCE = [name for name in dir(ChannelConformance) if name.startswith("test
 
 
 def pytest_itemcollected(item):
-    if item.path.name.startswith("test_feishu"):  # Its SDK takes seconds to import in each worker.
-        item.add_marker(pytest.mark.xdist_group("feishu"))
     # Each of the other conformance tests gets real pi on one channel, and the channels take turns.
     if not (item.cls and issubclass(item.cls, ChannelConformance)):
         return

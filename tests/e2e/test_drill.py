@@ -33,7 +33,10 @@ def test_one_node_keeps_every_guarantee_under_faults(tmp_path):
 @pytest.mark.usefixtures("postgres_server")  # Only to skip where there is no PostgreSQL.
 def test_three_nodes_keep_every_guarantee_under_faults(tmp_path):
     slow = ("hang_every_try", "hang_provider", "take_provider_down", "suspend_node")
-    code, report = drill(tmp_path, *SMALL, "--nodes", "3", "--no-mount", "--skip", *slow)
+    # These stay within one daemon and one turn, so the drill of one node covers them.
+    local = ("edit_prompt", "break_config", "fail_provider", "freeze_host_briefly", "loop_model")
+    local += ("refuse_message", "refuse_result", "flood_chat")
+    code, report = drill(tmp_path, *SMALL, "--nodes", "3", "--no-mount", "--skip", *slow, *local)
     assert code == 0, report
     assert "last messages answered: 10 of 10" in report and "1 restart database" in report
 

@@ -119,6 +119,7 @@ def test_detached_daemon_keeps_its_log_bounded(gateway):
     assert logs[0].read_text().count("stopped") == 1
 
 
+@pytest.mark.xdist_group("feishu")
 def test_doctor_tries_every_platform_and_leaves_its_messages(gateway):
     with ExitStack() as stack:
         platforms = [stack.enter_context(kind()) for kind in (Telegram, Discord, Slack, Feishu)]

@@ -61,6 +61,7 @@ def behind(proxy, kind):
 
 @pytest.mark.fast
 @pytest.mark.parametrize("kind", SPELLINGS)
+@pytest.mark.xdist_group("feishu")
 def test_every_channel_listens_downloads_and_answers_through_the_proxy(gateway, proxy, kind):
     gateway.environment = with_plain_proxies(gateway.environment | behind(proxy, kind))
     with Telegram() as telegram, Discord() as discord, Slack() as slack, Feishu() as feishu:
