@@ -28,7 +28,8 @@ def test_pages_on_both_daemons_sign_in_and_see_the_same_conversation(node, model
         for page, daemon in ((here, first), (there, second)):
             daemon.http.headers["Authorization"] = f"Bearer {token}"
             page.attach(daemon)
-        model.expect(Say("So far", [bash("echo hi > a.txt")], until=release), "Done\nMEDIA:a.txt")
+        # A preview holds back a last letter that could begin the random token, but no full stop.
+        model.expect(Say("So far.", [bash("echo hi > a.txt")], until=release), "Done\nMEDIA:a.txt")
         here.say("go")
         for page in (here, there):
             page.wait_for("So far")

@@ -34,7 +34,7 @@ def test_one_node_keeps_every_guarantee_under_faults(tmp_path):
 def test_three_nodes_keep_every_guarantee_under_faults(tmp_path):
     slow = ("hang_every_try", "hang_provider", "take_provider_down", "suspend_node")
     # These stay within one daemon and one turn, so the drill of one node covers them.
-    local = ("edit_prompt", "break_config", "fail_provider", "freeze_host_briefly", "loop_model")
+    local = ("edit_prompt", "break_config", "fail_provider", "loop_model")
     local += ("refuse_message", "refuse_result", "flood_chat")
     code, report = drill(tmp_path, *SMALL, "--nodes", "3", "--no-mount", "--skip", *slow, *local)
     assert code == 0, report
