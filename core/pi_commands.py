@@ -92,6 +92,11 @@ def find(commands: Sequence[PiCommand], typed: str) -> PiCommand | None:
     return next(iter(matches), None)
 
 
+def find_typed(commands: Sequence[PiCommand], typed: str) -> PiCommand | None:
+    """Do as ``find``, for a name that may have ``QUALIFIER`` before it."""
+    return find(commands, typed) or find(commands, typed.removeprefix(QUALIFIER))
+
+
 def meant(typed: str, argument: str, names: Iterable[str]) -> list[str]:
     """Return the commands that an unknown one is a slip for. Empty: it is meant for the agent.
 

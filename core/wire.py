@@ -10,9 +10,13 @@ MAX_LINE_BYTES = 256 * 2**20
 
 Json = dict[str, Any]
 
-# These repeat whole messages that were already reported, so they are not worth parsing.
-_ECHOES = (b'{"type":"agent_end"', b'{"type":"turn_end"', b'{"type":"message_start"')
-_BASH_OUTPUT = b'{"type":"bash_execution_update"'  # The response has it too.
+# These repeat what other events or a response report, so they are not worth parsing.
+_ECHOES = (
+    b'{"type":"agent_end"',
+    b'{"type":"turn_end"',
+    b'{"type":"message_start"',
+    b'{"type":"bash_execution_update"',
+)
 _BETWEEN_BLOCKS = "\n\n"
 _DIALOGS = frozenset({"select", "confirm", "input", "editor"})
 
@@ -222,7 +226,7 @@ class Decoder:
         return [event for line in lines if (event := self._line(line))]
 
     def _line(self, line: bytes) -> PiEvent | None:
-        if line.startswith(_ECHOES) or line.startswith(_BASH_OUTPUT):
+        if line.startswith(_ECHOES):
             return None
         try:
             return self.event(json.loads(line.decode(errors="replace")))

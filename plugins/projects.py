@@ -12,6 +12,8 @@ import anyio
 from pydantic import Field
 
 from ..core import (
+    NO,
+    YES,
     ChatCommand,
     ConfigPath,
     ConversationError,
@@ -72,7 +74,6 @@ _UNTRUSTED = Phrase(
     "pi does not trust this folder, and leaves its resources out. `/project trust` changes that.",
     "pi 不信任这个文件夹，不会加载其中的资源。用 `/project trust` 可以更改。",
 )
-_YES, _NO = Phrase("Yes", "是"), Phrase("No", "否")
 
 
 class ProjectSettings(PluginSettings):
@@ -152,7 +153,7 @@ class Projects:
         await self._context.storage.put(turn.message.session_key, asking)
         if not asking:
             return text if project.trusted else f"{text}\n\n{_UNTRUSTED(language)}"
-        options = (_YES(language), _NO(language))
+        options = (YES(language), NO(language))
         await self._context.say(turn, f"{text}\n\n{_ASK(language)}", options=options)
         return ""
 
@@ -179,7 +180,7 @@ class Projects:
 
 
 def _yes_or_no(text: str) -> bool | None:
-    for options in ((_YES.en, _NO.en), (_YES.zh, _NO.zh)):
+    for options in ((YES.en, NO.en), (YES.zh, NO.zh)):
         if chosen := chosen_option(text, options):
             return chosen == options[0]
     return None

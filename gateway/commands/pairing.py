@@ -8,6 +8,7 @@ import anyio
 from ...core import Address, ChannelSettings, ChatCommand, Language, Phrase, Refused, Turn, escaped
 from ...core.access import may_admit_unpaired
 from ...core.config.problems import ConfigError, KeyPath
+from ...core.routing import person_behind
 from ..access import phrases
 from ..access.pairing import REFUSAL_DAYS, Applicant, Pairing
 from ..config.snapshot import ConfigSnapshot
@@ -64,7 +65,7 @@ class PairingCommand:
             if not (found := await self._pairing.find(who)):
                 phrase = phrases.UNKNOWN if ":" in who else phrases.CODE_CLOSED
                 return phrase(language, who=escaped(who[:80]))
-            if found[0].person == str(Address(message.address.channel, message.sender)):
+            if found[0].person == person_behind(message):
                 return phrases.NOT_YOURSELF(language)
             return await self._change(found, action, language)
 

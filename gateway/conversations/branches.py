@@ -6,16 +6,15 @@ entry's id, or "" for the very beginning. These functions block, and raise OSErr
 
 import json
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from ...core import Exchange
 from ...core.header import words_of
 from ...core.messages import well_formed
+from .history import append_entries, new_entry
 
 _CHUNK_BYTES = 64 * 1024
 
@@ -52,21 +51,8 @@ def branch_from(path: Path, place: str) -> bool:
     """
     if place and not any(entry["id"] == place for entry in _entries_backwards(path)):
         return False
-    entry = {
-        "type": "custom",
-        "customType": "pi-gateway.branch",
-        "id": secrets.token_hex(4),
-        "parentId": place or None,
-        "timestamp": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
-    }
-    size = path.stat().st_size
-    try:
-        with path.open("a", encoding="utf-8") as file:
-            file.write(json.dumps(entry, separators=(",", ":")) + "\n")
-    except OSError:
-        with suppress(OSError):
-            os.truncate(path, size)  # Half a line would later pass for a lost message.
-        raise
+    entry = new_entry({"type": "custom", "customType": "pi-gateway.branch"}, place or None)
+    append_entries(path, [entry])
     return True
 
 

@@ -10,9 +10,10 @@ import io
 import json
 import mmap
 import os
+import secrets
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -23,6 +24,7 @@ from typing import BinaryIO, NamedTuple, TypeVar
 
 import anyio
 
+from ...core import wire
 from ..base.home import write_atomically
 from ..pi.errors import AgentError
 from ..pi.interface import Checkpoint, FileVersion
@@ -274,6 +276,28 @@ def replace_after(path: Path, kept: int, chunks: Iterable[bytes]) -> None:
         file.truncate()
 
 
+def new_entry(fields: Mapping[str, object], parent: str | None) -> wire.Json:
+    """Return an entry as pi would write it, with an id of its own and the time."""
+    return {**fields, "id": secrets.token_hex(4), "parentId": parent, "timestamp": _now()}
+
+
+def append_entries(path: Path, entries: Iterable[Mapping[str, object]]) -> None:
+    """Add all of these entries to a history, or raise OSError and add none."""
+    text = "".join(json.dumps(each, separators=(",", ":")) + "\n" for each in entries)
+    size = path.stat().st_size
+    try:
+        _append(path, text)
+    except OSError:
+        with suppress(OSError):
+            os.truncate(path, size)  # Half a line would later pass for a lost message.
+        raise
+
+
+def _append(path: Path, text: str) -> None:
+    with path.open("a", encoding="utf-8") as file:
+        file.write(text)
+
+
 def remove(path: Path) -> None:
     """Delete a history, and the damaged files that were kept of it."""
     for each in (*_damaged_copies(path), path):
@@ -327,8 +351,11 @@ def _cut_back(path: Path, to_length: int) -> None:
 
 
 def _header() -> dict[str, object]:
-    now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    return {"type": "session", "version": 3, "id": str(uuid.uuid4()), "timestamp": now}
+    return {"type": "session", "version": 3, "id": str(uuid.uuid4()), "timestamp": _now()}
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _line(header: dict[str, object], workspace: Path) -> bytes:

@@ -5,17 +5,14 @@ the history takes an omission back, and pi in a terminal agrees on what the mode
 """
 
 import json
-import os
-import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
 from ...core import wire
-from .history import HistoryUnavailable, reporting_unavailable
+from .history import append_entries, new_entry, reporting_unavailable
 
 Part = Literal["unanswered", "pictures", "latest", "recent", "older", "everything"]
 """``latest`` is the last exchange, ``recent`` the last few, and ``older`` all but the last two."""
@@ -49,28 +46,15 @@ def leave_out(path: Path, part: Part) -> bool:
     """
     with reporting_unavailable():
         branch = _branch(path)
-    parent, lines = branch[-1].id if branch else None, []
-    for fields in _edits(_sent_to_model(branch), part):
-        id, now = secrets.token_hex(4), datetime.now(UTC).isoformat(timespec="milliseconds")
-        if fields["type"] == "compaction":
-            fields.setdefault("firstKeptEntryId", id)  # Its own id means that nothing is kept.
-        entry = fields | {"id": id, "parentId": parent, "timestamp": now.replace("+00:00", "Z")}
-        lines.append(json.dumps(entry, separators=(",", ":")) + "\n")
-        parent = id
-    if lines:
-        size = path.stat().st_size
-        try:
-            _append(path, "".join(lines))
-        except OSError as error:
-            with suppress(OSError):
-                os.truncate(path, size)  # Half a line would later pass for a lost message.
-            raise HistoryUnavailable(error) from None
-    return bool(lines)
-
-
-def _append(path: Path, text: str) -> None:
-    with path.open("a", encoding="utf-8") as file:
-        file.write(text)
+        parent, entries = branch[-1].id if branch else None, []
+        for fields in _edits(_sent_to_model(branch), part):
+            entries.append(entry := new_entry(fields, parent))
+            parent = entry["id"]
+            if entry["type"] == "compaction":
+                entry.setdefault("firstKeptEntryId", entry["id"])  # Its own id keeps nothing.
+        if entries:
+            append_entries(path, entries)
+    return bool(entries)
 
 
 def _edits(messages: list[_Entry], part: Part) -> Iterator[wire.Json]:

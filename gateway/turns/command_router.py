@@ -9,7 +9,7 @@ from ...core import ChatCommand, Handler, Message, Phrase, Refused, ToAgent, esc
 from ...core.conversation import Retry
 from ...core.endings import Ending
 from ...core.messages import API
-from ...core.pi_commands import QUALIFIER, PiCommand, as_typed, find, meant, split_slashed
+from ...core.pi_commands import QUALIFIER, PiCommand, as_typed, find_typed, meant, split_slashed
 from ...core.routing import GATEWAY_QUALIFIER, split_qualified
 from ..access.owners import OWNERS_ONLY
 from ..base.errors import TurnAbandoned
@@ -94,7 +94,7 @@ class CommandRouter:
             raise
         if turn.control.ending:
             return asked
-        if not (command := _find(commands, name)):
+        if not (command := find_typed(commands, name)):
             is_typed = asked.text == message.text and not message.background
             return (is_typed and _hint(turn, name, argument, commands)) or asked
         if not (may_use(message, command) and may_use(request, command)):
@@ -138,7 +138,7 @@ class CommandRouter:
         if not (turn.message.guest or request.guest):
             with turn.control.until_stopped():
                 found = await self._catalog.commands(turn.agent)
-                if not _find(found, name):
+                if not find_typed(found, name):
                     found = await self._catalog.commands(turn.agent, fresh=True)
         # Nobody would be there to see the notices of an extension's command, or to answer it.
         return [each for each in found if each.kind != "extension" or not request.background]
@@ -175,10 +175,6 @@ def _original_of(retry: Retry) -> Message:
     """Return the message that /retry has taken up. One that is only continued is its quote."""
     request = retry.request
     return replace(request, text=request.quote, quote="") if retry.continues else request
-
-
-def _find(commands: Sequence[PiCommand], name: str) -> PiCommand | None:
-    return find(commands, name) or find(commands, name.removeprefix(QUALIFIER))
 
 
 def _hint(

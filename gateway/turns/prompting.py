@@ -2,7 +2,7 @@
 
 from ...core import Message, Phrase, escaped
 from ...core.header import header_of, own_words, with_header
-from ...core.pi_commands import QUALIFIER, CommandCall, find, split_slashed
+from ...core.pi_commands import CommandCall, find_typed, split_slashed
 from ..pi.errors import AgentError
 from ..pi.interface import AgentSession
 from .recovery import Recovery
@@ -48,7 +48,7 @@ def _call_in(prompt: Message, turn: TurnState) -> CommandCall | None:
     if not (command and request and prompt.text.startswith(request.text)):
         return None
     name, argument = split_slashed(request.text) or ("", "")
-    if not (find([command], name) or find([command], name.removeprefix(QUALIFIER))):
+    if not find_typed([command], name):
         return None
     # What has been added to the request is about its files, and is no argument.
     return CommandCall(command, argument, after=prompt.text.removeprefix(request.text).strip())

@@ -8,7 +8,7 @@ from platforms.telegram import Telegram
 from providers import APIS, use_api
 from support import asked, bash, install_plugin, on_both_tiers
 
-from pi_gateway.gateway.conversations import omissions
+from pi_gateway.gateway.conversations import history
 from pi_gateway.gateway.testing import Fail, Say, eventually
 from pi_gateway.gateway.testing.conformance import connect, settle
 from pi_gateway.gateway.turns import outage
@@ -73,10 +73,10 @@ def test_refused_result_on_a_full_disk_names_the_disk_and_is_left_out_later(
         raise OSError(28, "No space left on device")
 
     gateway.start().chat("one")
-    model.script, append = refusing("NOSIOP"), omissions._append
+    model.script, append = refusing("NOSIOP"), history._append
     model.expect(bash("echo nosiop | tr a-z A-Z"))
     with monkeypatch.context() as patch:
-        patch.setattr(omissions, "_append", write_half)
+        patch.setattr(history, "_append", write_half)
         assert "No space left" in gateway.chat("work")["reply"]
     notice, answer = gateway.chat("two")["messages"]
     assert "does not see what it last left unanswered" in notice and answer == "echo: two"
