@@ -1,6 +1,7 @@
 """The plugin API. What is listed in ``__all__`` is public; the submodules are not."""
 
 from .activity import Activity, Wording
+from .audience import Audience
 from .channel import (
     Button,
     Channel,
@@ -67,6 +68,7 @@ from .messages import (
     Turn,
     Usage,
 )
+from .notes import Note, NoteSource
 from .plugin import (
     AgentTool,
     ChatCommand,
@@ -83,12 +85,14 @@ from .plugin import (
 from .proxies import ProxyUrl, proxy_for
 from .questions import NO, YES, chosen_option
 from .routing import MAIN_SESSION
+from .search import Search, SearchHit, SearchQuery
 from .sessions import Project, Sessions, SessionSummary
 from .tasks import TaskFailed, TaskType
 from .text.code import ends_in_code
 from .text.dialect import Dialect, as_html, markdown_tree
 from .text.quoting import escaped, fenced, printable
 from .text.reasoning import ReasoningFilter, without_reasoning
+from .text.terms import QueryUnit, indexed_text, query_units
 from .transcription import Transcriber
 from .turn_watcher import TurnWatcher
 from .validation import faults_in
@@ -105,6 +109,7 @@ __all__ = [
     "AnyCase",
     "Asked",
     "Attachment",
+    "Audience",
     "AudioSettings",
     "Background",
     "Bind",
@@ -144,6 +149,8 @@ __all__ = [
     "Milliseconds",
     "Misconfigured",
     "ModelName",
+    "Note",
+    "NoteSource",
     "Outcome",
     "Outgoing",
     "OutgoingFile",
@@ -157,6 +164,7 @@ __all__ = [
     "Project",
     "Prompt",
     "ProxyUrl",
+    "QueryUnit",
     "Quoted",
     "RateLimited",
     "ReasoningFilter",
@@ -168,6 +176,9 @@ __all__ = [
     "Result",
     "Route",
     "Said",
+    "Search",
+    "SearchHit",
+    "SearchQuery",
     "Sender",
     "SessionSummary",
     "Sessions",
@@ -199,10 +210,12 @@ __all__ = [
     "fenced",
     "hookimpl",
     "image_type",
+    "indexed_text",
     "language_of",
     "markdown_tree",
     "printable",
     "proxy_for",
+    "query_units",
     "safe_name",
     "seconds_in",
     "utf16_length",

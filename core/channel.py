@@ -88,6 +88,8 @@ class Sender:
     """Ids of the sender's roles on the platform, for bindings."""
     owner: bool = False
     """Whether the sender has presented the gateway's own token, which makes them an owner."""
+    private_thread: bool = False
+    """Whether only some of the group can read the thread, so that it keeps a memory of its own."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

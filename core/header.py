@@ -20,7 +20,8 @@ _TITLES = {
     "reply": "In reply to:",
     "forward": "Forwarded:",
 }
-QUOTE_TITLES = (_TOLD, _CORRECTED, *_TITLES.values())
+NOTES_TITLE = "Your notes from memory:"
+QUOTE_TITLES = (NOTES_TITLE, _TOLD, _CORRECTED, *_TITLES.values())
 
 UNNAMED = "(unnamed)"
 _SKILL = re.compile(r'<skill name="([^"]*)".*</skill>', re.DOTALL)

@@ -108,6 +108,8 @@ class Message:
     sender: str = ""
     sender_name: str = ""
     group: bool = False
+    private_thread: bool = False
+    """Whether only some of the group can read its thread."""
     owner: bool = False
     guest: bool = False
     """Whether the sender is a guest, who has a workspace of their own and no shell."""
@@ -190,6 +192,8 @@ class Turn:
     """How many tools the agent has called."""
     prompted_at: float = 0.0
     """When the agent was given the message, as ``time.time()``. 0 until then."""
+    project: str = ""
+    """The folder of its project. Empty in the agent's own workspace, or a guest's."""
 
     @property
     def delivered(self) -> tuple[Reply, ...]:

@@ -121,7 +121,8 @@ class PluginContext(Protocol):
     def services(self, kind: type[T]) -> list[T]:
         """Return the objects of a type that enabled plugins gave to ``register_services``.
 
-        ``Conversations`` and ``Sessions`` each give a list of one: the gateway's own service.
+        ``Conversations``, ``Sessions``, ``History`` and ``Search`` each give a list of one: the
+        gateway's own service.
         """
 
     def is_token(self, offered: str) -> bool:

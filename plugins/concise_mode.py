@@ -63,7 +63,8 @@ class ConciseMode:
             droppable = self._suppress_all or is_sign_off(reply.text)
             return reply.suppress("sign-off") if droppable and _just_summarised(turn) else None
         dropped = [earlier for earlier in turn.replies if earlier.suppressed == _NARRATION]
-        if dropped and not turn.delivered and not turn.message.background:
+        has_spoken = any(each.kind != "notice" for each in turn.delivered)
+        if dropped and not has_spoken and not turn.message.background:
             # The answer was in the narration, and dropping it would leave the person with nothing.
             return Reply("closing", dropped[-1].text, reply.to)
         return None

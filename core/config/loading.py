@@ -19,6 +19,8 @@ from .schema import GatewayConfig, Plugins
 
 FindPlugins = Callable[[Sequence[Path]], Mapping[str, Plugin[Any]]]
 
+_MEMORY = "pi_gateway.plugins.memory."
+
 
 @dataclass(frozen=True)
 class Config:
@@ -42,6 +44,9 @@ class Config:
         ``media`` is added if any chat channel is on, and ``channel`` if strangers can reach one.
         """
         ids = {id for id, settings in self.enabled.items() if settings.covers(channel)}
+        # A user's plugin may have this id too, and the built-in one then runs under another.
+        has_memory = any(type(self.enabled[id]).__module__.startswith(_MEMORY) for id in ids)
+        ids = ids | {"memory"} if has_memory else ids - {"memory"}
         # These two do not depend on the channel, so that all channels can share their workers.
         for id, kind in (("media", ChatSettings), ("channel", ChannelSettings)):
             if any(isinstance(settings, kind) for settings in self.enabled.values()):

@@ -4,7 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from .agents import lists_tool
 from .fields import AnyCase, ConfigPath, Settings, ToolName
+
+_MEMORY_TOOLS = ("remember", "forget", "search_history")
 
 Days = Annotated[int, Field(ge=1, le=36_500)]
 # The inbox is how a message that a platform brings again is recognised.
@@ -41,9 +44,17 @@ class Guests(Settings):
     """What each guest is given besides file tools and a workspace of their own."""
 
     budget: Budget = Field(default_factory=Budget)
-    tools: list[ToolName] = Field(["cron"], description="The plugins' tools that they may use.")
+    tools: list[ToolName] | None = Field(
+        None, description="The plugins' tools that they may use. Unset: cron and those of memory."
+    )
     extensions: list[ConfigPath] = Field([], description="Such as one that provides the model.")
     workspaces: ConfigPath | None = Field(None, description="The folder for their workspaces.")
+
+    def offer(self, tool: str, is_built_in: bool) -> bool:
+        """Return whether guests get a tool. Another plugin's never passes for one of memory's."""
+        if self.tools is None:
+            return tool == "cron" or (is_built_in and tool in _MEMORY_TOOLS)
+        return lists_tool(self.tools, tool)
 
 
 class Retention(Settings):

@@ -6,7 +6,7 @@ from typing import Any
 from ..access import is_open_to_anyone
 from ..agents import admits_only_as_guests
 from ..plugin import Plugin
-from ..system_prompts import LAYER_IDS
+from ..system_prompts import LATER_LAYER_IDS, LAYER_IDS
 from . import legacy
 from .channels import ChannelSettings
 from .document import Document
@@ -36,11 +36,12 @@ def check_references(
             if name not in PI_TOOLS and (hint := did_you_mean(name, PI_TOOLS)):
                 document.warn(("agent", *key, index), f"pi has no such tool of its own{hint}")
     _check_agents(document, settings)
-    layers = set(LAYER_IDS)
+    layers = set(LAYER_IDS) - LATER_LAYER_IDS
     for index, segment in enumerate(settings.agent.segments):
         if segment.id in layers:
             document.error(("agent", "segments", index, "id"), "another layer has this id")
         layers.add(segment.id)
+    layers |= LATER_LAYER_IDS
     for id in settings.agent.gateway_prompts.keys() - layers:
         document.unknown(("agent", "gatewayPrompts", id), layers)
 

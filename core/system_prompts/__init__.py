@@ -11,6 +11,7 @@ from .background import CRON, DELEGATION, HEARTBEAT
 from .base import BASE
 from .chat import CHANNEL, MEDIA
 from .concise import CONCISE
+from .memory import MEMORY
 
 _BASE_ID = "identity"
 _SEGMENTS = {
@@ -20,9 +21,12 @@ _SEGMENTS = {
     "media": MEDIA,
     "delegation": DELEGATION,
     "channel": CHANNEL,
+    "memory": MEMORY,
 }
 
 LAYER_IDS = (_BASE_ID, *_SEGMENTS)
+LATER_LAYER_IDS = frozenset({"memory"})
+"""These came after 0.1.0, so a user's segment with the same id takes the layer's place."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +39,11 @@ class Layer:
 
 def layers_for(agent: AgentSettings, channel: str, capabilities: Container[str]) -> list[Layer]:
     """Return the layers that a channel's workers start with, in their fixed order."""
+    own_ids = {own.id for own in agent.segments}
     candidates = [
         ("appendSystemPrompt", agent.append_system_prompt, True),
         (_BASE_ID, BASE, True),
-        *((id, text, id in capabilities) for id, text in _SEGMENTS.items()),
+        *((id, text, id in capabilities) for id, text in _SEGMENTS.items() if id not in own_ids),
         *((own.id, own.text, channel in (own.channels or [channel])) for own in agent.segments),
     ]
     return [

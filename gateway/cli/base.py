@@ -19,7 +19,7 @@ _CONFIG = "pi_gateway.config"
 _CONFIG_EXIT = "pi_gateway.config_exit"
 _COMMANDS = "pi_gateway.commands"
 # These came after 0.1.0, so a plugin that has a command of the same name keeps it.
-_LATER_COMMANDS = frozenset({"attach", "logs", "restart"})
+_LATER_COMMANDS = frozenset({"attach", "logs", "restart", "search"})
 
 
 def _remember(context: click.Context, parameter: click.Parameter, path: Path | None) -> None:

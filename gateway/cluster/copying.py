@@ -19,7 +19,10 @@ _NUMBERED = ("messages", "transcript", "outbox")
 
 def copy_store(source: sqlite3.Connection, home: Home, target: Connection) -> Counter[str]:
     """Copy everything or nothing, and return how many rows of each kind were copied."""
-    query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+    query = (
+        "SELECT name FROM sqlite_master"
+        " WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'search%'"
+    )
     tables, copied = [name for (name,) in source.execute(query)], Counter[str]()
     with target.transaction():
         target.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
@@ -38,6 +41,8 @@ def copy_store(source: sqlite3.Connection, home: Home, target: Connection) -> Co
                 for row in rows:
                     copy.write_row(to_stored(list(row)))
                     copied[table] += 1
+        # Each engine has an index of its own kind, so the first daemon builds it again.
+        target.execute("UPDATE transcript SET index_done = NULL WHERE index_done = 1")
         stored = StoredHistories(target, home.histories)
         for path in history.files_in(home.histories):
             stored.save(path.name, history.length(path))

@@ -131,6 +131,26 @@ STEPS = (
     CREATE TABLE sent (id TEXT PRIMARY KEY, agent TEXT NOT NULL, time DOUBLE PRECISION NOT NULL);
     CREATE INDEX sent_by_time ON sent (time);
     """,
+    """
+    ALTER TABLE transcript ADD COLUMN audience TEXT;
+    ALTER TABLE transcript ADD COLUMN author TEXT;
+    ALTER TABLE transcript ADD COLUMN session TEXT;
+    ALTER TABLE transcript ADD COLUMN index_done INTEGER;
+    CREATE INDEX transcript_unindexed ON transcript (seq) WHERE index_done IS NULL;
+
+    CREATE TABLE search_entries (
+        seq BIGINT PRIMARY KEY REFERENCES transcript ON DELETE CASCADE,
+        audience TEXT NOT NULL,
+        session_key TEXT NOT NULL,
+        position BIGINT NOT NULL,
+        time DOUBLE PRECISION NOT NULL,
+        length INTEGER NOT NULL,
+        terms TSVECTOR NOT NULL
+    );
+    CREATE INDEX search_order ON search_entries (session_key, position, seq, audience);
+    CREATE INDEX search_by_audience ON search_entries (audience, time);
+    CREATE INDEX search_terms ON search_entries USING gin (terms) WITH (fastupdate = off);
+    """,
 )
 
 

@@ -25,6 +25,7 @@ from .histories import StoredHistories
 from .liveness import NAMED_LOCKS, NODE_LOCKS, is_dead
 from .peers import CHANNEL, LEASE, Lease, envelopes
 from .schema import format_of, migrate
+from .search import PostgresIndex
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +73,7 @@ class PostgresStore(SqlStore):
     _LAST_POSITION = "SELECT last_value FROM messages_seq_seq"
 
     def __init__(self, db: Connection, reader: Connection, url: str, node: int, home: Home) -> None:
-        super().__init__(db, reader)
+        super().__init__(db, reader, PostgresIndex(db, reader))
         self.connection = db
         self.url = url
         self.node = node

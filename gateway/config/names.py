@@ -66,8 +66,11 @@ class Names:
         own = {each.name: each for each in built_in if used.get(each.name) is each}
         self.built_in = frozenset(own)
         self.commands: dict[str, ChatCommand] = own | used  # /help lists ours first.
+        # The protected plugins are found last, so their tools give way.
         tools = [(owner, t.name, t) for owner, plugin in by_owner for t in plugin.tools]
         self.tools: dict[str, AgentTool[Any]] = self._first_wins("tool ", tools, RESERVED_TOOLS)
+        protected = (tool for plugin in plugins if plugin.is_protected for tool in plugin.tools)
+        self.built_in_tools = {t.name for t in protected if self.tools.get(t.name) is t}
         channels = [
             (owner, Address(channel.name, "", channel.account).origin, channel)
             for owner, plugin in by_owner

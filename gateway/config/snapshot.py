@@ -187,7 +187,8 @@ def build_snapshot(
     names = Names(built_in, plugins, settings.agents.by_id)
     channel_names = list(dict.fromkeys([API, *(each.name for each in names.channels.values())]))
     try:
-        agents = resolve_agents(launcher, channel_names, names.tools.values(), demo_model)
+        tools = names.tools.values()
+        agents = resolve_agents(launcher, channel_names, tools, names.built_in_tools, demo_model)
     except NoSandbox as error:
         raise config.error(("agent", "sandbox"), str(error)) from None
     clocks = (each for plugin in plugins for each in plugin.services if isinstance(each, Clock))

@@ -73,3 +73,21 @@ NOTHING_TO_FORK = Phrase(
 FORK_TITLE = Phrase("Fork of {title}", "分叉：{title}")
 ATTACHED = Phrase("This conversation is open in a terminal.", "这个对话正在终端里打开。")
 DETACHED = Phrase("This conversation is back from the terminal.", "这个对话已从终端返回。")
+NO_SUCH_HIT = Phrase(
+    "There is no such result to go back to. Search again.", "没有这条结果，请重新搜索。"
+)
+SESSION_GONE = Phrase(
+    "The agent no longer has the session in which that was said.", "助手已经没有那次会话的记录了。"
+)
+SESSION_NOT_YOURS = Phrase(
+    "That session cannot be opened here, since it is not yours alone.",
+    "那个会话不只属于你，无法在这里打开。",
+)
+SESSION_BUSY = Phrase(
+    "The agent is at work in that conversation. Try again when it is done.",
+    "助手正在那个对话中工作，请等它完成后再试。",
+)
+IN_OTHER_PROJECT = Phrase(
+    "That session is in another project, and only an owner can go there.",
+    "那个会话属于另一个项目，只有所有者可以切换过去。",
+)

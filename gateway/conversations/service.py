@@ -41,7 +41,9 @@ from ..store import Store
 from ..store.protocol import REPAIRED
 from . import changes, history
 from .changes import TurnContext
+from .errors import public_errors
 from .held import HeldConversation
+from .search import SearchService
 from .sessions import SessionService
 from .unrecorded import cut_off, prompt_offset, steering_offset
 
@@ -82,6 +84,7 @@ class ConversationService:
         self._histories = histories
         self._held: set[HeldConversation] = set()
         self.sessions = SessionService(store, histories, lambda: self.calling_turn)
+        self.search = SearchService(config, store, inbox, self.sessions)
 
     # For the turn runner
 
@@ -152,7 +155,7 @@ class ConversationService:
     # Reading
 
     async def list(self, last: int) -> Sequence[ConversationSummary]:
-        with self._public_errors():
+        with public_errors(self._config):
             found, running = await self._store.overviews(last), await self._running()
         return [
             ConversationSummary(each.key, each.messages, each.last_active, each.key in running)
@@ -160,7 +163,7 @@ class ConversationService:
         ]
 
     async def get(self, key: str) -> ConversationDetails | None:
-        with self._public_errors():
+        with public_errors(self._config):
             if not (found := await self._store.overviews(1, key)):
                 return None
             running = key in await self._running()
@@ -177,11 +180,11 @@ class ConversationService:
         )
 
     async def transcript(self, key: str, last: int) -> Sequence[TranscriptEntry]:
-        with self._public_errors():
+        with public_errors(self._config):
             return await self._store.transcript(key, last)
 
     async def usage(self, key: str) -> Usage:
-        with self._public_errors():
+        with public_errors(self._config):
             return await self._store.usage(key)
 
     async def models(self) -> Sequence[Mapping[str, JsonValue]]:
@@ -231,7 +234,7 @@ class ConversationService:
         await self._queue(key, Change("stop-all"))
         # After the reset, no turn will touch the earlier sessions again.
         reset = await self._queue(key, Change("reset"))
-        with self._public_errors():
+        with public_errors(self._config):
             earlier = await self._store.earlier_sessions(key)
             for session in earlier:  # Files first, so that a delete that fails can be repeated.
                 try:
@@ -243,18 +246,8 @@ class ConversationService:
             await self._store.erase(key, through=reset.id)
 
     async def _public_change(self, key: str, change: Change) -> str:
-        with self._public_errors():
+        with public_errors(self._config):
             return await self.change(key, change)
-
-    @contextmanager
-    def _public_errors(self) -> Iterator[None]:
-        """Raise ConversationError in place of our own errors, which plugins cannot name."""
-        try:
-            yield
-        except StoreUnavailable as error:
-            raise ConversationError("unavailable", f"the store is unavailable: {error}") from None
-        except AgentError as error:
-            raise ConversationError("failed", self._config().redact(str(error))) from None
 
     async def change(self, key: str, change: Change) -> str:
         """Make a change, in the calling turn or in a new one, and return a sentence on it."""

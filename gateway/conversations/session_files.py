@@ -25,6 +25,7 @@ ATTACHED_SUFFIX = ".attached"
 _MOST_FILES_READ = 500
 _LINES_BEFORE_FIRST_MESSAGE = 200
 _LONGEST_HEADER = 64 * 1024
+_QUOTED_CHARACTERS = 500
 _NAME_ENTRY = b'{"type":"session_info"'
 
 
@@ -92,6 +93,12 @@ def _entry(line: bytes) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
         return found if isinstance(found := json.loads(line), dict) else {}
     return {}
+
+
+def mentions(path: Path, text: str) -> bool:
+    """Return whether any of a session's entries has the start of a text."""
+    wanted = json.dumps(text.strip()[:_QUOTED_CHARACTERS], ensure_ascii=False)[1:-1].encode()
+    return any(wanted in line for line in _whole_lines(path))
 
 
 def entries_after(path: Path, start: int) -> bytes:

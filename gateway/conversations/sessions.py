@@ -8,7 +8,16 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
-from ...core import ConversationError, Phrase, Project, SessionSummary, ToolCall, Turn, escaped
+from ...core import (
+    ConversationError,
+    Phrase,
+    Project,
+    SearchHit,
+    SessionSummary,
+    ToolCall,
+    Turn,
+    escaped,
+)
 from ...core.conversation import Session
 from ...core.sessions import title_from
 from ..base.retry import retry_while_unavailable
@@ -134,6 +143,34 @@ class SessionService:
         title = title_from(title, context.config.mask)
         await self._go_on_in_copy(context, held.history_path, title, original.id)
         return await self._current(context)
+
+    async def reopen(self, turn: Turn, hit: SearchHit) -> SessionSummary:
+        """Go on in the session of something that was found, or in a copy of another chat's."""
+        context = self._context(turn)
+        held, session = context.conversation, await self._session_of(context, hit)
+        if session.project != held.session.project:
+            if not context.message.owner:
+                raise _refusal(context, phrases.IN_OTHER_PROJECT)
+            await self.switch_project(turn, Path(session.project) if session.project else None)
+        if session.conversation == held.state.key:
+            await held.resume_session(session, context.message.received_at)
+        else:
+            source = self._histories / session.file
+            await self._go_on_in_copy(context, source, session.title, session.id)
+        return await self._current(context)
+
+    async def _session_of(self, context: TurnContext, hit: SearchHit) -> Session:
+        """Return a hit's session, with its file on this machine. Its text finds an old one."""
+        current = await self._store.session(hit.conversation)
+        sessions = [*filter(None, [current]), *await self._store.earlier_sessions(hit.conversation)]
+        for each in (each for each in sessions if hit.session in (None, each.id)):
+            path = self._histories / each.file
+            with history.reporting_unavailable():
+                await self._store.restore_history(each.file)
+                words = "" if hit.session else hit.entry.text
+                if await run_sync(session_files.mentions, path, words):
+                    return each
+        raise _refusal(context, phrases.SESSION_GONE)
 
     async def _go_on_in_copy(
         self, context: TurnContext, source: Path, title: str, parent: str

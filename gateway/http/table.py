@@ -20,6 +20,8 @@ from .sse import EventStream, data_lines
 
 WEBSOCKET = "WEBSOCKET"
 
+# These came after 0.1.0, so a plugin that has a route of the same path keeps it.
+_LATER_PATHS = frozenset({"/api/search"})
 _PARAMETER = re.compile(r"\{\w+(?::(\w+))?\}")
 # For each kind of path parameter, a value that only an equally wide parameter will match.
 _SAMPLES = {
@@ -95,7 +97,7 @@ def _precedence(declared: tuple[Route, str, bool]) -> int:
     route, _, protected = declared
     if not protected:
         return 1
-    return 2 if route.method == WEBSOCKET else 0
+    return 2 if route.method == WEBSOCKET or route.path in _LATER_PATHS else 0
 
 
 def _hides(earlier: Entry, later: Entry) -> bool:

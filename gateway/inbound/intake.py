@@ -200,6 +200,7 @@ class Intake:
             sender=sender.id,
             sender_name=sender.name,
             group=sender.group,
+            private_thread=sender.private_thread,
             within=sender.within,
             sender_roles=sender.roles,
             role=role_for(settings, sender) if isinstance(settings, ChannelSettings) else "",

@@ -36,6 +36,9 @@ _TEXT = Template("""\
     "config": {
       // Brief progress messages, then one summary: no previews and no sign-off.
       "concise-mode": { "enabled": $concise },
+      // Notes that outlast /new, and /search. Each list in "links" is one person's accounts,
+      // where "token" is whoever uses the web chat, the terminal or the HTTP API.
+      "memory": { "enabled": true, "links": $links },
     },
   },
 }
@@ -71,10 +74,12 @@ def _holds_secret(kind: object) -> bool:
 def render(answers: Answers) -> str:
     owners = [answers.owner] if answers.owner else []
     block = {**answers.credentials, "allowFrom": owners}
+    accounts = [f"{answers.platform}:{id}" for id in owners]
     return _TEXT.substitute(
         model=_model(answers),
         channel=_entry(answers.platform, block) if answers.platform else "// None yet.",
-        owners=json.dumps([f"{answers.platform}:{id}" for id in owners], ensure_ascii=False),
+        owners=json.dumps(accounts, ensure_ascii=False),
+        links=json.dumps([["token", each] for each in accounts], ensure_ascii=False),
         timezone=_timezone(answers),
         concise=json.dumps(answers.concise),
     )

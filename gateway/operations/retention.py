@@ -78,6 +78,8 @@ async def _rows(store: Store, inbox: float, transcripts: float) -> int:
     while count := await store.prune(max(inbox, transcripts), transcripts):
         total += count
         await anyio.lowlevel.checkpoint()
+    if total and transcripts:
+        await store.search.purge()
     return total
 
 

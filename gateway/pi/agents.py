@@ -1,6 +1,6 @@
 """An agent in a role: its settings, its folder, and how its pi is started."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ import anyio
 
 from ...core import AgentTool
 from ...core.agents import colleagues_of, delegation_of, settings_of
-from ...core.config.agents import AgentEntry, Delegation, lists_tool
+from ...core.config.agents import AgentEntry, Delegation
 from ...core.config.schema import AgentSettings, LocalModel
 from ...core.messages import API
 from .guard import FileGuard, key_files
@@ -97,12 +97,18 @@ def resolve_agents(
     launcher: Launcher,
     channels: Sequence[str],
     tools: Iterable[AgentTool[Any]],
+    built_in_tools: Container[str],
     demo: LocalModel | None,
 ) -> dict[str, ResolvedAgent]:
-    """Return each agent in each role by name, the default first. A bare id is the usual role."""
+    """Return each agent in each role by name, the default first. A bare id is the usual role.
+
+    ``built_in_tools`` names those among ``tools`` that come from a protected plugin.
+    """
     settings, tools = launcher.config.settings, list(tools)
     return {
-        resolved_name(entry.id, role): _resolve(launcher, entry, role, channels, tools, demo)
+        resolved_name(entry.id, role): _resolve(
+            launcher, entry, role, channels, tools, built_in_tools, demo
+        )
         for entry in settings.agents.by_id.values()
         for role in (None, *settings.roles.names)
     }
@@ -114,6 +120,7 @@ def _resolve(
     role: str | None,
     channels: Sequence[str],
     tools: list[AgentTool[Any]],
+    built_in_tools: Container[str],
     demo: LocalModel | None,
 ) -> ResolvedAgent:
     config, guests = launcher.config, launcher.config.settings.guests
@@ -123,7 +130,9 @@ def _resolve(
     agent = agent.model_copy(update={"workspace": workspace, **scripted})
     colleagues = colleagues_of(config.settings, entry)
     media = "media" in config.capabilities(API)
-    offered = describe_tools(tools, agent.send_to, colleagues, media=media)
+    offered = describe_tools(
+        tools, agent.send_to, colleagues, media=media, giving_way=built_in_tools
+    )
     specs = [spec for spec in offered if spec["name"] not in agent.tools.deny]
     layers = {channel: config.layers(channel, entry, role or entry.role) for channel in channels}
 
@@ -131,8 +140,8 @@ def _resolve(
         return {name: launcher.launch(settings, each, specs) for name, each in layers.items()}
 
     def for_guest_in(folder: Path) -> ResolvedAgent:
-        shared = [each for each in tools if lists_tool(guests.tools, each.name)]
-        offered = describe_tools(shared, (), (), media=media)
+        shared = [each for each in tools if guests.offer(each.name, each.name in built_in_tools)]
+        offered = describe_tools(shared, (), (), media=media, giving_way=built_in_tools)
         specs = [spec for spec in offered if spec["name"] not in agent.tools.deny]
         settings = settings_for_guest(agent, guests, folder, [spec["name"] for spec in specs])
         launches = {

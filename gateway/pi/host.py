@@ -26,7 +26,7 @@ from .session import PiSession
 from .spending import Spending
 
 _MCP = PiCommand("mcp", "extension", "Show the MCP servers", "builtin:mcp")
-_OWN_COMMANDS = ("gateway-frame", "gateway-wait")  # See js/commands.mjs.
+_OWN_COMMANDS = ("gateway-frame", "gateway-wait", "gateway-notes")  # See the folder js.
 
 
 class PiHost:

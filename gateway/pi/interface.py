@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, NewType, Protocol
 
-from ...core import Image, Prompt, ToolCall, Usage, wire
+from ...core import Image, Note, Prompt, ToolCall, Usage, wire
 from ...core.config.schema import PoolSettings
 from ...core.pi_commands import CommandCall, PiCommand
 from ...core.run_state import RunEnded
@@ -215,6 +215,12 @@ class AgentSession(Protocol):
     @property
     def default_model(self) -> str:
         """The model of a session that names none."""
+
+    async def set_notes(self, notes: Sequence[Note]) -> None:
+        """Choose the notes that the model is sent with the history. They are not added to it.
+
+        Call this before each prompt, since a session keeps those of its last turn or loses them.
+        """
 
     async def prompt(self, text: str, images: Sequence[Image], *, patience: int = 1) -> None:
         """Start a run. Read ``events`` to its end before asking anything else of the session.

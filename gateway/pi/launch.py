@@ -39,7 +39,7 @@ _MODULES = {
     f"{name}.mjs": (_JS / f"{name}.mjs").read_text(encoding="utf-8")
     for name in (
         *("window", "budgets", "summary", "tokens", "spending"),
-        *("append", "guests", "commands"),
+        *("append", "guests", "commands", "notes"),
     )
 }
 _RPC = ("--mode", "rpc", "--no-session", "--no-themes")

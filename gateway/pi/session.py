@@ -16,9 +16,10 @@ from functools import partial
 
 import anyio
 
-from ...core import Image, ToolCall, fenced, wire
+from ...core import Image, Note, ToolCall, fenced, wire
 from ...core.command_run import CommandRun
 from ...core.messages import well_formed
+from ...core.notes import for_pi
 from ...core.pi_commands import CommandCall, PiCommand
 from ...core.provider_errors import ProviderError
 from ...core.run_state import RunEnded, RunState
@@ -63,6 +64,7 @@ log = logging.getLogger(__name__)
 # Our extension carries tool calls as input dialogs with these titles. See js/tools.mjs.
 _GATE, _RUN = "gateway:gate", "gateway:run"
 _FRAME, _KEPT = "/gateway-frame", "gateway:kept"  # See js/commands.mjs.
+_NOTES = "/gateway-notes"  # See js/notes.mjs.
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _ABORT_BASH_SECONDS = 3
 _SHORTEST_LOAD_SECONDS = 15
@@ -101,6 +103,13 @@ class PiSession:
     @property
     def default_model(self) -> str:
         return self._worker.default_model
+
+    async def set_notes(self, notes: Sequence[Note]) -> None:
+        if (notes := tuple(notes)) != self._worker.notes:
+            with self._asking():
+                message = f"{_NOTES} {json.dumps(for_pi(notes))}"
+                await self._worker.request("prompt", message=message)
+            self._worker.notes = notes
 
     async def prompt(self, text: str, images: Sequence[Image], *, patience: int = 1) -> None:
         await self._start(RunState(self._worker.ids, text, images), patience)

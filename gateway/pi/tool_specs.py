@@ -1,6 +1,6 @@
 """The gateway's tools as the model is told of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -46,8 +46,12 @@ def describe_tools(
     colleagues: Sequence[AgentEntry],
     *,
     media: bool,
+    giving_way: Container[str],
 ) -> list[dict[str, Any]]:
-    """Return the name, description and JSON Schema of each tool that the gateway gives pi."""
+    """Return the name, description and JSON Schema of each tool that the gateway gives pi.
+
+    pi leaves out one that is ``giving_way`` if an extension of the user's has a tool of that name.
+    """
     sending = "Send a message to the person now, without waiting for the end of your turn."
     if send_to:
         sending += f" With `to`, it can go to one of these chats instead: {', '.join(send_to)}."
@@ -59,7 +63,10 @@ def describe_tools(
         )
     if listed:
         specs.append(_own_spec(DELEGATE, f"Hand a task to one of these agents: {listed}", Delegate))
-    return specs + [_spec(tool.name, tool.description, tool.arguments) for tool in tools]
+    for tool in tools:
+        spec = _spec(tool.name, tool.description, tool.arguments)
+        specs.append(spec | {"givesWay": True} if tool.name in giving_way else spec)
+    return specs
 
 
 def _own_spec(name: str, description: str, arguments: type[BaseModel]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 import anyio
 
-from ...core import wire
+from ...core import Note, wire
 from ...core.messages import well_formed
 from ...core.pi_commands import PiCommand
 from ..base.time_limit import move_on_after_awake
@@ -50,6 +50,8 @@ class Worker(ABC):
         self.history_size = 0
         self.loaded_at = 0.0
         """When pi last read its templates and extensions, as ``time.time()``."""
+        self.notes: tuple[Note, ...] = ()
+        """Those that pi holds for the session that it has loaded."""
         self.has_mcp = False
         self.problems: deque[str] = deque(maxlen=20)
         """The latest warnings and errors of its extensions and MCP servers."""
@@ -176,7 +178,7 @@ class Worker(ABC):
 
     async def _request_switch(self, history: Path | None) -> wire.Json:
         self.history = self.history_version = None
-        self.loaded_at = time.time()
+        self.loaded_at, self.notes = time.time(), ()
         # The caller limits the wait, which grows with the history.
         path = str(history) if history else None
         response = await self.request("switch_session", within=math.inf, sessionPath=path)

@@ -22,6 +22,7 @@ from ...core import (
     Refused,
     Reply,
     Result,
+    Search,
     Sessions,
     Turn,
 )
@@ -110,6 +111,8 @@ class Context:
             return [cast(T, self._conversations)]
         if kind is Sessions:
             return [cast(T, self._conversations.sessions)]
+        if kind is Search:
+            return [cast(T, self._conversations.search)]
         if kind is History:
             return [cast(T, PluginHistory(self._runner))]
         return self._config().services(kind)

@@ -2,13 +2,15 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar
 
 import anyio
+
+from ..base.errors import StoreUnavailable
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -54,6 +56,14 @@ class Database(ABC):
             result = await self.submit(in_transaction)
         return result  # noqa: RET504 - mypy takes a cancel scope to swallow the return
 
+    async def read(self, work: Callable[[], T]) -> T:
+        """Do as ``run`` for work that only reads, and so may be tried twice."""
+        try:
+            return await self.run(work)
+        except StoreUnavailable:
+            # A reader is mostly idle, so it may only now learn of an outage that is long over.
+            return await self.run(work)
+
     def __enter__(self) -> Self:
         return self
 
@@ -80,3 +90,13 @@ def transaction(
         return await self._db.run(partial(method, self, *args, **kwargs))
 
     return call
+
+
+def among(numbers: Iterable[int]) -> str:
+    """Return the condition that a row's ``seq`` is one of some numbers."""
+    return f"seq IN ({', '.join(map(str, numbers)) or 'NULL'})"
+
+
+def marks(count: int) -> str:
+    """Return the list for so many parameters."""
+    return ", ".join("?" * count)

@@ -107,6 +107,30 @@ STEPS = (
     CREATE TABLE sent (id TEXT PRIMARY KEY, agent TEXT NOT NULL, time REAL NOT NULL) WITHOUT ROWID;
     CREATE INDEX sent_by_time ON sent (time);
     """,
+    """
+    ALTER TABLE transcript ADD COLUMN audience TEXT;
+    ALTER TABLE transcript ADD COLUMN author TEXT;
+    ALTER TABLE transcript ADD COLUMN session TEXT;
+    ALTER TABLE transcript ADD COLUMN index_done INTEGER;
+    CREATE INDEX transcript_unindexed ON transcript (seq) WHERE index_done IS NULL;
+
+    CREATE TABLE search_entries (
+        seq INTEGER PRIMARY KEY,
+        audience TEXT NOT NULL,
+        session_key TEXT NOT NULL,
+        position INTEGER NOT NULL,
+        time REAL NOT NULL,
+        length INTEGER NOT NULL
+    );
+    CREATE INDEX search_order ON search_entries (session_key, position, seq, audience);
+    CREATE INDEX search_by_audience ON search_entries (audience, time);
+    CREATE VIRTUAL TABLE search_terms
+        USING fts5(terms, tokenize = 'porter ascii', detail = none, columnsize = 0);
+    CREATE TRIGGER transcript_deleted AFTER DELETE ON transcript
+        BEGIN DELETE FROM search_entries WHERE seq = old.seq; END;
+    CREATE TRIGGER search_entry_deleted AFTER DELETE ON search_entries
+        BEGIN DELETE FROM search_terms WHERE rowid = old.seq; END;
+    """,
 )
 
 

@@ -17,6 +17,7 @@ from ...core.endings import Ending
 from ...core.language import Language
 from ...core.messages import Address, Message, Reply, Result, Usage
 from ...core.revisions import Revision
+from .search import SearchIndex
 
 OUTBOX_FILES = "outbox"
 REPAIRED = "repaired"
@@ -121,6 +122,10 @@ class Store(Protocol):
     StoreDamaged for a row or page that cannot be read.
     """
 
+    @property
+    def search(self) -> SearchIndex:
+        """The full-text index of the transcripts."""
+
     async def accept(
         self, message: Message, values: Values = (), change: Change | None = None
     ) -> bool:
@@ -202,7 +207,10 @@ class Store(Protocol):
         """Return the overviews of the latest transcripts, or only of the one with that key."""
 
     async def erase(self, key: str, through: str) -> None:
-        """Remove a transcript's entries, up to and including those of the message with that id."""
+        """Remove a conversation's words from its transcript, the inbox and the search index.
+
+        That goes up to and including the message with the id ``through``.
+        """
 
     async def usage(self, key: str) -> Usage: ...
 

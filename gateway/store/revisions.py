@@ -13,6 +13,7 @@ from ...core.revisions import Revision
 from ..base.errors import StoreDamaged
 from .database import Database
 from .records import dump, load
+from .search import NOBODY
 
 log = logging.getLogger(__name__)
 
@@ -31,12 +32,15 @@ def add(db: Database, piece: Message, revision: Revision) -> None:
     revision = revision.after(next((each for _, each in _stored(db, "id = ?", piece.id)), None))
     row = (dump(piece), dump(revision), piece.id)
     db.execute("UPDATE messages SET piece = ?, revision = ? WHERE id = ?", row)
-    if revision.text is not None:
-        db.execute(
-            "UPDATE transcript SET text = ? WHERE role = 'user'"
-            " AND (session_key, position) = (SELECT session_key, seq FROM messages WHERE id = ?)",
-            (piece.text, piece.id),
-        )
+    entry = (
+        "role = 'user'"
+        " AND (session_key, position) = (SELECT session_key, seq FROM messages WHERE id = ?)"
+    )
+    column, value = ("audience", NOBODY) if revision.text is None else ("text", piece.text)
+    update = f"UPDATE transcript SET {column} = ?, index_done = NULL WHERE {entry}"
+    db.execute(update, (value, piece.id))
+    outdated = f"DELETE FROM search_entries WHERE seq IN (SELECT seq FROM transcript WHERE {entry})"
+    db.execute(outdated, (piece.id,))
 
 
 def of_conversation(db: Database, key: str) -> list[Revision]:

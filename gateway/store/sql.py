@@ -5,7 +5,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import astuple, replace
 from functools import partial
 from typing import Any, Literal
@@ -13,15 +13,17 @@ from typing import Any, Literal
 import anyio
 from pydantic import JsonValue
 
+from ...core.audience import Audience
 from ...core.changes import Change
 from ...core.conversation import Conversation, Progress, Session
 from ...core.conversation_service import TranscriptEntry
 from ...core.endings import Ending
+from ...core.header import person
 from ...core.messages import API, Address, Message, Reply, Result, Usage
 from ...core.revisions import Revision
-from ..base.errors import StoreDamaged, StoreUnavailable
+from ..base.errors import StoreDamaged
 from . import revisions
-from .database import Database, transaction
+from .database import Database, among, transaction
 from .protocol import (
     OUTBOX_FILES,
     Charge,
@@ -33,6 +35,7 @@ from .protocol import (
     Values,
 )
 from .records import dump, load, load_conversation, load_value
+from .search import NOBODY, SearchIndex
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +50,7 @@ _UNKNOWN_CHAT = Address("unknown", "unknown")
 _STOPS = "stops"
 _ALL = 2**62
 _PRUNED_AT_ONCE = 2000
+_BLANKED_AT_ONCE = 200
 
 
 class SqlStore:
@@ -60,20 +64,14 @@ class SqlStore:
     _LAST_POSITION: str
     """A query for the latest message's number, even if it has been pruned."""
 
-    def __init__(self, db: Database, reader: Database) -> None:
+    def __init__(self, db: Database, reader: Database, search: SearchIndex) -> None:
+        self.search = search
         self._db = db
         self._reader = reader
         self._unconfirmed: dict[str, anyio.Event] = {}
 
     async def _list(self, query: str, *parameters: object) -> list[Any]:
-        def read() -> list[Any]:
-            return list(self._reader.execute(query, parameters).fetchall())
-
-        try:
-            return await self._reader.run(read)
-        except StoreUnavailable:
-            # The reader is mostly idle, so it may only now learn of an outage that is long over.
-            return await self._reader.run(read)
+        return await self._reader.read(lambda: list(self._reader.execute(query, parameters)))
 
     async def share_token(self) -> None:
         return
@@ -147,10 +145,12 @@ class SqlStore:
         )
         if not added.rowcount:
             return False
+        author = person(message.sender_name) if message.group else None
         self._db.execute(
-            "INSERT INTO transcript (session_key, position, role, text, time, message_id)"
-            " SELECT session_key, seq, 'user', ?, ?, id FROM messages WHERE id = ?",
-            (message.text, now, message.id),
+            "INSERT INTO transcript"
+            " (session_key, position, role, text, time, message_id, audience, author)"
+            " SELECT session_key, seq, 'user', ?, ?, id, ?, ? FROM messages WHERE id = ?",
+            (message.text, now, _audience_of(message), author, message.id),
         )
         self._add_to_summary(message.session_key, 1, now)
         for value in values:
@@ -251,6 +251,19 @@ class SqlStore:
         if commit.result:
             row = (dump(commit.result), commit.result.id)
             self._db.execute("UPDATE messages SET result = ? WHERE id = ?", row)
+        if commit.result and commit.message:
+            self._note_session(commit.message)
+
+    def _note_session(self, message: Message) -> None:
+        """Record the session in which a turn has run. That of scheduled work is nobody's."""
+        key, id = message.session_key, message.id
+        self._db.execute(
+            "UPDATE transcript SET session = coalesce(?,"
+            " (SELECT max(id) FROM sessions WHERE conversation = ? AND is_current = 1))"
+            " WHERE session_key = ? AND role = 'user'"
+            " AND position IN (SELECT seq FROM messages WHERE id = ? OR merged_into = ?)",
+            ("" if message.background else None, key, key, id, id),
+        )
 
     def _add_session(self, session: Session) -> None:
         self._db.execute(
@@ -265,21 +278,24 @@ class SqlStore:
 
     def _record(self, reply: Reply, message: Message | None) -> None:
         insert = (
-            "INSERT INTO transcript"
-            " (session_key, position, role, text, time, message_id, kind, address, suppressed)"
+            "INSERT INTO transcript (session_key, position, role, text, time, message_id, kind,"
+            " address, suppressed, audience)"
             " VALUES (?, coalesce((SELECT seq FROM messages WHERE id = ?),"
-            f" ({self._LAST_POSITION}), 0), ?, ?, ?, ?, ?, ?, ?)"
+            f" ({self._LAST_POSITION}), 0), ?, ?, ?, ?, ?, ?, ?, ?)"
         )
         role = "system" if reply.kind in ("notice", "question") else "assistant"
         now = time.time()
         what, how = (role, reply.text, now), (reply.kind, str(reply.to), reply.suppressed)
         if message:
-            self._db.execute(insert, (message.session_key, message.id, *what, message.id, *how))
-            self._add_to_summary(message.session_key, 0, now)
+            key, id, audience = message.session_key, message.id, _audience_of(message, reply)
+            self._db.execute(insert, (key, id, *what, id, *how, audience))
+            self._add_to_summary(key, 0, now)
         # An API chat has no inbox other than its transcript.
         elsewhere = not message or message.session_key != reply.to.chat
         if reply.to.channel == API and elsewhere and not reply.suppressed:
-            self._db.execute(insert, (reply.to.chat, None, *what, None, *how))
+            self._db.execute(
+                insert, (reply.to.chat, None, *what, None, *how, _audience_of(None, reply))
+            )
             self._add_to_summary(reply.to.chat, 0, now)
 
     def _spend(self, charge: Charge) -> None:
@@ -401,8 +417,35 @@ class SqlStore:
             rows = await self._list(f"{query} ORDER BY last_active DESC LIMIT ?", last)
         return [Overview(*row) for row in rows]
 
+    async def erase(self, key: str, through: str) -> None:
+        # No index leads from a conversation to its messages, so the reader looks for them.
+        last = "(SELECT seq FROM messages WHERE id = ?)"
+        query = f"SELECT seq FROM messages WHERE session_key = ? AND seq <= {last}"
+        numbers = [seq for (seq,) in await self._list(query, key, through)]
+        for start in range(0, len(numbers), _BLANKED_AT_ONCE):
+            await self._blank_messages(numbers[start : start + _BLANKED_AT_ONCE])
+        await self._erase_entries(key, through)
+        await self.search.purge()
+
     @transaction
-    def erase(self, key: str, through: str) -> None:
+    def _blank_messages(self, numbers: list[int]) -> None:
+        """Remove the words of finished messages. Their ids stay, so that none can run twice."""
+        query = (
+            "SELECT seq, id, session_key, result FROM messages"
+            f" WHERE {among(numbers)} AND NOT ({UNFINISHED})"
+        )
+        for seq, id, key, result in self._db.execute(query).fetchall():
+            blank = Message(address=Address(API, key), text="", id=id, session_key=key)
+            with suppress(StoreDamaged):
+                result = result and dump(replace(load(Result, result), messages=()))
+            self._db.execute(
+                "UPDATE messages SET body = ?, result = ?, piece = NULL, revision = NULL,"
+                " change = NULL WHERE seq = ?",
+                (dump(blank), result, seq),
+            )
+
+    @transaction
+    def _erase_entries(self, key: str, through: str) -> None:
         self._db.execute(  # The messages remain, and ``prune`` will need to know their age.
             "UPDATE messages SET time = (SELECT min(t.time) FROM transcript t"
             " WHERE t.session_key = messages.session_key AND t.position = messages.seq)"
@@ -490,7 +533,7 @@ class SqlStore:
             inbox_before,
         )
         if messages:
-            delete = f"DELETE FROM messages WHERE {_among(messages)}"
+            delete = f"DELETE FROM messages WHERE {among(messages)}"
             await self.save_stops({})  # An id that is used again must not find an old stop.
             await self._db.run(partial(self._db.execute, delete))
         entries = await self._batch(
@@ -499,7 +542,7 @@ class SqlStore:
             transcripts_before,
         )
         if entries:
-            await self._db.run(partial(self._delete_entries, _among(entries)))
+            await self._db.run(partial(self._delete_entries, among(entries)))
         return len(messages) + len(entries) + await self._prune_sent(inbox_before)
 
     @transaction
@@ -581,5 +624,10 @@ class SqlStore:
             )
 
 
-def _among(numbers: list[int]) -> str:
-    return f"seq IN ({', '.join(map(str, numbers))})"
+def _audience_of(message: Message | None, reply: Reply | None = None) -> str:
+    """Return who may find a message, or a reply to it."""
+    if reply and (not message or (message.background and not message.delegated_by)):
+        return str(Audience("chat", str(reply.to)))
+    assert message, "one of the two is given"
+    # The chat of scheduled work has not been shown its prompt.
+    return NOBODY if message.background else str(Audience.of(message) or NOBODY)

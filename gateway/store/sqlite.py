@@ -21,6 +21,7 @@ from .migrations import migrate
 from .protocol import Commit, Values
 from .records import load_value
 from .sql import SqlStore
+from .sqlite_search import SqliteIndex
 
 _CACHED = 4000
 _LONGEST_CACHED = 2000
@@ -66,6 +67,7 @@ def _open(path: Path) -> tuple[Database, Database]:
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA fullfsync = ON")  # On macOS, fsync stops at the drive's own cache.
+        db.execute("PRAGMA secure_delete = ON")  # Or deleted words would stay in free pages.
         migrate(db)
         return _SqliteDatabase(db), _SqliteDatabase(connect(path, read_only=True))
     except (sqlite3.Error, OSError) as error:
@@ -90,7 +92,7 @@ class SqliteStore(SqlStore):
     _LAST_POSITION = "SELECT seq FROM sqlite_sequence WHERE name = 'messages'"
 
     def __init__(self, db: Database, reader: Database, path: Path) -> None:
-        super().__init__(db, reader)
+        super().__init__(db, reader, SqliteIndex(db, reader))
         self._journal = Path(f"{path.resolve()}-wal")
         self._conversations: dict[str, Conversation] = {}
         self._current_sessions: dict[str, Session] = {}

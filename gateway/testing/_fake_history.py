@@ -92,6 +92,6 @@ def _as_sent(message: wire.Json) -> wire.Json:
 
 def _user_block(block: wire.Json) -> wire.Json:
     if block["type"] != "image":
-        return block
+        return dict(block)
     url = f"data:{block['mimeType']};base64,{block['data']}"
     return {"type": "image_url", "image_url": {"url": url}}

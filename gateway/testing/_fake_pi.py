@@ -3,7 +3,7 @@
 One contract suite runs against this and against real pi. Of pi's own tools it has ``bash``,
 ``read`` and ``write``. It loads no extension, has no sandbox, does not check a tool's arguments
 against their schema, and compacts only when it is asked to. Its only commands are the templates
-in the user's ``prompts`` folder, in which it replaces ``$@``.
+in the user's ``prompts`` folder, in which it replaces ``$@``. All notes go with the latest message.
 """
 
 import json
@@ -18,8 +18,9 @@ from typing import Any
 
 import anyio
 
-from ...core import Image, ToolCall, wire
+from ...core import Image, Note, ToolCall, wire
 from ...core.config.schema import PoolSettings
+from ...core.notes import for_pi
 from ...core.pi_commands import CommandCall, PiCommand
 from ...core.provider_errors import ProviderError
 from ...core.run_state import RunEnded
@@ -159,6 +160,7 @@ class FakeSession:
         self._place = place
         self._history = FakeHistory(self.spec.history.path)
         self._patience = 1
+        self._notes: Sequence[Note] = ()
         self._run: AsyncGenerator[SessionEvent, None] | None = None
         self._steering: wire.Json | None = None
         self._is_aborted = False
@@ -168,6 +170,9 @@ class FakeSession:
         self._ids = map(str, count(1))
 
     # A run
+
+    async def set_notes(self, notes: Sequence[Note]) -> None:
+        self._notes = notes
 
     async def prompt(self, text: str, images: Sequence[Image], *, patience: int = 1) -> None:
         self._steering, self._is_aborted, self._patience = None, False, patience
@@ -228,7 +233,8 @@ class FakeSession:
                 self._steering = None
                 yield RunEnded(steered=True)
             is_first = False
-            stream = self._ask(self._setup.system, self._history.context(), self._setup.tools)
+            messages = _with_notes(self._history.context(), self._notes)
+            stream = self._ask(self._setup.system, messages, self._setup.tools)
             try:
                 while (delta := await self._next_delta(stream)) is not None:
                     yield wire.TextDelta(delta)
@@ -405,6 +411,16 @@ class FakeSession:
 def _templates(launch: LaunchSpec) -> list[PiCommand]:
     files = sorted(settings_folder(dict(launch.environment)).glob("prompts/*.md"))
     return [PiCommand(f.stem, "prompt", f.read_text().partition("\n")[0], str(f)) for f in files]
+
+
+def _with_notes(messages: list[wire.Json], notes: Sequence[Note]) -> list[wire.Json]:
+    if notes:
+        given = for_pi(notes)
+        block = [each for each in messages if each["role"] == "user"][-1]["content"][0]
+        header, _, words = block["text"].partition("\n")
+        lines = (text for text, _ in given["lines"])
+        block["text"] = "\n".join([header, given["title"], *lines, "", words])
+    return messages
 
 
 def _from_user(text: str, images: Sequence[Image] = ()) -> wire.Json:

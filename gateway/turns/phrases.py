@@ -63,6 +63,10 @@ _LEFT_OUT = Phrase(
     "⚠️ From here on, the agent does not see {part}, because {cause}.",
     "⚠️ 因为{cause}，助手从现在起看不到{part}。",
 )
+WITHOUT_NOTES = Phrase(
+    "⚠️ The agent answers this without the notes in /memory, because with them {cause}.",
+    "⚠️ 助手这次回答没有使用 /memory 中的笔记，因为带上它们时{cause}。",
+)
 _TOO_LONG_TO_READ = Phrase("the conversation is too long for the model", "对话对模型来说太长了")
 _PARTS: dict[Part | Literal["asides"], Phrase] = {
     "asides": Phrase("what others posted here before this message", "这条消息之前其他人发的内容"),
@@ -89,6 +93,9 @@ _TOOL_LABELS = {
     "grep": Phrase("Searching files", "正在搜索文件"),
     "find": Phrase("Looking for files", "正在查找文件"),
     "ls": Phrase("Listing a folder", "正在查看文件夹"),
+    "remember": Phrase("Taking a note", "正在记笔记"),
+    "forget": Phrase("Removing a note", "正在删除笔记"),
+    "search_history": Phrase("Searching earlier conversations", "正在搜索以前的对话"),
     "send_media": Phrase("Sending a file", "正在发送文件"),
     "send_message": Phrase("Sending a message", "正在发送消息"),
 }

@@ -5,6 +5,7 @@ from ...core.header import header_of, own_words, with_header
 from ...core.pi_commands import CommandCall, find_typed, split_slashed
 from ..pi.errors import AgentError
 from ..pi.interface import AgentSession
+from . import watchers
 from .recovery import Recovery
 from .replies import ReplyWriter
 from .state import TurnState
@@ -24,6 +25,9 @@ async def give_prompt(
     call, zone = _call_in(prompt, turn), turn.config.zone
     if call and not await session.load_command(call.command):
         raise AgentError(_GONE(turn.language, name=escaped(f"/{call.command.name}")))
+    notes = [] if recovery.omits_notes else await watchers.notes_for(turn)
+    turn.note_remembering(bool(notes))
+    await session.set_notes(notes)
     if call and call.command.kind == "extension":
         # The model may never hear of it, so the notes and the corrections wait for another turn.
         turn.note_revisions((), ())

@@ -91,7 +91,7 @@ class Recovery:
         self._failover_notice = self._asides_notice = ""
         self._summary_notice = self._omission_notice = ""
         self.omits_notes = False
-        """Whether the prompt has to go without the notes on background work and the corrections."""
+        """Whether the prompt has to go without notes, of memory or of jobs, and corrections."""
 
     @property
     def patience(self) -> int:
@@ -211,10 +211,14 @@ class Recovery:
         """Try without what came with the message, and then without what may be in the history."""
         turn, request = self._turn, self._request if self._is_untouched else None
         has_asides = request and (request.overheard or turn.background_notes or turn.corrections)
-        if request and has_asides and not self.omits_notes:
+        if request and (has_asides or turn.is_remembering) and not self.omits_notes:
             self._request = replace(without(request, "overheard"), overheard=())
             self.omits_notes = True
-            self._asides_notice = phrases.left_out("asides", error, turn.language)
+            self._asides_notice = (
+                phrases.left_out("asides", error, turn.language)
+                if has_asides
+                else phrases.WITHOUT_NOTES(turn.language, cause=error.cause(turn.language))
+            )
             return await self._again()
         if request and self._suspects is None:
             if error.kind == "hang":  # A long history may only be slow to read.

@@ -152,7 +152,8 @@ class TurnRunner:
         else:
             agent = await conversation.agent_in_project(agent, message)
         said = open_turn.pending.replies
-        view = Turn(message, language, said, workspace=agent.workspace_name, role=role)
+        workspace, project = agent.workspace_name, agent.project
+        view = Turn(message, language, said, workspace=workspace, role=role, project=project)
         opinions = await hooks.collect("allow_streaming", turn=view)
         if TurnPolicy.of(message).shows_progress and False not in opinions:
             view = replace(view, streams=True)

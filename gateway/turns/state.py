@@ -55,6 +55,7 @@ class TurnState:
         self._corrections: tuple[Revision, ...] = ()
         self._is_model_failing = False
         self._files_taken = False
+        self._is_remembering = False
 
     @property
     def view(self) -> Turn:
@@ -125,6 +126,14 @@ class TurnState:
     def files_taken(self) -> bool:
         """Whether a plugin has fetched the message's files."""
         return self._files_taken
+
+    @property
+    def is_remembering(self) -> bool:
+        """Whether the model has been sent notes from a ``NoteSource``."""
+        return self._is_remembering
+
+    def note_remembering(self, is_remembering: bool) -> None:
+        self._is_remembering = is_remembering
 
     def note_files_taken(self) -> None:
         self._files_taken = True

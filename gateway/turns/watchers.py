@@ -1,4 +1,4 @@
-"""Calling the ``TurnWatcher`` services that plugins have registered."""
+"""Calling the ``TurnWatcher`` and ``NoteSource`` services that plugins have registered."""
 
 import logging
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import anyio
 
-from ...core import ToolCall, TurnWatcher
+from ...core import Note, NoteSource, ToolCall, TurnWatcher
 from ...core.messages import well_formed
 from ..base.errors import TurnAbandoned, exits_as_errors
 from .state import TurnState
@@ -14,6 +14,15 @@ from .state import TurnState
 log = logging.getLogger(__name__)
 
 _SECONDS = 30
+
+
+async def notes_for(turn: TurnState) -> list[Note]:
+    """Return the notes that the model is sent in a turn."""
+    notes: list[Note] = []
+    for source in turn.config.services(NoteSource):  # type: ignore[type-abstract]
+        with _isolated(source):
+            notes += await source.notes_for(turn.view)
+    return notes
 
 
 async def before_tool(turn: TurnState, call: ToolCall) -> None:
@@ -40,11 +49,11 @@ def _watchers_of(turn: TurnState) -> list[TurnWatcher]:
 
 
 @contextmanager
-def _isolated(watcher: TurnWatcher) -> Iterator[None]:
+def _isolated(service: object) -> Iterator[None]:
     try:
         with exits_as_errors(), anyio.fail_after(_SECONDS):
             yield
     except TurnAbandoned:
         raise
     except Exception:
-        log.exception("the turn watcher %s failed", type(watcher).__name__)
+        log.exception("the service %s failed", type(service).__name__)

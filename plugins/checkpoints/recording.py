@@ -12,7 +12,10 @@ from .store import CheckpointStore, Difference
 
 log = logging.getLogger(__name__)
 
-HARMLESS_TOOLS = frozenset({"read", "grep", "find", "ls", "send_message", "send_media"})
+HARMLESS_TOOLS = frozenset(
+    {"read", "grep", "find", "ls", "send_message", "send_media"}
+    | {"remember", "forget", "search_history"}
+)
 """The tools that cannot change a file. Any other might, whatever it is called."""
 
 

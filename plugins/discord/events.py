@@ -11,6 +11,7 @@ from .settings import DiscordSettings
 UNREADABLE = (LookupError, TypeError, AttributeError, ValueError)
 """The exceptions that reading an event of an unexpected shape can raise."""
 
+_PRIVATE_THREAD = 12
 _THREADS = (10, 11, 12)
 # Discord writes these in a person's name. Any other type, even a new one, is taken for their own.
 _SERVICE_MESSAGES = {
@@ -35,12 +36,15 @@ class Place:
     guild: str = ""
     parent: str = ""
     name: str = ""
+    is_private: bool = False
+    """Whether it is a thread that only those who were invited can read."""
 
     @classmethod
     def of(cls, channel: Json, guild: str) -> Self:
         # An ordinary channel has a parent too: its category.
         parent = channel["parent_id"] if channel["type"] in _THREADS else ""
-        return cls(channel["id"], guild, parent, channel.get("name") or "")
+        is_private = channel["type"] == _PRIVATE_THREAD
+        return cls(channel["id"], guild, parent, channel.get("name") or "", is_private)
 
     @property
     def chat(self) -> str:
@@ -60,6 +64,7 @@ class Place:
             id=user["id"],
             name=name_of(user, member),
             group=bool(self.guild),
+            private_thread=self.is_private,
             within=(self.guild,) if self.guild else (),
             roles=tuple((member or {}).get("roles", ())),
         )

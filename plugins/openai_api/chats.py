@@ -301,11 +301,7 @@ def _in_language_of(lines: Sequence[Line], phrase: Phrase) -> str:
 
 def _moved(message: Message, key: str, caller: Caller) -> Message:
     """Return the message in one of the caller's conversations."""
-    # Bindings and owners name a person, whom the key no longer does.
-    sender = "" if key == caller.person else caller.person
-    return replace(
-        message, address=Address(API, key), session_key=key, sender=sender, owner=caller.owner
-    )
+    return replace(message, address=Address(API, key), session_key=key, owner=caller.owner)
 
 
 def _ordered_id() -> str:

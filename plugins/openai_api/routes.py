@@ -163,7 +163,7 @@ class OpenAiApi:
             attempt += caller.key.encode()
         with if_store_allows() if is_stop(message) else nullcontext():
             id = await message_id(self._context.storage, request.headers, message, attempt)
-        step = Step(replace(message, id=id))
+        step = Step(replace(message, id=id, sender=caller.person))
         if is_front_end:
             step = await self._chats.next_step(caller, lines, step.message)
         if line.files and not (step.reply or step.continued):

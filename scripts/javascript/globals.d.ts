@@ -6,5 +6,5 @@ declare const settings: {
   guest: boolean;
   usesDefaultTools: boolean;
   provider: (import("@earendil-works/pi-coding-agent").ProviderConfig & { name: string }) | null;
-  tools: { name: string; description: string; parameters: object }[];
+  tools: { name: string; description: string; parameters: object; givesWay?: boolean }[];
 };

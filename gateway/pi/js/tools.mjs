@@ -5,6 +5,7 @@ import { statSync } from "node:fs";
 import { keepUsersAppendedPrompt } from "./append.mjs";
 import { frameCommands, keepSession, offerWaiting } from "./commands.mjs";
 import { promptForGuest, restoreToolsAfterGuest } from "./guests.mjs";
+import { addNotes } from "./notes.mjs";
 import { watchSpending } from "./spending.mjs";
 import { warnIfUnfitted } from "./window.mjs";
 
@@ -64,8 +65,10 @@ export default function (pi) {
   frameCommands(pi);
   offerWaiting(pi);
   keepSession(pi);
+  addNotes(pi);
 
-  for (const tool of settings.tools) {
+  /** @param {(typeof settings.tools)[number]} tool */
+  function register({ givesWay: _, ...tool }) {
     pi.registerTool({
       ...tool,
       label: tool.name,
@@ -77,6 +80,19 @@ export default function (pi) {
       },
     });
   }
+  for (const tool of settings.tools) if (!tool.givesWay) register(tool);
+  // pi refuses to start if two extensions load with the same tool, so these wait for the others.
+  const waiting = settings.tools.filter(({ givesWay }) => givesWay);
+  pi.on("session_start", (_event, ctx) => {
+    for (const tool of waiting.splice(0)) {
+      const theirs = pi.getAllTools().find(({ name }) => name === tool.name);
+      if (!theirs) register(tool);
+      else {
+        const clash = `The tool ${tool.name} of the gateway is not used`;
+        ctx.ui.notify(`${clash}, because ${theirs.sourceInfo.path} has one.`, "warning");
+      }
+    }
+  });
 
   // pi's tool events are only notices. This holds each call until the gateway has recorded it.
   pi.on("tool_call", async (event, ctx) => {

@@ -6,6 +6,7 @@
 import { realpathSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { budgets, isSmall, withRoomToAnswer } from "./budgets.mjs";
+import { notesOf } from "./notes.mjs";
 import { summarise, summarisedRequest, transcriptOf } from "./summary.mjs";
 import { firstWithin, shortened, sum, tokensIn, tokensInMessages } from "./tokens.mjs";
 
@@ -82,7 +83,8 @@ class ContextWindow {
     const tools = agent.state.tools.map(({ name, description, parameters }) =>
       JSON.stringify({ type: "function", function: { name, description, parameters } }),
     );
-    return tokensIn(systemPrompt + tools.join());
+    const notes = notesOf(this.#session.sessionManager).lines.map(([text]) => text);
+    return tokensIn(systemPrompt + tools.join() + notes.join());
   }
 
   /** @param {Model} model */

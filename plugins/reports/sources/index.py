@@ -7,8 +7,8 @@ import weakref
 from collections import defaultdict
 from collections.abc import Iterable
 
+from ....core import QueryUnit, indexed_text, query_units
 from .passage import Passage
-from .terms import Unit, indexed, units_of
 
 # The share of a query that a passage must hold. A few passages lack most words, even on their own
 # topic, while among thousands some will hold a part of any query by chance.
@@ -43,17 +43,17 @@ class Index:
             for passage in passages:
                 if passage in self._known:
                     continue
-                place = indexed(f"{passage.source} {passage.heading}")
+                place = indexed_text(f"{passage.source} {passage.heading}")
                 self._db.execute(
                     "INSERT INTO passages (rowid, place, text) VALUES (?, ?, ?)",
-                    (len(self._passages), place, indexed(passage.text)),
+                    (len(self._passages), place, indexed_text(passage.text)),
                 )
                 self._known.add(passage)
                 self._passages.append(passage)
 
     def search(self, query: str, limit: int) -> list[Passage]:
         """Return the passages that match enough of the query to count as evidence, best first."""
-        units = units_of(query)
+        units = query_units(query)
         with self._lock:
             if not units or not self._passages:
                 return []
@@ -67,7 +67,7 @@ class Index:
             ranked = self._rows(terms, order="bm25(passages, 2, 1)")
             return [self._passages[row] for row in ranked if row in relevant][: max(limit, 0)]
 
-    def _relevant(self, units: list[Unit]) -> set[int]:
+    def _relevant(self, units: list[QueryUnit]) -> set[int]:
         count = len(self._passages)
         weights: defaultdict[int, float] = defaultdict(float)
         words: defaultdict[int, float] = defaultdict(float)
@@ -89,4 +89,5 @@ class Index:
 
     def _rows(self, terms: Iterable[str], order: str = "rowid") -> list[int]:
         select = f"SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY {order}"
-        return [row for (row,) in self._db.execute(select, [" OR ".join(terms)])]
+        quoted = (f'"{term.removesuffix("*")}"' + "*" * term.endswith("*") for term in terms)
+        return [row for (row,) in self._db.execute(select, [" OR ".join(quoted)])]

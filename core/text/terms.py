@@ -16,16 +16,16 @@ _LONGEST_QUERY = 1000
 
 
 @dataclass(frozen=True)
-class Unit:
-    """A word or a Chinese character of a query. A passage has it if it has any of its terms."""
+class QueryUnit:
+    """A word or a Chinese character of a query. A text has it if it has any of its terms."""
 
     terms: tuple[str, ...]
-    """The search terms, in FTS5's syntax."""
+    """One that ends in ``*`` stands for every term that begins so."""
     words: float = 1
     is_han: bool = False
 
 
-def indexed(text: str) -> str:
+def indexed_text(text: str) -> str:
     """Return text as it is indexed, with Chinese split into overlapping pairs of characters.
 
     Every character starts a term, even the last of a run, so that a prefix query finds it.
@@ -33,24 +33,24 @@ def indexed(text: str) -> str:
     return _RUNS.sub(lambda run: f" {' '.join(_pairs(run[0]))} {run[0][-1]} ", _folded(text))
 
 
-def units_of(query: str) -> list[Unit]:
+def query_units(query: str) -> list[QueryUnit]:
     """Split a query into its distinct units, leaving out filler words."""
     query = _folded(query[:_LONGEST_QUERY])
     words = _WORDS.findall(query)
-    units = [Unit((f'"{word}"',)) for word in words if not _FILLER.fullmatch(word)]
+    units = [QueryUnit((word,)) for word in words if not _FILLER.fullmatch(word)]
     for run in _RUNS.findall(query):
         for part in _HAN_FILLER.split(run) if len(run) > 2 else [run]:
             units += _characters(part, alone=part == run)
     return list(dict.fromkeys(units))
 
 
-def _characters(run: str, alone: bool) -> list[Unit]:
+def _characters(run: str, alone: bool) -> list[QueryUnit]:
     if len(run) == 1:
-        return [Unit((f'"{run}"*',), 1 if alone else 0.5, is_han=True)]
-    pairs = [f'"{pair}"' for pair in _pairs(run)]
+        return [QueryUnit((f"{run}*",), 1 if alone else 0.5, is_han=True)]
+    pairs, words = _pairs(run), 1 if len(run) == 2 else 0.5
     # Counting characters, not pairs, spares a passage the pairs that straddle two words.
     return [
-        Unit(tuple(pairs[max(at - 1, 0) : at + 1]), 1 if len(run) == 2 else 0.5, is_han=True)
+        QueryUnit(tuple(pairs[max(at - 1, 0) : at + 1]), words, is_han=True)
         for at in range(len(run))
     ]
 

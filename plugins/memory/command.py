@@ -1,0 +1,217 @@
+"""The command /memory."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from itertools import groupby
+from unicodedata import normalize
+
+from ...core import Address, Audience, PluginContext, TaskFailed, Turn, escaped
+from . import phrases
+from .notebook import Notebook, Notebooks, SavedNote, matching, zone_of
+from .people import CODE_MINUTES, People
+from .search import search_of
+from .settings import TOKEN_HOLDER
+from .tools import saved_mark
+from .transfer import import_notes, send_notes
+
+_MOST_LISTED = 60
+_CLEARED_UNASKED = 5
+_YES = ("yes", "确认")
+
+_Action = Callable[[Turn, str], Awaitable[str]]
+
+
+class MemoryCommand:
+    """Shows and changes the notes of whoever sends it, or in a group those of the group."""
+
+    def __init__(self, context: PluginContext, people: People, notebooks: Notebooks) -> None:
+        self._context = context
+        self._people = people
+        self._notebooks = notebooks
+        actions: dict[str, _Action] = {
+            "list show 查看": self._show,
+            "add 添加": self._add,
+            "edit 修改": self._edit,
+            "everywhere 通用": self._everywhere,
+            "forget remove delete 删除 忘记": self._forget,
+            "clear 清空": self._clear,
+            "export 导出": self._export,
+            "import 导入": self._import,
+            "link 关联": self._link,
+            "unlink 取消关联": self._unlink,
+        }
+        self._actions = {name: run for names, run in actions.items() for name in names.split()}
+
+    async def run(self, turn: Turn, argument: str) -> str:
+        name, rest = _first_word(argument)
+        if not (action := self._actions.get(name.lower() or "list")):
+            return phrases.USAGE(turn.language)
+        try:
+            return await action(turn, rest)
+        except TaskFailed as refusal:
+            return str(refusal)
+
+    # Notes
+
+    async def _show(self, turn: Turn, _: str) -> str:
+        notebook, language = await self._notebooks.of(turn), turn.language
+        if not (notes := _visible(notebook, turn)):
+            return f"{phrases.NO_NOTES(language)}\n\n{phrases.USAGE(language)}"
+        parts = []
+        latest = sorted(notes[-_MOST_LISTED:], key=lambda note: (note.project, note.number))
+        for project, own in groupby(latest, lambda note: note.project):
+            general = phrases.OF_GROUP if turn.message.group else phrases.OF_PERSON
+            title = (phrases.OF_PROJECT if project else general)(language, name=escaped(project))
+            used = phrases.USED(language, size=notebook.size(project), budget=notebook.budget)
+            parts += [f"**{title}** · {used}", "\n".join(map(self._line, own))]
+        if len(notes) > _MOST_LISTED:
+            parts.append(phrases.NOT_LISTED(language, count=len(notes) - _MOST_LISTED))
+        parts += [_warning(notebook, turn), await self._linked(turn), phrases.HINT(language)]
+        return "\n\n".join(filter(None, parts))
+
+    def _line(self, note: SavedNote) -> str:
+        day = datetime.fromtimestamp(note.time, zone_of(self._context))
+        return f"- **{note.number}** {escaped(note.text)} ({day:%Y-%m-%d}, {escaped(note.source)})"
+
+    async def _add(self, turn: Turn, text: str) -> str:
+        note = await self._notebooks.new_note(turn, text, by_agent=False)
+        added = await self._notebooks.change(turn, lambda notebook: notebook.add(note))
+        answer = saved_mark(turn, added, 0) if added else phrases.KNOWN(turn.language)
+        return await self._with_warning(turn, answer)
+
+    async def _edit(self, turn: Turn, argument: str) -> str:
+        number, text = _first_word(argument)
+        if not (text and _number_in(number)):
+            return phrases.USAGE(turn.language)
+        new = await self._notebooks.new_note(turn, text, by_agent=False)
+        return await self._replace(turn, number, lambda old: replace(new, project=old.project))
+
+    async def _everywhere(self, turn: Turn, which: str) -> str:
+        return await self._replace(turn, which, lambda old: replace(old, project=""))
+
+    async def _replace(self, turn: Turn, which: str, new: Callable[[SavedNote], SavedNote]) -> str:
+        def edit(notebook: Notebook) -> SavedNote:
+            old = self._chosen(notebook, turn, which)
+            notebook.add(note := new(old), [old])
+            return note
+
+        note = await self._notebooks.change(turn, edit)
+        return await self._with_warning(turn, saved_mark(turn, note, 1))
+
+    async def _forget(self, turn: Turn, which: str) -> str:
+        (note,) = await self._remove(turn, lambda notebook: [self._chosen(notebook, turn, which)])
+        return phrases.FORGOT(turn.language, text=escaped(note.text))
+
+    async def _clear(self, turn: Turn, answer: str) -> str:
+        if turn.message.group and not turn.message.owner:
+            return phrases.CLEAR_NOT_YOURS(turn.language)
+        if answer and answer.lower() not in (*_YES, "all"):  # They may have meant one note.
+            return phrases.USAGE(turn.language)
+        count = len((await self._notebooks.of(turn)).notes)
+        if count > _CLEARED_UNASKED and answer.lower() not in _YES:
+            return phrases.CLEAR_SURE(turn.language, count=count)
+        removed = await self._remove(turn, lambda notebook: notebook.notes)
+        return phrases.CLEARED(turn.language, count=len(removed))
+
+    async def _remove(
+        self, turn: Turn, choose: Callable[[Notebook], Sequence[SavedNote]]
+    ) -> Sequence[SavedNote]:
+        def remove(notebook: Notebook) -> Sequence[SavedNote]:
+            notebook.remove(notes := choose(notebook))
+            return notes
+
+        notes = await self._notebooks.change(turn, remove)
+        messages = {id: key for note in notes for id, key in note.messages.items()}
+        await search_of(self._context).hide(messages)
+        return notes
+
+    def _chosen(self, notebook: Notebook, turn: Turn, which: str) -> SavedNote:
+        """Return the note with a number, or the only one with some words. Raises TaskFailed."""
+        notes, number = notebook.notes, _number_in(which)
+        found = [n for n in notes if n.number == number] if number else matching(notes, which)
+        if len(found) == 1:
+            return found[0]
+        lines = "\n".join(map(self._line, found[:_MOST_LISTED]))
+        raise TaskFailed((phrases.WHICH if found else phrases.NO_SUCH)(turn.language, lines=lines))
+
+    async def _export(self, turn: Turn, _: str) -> str:
+        notes = _visible(await self._notebooks.of(turn), turn)
+        return (
+            await send_notes(self._context, turn, notes)
+            if notes
+            else phrases.NO_NOTES(turn.language)
+        )
+
+    async def _import(self, turn: Turn, typed: str) -> str:
+        answer = await import_notes(self._context, self._notebooks, turn, typed)
+        return await self._with_warning(turn, answer)
+
+    async def _with_warning(self, turn: Turn, answer: str) -> str:
+        return f"{answer}\n\n{_warning(await self._notebooks.of(turn), turn)}".strip()
+
+    # Linking accounts
+
+    async def _link(self, turn: Turn, argument: str) -> str:
+        account, language = _account_of(turn), turn.language
+        code, answer = _first_word(normalize("NFKC", argument).replace("`", ""))
+        if not code:
+            code = await self._people.offer_link(account, str(turn.message.address))
+            return phrases.LINK_CODE(language, code=code, minutes=CODE_MINUTES)
+        if not (offer := await self._people.offer_for(code)):
+            return phrases.NO_SUCH_CODE(language)
+        theirs = await self._people.accounts_with(offer.account)
+        if account in theirs:
+            return phrases.SAME_PERSON(language)
+        # A stranger who talks someone into sending a code would get to read all their chats.
+        if answer.lower() not in _YES:
+            return phrases.LINK_SURE(language, accounts=_named(theirs, turn), code=code.upper())
+        if not await self._people.link(account, code):
+            return phrases.NO_SUCH_CODE(language)
+        news = phrases.LINKED(language, accounts=_named({account}, turn))
+        await self._context.send(Address.parse(offer.chat), news, wait=False)
+        return await self._with_warning(turn, await self._linked(turn))
+
+    async def _unlink(self, turn: Turn, _: str) -> str:
+        await self._people.unlink(account := _account_of(turn))
+        if others := await self._people.accounts_with(account) - {account}:
+            return phrases.STILL_LINKED(turn.language, accounts=_named(others, turn))
+        return phrases.UNLINKED(turn.language)
+
+    async def _linked(self, turn: Turn) -> str:
+        _, *others = await self._people.audiences_of(turn.message)
+        accounts = _named({each.name for each in others}, turn)
+        return phrases.LINKED(turn.language, accounts=accounts) if others else ""
+
+
+def _first_word(text: str) -> tuple[str, str]:
+    first, rest, *_ = [*text.split(maxsplit=1), "", ""]
+    return first, rest.strip()
+
+
+def _number_in(text: str) -> int:
+    digits = normalize("NFKC", text).strip("#.:")
+    return int(digits) if digits.isdecimal() and len(digits) < 10 else 0
+
+
+def _visible(notebook: Notebook, turn: Turn) -> list[SavedNote]:
+    is_outside_projects = turn.message.guest and turn.message.group
+    return [note for note in notebook.notes if not (note.project and is_outside_projects)]
+
+
+def _warning(notebook: Notebook, turn: Turn) -> str:
+    projects = {note.project for note in _visible(notebook, turn)}
+    count = sum(notebook.within_budget(each)[1] for each in projects)
+    return phrases.OVER_BUDGET(turn.language, count=count) if count else ""
+
+
+def _account_of(turn: Turn) -> str:
+    audience = Audience.of(turn.message)
+    if not audience or audience.kind != "person":
+        raise TaskFailed(phrases.LINK_IN_PRIVATE(turn.language))
+    return audience.name
+
+
+def _named(accounts: set[str], turn: Turn) -> str:
+    token = phrases.TOKEN_HOLDER(turn.language)
+    return ", ".join(token if each == TOKEN_HOLDER else escaped(each) for each in sorted(accounts))

@@ -1,0 +1,121 @@
+"""The agent's side of memory: the notes that it is sent, and ``remember`` and ``forget``."""
+
+import time
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+import anyio
+from pydantic import BaseModel, Field
+
+from ...core import AgentTool, Note, NoteSource, PluginContext, TaskFailed, Turn, escaped
+from . import phrases
+from .notebook import LONGEST_NOTE, Notebook, Notebooks, SavedNote, matching, zone_of
+from .search import search_of
+
+_MERGE = (
+    "Merge notes now: call `remember` with one shorter note and those that it `replaces`, and"
+    " `forget` what no longer holds."
+)
+
+
+class Remember(BaseModel):
+    text: str = Field(description=f"One sentence, of at most {LONGEST_NOTE} characters.")
+    replaces: list[str] = Field(
+        [], max_length=100, description="The text of each note that it corrects or merges."
+    )
+
+
+class Forget(BaseModel):
+    text: str = Field(description="The note's text, or a part that no other note has.")
+
+
+class _OverBudget(TaskFailed):
+    pass
+
+
+class MemoryTools(NoteSource):
+    """No argument names a scope, and no result quotes a note, since results stay in a history."""
+
+    def __init__(self, context: PluginContext, notebooks: Notebooks) -> None:
+        self._context = context
+        self._notebooks = notebooks
+
+    @property
+    def tools(self) -> list[AgentTool[Any]]:
+        saving, removing = "Save a note for later sessions.", "Remove a saved note for good."
+        return [
+            AgentTool(name="remember", description=saving, arguments=Remember, run=self._remember),
+            AgentTool(name="forget", description=removing, arguments=Forget, run=self._forget),
+        ]
+
+    async def notes_for(self, turn: Turn) -> list[Note]:
+        notebook, notes, left_out = await self._notebooks.of(turn), list[Note](), 0
+        for project in {"": None, turn.project: None}:
+            shown, count = notebook.within_budget(project)
+            zone, scope = zone_of(self._context), " (in this project)" if project else ""
+            notes += (Note(each.line(zone) + scope, each.time) for each in shown)
+            left_out += count
+        if left_out:
+            missing = f"Memory is over its budget, so its {left_out} oldest notes are not shown."
+            can_merge = not (turn.message.background or (turn.message.group and turn.message.guest))
+            notes.append(Note(f"{missing} {_MERGE}" if can_merge else "(and more)", time.time()))
+        return notes
+
+    async def _remember(self, turn: Turn, call: Remember) -> str:
+        note = await self._notebooks.new_note(turn, call.text, by_agent=True)
+
+        def add(notebook: Notebook) -> tuple[SavedNote | None, list[SavedNote], bool]:
+            old = [_the_note(notebook, turn, text) for text in call.replaces]
+            if len(projects := {each.project for each in old} or {turn.project}) > 1:
+                raise TaskFailed("Merge this project's notes apart from the others.")
+            before = notebook.size(project := projects.pop())
+            added = notebook.add(replace(note, project=project), old)
+            # The note that fills memory is kept, and so is a correction. Nothing more is.
+            if added and not old and before > notebook.budget:
+                raise _OverBudget(f"Not saved: memory is over its budget. {_MERGE} Then try again.")
+            return added, old, notebook.size(project) > notebook.budget
+
+        with anyio.CancelScope(shield=True):  # A stop must not come between a note and its mark.
+            try:
+                added, old, is_over = await self._notebooks.change(turn, add)
+            except _OverBudget:
+                await self._context.say(turn, phrases.FULL(turn.language, text=escaped(note.text)))
+                raise
+            if added:
+                await self._context.say(turn, saved_mark(turn, added, len(old)))
+        if not added:
+            return "That is already noted."
+        return f"Saved, but memory is over its budget. {_MERGE}" if is_over else "Saved."
+
+    async def _forget(self, turn: Turn, call: Forget) -> str:
+        def remove(notebook: Notebook) -> SavedNote:
+            notebook.remove([note := _the_note(notebook, turn, call.text)])
+            return note
+
+        message = turn.message
+        with anyio.CancelScope(shield=True):
+            note = await self._notebooks.change(turn, remove)
+            await self._context.say(turn, phrases.FORGOT(turn.language, text=escaped(note.text)))
+            await search_of(self._context).hide(note.messages | {message.id: message.session_key})
+        return "Forgotten."
+
+
+def _the_note(notebook: Notebook, turn: Turn, text: str) -> SavedNote:
+    """Return the one note of the turn's that a text names. Raises TaskFailed."""
+    found = matching([each for each in notebook.notes if each.project in ("", turn.project)], text)
+    if len({each.text for each in found}) != 1:
+        problem = f"{len(found)} notes match" if found else "no note matches"
+        raise TaskFailed(f"Nothing changed: {problem} {text[:100]!r}. Give a note's exact text.")
+    return found[-1]
+
+
+def saved_mark(turn: Turn, note: SavedNote, replaced: int) -> str:
+    """Return the line that shows a note which has been saved, whole."""
+    language = turn.language
+    details = [
+        phrases.FOR_PROJECT(language, name=escaped(PurePath(note.project).name))
+        * bool(note.project),
+        phrases.REPLACING(language, count=replaced) * bool(replaced),
+    ]
+    return phrases.NOTED(language, details="".join(details), text=escaped(note.text))
