@@ -188,7 +188,7 @@ def build_snapshot(
     channel_names = list(dict.fromkeys([API, *(each.name for each in names.channels.values())]))
     try:
         tools = names.tools.values()
-        agents = resolve_agents(launcher, channel_names, tools, names.built_in_tools, demo_model)
+        agents = resolve_agents(launcher, channel_names, tools, demo_model, names.built_in_tools)
     except NoSandbox as error:
         raise config.error(("agent", "sandbox"), str(error)) from None
     clocks = (each for plugin in plugins for each in plugin.services if isinstance(each, Clock))

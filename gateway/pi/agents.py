@@ -97,8 +97,8 @@ def resolve_agents(
     launcher: Launcher,
     channels: Sequence[str],
     tools: Iterable[AgentTool[Any]],
-    built_in_tools: Container[str],
     demo: LocalModel | None,
+    built_in_tools: Container[str] = (),
 ) -> dict[str, ResolvedAgent]:
     """Return each agent in each role by name, the default first. A bare id is the usual role.
 

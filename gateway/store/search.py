@@ -35,8 +35,13 @@ _CHARACTERS_AT_ONCE = 100_000
 _ENTRIES_FOR_A_TERM = 20_000
 _NEIGHBOUR_CHARACTERS = 2000
 _IN_TURN = "(u.session_key, u.position, u.message_id) = (t.session_key, t.position, t.message_id)"
+# SQLite's substr would also cut a short text at a NUL.
+_TEXT = (
+    f"CASE WHEN length(text) > {MOST_CHARACTERS} THEN substr(text, 1, {MOST_CHARACTERS})"
+    " ELSE text END"
+)
 _WAITING = f"""
-    SELECT seq, session_key, position, time, role, substr(text, 1, {MOST_CHARACTERS}), message_id,
+    SELECT seq, session_key, position, time, role, {_TEXT}, message_id,
         audience, author,
         coalesce(address, (SELECT address FROM transcript u WHERE {_IN_TURN} AND u.kind <> 'sent'
             LIMIT 1)),
@@ -216,8 +221,8 @@ class SearchIndex(ABC):
         runs = self._runs(numbers, reach)
         rows = self._reader.execute(
             "SELECT seq, session_key, author, (SELECT session FROM transcript u"
-            f" WHERE {_IN_TURN} AND u.role = 'user'), role, substr(text, 1,"
-            f" CASE WHEN {among(numbers)} THEN {MOST_CHARACTERS} ELSE {_NEIGHBOUR_CHARACTERS} END),"
+            f" WHERE {_IN_TURN} AND u.role = 'user'), role, CASE WHEN {among(numbers)}"
+            f" THEN {_TEXT} ELSE substr(text, 1, {_NEIGHBOUR_CHARACTERS}) END,"
             " time, message_id, kind, address, suppressed"
             f" FROM transcript t WHERE {among(chain(*runs.values()))}"
         ).fetchall()

@@ -19,7 +19,10 @@ _FRONT_MATTER = re.compile(r"\A---\n(?:[\w-]+:.*\n(?:[ -].*\n)*?)+---\n")
 _SEPARATOR = re.compile(r"^ *§ *$", re.MULTILINE)  # Some gateways put this between their notes.
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _BOLD = re.compile(r"(?<![\w/*])\*\*(?=\w)([^*\n]{1,200})\*\*")
-_LONGEST_CONTEXT = 100
+_LONGEST_CONTEXT = 60
+_COLONS = (":", "：")
+
+_Context = tuple[str, ...]
 
 
 def to_markdown(notes: Sequence[SavedNote], zone: tzinfo | None) -> str:
@@ -46,13 +49,15 @@ def from_markdown(text: str, like: SavedNote, zone: tzinfo | None) -> list[Saved
             heading = "" if titles == [block] else block.children[0].content
             project = heading.removeprefix(_PROJECT) if heading.startswith(f"{_PROJECT}/") else ""
             continue
-        for context, words in _statements(block, "" if project else heading):
+        for context, words in _statements(block, () if project else (heading,)):
             notes += _notes_of(context, words, replace(like, project=project), zone)
     return notes
 
 
-def _statements(block: SyntaxTreeNode, context: str) -> Iterator[tuple[str, str]]:
-    """Yield each piece of text in a block, after the words that it stands under."""
+def _statements(block: SyntaxTreeNode, context: _Context) -> Iterator[tuple[_Context, str]]:
+    """Yield each piece of text in a block, with the words that it stands under."""
+    if lead_in := _lead_in(block):
+        context = (*context, lead_in)
     if block.type in ("inline", "fence", "code_block"):
         yield context, block.content
     elif block.type == "table":
@@ -61,23 +66,32 @@ def _statements(block: SyntaxTreeNode, context: str) -> Iterator[tuple[str, str]
         for row in values:
             yield context, "; ".join(f"{n}: {v}" for n, v in zip(names, row, strict=True) if v)
     else:
-        for at, child in enumerate(block.children):
+        for child in block.children:
             yield from _statements(child, context)
-            if block.type == "list_item" and not at and child.type == "paragraph":
-                context = child.children[0].content
 
 
-def _notes_of(context: str, words: str, like: SavedNote, zone: tzinfo | None) -> list[SavedNote]:
+def _lead_in(block: SyntaxTreeNode) -> str:
+    """Return the paragraph that introduces a block: one with a colon, or its parent item's."""
+    before = block.previous_sibling
+    if not (before and block.parent and before.type == "paragraph"):
+        return ""
+    words = before.children[0].content
+    is_nested = block.parent.type == "list_item" and block.type.endswith("_list")
+    return words if is_nested or _plain(words).endswith(_COLONS) else ""
+
+
+def _notes_of(
+    context: _Context, words: str, like: SavedNote, zone: tzinfo | None
+) -> list[SavedNote]:
     if exported := _EXPORTED.fullmatch(words):
         with suppress(ValueError, OverflowError):
             day = datetime.fromisoformat(f"{exported[1]}T12:00").replace(tzinfo=zone).timestamp()
             like = replace(like, time=min(max(day, 0), like.time), source=one_line(exported[2]))
-        context, words = "", one_line(words)
-    else:
-        context, words = _plain(context).rstrip(":：")[:_LONGEST_CONTEXT], _plain(words)
-        if words.endswith((":", "：")) and len(words) < 30:  # A form's empty field, or a lead-in.
-            return []
-    prefix = f"{context}: " if context else ""
+        context, words = (), one_line(words)
+    elif (words := _plain(words)).endswith(_COLONS) and len(words) <= _LONGEST_CONTEXT:
+        return []  # It is a form's empty field, or else it goes with what it introduces.
+    labels = (_plain(each[: 2 * _LONGEST_CONTEXT]).rstrip(":：") for each in context[-3:])
+    prefix = "".join(f"{each[:_LONGEST_CONTEXT]}: " for each in labels if each)
     pieces = textwrap.wrap(words, LONGEST_NOTE - len(prefix), break_on_hyphens=False)
     return [replace(like, text=prefix + piece) for piece in pieces]
 

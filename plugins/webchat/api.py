@@ -4,7 +4,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
-from ...core import Route, image_type
+from ...core import Conversations, PluginContext, Route, image_type
 from .bodies import MessageBody, PressBody, name_in, read_json
 from .channel import WebChannel
 from .event_streams import MAX_PAGES
@@ -24,7 +24,8 @@ _DOWNLOAD_ONLY = {"Content-Disposition": "attachment", "Content-Security-Policy"
 class WebchatApi:
     """The page's HTTP handlers. Their docstrings are the summaries in the OpenAPI document."""
 
-    def __init__(self, channel: WebChannel) -> None:
+    def __init__(self, context: PluginContext, channel: WebChannel) -> None:
+        self._context = context
         self._channel = channel
         self._history = channel.history
         largest = int(channel.settings.media_max_mb * 2**20)
@@ -83,10 +84,16 @@ class WebchatApi:
         return _ok(note=await self._channel.press(chat, pressed.value))
 
     async def forget(self, request: Request) -> Response:
-        """Remove a conversation from the web chat."""
+        """Delete a conversation, with each agent's transcript and history of it."""
         chat = name_in(request, "chat")
         if chat in self._channel.live.busy:
             raise HTTPException(409, "the agent is still working there; stop it first")
+        conversations = self._context.services(Conversations)[0]  # type: ignore[type-abstract]
+        for agent in self._context.agents:
+            # session.dmScope decides which it has. With "main", other chats share its conversation.
+            for key in (f"agent:{agent}:webchat:dm:{chat}", f"agent:{agent}:dm:{chat}"):
+                if await conversations.get(key):
+                    await conversations.delete(key)
         await self._channel.forget(chat)
         return _ok()
 

@@ -10,7 +10,6 @@ from ...core import (
     Attachment,
     Channel,
     ChatSettings,
-    Conversations,
     Incoming,
     Link,
     Outgoing,
@@ -44,7 +43,6 @@ class WebChannel(Channel):
 
     def __init__(self, context: PluginContext, settings: ChatSettings) -> None:
         self.settings = settings
-        self._context = context
         self.history = History(context)
         self.live = LiveState(context)
         self._link: Link | None = None
@@ -160,13 +158,6 @@ class WebChannel(Channel):
         return await self.require_link().press(Press(self._owner(chat), value))
 
     async def forget(self, chat: str) -> None:
-        """Delete a chat, and each agent's conversation in it unless other chats share that."""
-        conversations = self._context.services(Conversations)[0]  # type: ignore[type-abstract]
-        for agent in self._context.agents:
-            # session.dmScope decides which of the two it has.
-            for key in (f"agent:{agent}:{self.name}:dm:{chat}", f"agent:{agent}:dm:{chat}"):
-                if await conversations.get(key):
-                    await conversations.delete(key)
         await self.history.delete(chat)
         await self.live.publish("chat_gone", chat=chat)
 

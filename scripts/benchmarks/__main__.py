@@ -9,17 +9,18 @@ from tempfile import TemporaryDirectory
 from pi_gateway.gateway.pi.install import cache_folder
 from pi_gateway.gateway.testing import Gateway, ScriptedModel
 
-from . import channels, checkpoints, cluster, crowds, endurance, plugins, reports, turns
+from . import channels, checkpoints, cluster, crowds, endurance, memory, plugins, reports, turns
 from .subjects import BarePi, model_url, nanobot
 from .table import Table
 
-PARTS = ("turns", "crowds", "store", "plugins", "checkpoints", "cluster", "endurance")
+PARTS = ("turns", "crowds", "store", "plugins", "checkpoints", "memory", "cluster", "endurance")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--nanobot", action="store_true", help="install and measure nanobot too")
     parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
+    parser.add_argument("--recall", type=Path, metavar="FILE", help="questions to search for")
     options = parser.parse_args()
     with ExitStack() as stack:
         # Not under /tmp, which may be in memory and would make every sync free.
@@ -58,6 +59,8 @@ def main() -> int:
             reports.measure_reports(table, gateway("reports"))
         if "checkpoints" in options.only:
             checkpoints.measure_checkpoints(table, gateway("recording"), gateway("plain"))
+        if "memory" in options.only:
+            memory.measure_memory(table, gateway, options.recall)
         if "cluster" in options.only:
             cluster.measure_cluster(table, gateway)
         if "endurance" in options.only:

@@ -57,6 +57,9 @@ class Table:
         theirs = f"{peer:.3g}{unit}" if peer else ""
         self._row((name, f"{ours:.3g}{unit}", "", ""), ours <= limit, f"{limit:g}{unit}", theirs)
 
+    def at_least(self, name: str, ours: float, least: float, unit: str) -> None:
+        self._row((name, f"{ours:.3g}{unit}", "", ""), ours >= least, f"at least {least:g}{unit}")
+
     def _row(self, cells: tuple[str, ...], met: bool, target: str, peer: str = "") -> None:
         self.missed |= not met
         verdict = "met" if met else "MISSED"
