@@ -11,6 +11,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 
 from .text.terms import indexed_text, query_units
 
@@ -69,13 +70,20 @@ class Ranking:
 
     def seeds(self) -> list[int]:
         """Return the entries that match best by themselves, whose neighbours are worth a look."""
-        scores: defaultdict[int, float] = defaultdict(float)
-        for weight, entries in self._terms:
+        candidates = set[int]()
+        for _, entries in self._terms:
             # A common term only adds to the entries of rarer ones, which bounds the work.
-            is_common = scores and len(scores) + len(entries) > _MOST_CANDIDATES
-            for entry in entries.intersection(scores) if is_common else entries:
-                scores[entry] += weight
-        return heapq.nlargest(_SEEDS, scores, key=lambda entry: (scores[entry], entry))
+            if not candidates or len(candidates) + len(entries) <= _MOST_CANDIDATES:
+                candidates |= entries
+        # Whole sets are split, because a loop over their entries would keep the event loop waiting.
+        groups = [(0.0, candidates)]
+        for weight, entries in self._terms:
+            split = (((s + weight, each & entries), (s, each - entries)) for s, each in groups)
+            groups = [group for pair in split for group in pair if group[1]]
+        seeds: list[int] = []
+        for _, each in sorted(groups, key=itemgetter(0), reverse=True):
+            seeds += sorted(each, reverse=True)[: _SEEDS - len(seeds)]
+        return seeds
 
     def best(
         self, runs: Sequence[Sequence[int]], lengths: Mapping[int, int], limit: int
@@ -87,20 +95,19 @@ class Ranking:
                 near[entry][entry] = 1
                 for other, share in zip(run[at + 1 :], NEIGHBOUR_WEIGHTS, strict=False):
                     near[entry][other] = near[other][entry] = share
-        usual = sum(lengths.values()) / len(lengths) if lengths else 1
-
-        def fit(entry: int) -> float:
-            """A long message has many words by chance. A short one gains nothing by it."""
-            return 1 / (1 + _LENGTH_WEIGHT * max(lengths.get(entry, 0) / usual - 1, 0))
-
-        def score(entry: int) -> float:
-            shares = [(other, share * fit(other)) for other, share in near[entry].items()]
-            return sum(
-                weight * max((share for other, share in shares if other in entries), default=0)
-                for weight, entries in self._terms
-            )
-
-        found = {e for e in near if any(e in entries for _, entries in self._terms)}
+        usual = max(sum(lengths.values()) / max(len(lengths), 1), 1)
+        scores, found = dict.fromkeys(near, 0.0), set[int]()
+        for weight, entries in self._terms:
+            shares: dict[int, float] = {}
+            for entry in (having := entries.intersection(near)):
+                # A long message has many words by chance. A short one gains nothing by it.
+                fit = 1 / (1 + _LENGTH_WEIGHT * max(lengths.get(entry, 0) / usual - 1, 0))
+                for other, share in near[entry].items():
+                    if share * fit > shares.get(other, 0):
+                        shares[other] = share * fit
+            for entry, share in shares.items():
+                scores[entry] += weight * share
+            found |= having
         if len(self._terms) > 1:  # It may be a question, whose answer has none of its words.
             found |= {e for m in found for e in near[m] if near[m][e] == NEIGHBOUR_WEIGHTS[0]}
-        return heapq.nlargest(limit, found, key=lambda entry: (score(entry), entry))
+        return heapq.nlargest(limit, found, key=lambda entry: (scores[entry], entry))

@@ -35,7 +35,8 @@ def register_routes(self):
         said = await request.json()
         to = Address.parse(said["to"])
         sender = Sender(address=to, id=said["sender"], name=said["sender"].title(), **said["more"])
-        await self.links[to.channel].receive(Incoming(sender=sender, id=said["id"], text=said["text"]))
+        incoming = Incoming(sender=sender, id=said["id"], text=said["text"])
+        await self.links[to.channel].receive(incoming)
         return {}
 
     return [Route(path="/say", method="POST", handle=say, response=dict)]

@@ -149,7 +149,7 @@ STEPS = (
     );
     CREATE INDEX search_order ON search_entries (session_key, position, seq, audience);
     CREATE INDEX search_by_audience ON search_entries (audience, time);
-    CREATE INDEX search_terms ON search_entries USING gin (terms) WITH (fastupdate = off);
+    CREATE INDEX search_terms ON search_entries USING gin (terms);
     """,
 )
 

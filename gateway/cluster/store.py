@@ -73,7 +73,8 @@ class PostgresStore(SqlStore):
     _LAST_POSITION = "SELECT last_value FROM messages_seq_seq"
 
     def __init__(self, db: Connection, reader: Connection, url: str, node: int, home: Home) -> None:
-        super().__init__(db, reader, PostgresIndex(db, reader))
+        # Two connections can write at once here, so the index stays off that of the turns.
+        super().__init__(db, reader, PostgresIndex(reader, reader))
         self.connection = db
         self.url = url
         self.node = node

@@ -5,6 +5,7 @@ turn has ended. It then gets a row in ``search_entries``, unless it is not to be
 deletes that row together with the entry, whether or not anything is indexing.
 """
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
@@ -30,7 +31,7 @@ NOBODY = ""
 HIDDEN = "hidden"
 """The audience of a message whose replies are not to be found either."""
 
-_ENTRIES_AT_ONCE = 200
+_ENTRIES_AT_ONCE = 100
 _CHARACTERS_AT_ONCE = 100_000
 _ENTRIES_FOR_A_TERM = 20_000
 _NEIGHBOUR_CHARACTERS = 2000
@@ -102,7 +103,7 @@ class Reach:
 
 
 class SearchIndex(ABC):
-    """Reads on the store's second connection, and writes in batches too short to hold a turn up."""
+    """Reads on ``reader``, and writes on ``db`` in batches that are too short to hold a turn up."""
 
     _SKIP_LOCKED: ClassVar[str] = ""
 
@@ -185,7 +186,7 @@ class SearchIndex(ABC):
         if terms := terms_of_query(query.words):
             lists = (self._with_term(term, where, values, _ENTRIES_FOR_A_TERM) for term in terms)
             (total,) = self._reader.execute(f"SELECT count(*) {entries}", values).fetchone()
-            ranking = Ranking([set(map(int, each.split(","))) for each in lists if each], total)
+            ranking = Ranking([set(json.loads(f"[{each}]")) for each in lists if each], total)
             runs = list(self._runs(ranking.seeds(), reach).values())
             lengths = f"SELECT seq, length FROM search_entries WHERE {among(chain(*runs))}"
             best = ranking.best(runs, dict(self._reader.execute(lengths).fetchall()), query.limit)

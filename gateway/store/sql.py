@@ -57,7 +57,7 @@ class SqlStore:
     """The ``Store`` that SQLite's and PostgreSQL's are built on.
 
     Every write, and every read that a turn makes, is one transaction on ``db``. Listings use the
-    read-only ``reader``, so that a long one holds up no message. Each transcript has a row in
+    ``reader``, so that a long one holds up no message. Each transcript has a row in
     ``summaries``, which is changed in the same transaction as the transcript itself.
     """
 

@@ -7,11 +7,12 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, tzinfo
 from itertools import groupby
-
-from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode
+from typing import TYPE_CHECKING
 
 from .notebook import LONGEST_NOTE, SavedNote, one_line
+
+if TYPE_CHECKING:
+    from markdown_it.tree import SyntaxTreeNode
 
 _PROJECT = "Project: "
 _EXPORTED = re.compile(r"\[(\d{4}-\d\d-\d\d), ([^\[\]]{1,80})\] (.+)")
@@ -40,8 +41,12 @@ def from_markdown(text: str, like: SavedNote, zone: tzinfo | None) -> list[Saved
     A note begins with the heading or the item that it stands under, and a long one is split. It has
     the time and the source of ``like``, unless it is a line that ``to_markdown`` wrote.
     """
-    text = _SEPARATOR.sub("", _FRONT_MATTER.sub("", "\n".join(text.splitlines()) + "\n"))
-    tree = SyntaxTreeNode(MarkdownIt("js-default").parse(text.removeprefix("\ufeff")))
+    from markdown_it import MarkdownIt
+    from markdown_it.tree import SyntaxTreeNode
+
+    text = "\n".join(text.removeprefix("\ufeff").splitlines()) + "\n"
+    text = _SEPARATOR.sub("", _FRONT_MATTER.sub("", text))
+    tree = SyntaxTreeNode(MarkdownIt("js-default").parse(text))
     titles = [each for each in tree.children if each.tag == "h1"]
     notes, heading, project = list[SavedNote](), "", ""
     for block in tree.children:
@@ -54,7 +59,7 @@ def from_markdown(text: str, like: SavedNote, zone: tzinfo | None) -> list[Saved
     return notes
 
 
-def _statements(block: SyntaxTreeNode, context: _Context) -> Iterator[tuple[_Context, str]]:
+def _statements(block: "SyntaxTreeNode", context: _Context) -> Iterator[tuple[_Context, str]]:
     """Yield each piece of text in a block, with the words that it stands under."""
     if lead_in := _lead_in(block):
         context = (*context, lead_in)
@@ -70,7 +75,7 @@ def _statements(block: SyntaxTreeNode, context: _Context) -> Iterator[tuple[_Con
             yield from _statements(child, context)
 
 
-def _lead_in(block: SyntaxTreeNode) -> str:
+def _lead_in(block: "SyntaxTreeNode") -> str:
     """Return the paragraph that introduces a block: one with a colon, or its parent item's."""
     before = block.previous_sibling
     if not (before and block.parent and before.type == "paragraph"):

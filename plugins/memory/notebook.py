@@ -15,6 +15,7 @@ from . import phrases
 from .people import People
 
 T = TypeVar("T")
+Stored = dict[Audience, Any]
 
 LONGEST_NOTE = 400
 MOST_NOTES = 1000
@@ -154,12 +155,16 @@ class Notebooks:
         self._budget = budget
 
     async def of(self, turn: Turn) -> Notebook:
+        return self.from_stored(await self.stored_for(turn))
+
+    async def stored_for(self, turn: Turn) -> Stored:
         await self._people.note_direct_chat(turn.message)
-        stored = {}
-        for audience in await self._people.audiences_of(turn.message):
-            found: Any = await self._context.storage.get(f"notes/{audience}")
-            stored[audience] = [SavedNote(**each) for each in found or ()]
-        return Notebook(stored, self._budget)
+        audiences = await self._people.audiences_of(turn.message)
+        return {each: await self._context.storage.get(f"notes/{each}") for each in audiences}
+
+    def from_stored(self, stored: Stored) -> Notebook:
+        notes = {whose: [SavedNote(**n) for n in found or ()] for whose, found in stored.items()}
+        return Notebook(notes, self._budget)
 
     async def change(self, turn: Turn, edit: Callable[[Notebook], T]) -> T:
         """Edit a turn's notebook and store it. Raises TaskFailed, and then stores nothing."""

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from datetime import tzinfo
 from pathlib import PurePath
 from typing import Any
 
@@ -13,6 +14,7 @@ from . import phrases
 from .notebook import LONGEST_NOTE, Notebook, Notebooks, SavedNote, matching, zone_of
 from .search import search_of
 
+_CONVERSATIONS_CACHED = 32
 _MERGE = (
     "Merge notes now: call `remember` with one shorter note and those that it `replaces`, and"
     " `forget` what no longer holds."
@@ -40,6 +42,8 @@ class MemoryTools(NoteSource):
     def __init__(self, context: PluginContext, notebooks: Notebooks) -> None:
         self._context = context
         self._notebooks = notebooks
+        self._worded: dict[str, tuple[object, list[Note], int]] = {}
+        """For the latest conversations, what ``_worded`` was given and what it returned."""
 
     @property
     def tools(self) -> list[AgentTool[Any]]:
@@ -50,16 +54,19 @@ class MemoryTools(NoteSource):
         ]
 
     async def notes_for(self, turn: Turn) -> list[Note]:
-        notebook, notes, left_out = await self._notebooks.of(turn), list[Note](), 0
-        for project in {"": None, turn.project: None}:
-            shown, count = notebook.within_budget(project)
-            zone, scope = zone_of(self._context), " (in this project)" if project else ""
-            notes += (Note(each.line(zone) + scope, each.time) for each in shown)
-            left_out += count
+        # The store is read every time, since another daemon may have changed it.
+        stored, zone = await self._notebooks.stored_for(turn), zone_of(self._context)
+        key, basis = turn.message.session_key, (stored, turn.project, zone)
+        worded = self._worded.pop(key, None)
+        if not worded or worded[0] != basis:
+            worded = basis, *_worded(self._notebooks.from_stored(stored), turn.project, zone)
+        if len(self._worded) >= _CONVERSATIONS_CACHED:
+            del self._worded[next(iter(self._worded))]
+        _, notes, left_out = self._worded[key] = worded
         if left_out:
             missing = f"Memory is over its budget, so its {left_out} oldest notes are not shown."
             can_merge = not (turn.message.background or (turn.message.group and turn.message.guest))
-            notes.append(Note(f"{missing} {_MERGE}" if can_merge else "(and more)", time.time()))
+            return [*notes, Note(f"{missing} {_MERGE}" if can_merge else "(and more)", time.time())]
         return notes
 
     async def _remember(self, turn: Turn, call: Remember) -> str:
@@ -99,6 +106,16 @@ class MemoryTools(NoteSource):
             await self._context.say(turn, phrases.FORGOT(turn.language, text=escaped(note.text)))
             await search_of(self._context).hide(note.messages | {message.id: message.session_key})
         return "Forgotten."
+
+
+def _worded(notebook: Notebook, project: str, zone: tzinfo | None) -> tuple[list[Note], int]:
+    """Return the general notes and a project's as the model gets them, and how many do not fit."""
+    notes, left_out = list[Note](), 0
+    for each in sorted({"", project}):
+        shown, count = notebook.within_budget(each)
+        notes += (Note(n.line(zone) + " (in this project)" * bool(each), n.time) for n in shown)
+        left_out += count
+    return notes, left_out
 
 
 def _the_note(notebook: Notebook, turn: Turn, text: str) -> SavedNote:

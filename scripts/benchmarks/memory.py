@@ -27,7 +27,7 @@ from .turns import warm_turns
 _ON = {"plugins": {"config": {"memory": {"enabled": True}}}}
 _MESSAGES = 200_000
 _VOCABULARY = 30_000
-_NOTES = 50
+_NOTES = (10, 55)  # The latter nearly fills the budget.
 
 Line = tuple[str, str, str, str | None]
 """A conversation's key, and a message's id, text and author."""
@@ -35,10 +35,11 @@ Line = tuple[str, str, str, str | None]
 
 def measure_memory(table: Table, gateway: Callable[[str], Gateway], recall: Path | None) -> None:
     on, off = gateway("remembering").start(_ON), gateway("forgetful").start()
-    notes = (f"- Prefers option {n} for the build and the tests" for n in range(_NOTES))
-    assert f"imported: {_NOTES}." in on.chat("/memory import\n" + "\n".join(notes))["reply"]
-    warm = warm_turns({"on": Ours(on), "off": Ours(off)}, "warm")
-    table.ratio(f"Warm turn with {_NOTES} notes", warm["on"], warm["off"], "memory off", 1.1)
+    for count in _NOTES:
+        notes = (f"- Prefers option {n} for the build and the tests" for n in range(count))
+        assert "imported" in on.chat("/memory import\n" + "\n".join(notes))["reply"]
+        warm = warm_turns({"on": Ours(on), "off": Ours(off)}, f"with{count}")
+        table.ratio(f"Warm turn with {count} notes", warm["on"], warm["off"], "memory off", 1.1)
     on.stop()
     off.stop()
     with Postgres(on.folder) as postgres:

@@ -106,7 +106,7 @@ def test_users_own_extension_keeps_its_tool_of_the_same_name(gateway, model):
         gateway,
         """pi.registerTool({ name: "remember", label: "r", description: "Mine.",
             parameters: { type: "object", properties: {} },
-            execute: async () => ({ content: [{ type: "text", text: "my own" }], details: {} }) });""",
+            execute: async () => ({ content: [{ type: "text", text: "my own" }] }) });""",
     )
     gateway.start(memory())
     model.expect(remember("x"), "done")
