@@ -41,17 +41,18 @@ _TEXT = (
     f"CASE WHEN length(text) > {MOST_CHARACTERS} THEN substr(text, 1, {MOST_CHARACTERS})"
     " ELSE text END"
 )
+# With EXISTS in place of the counts, PostgreSQL would read the whole table for each batch.
 _WAITING = f"""
     SELECT seq, session_key, position, time, role, {_TEXT}, message_id,
         audience, author,
         coalesce(address, (SELECT address FROM transcript u WHERE {_IN_TURN} AND u.kind <> 'sent'
             LIMIT 1)),
         role = 'system' OR suppressed IS NOT NULL
-            OR EXISTS (SELECT 1 FROM transcript u WHERE {_IN_TURN} AND u.audience = '{HIDDEN}'),
-        EXISTS (SELECT 1 FROM transcript u WHERE {_IN_TURN} AND u.role = 'assistant')
-    FROM transcript t WHERE index_done IS NULL AND NOT EXISTS (
-        SELECT 1 FROM messages m JOIN messages turn ON turn.id = coalesce(m.merged_into, m.id)
-        WHERE m.id = t.message_id AND turn.result IS NULL)
+            OR (SELECT count(*) FROM transcript u WHERE {_IN_TURN} AND u.audience = '{HIDDEN}') > 0,
+        (SELECT count(*) FROM transcript u WHERE {_IN_TURN} AND u.role = 'assistant') > 0
+    FROM transcript t WHERE index_done IS NULL AND (
+        SELECT count(*) FROM messages m JOIN messages r ON r.id = coalesce(m.merged_into, m.id)
+        WHERE m.id = t.message_id AND r.result IS NULL) = 0
 """
 
 

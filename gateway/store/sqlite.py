@@ -24,7 +24,8 @@ from .sql import SqlStore
 from .sqlite_search import SqliteIndex
 
 _CACHED = 4000
-_LONGEST_CACHED = 2000
+_LONGEST_CACHED = 30_000
+_CHARACTERS_CACHED = 1_000_000
 # Every turn reads from these, and only the daemon writes to them.
 _CACHED_SPACES = ("plugin:", "told")
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
@@ -97,6 +98,7 @@ class SqliteStore(SqlStore):
         self._conversations: dict[str, Conversation] = {}
         self._current_sessions: dict[str, Session] = {}
         self._values: dict[tuple[str, str], str] = {}
+        self._characters_cached = 0
 
     async def accept_ahead(
         self,
@@ -160,6 +162,9 @@ class SqliteStore(SqlStore):
     def _get(self, space: str, key: str) -> str:
         text = super()._get(space, key)
         if space.startswith(_CACHED_SPACES) and len(text) <= _LONGEST_CACHED:
+            self._characters_cached += len(text)
+            if self._characters_cached > _CHARACTERS_CACHED:
+                self._values, self._characters_cached = {}, len(text)
             _remember(self._values, (space, key), text)
         return text
 

@@ -21,8 +21,8 @@ export const WORDS = {
   unread: ["Unread", "未读"],
   deleteChat: ["Delete “{title}”", "删除“{title}”"],
   deleteHow: [
-    "Its messages and files leave this page for good. The agent’s own history and workspace are kept.",
-    "其中的消息和文件将从此页面永久删除。助手自己的历史记录和工作区会保留。",
+    "Its messages and files are deleted for good, with the agent’s history of it unless other chats share that. Notes and the workspace are kept.",
+    "其中的消息和文件将被永久删除；助手对它的历史记录也会删除，除非与其他对话共用。笔记和工作区会保留。",
   ],
   stopFirst: [
     "The agent is still working there. Stop it first.",
