@@ -149,7 +149,8 @@ STEPS = (
     );
     CREATE INDEX search_order ON search_entries (session_key, position, seq, audience);
     CREATE INDEX search_by_audience ON search_entries (audience, time);
-    CREATE INDEX search_terms ON search_entries USING gin (terms);
+    CREATE INDEX search_terms ON search_entries USING gin (terms)
+        WITH (gin_pending_list_limit = 512);
     """,
 )
 

@@ -15,6 +15,10 @@ class PostgresIndex(SearchIndex):
 
     _SKIP_LOCKED = "FOR UPDATE OF t SKIP LOCKED"
 
+    def _plan_for_batch(self) -> None:
+        # After an upgrade it has no statistics, and would sort all that waits for every batch.
+        self._reader.execute("SET LOCAL enable_sort = off; SET LOCAL jit = off")
+
     def _insert(self, rows: Sequence[IndexRow]) -> None:
         vector = f"array_to_tsvector(ARRAY(SELECT {_STEM} FROM string_to_table(column7, ' ') term))"
         values = ", ".join(f"({marks(len(row))})" for row in rows)

@@ -120,6 +120,9 @@ class SearchIndex(ABC):
     def _with_term(self, term: str, where: str, values: Sequence[object], most: int) -> str | None:
         """Return the numbers of the latest rows ``e`` with a term, between commas. This blocks."""
 
+    def _plan_for_batch(self) -> None:  # noqa: B027
+        """Prepare the reader's transaction for finding a batch. This blocks."""
+
     async def purge(self) -> None:  # noqa: B027
         """Clear away what the engine still keeps of the terms of deleted rows."""
 
@@ -135,6 +138,7 @@ class SearchIndex(ABC):
     def _prepare(
         self, token_channels: Container[str]
     ) -> tuple[dict[_Waiting, IndexRow | None], bool]:
+        self._plan_for_batch()
         batch, size = dict[_Waiting, IndexRow | None](), 0
         query = f"{_WAITING} ORDER BY seq DESC LIMIT {_ENTRIES_AT_ONCE}"
         for entry in map(_Waiting._make, self._reader.execute(query).fetchall()):
