@@ -141,11 +141,15 @@ class World:
         self.chats.link(account, other := self.random.choice(ACCOUNTS))
         both = self.person[account] | self.person[other]
         self.person |= dict.fromkeys(both, both)
+        self.look(other, "", other)
 
     def unlink(self, account, group, owner):
+        account = max(ACCOUNTS, key=lambda each: len(self.person[each]))
         self.chats.say(account, "/memory unlink")
         rest = self.person[account] - {account}
         self.person |= dict.fromkeys(rest, rest) | {account: frozenset({account})}
+        for each in (account, *sorted(rest)):
+            self.look(each, "", each)
 
 
 @pytest.mark.parametrize("seed", [1, 2])
