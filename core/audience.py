@@ -9,6 +9,7 @@ from .messages import API, Address, Message
 from .routing import person_behind
 
 _TOKEN_HOLDER = "token"
+_WEBHOOKS = "api:webhook"  # Every webhook has this sender, so it is no person.
 _CHAT_KEY = re.compile(
     r"agent:[^:]+:(?:(?P<channel>[^:]+):(?:account:(?P<account>[^:]+):)?)??"
     r"(?P<kind>dm|group):(?P<id>.+?)(?::thread:(?P<thread>.+))?",
@@ -26,22 +27,29 @@ class Audience:
 
     @classmethod
     def of(cls, message: Message) -> Self | None:
-        """Return the audience of a routed message and its replies. A delegated task has none."""
+        """Return the audience of a routed message and its replies.
+
+        A delegated task has none. Nor has scheduled work that is neither an owner's nor any
+        sender's, such as the heartbeat, whose checklist anyone in the workspace can edit.
+        """
         to = message.address
         if message.delegated_by:
             return None
         if message.background:  # It does not say whether its chat is a group.
-            return cls("chat", str(to))
+            return cls("chat", str(to)) if message.background.for_owner or message.sender else None
         if message.group:
             return cls("chat", str(to if message.private_thread else replace(to, thread="")))
         if to.channel == API and _CHAT_KEY.fullmatch(message.session_key):
             return cls("chat", str(to))  # A program writes into the history of other people.
-        if message.sender:
+        if message.sender and person_behind(message) != _WEBHOOKS:
             return cls("person", person_behind(message))
         return cls("person", _TOKEN_HOLDER) if message.owner else cls("chat", str(to))
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}"
+
+
+TOKEN_HOLDER = Audience("person", _TOKEN_HOLDER)
 
 
 def is_main_key(key: str) -> bool:

@@ -58,6 +58,8 @@ class Conversation:
     """When the person was told that the project's folder is missing, for as long as it is."""
     attached: str = ""
     """The token of the terminal that has the current session, if one has."""
+    counted_for: str = ""
+    """The chat that the counted ``turns`` have answered to."""
 
 
 @dataclass(frozen=True, slots=True)

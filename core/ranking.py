@@ -43,7 +43,7 @@ def terms_of_text(text: str) -> list[str]:
 def terms_of_query(query: str) -> list[str]:
     """Return a query's distinct terms. Common words count only if it has no others."""
     terms = [
-        word[:_LONGEST_TERM] + "*" * term.endswith("*")
+        word[:_LONGEST_TERM] + ("*" if term.endswith("*") else "")
         for unit in query_units(query)
         for term in unit.terms
         for word in _TERM.findall(_without_accents(term))
@@ -67,6 +67,9 @@ class Ranking:
             (math.log(1 + (max(total - len(entries), 0) + 0.5) / (len(entries) + 0.5)), entries)
             for entries in sorted(filter(None, entries_by_term), key=len)
         ]
+
+    def has_term(self, entry: int) -> bool:
+        return any(entry in entries for _, entries in self._terms)
 
     def seeds(self) -> list[int]:
         """Return the entries that match best by themselves, whose neighbours are worth a look."""
@@ -109,5 +112,6 @@ class Ranking:
                 scores[entry] += weight * share
             found |= having
         if len(self._terms) > 1:  # It may be a question, whose answer has none of its words.
-            found |= {e for m in found for e in near[m] if near[m][e] == NEIGHBOUR_WEIGHTS[0]}
+            matched = ((run, at) for run in runs for at, entry in enumerate(run) if entry in found)
+            found |= {each for run, at in matched for each in run[at + 1 : at + 3]}
         return heapq.nlargest(limit, found, key=lambda entry: (scores[entry], entry))

@@ -1,5 +1,6 @@
 """Which conversation a message belongs to, and which command it is."""
 
+import hashlib
 import re
 from typing import Literal
 
@@ -32,6 +33,11 @@ def session_key(message: Message, scope: DmScope) -> str:
         "per-channel-peer": f"agent:{agent}:{to.channel}:dm:{peer}{thread}",
         "per-account-channel-peer": f"agent:{agent}:{account}:dm:{peer}{thread}",
     }[scope]
+
+
+def delegated_from(key: str) -> str:
+    """Return what the keys of the conversations that one has delegated to have in them."""
+    return f":delegated:{hashlib.sha256(key.encode()).hexdigest()[:12]}-"
 
 
 def is_in_own_chat(message: Message) -> bool:

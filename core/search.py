@@ -38,7 +38,9 @@ class SearchHit:
     session: str | None
     """Its session's id. None if that was not recorded, and empty for scheduled work."""
     title: str
-    """That session's title, if it is known and may be shown."""
+    """The start of that session's first message, of those that the search may see."""
+    matches: bool = True
+    """False if it has none of the words, and was found as the answer to an entry that has."""
 
 
 class Search(Protocol):

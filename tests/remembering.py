@@ -39,7 +39,13 @@ def register_routes(self):
         await self.links[to.channel].receive(incoming)
         return {}
 
-    return [Route(path="/say", method="POST", handle=say, response=dict)]
+    async def unsay(request):
+        said = await request.json()
+        await self.links["red"].deleted(Address.parse(said["to"]), said["id"])
+        return {}
+
+    handlers = {"/say": say, "/unsay": unsay}
+    return [Route(path=p, method="POST", handle=h, response=dict) for p, h in handlers.items()]
 """
 
 

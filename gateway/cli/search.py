@@ -13,7 +13,7 @@ from ..base.errors import GatewayError
 from ..base.home import Home
 from .base import config_file, config_option
 
-_SHOWN, _SHOWN_BESIDE = 600, 160
+_SHOWN_BESIDE = 160
 
 
 @click.command()
@@ -42,7 +42,8 @@ def search(
     if as_json:
         click.echo(json.dumps(answer, indent=2))
     else:
-        click.echo("\n\n".join(map(_shown, answer["results"])) or "Nothing was found.")
+        shown = (_shown(each) for each in answer["results"] if each["matches"])
+        click.echo("\n\n".join(shown) or "Nothing was found.")
     if not answer["complete"]:
         click.echo("Some conversations are not indexed yet, so there may be more.", err=True)
 
@@ -52,8 +53,8 @@ def _shown(result: Any) -> str:
     facts = (f"#{result['number']}", when, result["sessionKey"], result["title"])
     lines = [click.style(printable("  ".join(filter(None, facts))), bold=True)]
     for entry in filter(None, (result["before"], result, result["after"])):
-        text = " ".join(printable(entry["text"]).split())
-        size = _SHOWN if entry is result else _SHOWN_BESIDE
-        line = f"{entry['role']}: {text[:size]}{'…' * (len(text) > size)}"
+        text = " ".join(printable(entry.get("excerpt", entry["text"])).split())
+        is_cut = entry is not result and len(text) > _SHOWN_BESIDE
+        line = f"{entry['role']}: {text[:_SHOWN_BESIDE] + '…' if is_cut else text}"
         lines.append(click.style(textwrap.indent(line, "  "), dim=entry is not result))
     return "\n".join(lines)

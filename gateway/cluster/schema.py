@@ -144,10 +144,12 @@ STEPS = (
         session_key TEXT NOT NULL,
         position BIGINT NOT NULL,
         time DOUBLE PRECISION NOT NULL,
+        session TEXT,
         length INTEGER NOT NULL,
         terms TSVECTOR NOT NULL
     );
     CREATE INDEX search_order ON search_entries (session_key, position, seq, audience);
+    CREATE INDEX search_by_session ON search_entries (session, position, seq);
     CREATE INDEX search_by_audience ON search_entries (audience, time);
     CREATE INDEX search_terms ON search_entries USING gin (terms)
         WITH (gin_pending_list_limit = 512);

@@ -20,11 +20,11 @@ class PostgresIndex(SearchIndex):
         self._reader.execute("SET LOCAL enable_sort = off; SET LOCAL jit = off")
 
     def _insert(self, rows: Sequence[IndexRow]) -> None:
-        vector = f"array_to_tsvector(ARRAY(SELECT {_STEM} FROM string_to_table(column7, ' ') term))"
+        vector = f"array_to_tsvector(ARRAY(SELECT {_STEM} FROM string_to_table(column8, ' ') term))"
         values = ", ".join(f"({marks(len(row))})" for row in rows)
         self._db.execute(
             "INSERT INTO search_entries SELECT column1, column2, column3, column4, column5,"
-            f" column6, {vector} FROM (VALUES {values}) given",
+            f" column6, column7, {vector} FROM (VALUES {values}) given",
             [value for row in rows for value in row],
         )
 
@@ -34,6 +34,6 @@ class PostgresIndex(SearchIndex):
             "SELECT string_agg(seq::text, ',') FROM (SELECT seq FROM search_entries e"
             f" WHERE terms @@ ({stem}) AND {where} ORDER BY seq + 0 DESC LIMIT ?) latest"
         )
-        wanted = (":*" * term.endswith("*"), term.removesuffix("*"))
+        wanted = (":*" if term.endswith("*") else "", term.removesuffix("*"))
         found: str | None = self._reader.execute(query, (*wanted, *values, most)).fetchone()[0]
         return found

@@ -355,12 +355,12 @@ class HeldConversation:
         await self.save()
         return True
 
-    async def count_turn(self, most: int) -> None:
-        """Count a turn in a history that starts afresh after so many."""
-        if self._state.turns >= most:
+    async def count_turn(self, most: int, chat: Address) -> None:
+        """Count a turn in a history that starts afresh after so many, or for another chat."""
+        if self._state.turns >= most or self._state.counted_for not in ("", str(chat)):
             self._state = replace(self._state, turns=0)
             await self._rewind(Checkpoint(0))
-        self._state = replace(self._state, turns=self._state.turns + 1)
+        self._state = replace(self._state, turns=self._state.turns + 1, counted_for=str(chat))
 
     async def _rewind(self, checkpoint: Checkpoint) -> None:
         await self._history.rewind(checkpoint)

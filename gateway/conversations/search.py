@@ -17,7 +17,9 @@ from ...core import (
     TranscriptEntry,
     Turn,
 )
-from ...core.audience import is_main_key
+from ...core.agents import agent_in_key
+from ...core.audience import TOKEN_HOLDER, is_main_key
+from ...core.sessions import title_from
 from ..base.errors import StoreUnavailable
 from ..config.snapshot import ConfigSnapshot
 from ..queue.inbox import Inbox
@@ -81,13 +83,14 @@ class SearchService:
         with public_errors(self._config):
             is_complete = await self._catch_up()
             hits = await self._index.find(query, reach)
-        if turn:  # The title of a session that several people share may be another's words.
-            hits = [replace(h, title="") if self._is_shared(h.conversation) else h for h in hits]
         return await anyio.to_thread.run_sync(self._masked, hits), is_complete
 
     def _reach(self, message: Message, linked: Sequence[Audience]) -> Reach:
         # What a guest has not seen of a group is as closed to them as its sessions are.
-        if not (own := Audience.of(message)) or (message.group and message.guest):
+        is_job_in_group = message.background and all(each.kind == "chat" for each in linked)
+        if not (own := Audience.of(message)) or (
+            message.guest and (message.group or is_job_in_group)
+        ):
             return Reach(())
         audiences = {own, Audience("chat", str(message.address)), *linked}
         # What is found stays in the history, so it must not be new to those who share that.
@@ -109,6 +112,7 @@ class SearchService:
             replace(
                 hit,
                 entry=masked(hit.entry),
+                title=title_from(hit.title, mask),
                 before=hit.before and masked(hit.before),
                 after=hit.after and masked(hit.after),
             )
@@ -123,13 +127,24 @@ class SearchService:
             if not (hit := await self._index.hit(number, reach)):
                 raise ConversationError("invalid", phrases.NO_SUCH_HIT(turn.language))
             if (key := hit.conversation) != message.session_key:
-                # A history also has files and commands' output, which a guest may never have seen.
-                may_copy = not (message.guest or self._is_shared(key) or hit.session == "")
+                may_copy = self._may_copy(hit, message, reach)
                 if not (may_copy and await self._index.is_all_within(key, reach)):
                     raise ConversationError("invalid", phrases.SESSION_NOT_YOURS(turn.language))
                 if await self._inbox.entries(key):
                     raise ConversationError("invalid", phrases.SESSION_BUSY(turn.language))
             return await self._sessions.reopen(turn, hit)
+
+    def _may_copy(self, hit: SearchHit, message: Message, reach: Reach) -> bool:
+        """Return whether a turn may have another conversation's history, tools' output and all."""
+        key, agents = hit.conversation, self._config().settings.agents
+        if message.guest or hit.session == "" or self._is_shared(key):
+            return False
+        # It may have been shared earlier, by people whose messages are no longer in the index.
+        if is_main_key(key) and str(TOKEN_HOLDER) not in (reach.audiences or ()):
+            return False
+        return message.owner or agent_in_key(key, agents) == agent_in_key(
+            message.session_key, agents
+        )
 
     async def hide(self, messages: Mapping[str, str]) -> None:
         with public_errors(self._config):

@@ -27,6 +27,7 @@ from ...core.changes import Change
 from ...core.conversation import Conversation, after_crash
 from ...core.header import own_words, with_header
 from ...core.messages import API
+from ...core.routing import delegated_from
 from ..base.errors import StoreDamaged, StoreUnavailable
 from ..base.retry import retry_while_unavailable
 from ..config.snapshot import ConfigSnapshot
@@ -49,6 +50,7 @@ from .unrecorded import cut_off, prompt_offset, steering_offset
 
 log = logging.getLogger(__name__)
 
+_ALL = 2**31
 _MODELS_SECONDS = 30
 _MODEL_FACTS = ("provider", "id", "name", "contextWindow", "maxTokens", "reasoning", "input")
 _CLOSED = "the gateway is shutting down; the change is stored, and is made after the restart"
@@ -235,6 +237,10 @@ class ConversationService:
         # After the reset, no turn will touch the earlier sessions again.
         reset = await self._queue(key, Change("reset"))
         with public_errors(self._config):
+            mark = delegated_from(key)
+            for each in await self._store.overviews(_ALL):
+                if mark in each.key:  # Its task is in this conversation's words.
+                    await self.delete(each.key)
             earlier = await self._store.earlier_sessions(key)
             for session in earlier:  # Files first, so that a delete that fails can be repeated.
                 try:

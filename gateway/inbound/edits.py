@@ -42,7 +42,8 @@ class Edits:
             return True
         if refusal := await self._refusal(known, now, edited.agent):
             # The sender has taken the old words back, so those must not run either.
-            await self.note_deletion(known.id)
+            if not await self._store.result(known.id):
+                await self.note_deletion(known.id)
             conversation = await self._store.conversation(known.session_key)
             notice = refusal(language_of(now.text, conversation.language))
             await self._outbox.post(known.address, notice, kind="notice")
@@ -65,9 +66,12 @@ class Edits:
         return None if await hooks.permit("admit_message", message=now) else DENIED
 
     async def note_deletion(self, id: str) -> None:
-        """Store that a message was deleted, if its turn has yet to end."""
-        known = await self._store.piece(id)
-        if known and not await self._store.result(id):
+        """Store that a message was deleted. If its turn has ended, only search is affected."""
+        if not (known := await self._store.piece(id)):
+            return
+        if await self._store.result(id):
+            await self._store.search.hide({id: known.session_key})
+        else:
             await self._store.revise(now := emptied(known), _revision(known, now))
 
 

@@ -120,9 +120,11 @@ STEPS = (
         session_key TEXT NOT NULL,
         position INTEGER NOT NULL,
         time REAL NOT NULL,
+        session TEXT,
         length INTEGER NOT NULL
     );
     CREATE INDEX search_order ON search_entries (session_key, position, seq, audience);
+    CREATE INDEX search_by_session ON search_entries (session, position, seq);
     CREATE INDEX search_by_audience ON search_entries (audience, time);
     CREATE VIRTUAL TABLE search_terms
         USING fts5(terms, tokenize = 'porter ascii', detail = none, columnsize = 0);

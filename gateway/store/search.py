@@ -9,7 +9,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any, ClassVar, NamedTuple
@@ -24,6 +24,7 @@ from ...core.ranking import (
     terms_of_query,
     terms_of_text,
 )
+from ...core.sessions import TITLE_SOURCE
 from .database import Database, among, marks, transaction
 
 NOBODY = ""
@@ -44,7 +45,7 @@ _TEXT = (
 # With EXISTS in place of the counts, PostgreSQL would read the whole table for each batch.
 _WAITING = f"""
     SELECT seq, session_key, position, time, role, {_TEXT}, message_id,
-        audience, author,
+        audience, author, (SELECT session FROM transcript u WHERE {_IN_TURN} AND u.role = 'user'),
         coalesce(address, (SELECT address FROM transcript u WHERE {_IN_TURN} AND u.kind <> 'sent'
             LIMIT 1)),
         role = 'system' OR suppressed IS NOT NULL
@@ -66,6 +67,7 @@ class _Waiting(NamedTuple):
     message_id: str | None
     audience: str | None
     author: str | None
+    session: str | None
     answered_in: str | None
     is_withheld: bool
     reached_agent: bool
@@ -79,6 +81,7 @@ class IndexRow(NamedTuple):
     session_key: str
     position: int
     time: float
+    session: str | None
     length: int
     terms: str
 
@@ -158,18 +161,29 @@ class SearchIndex(ABC):
 
     async def hide(self, messages: Mapping[str, str]) -> None:
         """Do as ``Search.hide``."""
-
-        def entries() -> list[int]:
-            query = (
-                "SELECT seq FROM transcript WHERE session_key = ? AND (message_id = ?"
-                " OR message_id IN (SELECT id FROM messages WHERE merged_into = ?))"
-            )
-            found = (self._reader.execute(query, (key, id, id)) for id, key in messages.items())
-            return [seq for rows in found for (seq,) in rows]
-
-        if numbers := await self._reader.read(entries):
+        if numbers := await self._reader.read(partial(self._entries_of, messages)):
             await self._hide(numbers)
             await self.purge()
+
+    def _entries_of(self, messages: Mapping[str, str]) -> list[int]:
+        """Return the entries of some turns, with those of the requests that /retry took up."""
+        ids, numbers = set(messages), list[int]()
+        for id in messages:
+            merged = self._reader.execute("SELECT id FROM messages WHERE merged_into = ?", (id,))
+            ids.update(each for (each,) in merged)
+        query = (
+            "SELECT seq, message_id, CASE WHEN role = 'user' THEN substr(text, 1, 20) END"
+            " FROM transcript WHERE session_key = ? ORDER BY position, seq"
+        )
+        for key in set(messages.values()):
+            rows, last_request = self._reader.execute(query, (key,)).fetchall(), ""
+            for _, id, start in (row for row in rows if row[2] is not None):
+                if not (command := split_slashed(start)):
+                    last_request = id
+                elif command[0].lower() == "retry" and id in ids:
+                    ids.add(last_request)
+            numbers += (seq for seq, id, _ in rows if id in ids)
+        return numbers
 
     @transaction
     def _hide(self, numbers: Sequence[int]) -> None:
@@ -195,15 +209,16 @@ class SearchIndex(ABC):
             runs = list(self._runs(ranking.seeds(), reach).values())
             lengths = f"SELECT seq, length FROM search_entries WHERE {among(chain(*runs))}"
             best = ranking.best(runs, dict(self._reader.execute(lengths).fetchall()), query.limit)
-        elif query.since is not None or query.until is not None:
-            latest = f"SELECT seq {entries} ORDER BY time DESC LIMIT ?"
-            best = [seq for (seq,) in self._reader.execute(latest, [*values, query.limit])]
-        else:
-            best = []
-        return self._hits(best, reach)
+            return [replace(h, matches=ranking.has_term(h.number)) for h in self._hits(best, reach)]
+        if query.since is None and query.until is None:
+            return []
+        latest = self._reader.execute(
+            f"SELECT seq {entries} ORDER BY time DESC LIMIT ?", [*values, query.limit]
+        )
+        return self._hits([seq for (seq,) in latest], reach)
 
     def _runs(self, numbers: Sequence[int], reach: Reach) -> dict[int, list[int]]:
-        """Return each entry that is within reach amid its neighbours that are, in their order."""
+        """Return each entry that is within reach amid such neighbours in its session, in order."""
         where, values = reach.sql("n")
 
         def neighbour(test: str, order: str, skipped: int) -> str:
@@ -220,15 +235,22 @@ class SearchIndex(ABC):
             f"SELECT seq, {before}, seq, {after} FROM search_entries e"
             f" WHERE {among(numbers)} AND {reach.sql()[0]}",
             values * (2 * len(distances) + 1),
-        )
-        return {seq: [each for each in run if each is not None] for seq, *run in rows}
+        ).fetchall()
+        runs = {seq: [each for each in run if each is not None] for seq, *run in rows}
+        query = f"SELECT seq, session FROM search_entries WHERE {among(chain(*runs.values()))}"
+        session_of = dict(self._reader.execute(query).fetchall()).get
+        return {
+            seq: [each for each in run if session_of(each) == session_of(seq)]
+            for seq, run in runs.items()
+        }
 
     def _hits(self, numbers: Sequence[int], reach: Reach) -> list[SearchHit]:
         runs = self._runs(numbers, reach)
         rows = self._reader.execute(
-            "SELECT seq, session_key, author, (SELECT session FROM transcript u"
-            f" WHERE {_IN_TURN} AND u.role = 'user'), role, CASE WHEN {among(numbers)}"
-            f" THEN {_TEXT} ELSE substr(text, 1, {_NEIGHBOUR_CHARACTERS}) END,"
+            "SELECT seq, session_key, author,"
+            " (SELECT session FROM search_entries e WHERE e.seq = t.seq), role,"
+            f" CASE WHEN {among(numbers)} THEN {_TEXT}"
+            f" ELSE substr(text, 1, {_NEIGHBOUR_CHARACTERS}) END,"
             " time, message_id, kind, address, suppressed"
             f" FROM transcript t WHERE {among(chain(*runs.values()))}"
         ).fetchall()
@@ -237,7 +259,6 @@ class SearchIndex(ABC):
         for seq, key, author, session, *_ in (row for row in rows if row[0] in runs):
             run: list[Any] = [None, *runs[seq], None]
             at = run.index(seq)
-            titles = self._reader.execute("SELECT title FROM sessions WHERE id = ?", (session,))
             hits[seq] = SearchHit(
                 number=seq,
                 conversation=key,
@@ -246,9 +267,20 @@ class SearchIndex(ABC):
                 before=entries.get(run[at - 1]),
                 after=entries.get(run[at + 1]),
                 session=session,
-                title="".join(title for (title,) in titles),
+                title=self._opening(session, reach) if session else "",
             )
         return [hits[each] for each in numbers if each in hits]
+
+    def _opening(self, session: str, reach: Reach) -> str:
+        """Return the first words within reach. The session's title may be anyone's, or deleted."""
+        where, values = reach.sql()
+        first = (
+            f"SELECT seq FROM search_entries e WHERE session = ? AND {where} ORDER BY position, seq"
+        )
+        query = (
+            f"SELECT substr(text, 1, {TITLE_SOURCE}) FROM transcript WHERE seq = ({first} LIMIT 1)"
+        )
+        return "".join(text for (text,) in self._reader.execute(query, (session, *values)))
 
     async def hit(self, number: int, reach: Reach) -> SearchHit | None:
         """Return one entry, if it is within reach."""
@@ -276,7 +308,7 @@ def _row_for(entry: _Waiting, token_channels: Container[str]) -> IndexRow | None
         return None
     audience = entry.audience or str(_audience_of_old(entry, token_channels))
     terms = terms_of_text(f"{entry.author or ''} {entry.text}")
-    place = (entry.key, entry.position, entry.time)
+    place = (entry.key, entry.position, entry.time, entry.session)
     return IndexRow(entry.seq, audience, *place, len(terms), " ".join(dict.fromkeys(terms)))
 
 

@@ -431,11 +431,13 @@ class SqlStore:
     def _blank_messages(self, numbers: list[int]) -> None:
         """Remove the words of finished messages. Their ids stay, so that none can run twice."""
         query = (
-            "SELECT seq, id, session_key, result FROM messages"
+            "SELECT seq, id, session_key, body, result FROM messages"
             f" WHERE {among(numbers)} AND NOT ({UNFINISHED})"
         )
-        for seq, id, key, result in self._db.execute(query).fetchall():
+        for seq, id, key, body, result in self._db.execute(query).fetchall():
             blank = Message(address=Address(API, key), text="", id=id, session_key=key)
+            with suppress(StoreDamaged):  # A thread under the message stays with its agent.
+                blank = replace(blank, agent=load(Message, body).agent)
             with suppress(StoreDamaged):
                 result = result and dump(replace(load(Result, result), messages=()))
             self._db.execute(

@@ -103,7 +103,7 @@ class AgentRunner:
         with state.control.until_stopped():
             prompt = await self._prompt_for(turn)
             if policy.remembered_turns:
-                await state.conversation.count_turn(policy.remembered_turns)
+                await state.conversation.count_turn(policy.remembered_turns, state.message.address)
         crashes, outage = 0, self._outage_wait(turn)
         while not state.control.ending:
             try:

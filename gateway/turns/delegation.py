@@ -9,6 +9,7 @@ import anyio
 from ...core import Address, Delta, Message, Refused, Result, Said
 from ...core.agents import colleagues_for
 from ...core.messages import API
+from ...core.routing import delegated_from
 from ..pi.interface import AgentSession, ToolAnswer
 from ..pi.tool_specs import Delegate
 from ..queue.feed import Feed
@@ -68,7 +69,7 @@ class Delegator:
     def _message(self, request: Delegate) -> Message:
         parent = self._turn.message
         # A conversation of its own, so that two agents can never wait in each other's queue.
-        key = f"agent:{request.agent}:delegated:{uuid.uuid4().hex[:12]}"
+        key = f"agent:{request.agent}{delegated_from(parent.session_key)}{uuid.uuid4().hex[:12]}"
         return Message(
             address=Address(API, key),
             text=f"The agent {parent.agent} asks: {request.task}",

@@ -64,8 +64,9 @@ _LEFT_OUT = Phrase(
     "⚠️ 因为{cause}，助手从现在起看不到{part}。",
 )
 WITHOUT_NOTES = Phrase(
-    "⚠️ The agent answers this without the notes in /memory, because with them {cause}.",
-    "⚠️ 助手这次回答没有使用 /memory 中的笔记，因为带上它们时{cause}。",
+    "⚠️ The agent answers this without the notes in /memory. They were left out after an error: "
+    "{cause}.",
+    "⚠️ 助手这次回答没有使用 /memory 中的笔记。它们是在出错后被去掉的：{cause}。",
 )
 _TOO_LONG_TO_READ = Phrase("the conversation is too long for the model", "对话对模型来说太长了")
 _PARTS: dict[Part | Literal["asides"], Phrase] = {

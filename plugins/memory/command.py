@@ -1,5 +1,6 @@
 """The command /memory."""
 
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -18,6 +19,10 @@ from .transfer import import_notes, send_notes
 _MOST_LISTED = 60
 _CLEARED_UNASKED = 5
 _YES = ("yes", "确认")
+_ALL = ("all", "everything", "全部", "所有")
+
+# Chinese is typed without a space after the verb.
+_ACTION = re.compile(r"([A-Za-z]+(?![^\s:：])|取消关联|\w\w)[\s:：]*(.*)", re.DOTALL)
 
 _Action = Callable[[Turn, str], Awaitable[str]]
 
@@ -31,6 +36,7 @@ class MemoryCommand:
         self._notebooks = notebooks
         actions: dict[str, _Action] = {
             "list show 查看": self._show,
+            "help 帮助": _help,
             "add 添加": self._add,
             "edit 修改": self._edit,
             "everywhere 通用": self._everywhere,
@@ -44,11 +50,11 @@ class MemoryCommand:
         self._actions = {name: run for names, run in actions.items() for name in names.split()}
 
     async def run(self, turn: Turn, argument: str) -> str:
-        name, rest = _first_word(argument)
-        if not (action := self._actions.get(name.lower() or "list")):
-            return phrases.USAGE(turn.language)
+        found = _ACTION.fullmatch(argument.strip() or "list")
+        if not (found and (action := self._actions.get(found[1].lower()))):
+            return _not_understood(turn)
         try:
-            return await action(turn, rest)
+            return await action(turn, found[2])
         except TaskFailed as refusal:
             return str(refusal)
 
@@ -77,13 +83,13 @@ class MemoryCommand:
     async def _add(self, turn: Turn, text: str) -> str:
         note = await self._notebooks.new_note(turn, text, by_agent=False)
         added = await self._notebooks.change(turn, lambda notebook: notebook.add(note))
-        answer = saved_mark(turn, added, 0) if added else phrases.KNOWN(turn.language)
+        answer = saved_mark(turn, added) if added else phrases.KNOWN(turn.language)
         return await self._with_warning(turn, answer)
 
     async def _edit(self, turn: Turn, argument: str) -> str:
         number, text = _first_word(argument)
-        if not (text and _number_in(number)):
-            return phrases.USAGE(turn.language)
+        if not (text and _numbers_in(number)):
+            return _not_understood(turn)
         new = await self._notebooks.new_note(turn, text, by_agent=False)
         return await self._replace(turn, number, lambda old: replace(new, project=old.project))
 
@@ -91,23 +97,27 @@ class MemoryCommand:
         return await self._replace(turn, which, lambda old: replace(old, project=""))
 
     async def _replace(self, turn: Turn, which: str, new: Callable[[SavedNote], SavedNote]) -> str:
-        def edit(notebook: Notebook) -> SavedNote:
+        def edit(notebook: Notebook) -> str:
             old = self._chosen(notebook, turn, which)
-            notebook.add(note := new(old), [old])
-            return note
+            notebook.add(note := new(old[0]), old[:1])
+            return saved_mark(turn, note, old[:1] if note.text != old[0].text else ())
 
-        note = await self._notebooks.change(turn, edit)
-        return await self._with_warning(turn, saved_mark(turn, note, 1))
+        if len(_numbers_in(which)) > 1:
+            return _not_understood(turn)
+        return await self._with_warning(turn, await self._notebooks.change(turn, edit))
 
     async def _forget(self, turn: Turn, which: str) -> str:
-        (note,) = await self._remove(turn, lambda notebook: [self._chosen(notebook, turn, which)])
-        return phrases.FORGOT(turn.language, text=escaped(note.text))
+        if which.lower() in _ALL:
+            count = len((await self._notebooks.of(turn)).notes)
+            return phrases.CLEAR_SURE(turn.language, count=count)
+        notes = await self._remove(turn, lambda notebook: self._chosen(notebook, turn, which))
+        return "\n\n".join(phrases.FORGOT(turn.language, text=escaped(n.text)) for n in notes)
 
     async def _clear(self, turn: Turn, answer: str) -> str:
         if turn.message.group and not turn.message.owner:
             return phrases.CLEAR_NOT_YOURS(turn.language)
-        if answer and answer.lower() not in (*_YES, "all"):  # They may have meant one note.
-            return phrases.USAGE(turn.language)
+        if answer and answer.lower() not in (*_YES, *_ALL):  # They may have meant one note.
+            return _not_understood(turn)
         count = len((await self._notebooks.of(turn)).notes)
         if count > _CLEARED_UNASKED and answer.lower() not in _YES:
             return phrases.CLEAR_SURE(turn.language, count=count)
@@ -126,12 +136,14 @@ class MemoryCommand:
         await search_of(self._context).hide(messages)
         return notes
 
-    def _chosen(self, notebook: Notebook, turn: Turn, which: str) -> SavedNote:
-        """Return the note with a number, or the only one with some words. Raises TaskFailed."""
-        notes, number = notebook.notes, _number_in(which)
-        found = [n for n in notes if n.number == number] if number else matching(notes, which)
-        if len(found) == 1:
-            return found[0]
+    def _chosen(self, notebook: Notebook, turn: Turn, which: str) -> list[SavedNote]:
+        """Return the notes with some numbers, or the one with some words. Raises TaskFailed."""
+        if numbers := _numbers_in(which):
+            if len(found := [n for n in notebook.notes if n.number in numbers]) < len(numbers):
+                raise TaskFailed(phrases.NO_SUCH(turn.language))
+            return found
+        if len(found := matching(notebook.notes, which)) == 1:
+            return found
         lines = "\n".join(map(self._line, found[:_MOST_LISTED]))
         raise TaskFailed((phrases.WHICH if found else phrases.NO_SUCH)(turn.language, lines=lines))
 
@@ -189,9 +201,19 @@ def _first_word(text: str) -> tuple[str, str]:
     return first, rest.strip()
 
 
-def _number_in(text: str) -> int:
-    digits = normalize("NFKC", text).strip("#.:")
-    return int(digits) if digits.isdecimal() and len(digits) < 10 else 0
+def _numbers_in(text: str) -> set[int]:
+    """Return the numbers in a text that has nothing else, such as "3, 4"."""
+    parts = re.split(r"[\s#.。,、:]+", normalize("NFKC", text))
+    are_numbers = all(each.isdecimal() and len(each) < 10 for each in parts if each)
+    return {int(each) for each in parts if each} if are_numbers else set()
+
+
+async def _help(turn: Turn, _: str) -> str:
+    return phrases.USAGE(turn.language)
+
+
+def _not_understood(turn: Turn) -> str:
+    return f"{phrases.NOT_UNDERSTOOD(turn.language)}\n{phrases.USAGE(turn.language)}"
 
 
 def _visible(notebook: Notebook, turn: Turn) -> list[SavedNote]:

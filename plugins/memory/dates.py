@@ -6,11 +6,13 @@ from unicodedata import normalize
 
 from dateutil.relativedelta import relativedelta
 
-_DAYS_AGO = {"today": 0, "今天": 0, "yesterday": 1, "昨天": 1}
+_DAYS_AGO = {"today": 0, "今天": 0, "yesterday": 1, "昨天": 1, "前天": 2}
 _RELATIVE = re.compile(r"(\d{1,4})([dw])")
 _CALENDAR = re.compile(r"(\d{4})(?:[-/.年](\d\d?)(?:[-/.月](\d\d?))?)?[年月日]?")
+_VALUE = rf"\d\S*|{'|'.join(_DAYS_AGO)}"
 _FILTER = re.compile(
-    rf"(?<!\S)(since|after|until|before|on)[:：] ?(\d\S*|{'|'.join(_DAYS_AGO)})(?!\S)",
+    # Whatever follows the first three is meant as a date. The other two also occur in code.
+    rf"(?<![a-z\d])(?:(since|until|on)[:：](?: ?({_VALUE})|(\S+))|(after|before)[:：] ?({_VALUE}))",
     re.IGNORECASE,
 )
 
@@ -30,11 +32,12 @@ def span_between(since: str, until: str, now: datetime) -> Span:
 def split_dates(typed: str, now: datetime) -> tuple[str, Span]:
     """Return a typed query without filters such as ``since:2026-03``, and the span they give."""
     since = until = None
-    for kind, text in _FILTER.findall(typed):
-        start, end = _period(text, now)
-        since = start if kind.lower() in ("since", "after", "on") else since
+    for found in _FILTER.finditer(typed):
+        kind, text = filter(None, found.groups())
+        start, end = _period(text.rstrip(".,;?!。，；？！"), now)
+        since = {"since": start, "on": start, "after": end}.get(kind.lower(), since)
         until = {"until": end, "on": end, "before": start}.get(kind.lower(), until)
-    return _FILTER.sub("", typed).strip(), (since, until)
+    return _FILTER.sub(" ", typed).strip(), (since, until)
 
 
 def _period(text: str, now: datetime) -> tuple[float, float]:

@@ -22,14 +22,14 @@ def excerpt(text: str, query: str, size: int) -> str:
 
     start = min(max(sorted(starts), key=matches, default=0), len(text) - size + 2)
     end = start + size - 2
-    return "…" * (start > 0) + text[start:end].strip() + "…" * (end < len(text))
+    return f"{'…' if start else ''}{text[start:end].strip()}{'…' if end < len(text) else ''}"
 
 
 def without_overlaps(hits: Sequence[SearchHit]) -> list[SearchHit]:
-    """Return the hits that are not already shown beside a better one."""
+    """Return the hits that match, and are not already shown beside a better one."""
     kept, shown = [], set[tuple[str, str, float]]()
     for hit in hits:
-        if (hit.conversation, hit.entry.role, hit.entry.time) not in shown:
+        if hit.matches and (hit.conversation, hit.entry.role, hit.entry.time) not in shown:
             kept.append(hit)
             shown.update((hit.conversation, e.role, e.time) for e in (hit.before, hit.after) if e)
     return kept

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime, tzinfo
+from functools import cached_property
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -27,7 +28,7 @@ _JOINERS = "\u200c\u200d"
 _SELECTORS = re.compile("[\ufe00-\ufe0e\U000e0100-\U000e01ef]")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class SavedNote:
     """A note. Its field names are stored."""
 
@@ -40,6 +41,10 @@ class SavedNote:
     number: int = 0
     messages: dict[str, str] = field(default_factory=dict)
     """The messages that led to it, as ``Search.hide`` takes them."""
+
+    @cached_property
+    def folded(self) -> str:
+        return _folded(self.text)
 
     def line(self, zone: tzinfo | None) -> str:
         """Return the note as the model is shown it, and as it is exported."""
@@ -96,20 +101,18 @@ class Notebook:
         return notes[left_out:], left_out
 
     def add(self, note: SavedNote, replaces: Sequence[SavedNote] = ()) -> SavedNote | None:
-        """Add a note in place of others. Return None if that has changed nothing."""
+        """Add a note in place of others. Return None if it is known already."""
         assert self._own, "whoever may change notes has an audience"
-        wanted, scopes = _folded(note.text), ("", note.project)
-        same = [
-            n for _, n in self._notes.values() if n.project in scopes and _folded(n.text) == wanted
-        ]
+        scopes, notes = ("", note.project), self._notes.values()
+        same = [n for _, n in notes if n.folded == note.folded and n.project in scopes]
         if same and not replaces:
+            owner, known = self._notes[same[0].number]
+            self._put(owner, _with_messages_of(known, [note]), is_new=False)
             return None
         gone = [*replaces, *(each for each in same if each.project == note.project)]
-        messages = {id: key for each in (*gone, note) for id, key in each.messages.items()}
-        note = replace(note, messages=dict(list(messages.items())[-_MOST_MESSAGES:]))
         self.remove(gone)
         if gone:
-            note = replace(note, number=gone[0].number)
+            note = replace(_with_messages_of(note, gone), number=gone[0].number)
         return self._put(self._own, note, is_new=not gone)
 
     def remove(self, notes: Iterable[SavedNote]) -> None:
@@ -125,17 +128,24 @@ class Notebook:
         return {each: notes for each, notes in now.items() if notes != self._stored[each]}
 
 
+def _with_messages_of(note: SavedNote, others: Sequence[SavedNote]) -> SavedNote:
+    messages = {id: key for each in (*others, note) for id, key in each.messages.items()}
+    return replace(note, messages=dict(list(messages.items())[-_MOST_MESSAGES:]))
+
+
 def matching(notes: Sequence[SavedNote], text: str) -> list[SavedNote]:
-    """Return the notes that are a text, or else contain it, or else have all its words."""
+    """Return the notes that are a text, or else contain it, or else have all its words.
+
+    Only whole words count, since "tea" must not remove the note about a team.
+    """
     wanted = _folded(one_line(text[: 2 * LONGEST_NOTE]))
-    words = set(re.findall(r"\w+", wanted))
-    tests: tuple[Callable[[str], bool], ...] = (
-        wanted.__eq__,
-        lambda note: wanted in note,
-        lambda note: words <= set(re.findall(r"\w+", note)),
-    )
-    found = ([note for note in notes if test(_folded(note.text))] for test in tests)
-    return next(filter(None, found), []) if words else [n for n in notes if n.text == text.strip()]
+
+    def having(*parts: str) -> list[SavedNote]:
+        wholes = [re.compile(rf"(?<![a-z\d]){re.escape(each)}(?![a-z\d])") for each in parts]
+        return [n for n in notes if wanted and wholes and all(w.search(n.folded) for w in wholes)]
+
+    exact = [note for note in notes if note.folded == wanted]
+    return exact or having(wanted) or having(*re.findall(r"\w+", wanted))
 
 
 def _folded(text: str) -> str:
@@ -169,9 +179,10 @@ class Notebooks:
     async def change(self, turn: Turn, edit: Callable[[Notebook], T]) -> T:
         """Edit a turn's notebook and store it. Raises TaskFailed, and then stores nothing."""
         message = turn.message
-        # Nobody would see the mark of a note that a job or a webhook has saved.
-        is_watched = (message.interactive or message.owner) and not message.background
-        if not is_watched or message.delegated_by:
+        audience = Audience.of(message)
+        # Nobody would see the mark of a note that a job, a webhook or another agent has saved.
+        is_from_person = audience and (audience.kind == "person" or message.group or message.owner)
+        if message.background or not is_from_person:
             raise TaskFailed(phrases.NOBODY_WATCHES(turn.language))
         if message.group and message.guest:  # The note would steer turns that have a shell.
             raise TaskFailed(phrases.NOT_FOR_GUESTS(turn.language))
@@ -196,8 +207,10 @@ class Notebooks:
         if not 0 < len(text) <= LONGEST_NOTE:
             raise TaskFailed(phrases.NOTE_LENGTH(turn.language, most=LONGEST_NOTE))
         name = re.sub(r"[\[\]]", "", one_line(message.sender_name))[:30] if message.group else ""
-        who = f"the agent{name and f' for {name}'}" if by_agent else name or "typed"
-        source = f"{who} on {message.address.channel}"
+        who, language = name or phrases.TYPED(turn.language), turn.language
+        if by_agent:
+            who = (phrases.AGENT_FOR if name else phrases.AGENT)(language, name=name)
+        source = phrases.SOURCE(language, who=who, channel=message.address.channel)
         now = self._context.clock.now()
         return SavedNote(text, now, source, messages={message.id: message.session_key})
 

@@ -56,7 +56,6 @@ class People:
         if not (message.background and message.background.remembered_turns):
             return ""
         account = str(await self._storage.get(f"direct/{message.address}") or "")
-        # The heartbeat is neither of these: anyone who shares the workspace can edit its checklist.
         is_theirs = account == f"{message.address.channel}:{message.sender}"
         return account if is_theirs or message.background.for_owner else ""
 
@@ -104,13 +103,10 @@ class People:
         return await self._context.locked(_LINKS, take)
 
     async def unlink(self, account: str) -> None:
-        """Take an account out of the links that were made by a code."""
+        """End every link that was made by a code between an account and another."""
 
         async def remove() -> None:
-            links = await self._links()
-            # Two accounts that were linked through this one are still the same person.
-            rest = sorted({each for link in links if account in link for each in link} - {account})
-            kept: Any = [link for link in (*links, rest) if account not in link and len(link) > 1]
+            kept: Any = [link for link in await self._links() if account not in link]
             await self._storage.put(_LINKS, kept or None)
 
         await self._context.locked(_LINKS, remove)

@@ -7,17 +7,29 @@ HELP_SEARCH = Phrase("search earlier conversations", "搜索以前的对话")
 
 # Marks
 
-NOTED = Phrase("📝 Noted{details}: {text}", "📝 已记下{details}：{text}")
-FOR_PROJECT = Phrase(" for the project {name}", "（仅用于项目 {name}）")
-REPLACING = Phrase(", in place of {count} earlier", "（取代之前的 {count} 条）")
+NOTED = Phrase("📝 Noted: {text}", "📝 已记下：{text}")
+NOTED_FOR_PROJECT = Phrase(
+    "📝 Noted for the project {name}: {text}", "📝 已记下（仅用于项目 {name}）：{text}"
+)
+REPLACING = Phrase("It replaces:", "它取代了：")
 FORGOT = Phrase("🗑 Forgotten: {text}", "🗑 已忘记：{text}")
 FULL = Phrase(
     "⚠️ Not saved, because memory is full. The agent has been asked to merge notes first: {text}",
     "⚠️ 记忆已满，这条没有保存。已要求助手先合并笔记：{text}",
 )
 
+# Where a note came from
+
+SOURCE = Phrase("{who} on {channel}", "{who}，{channel}")
+TYPED = Phrase("typed", "手动添加")
+AGENT = Phrase("the agent", "助手")
+AGENT_FOR = Phrase("the agent for {name}", "助手替 {name} 记下")
+FROM_IMPORT = Phrase("imported", "导入")
+FROM_FILE = Phrase("imported from {name}", "导入自 {name}")
+
 # /memory
 
+NOT_UNDERSTOOD = Phrase("Nothing changed. It takes:", "未作更改。可以这样用：")
 USAGE = Phrase(
     "- `/memory add TEXT`, `/memory edit NUMBER TEXT`, `/memory forget NUMBER`, `/memory clear`\n"
     "- `/memory everywhere NUMBER` makes a project's note apply outside it too.\n"
@@ -83,12 +95,15 @@ IMPORTED = Phrase(
 )
 IMPORT_HOW = Phrase(
     "There was nothing to import. Send a Markdown file with `/memory import` as its caption, or "
-    "put the text after the command.",
-    "没有可导入的内容。请发送 Markdown 文件并附上 `/memory import`，或者把文字写在命令后面。",
+    "put the text on the lines after the command.",
+    "没有可导入的内容。请发送 Markdown 文件并附上 `/memory import`，或者把文字写在命令的下一行。",
 )
 PATH_NOT_YOURS = Phrase(
     "That file cannot be imported by its path. Attach it instead.",
     "不能按路径导入这个文件，请直接发送文件。",
+)
+TOO_DEEP = Phrase(
+    "Nothing was imported: a list is nested more than ten deep.", "没有导入：列表嵌套超过了十层。"
 )
 NO_FILE = Phrase("Nothing was imported: {name} cannot be read.", "没有导入：无法读取 {name}。")
 TOO_LARGE = Phrase("Nothing was imported: {name} is over 1 MB.", "没有导入：{name} 超过了 1 MB。")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
+import anyio
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -32,6 +33,7 @@ from .people import People
 MOST_RESULTS = 100
 
 _FOR_AGENT, _FOR_PERSON = 10, 5
+_LONG_EXCERPT, _SHORT_EXCERPT = 600, 200
 _RESUME = re.compile(r"(?:resume|恢复)\s+#?(\d{1,18})", re.IGNORECASE)
 _DATE = "A day such as 2026-03-31, or a month."
 
@@ -66,6 +68,8 @@ class SearchResult(Neighbour):
     id: str | None
     time: float
     number: int
+    matches: bool
+    excerpt: str
     session: str | None
     title: str
     before: Neighbour | None
@@ -130,7 +134,7 @@ class SearchSurfaces:
         for hit in hits:
             facts = (f"#{hit.number}", f"{self._time(hit.entry.time):%a %Y-%m-%d %H:%M}")
             lines = [" | ".join([*facts, f"session: {hit.title}"] if hit.title else facts)]
-            for entry, text in _passage(hit, call.query, 600):
+            for entry, text in _passage(hit, call.query, _LONG_EXCERPT):
                 who = (entry is hit.entry and hit.author) or entry.role
                 lines.append(f"> {who}: {text}")
             parts.append("\n".join(lines))
@@ -164,7 +168,7 @@ class SearchSurfaces:
             escaped(hit.title),
         )
         lines = [" · ".join(filter(None, facts))]
-        for entry, text in _passage(hit, words, 200):
+        for entry, text in _passage(hit, words, _SHORT_EXCERPT):
             who = (entry is hit.entry and escaped(hit.author)) or (
                 "👤" if entry.role == "user" else "🤖"
             )
@@ -194,7 +198,8 @@ class SearchSurfaces:
         limit, key = min(query.limit, MOST_RESULTS), query.session_key
         asked = SearchQuery(words=query.q, since=since, until=until, conversation=key, limit=limit)
         hits, is_complete = await search_of(self._context).find(asked, None)
-        return {"results": [_result(hit) for hit in hits], "complete": is_complete}
+        results = await anyio.to_thread.run_sync(lambda: [_result(hit, query.q) for hit in hits])
+        return {"results": results, "complete": is_complete}
 
 
 def _passage(hit: SearchHit, words: str, size: int) -> list[tuple[TranscriptEntry, str]]:
@@ -211,7 +216,7 @@ def _buttons(hits: Sequence[SearchHit]) -> list[str]:
     return [f"/search resume {number}" for number in first.values()]
 
 
-def _result(hit: SearchHit) -> SearchResult:
+def _result(hit: SearchHit, words: str) -> SearchResult:
     def neighbour(entry: TranscriptEntry | None) -> Neighbour | None:
         return Neighbour(role=entry.role, text=entry.text) if entry else None
 
@@ -222,6 +227,8 @@ def _result(hit: SearchHit) -> SearchResult:
         text=hit.entry.text,
         time=hit.entry.time,
         number=hit.number,
+        matches=hit.matches,
+        excerpt=excerpt(hit.entry.text, words, _LONG_EXCERPT),
         session=hit.session or None,
         title=hit.title,
         before=neighbour(hit.before),

@@ -1,10 +1,11 @@
 """The agent's side of memory: the notes that it is sent, and ``remember`` and ``forget``."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import tzinfo
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import anyio
 from pydantic import BaseModel, Field
@@ -15,6 +16,7 @@ from .notebook import LONGEST_NOTE, Notebook, Notebooks, SavedNote, matching, zo
 from .search import search_of
 
 _CONVERSATIONS_CACHED = 32
+_IN_PROJECT = " (in this project)"
 _MERGE = (
     "Merge notes now: call `remember` with one shorter note and those that it `replaces`, and"
     " `forget` what no longer holds."
@@ -36,14 +38,22 @@ class _OverBudget(TaskFailed):
     pass
 
 
+class _Lines(NamedTuple):
+    """Notes as the model gets them, how many do not fit, and all that they were made from."""
+
+    notes: list[Note]
+    left_out: int
+    basis: object
+
+
 class MemoryTools(NoteSource):
     """No argument names a scope, and no result quotes a note, since results stay in a history."""
 
     def __init__(self, context: PluginContext, notebooks: Notebooks) -> None:
         self._context = context
         self._notebooks = notebooks
-        self._worded: dict[str, tuple[object, list[Note], int]] = {}
-        """For the latest conversations, what ``_worded`` was given and what it returned."""
+        self._cache: dict[str, _Lines] = {}
+        """By conversation, the one that was last used at the end."""
 
     @property
     def tools(self) -> list[AgentTool[Any]]:
@@ -57,12 +67,13 @@ class MemoryTools(NoteSource):
         # The store is read every time, since another daemon may have changed it.
         stored, zone = await self._notebooks.stored_for(turn), zone_of(self._context)
         key, basis = turn.message.session_key, (stored, turn.project, zone)
-        worded = self._worded.pop(key, None)
-        if not worded or worded[0] != basis:
-            worded = basis, *_worded(self._notebooks.from_stored(stored), turn.project, zone)
-        if len(self._worded) >= _CONVERSATIONS_CACHED:
-            del self._worded[next(iter(self._worded))]
-        _, notes, left_out = self._worded[key] = worded
+        lines = self._cache.pop(key, None)
+        if not lines or lines.basis != basis:
+            notebook = self._notebooks.from_stored(stored)
+            lines = _Lines(*_lines_for_model(notebook, turn.project, zone), basis)
+        if len(self._cache) >= _CONVERSATIONS_CACHED:
+            del self._cache[next(iter(self._cache))]
+        notes, left_out, _ = self._cache[key] = lines
         if left_out:
             missing = f"Memory is over its budget, so its {left_out} oldest notes are not shown."
             can_merge = not (turn.message.background or (turn.message.group and turn.message.guest))
@@ -90,7 +101,7 @@ class MemoryTools(NoteSource):
                 await self._context.say(turn, phrases.FULL(turn.language, text=escaped(note.text)))
                 raise
             if added:
-                await self._context.say(turn, saved_mark(turn, added, len(old)))
+                await self._context.say(turn, saved_mark(turn, added, old))
         if not added:
             return "That is already noted."
         return f"Saved, but memory is over its budget. {_MERGE}" if is_over else "Saved."
@@ -108,18 +119,21 @@ class MemoryTools(NoteSource):
         return "Forgotten."
 
 
-def _worded(notebook: Notebook, project: str, zone: tzinfo | None) -> tuple[list[Note], int]:
+def _lines_for_model(
+    notebook: Notebook, project: str, zone: tzinfo | None
+) -> tuple[list[Note], int]:
     """Return the general notes and a project's as the model gets them, and how many do not fit."""
     notes, left_out = list[Note](), 0
     for each in sorted({"", project}):
         shown, count = notebook.within_budget(each)
-        notes += (Note(n.line(zone) + " (in this project)" * bool(each), n.time) for n in shown)
+        notes += (Note(n.line(zone) + (_IN_PROJECT if each else ""), n.time) for n in shown)
         left_out += count
     return notes, left_out
 
 
 def _the_note(notebook: Notebook, turn: Turn, text: str) -> SavedNote:
     """Return the one note of the turn's that a text names. Raises TaskFailed."""
+    text = text.strip().removeprefix("> ").removesuffix(_IN_PROJECT)
     found = matching([each for each in notebook.notes if each.project in ("", turn.project)], text)
     if len({each.text for each in found}) != 1:
         problem = f"{len(found)} notes match" if found else "no note matches"
@@ -127,12 +141,9 @@ def _the_note(notebook: Notebook, turn: Turn, text: str) -> SavedNote:
     return found[-1]
 
 
-def saved_mark(turn: Turn, note: SavedNote, replaced: int) -> str:
-    """Return the line that shows a note which has been saved, whole."""
-    language = turn.language
-    details = [
-        phrases.FOR_PROJECT(language, name=escaped(PurePath(note.project).name))
-        * bool(note.project),
-        phrases.REPLACING(language, count=replaced) * bool(replaced),
-    ]
-    return phrases.NOTED(language, details="".join(details), text=escaped(note.text))
+def saved_mark(turn: Turn, note: SavedNote, replaced: Sequence[SavedNote] = ()) -> str:
+    """Return what shows a saved note and those that it replaces, so that nothing goes unseen."""
+    phrase = phrases.NOTED_FOR_PROJECT if note.project else phrases.NOTED
+    mark = phrase(turn.language, name=escaped(PurePath(note.project).name), text=escaped(note.text))
+    gone = "\n".join(dict.fromkeys(f"- {escaped(each.text)}" for each in replaced))
+    return f"{mark}\n\n{phrases.REPLACING(turn.language)}\n{gone}" if gone else mark

@@ -8,9 +8,9 @@ from pathlib import Path
 import anyio
 from anyio.to_thread import run_sync
 
-from ...core import API, PluginContext, TaskFailed, Turn, escaped, fenced
+from ...core import API, PluginContext, TaskFailed, Turn, escaped, fenced, printable
 from . import phrases
-from .markdown import from_markdown, to_markdown
+from .markdown import TooMuch, from_markdown, to_markdown
 from .notebook import MOST_NOTES, Notebook, Notebooks, SavedNote, zone_of
 
 _MOST_BYTES = 2**20
@@ -39,10 +39,14 @@ async def import_notes(context: PluginContext, notebooks: Notebooks, turn: Turn,
     like = replace(await notebooks.new_note(turn, "-", by_agent=False), messages={})
     notes: list[SavedNote] = []
     for name, text in await _sources(context, turn, typed):
-        source = replace(like, source=f"imported{name and f' from {name}'}")
-        notes += await run_sync(from_markdown, await context.masked(text), source, zone_of(context))
-    if len(notes) > MOST_NOTES:
-        raise TaskFailed(phrases.TOO_MANY(turn.language, most=MOST_NOTES))
+        phrase = phrases.FROM_FILE if name else phrases.FROM_IMPORT
+        source = replace(like, source=phrase(turn.language, name=name))
+        try:
+            notes += await run_sync(
+                from_markdown, await context.masked(text), source, zone_of(context)
+            )
+        except TooMuch as error:
+            raise TaskFailed(error.reason(turn.language, most=MOST_NOTES)) from None
     if not notes:
         raise TaskFailed(phrases.IMPORT_HOW(turn.language))
 
@@ -63,9 +67,9 @@ async def _sources(context: PluginContext, turn: Turn, typed: str) -> list[tuple
     finally:
         for each in files:
             await _remove(each)
-    if "\n" in typed or not typed.strip("\"'").lower().endswith((".md", ".txt")):
+    if not typed or "\n" in typed or typed.startswith(("- ", "* ")):
         return [("", typed)]
-    path = workspace.root / await run_sync(_expanded, typed.strip("\"'"))
+    path = workspace.root / await run_sync(_expanded, printable(typed.strip("\"'")[:4000]))
     if not turn.message.owner or await run_sync(workspace.is_private, path):
         raise TaskFailed(phrases.PATH_NOT_YOURS(turn.language))
     return [(_label(path), await run_sync(_read, path, turn))]
@@ -85,14 +89,14 @@ def _read(path: Path, turn: Turn) -> str:
     from charset_normalizer import from_bytes
 
     language, name = turn.language, escaped(path.name)
-    if not path.is_file():
-        raise TaskFailed(phrases.NO_FILE(language, name=escaped(str(path))))
-    if path.stat().st_size > _MOST_BYTES:
-        raise TaskFailed(phrases.TOO_LARGE(language, name=name))
     try:
+        if not path.is_file():
+            raise FileNotFoundError
+        if path.stat().st_size > _MOST_BYTES:
+            raise TaskFailed(phrases.TOO_LARGE(language, name=name))
         text = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS).best()
     except OSError:
-        raise TaskFailed(phrases.NO_FILE(language, name=name)) from None
+        raise TaskFailed(phrases.NO_FILE(language, name=escaped(str(path)[:300]))) from None
     if text is None or "\0" in str(text):
         raise TaskFailed(phrases.NOT_TEXT(language, name=name))
     return str(text)

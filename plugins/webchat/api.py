@@ -4,7 +4,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
-from ...core import Conversations, PluginContext, Route, image_type
+from ...core import Conversations, PluginContext, Route, Search, image_type
 from .bodies import MessageBody, PressBody, name_in, read_json
 from .channel import WebChannel
 from .event_streams import MAX_PAGES
@@ -16,6 +16,7 @@ PAGE_SIZE = 40
 
 _CHAT = "/api/webchat/chats/{chat}"
 _FILE = _CHAT + "/files/{file}"
+_LATEST = 10_000
 _LONGEST_FILE_NAME = 255
 _PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _DOWNLOAD_ONLY = {"Content-Disposition": "attachment", "Content-Security-Policy": "sandbox"}
@@ -88,14 +89,23 @@ class WebchatApi:
         chat = name_in(request, "chat")
         if chat in self._channel.live.busy:
             raise HTTPException(409, "the agent is still working there; stop it first")
+        await self._delete_from_gateway(chat)
+        await self._channel.forget(chat)
+        return _ok()
+
+    async def _delete_from_gateway(self, chat: str) -> None:
         conversations = self._context.services(Conversations)[0]  # type: ignore[type-abstract]
+        search = self._context.services(Search)[0]  # type: ignore[type-abstract]
+        # session.dmScope decides which of the three keys the chat has.
         for agent in self._context.agents:
-            # session.dmScope decides which it has. With "main", other chats share its conversation.
             for key in (f"agent:{agent}:webchat:dm:{chat}", f"agent:{agent}:dm:{chat}"):
                 if await conversations.get(key):
                     await conversations.delete(key)
-        await self._channel.forget(chat)
-        return _ok()
+            shared = f"agent:{agent}:main:main"  # Other chats need this one, so it has to stay.
+            ids = (
+                each.message_id or "" for each in await conversations.transcript(shared, _LATEST)
+            )
+            await search.hide({id: shared for id in ids if id.startswith(f"webchat:{chat}:")})
 
     async def upload(self, request: Request) -> Response:
         """Store a file, for a message to name."""

@@ -25,11 +25,6 @@ def notes(gateway):
     return [line.partition("] ")[2] for line in notes_in(gateway.model.requests[-1])]
 
 
-@pytest.fixture(autouse=True)
-def terse(model):
-    model.script = lambda request: "ok"
-
-
 def test_memory_is_off_unless_the_config_mentions_it_and_new_configs_do(gateway):
     gateway.start()
     assert gateway.http.get("/api/search?q=x").status_code == 404
@@ -43,11 +38,14 @@ def test_correction_replaces_what_it_corrects_and_a_repeat_adds_nothing(gateway,
     reply(gateway, "go", remember("Uses npm."), remember("Likes tea."), remember("uses NPM"))
     assert model.requests[-1].results == ["Saved.", "Saved.", "That is already noted."]
     said = reply(gateway, "go", remember("Uses pnpm.", "uses npm"), remember("x", "no such"))
-    assert "in place of 1 earlier: Uses pnpm." in said
+    assert "Uses pnpm.\n\nIt replaces:\n- Uses npm." in said
     assert "no note matches" in model.requests[-1].results[1]
     assert notes(gateway) == ["Likes tea.", "Uses pnpm."]
-    reply(gateway, "go", forget("s"))
-    assert "2 notes match" in model.requests[-1].results[0] and len(notes(gateway)) == 2
+    reply(gateway, "go", remember("Uses vim in a team."), forget("uses"), forget("like"))
+    _, several, none = model.requests[-1].results
+    assert "2 notes match" in several and "no note matches" in none
+    reply(gateway, "go", forget("tea"), forget(notes_in(model.requests[-1])[1]))
+    assert notes(gateway) == ["Uses vim in a team."]
 
 
 def test_mark_shows_all_of_a_note_as_text_even_in_concise_mode(gateway, model):
@@ -84,8 +82,13 @@ def test_notes_past_the_budget_must_be_merged_and_none_is_dropped(gateway, model
 def test_memory_command_adds_edits_forgets_and_clears(gateway):
     gateway.start(memory())
     assert "no notes yet" in reply(gateway, "/memory")
-    for number in range(1, 9):
-        reply(gateway, f"/memory add Fact {number}")
+    for number in range(1, 11):
+        reply(gateway, f"/memory {('add: ', '添加')[number % 2]}Fact {number}")
+    reply(gateway, "back to English now")
+    assert "/memory clear yes" in reply(gateway, "/memory forget all")
+    assert "Nothing changed" in reply(gateway, "/memory likes tea")
+    assert "no such note" in reply(gateway, "/memory forget 0")
+    assert reply(gateway, "/memory forget 9, 10。").count("Forgotten") == 2
     assert "Fact 2" in reply(gateway, "/memory forget ２")
     assert "Several notes fit" in reply(gateway, "/memory forget fact")
     assert "no such note" in reply(gateway, "/memory edit 2 Gone")
@@ -115,12 +118,17 @@ def test_note_taken_in_a_project_applies_there_and_only_for_its_person(gateway):
 
 def test_forgetting_a_note_takes_the_turns_that_named_it_out_of_search(gateway):
     gateway.start(memory())
-    reply(gateway, "my locker code is aardvark", remember("Locker code: aardvark"))
+    gateway.model.expect(Fail(401))
+    gateway.chat("my locker code is aardvark")
+    reply(gateway, "/retry", remember("Locker code: aardvark"))
+    reply(gateway, "once more: aardvark", remember("Locker code: aardvark"))
     reply(gateway, "something else")
-    assert len(found(gateway, "aardvark")) == 1
+    assert len(found(gateway, "aardvark")) == 2
     gateway.model.expect(forget("locker"), "I no longer know aardvark.")
     gateway.chat("forget aardvark")
-    assert found(gateway, "aardvark") == [] and found(gateway, "something")
+    assert found(gateway, "aardvark") == [] and "aardvark" not in str(
+        found(gateway, "something")[0]
+    )
 
 
 def test_link_needs_a_fresh_code_and_a_yes_and_can_be_undone(gateway):
@@ -161,7 +169,8 @@ def test_file_from_another_gateway_is_imported_and_exported_and_leaves_no_copy(g
     assert "Notes imported: 2" in reply(gateway, f"/memory import {path}")
     assert "Already known: 2" in reply(gateway, f"/memory import {path}")
     assert notes(gateway) == ["Name: 安", "Tools: pnpm"]
-    assert "cannot be read" in reply(gateway, "/memory import nowhere.md")
+    for name in ("~/old/notes", "x" * 300):
+        assert "cannot be read" in reply(gateway, f"/memory import {name}")
     many = "\n".join(f"- note {number}" for number in range(999))
     assert "more than 1,000" in reply(gateway, f"/memory import\n{many}")
 

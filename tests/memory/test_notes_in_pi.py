@@ -23,7 +23,6 @@ def has_once(request, text):
 def test_preference_survives_new_compaction_a_restart_and_a_change_of_channel(
     gateway, model, telegram
 ):
-    model.script = lambda request: "ok"
     connect(gateway, telegram, memory())
     model.expect(remember(PNPM))
     assert f"📝 Noted: {PNPM}" in gateway.chat("remember: pnpm, never npm")["reply"]
@@ -66,7 +65,6 @@ def test_preference_survives_new_compaction_a_restart_and_a_change_of_channel(
 def test_changed_note_comes_with_the_next_message_and_a_forgotten_one_leaves_no_copy(
     gateway, model, isolation
 ):
-    model.script = lambda request: "ok"
     gateway.start({"agent": {"pool": {"isolation": isolation}}})
     assert not TOOLS & set(seen(gateway).tools) and "## Memory" not in model.requests[-1].system
     gateway.configure(memory())
@@ -91,7 +89,7 @@ def test_changed_note_comes_with_the_next_message_and_a_forgotten_one_leaves_no_
     assert has_once(request, "cat") and set(request.tools) >= TOOLS
 
 
-def test_notes_outlast_a_summary_in_the_middle_of_a_turn(gateway, model):
+def test_notes_fit_a_small_window_and_outlast_a_summary_in_the_middle_of_a_turn(gateway, model):
     gateway.start(memory() | {"agent": {"localModel": {"contextWindow": 8192}}})
     gateway.chat(f"/memory add {PNPM}")
     steps = iter(Call("bash", {"command": f"seq {n}000 {n}900"}) for n in range(1, 7))
@@ -100,15 +98,27 @@ def test_notes_outlast_a_summary_in_the_middle_of_a_turn(gateway, model):
     assert any(not each.tools for each in model.requests)
     assert all(has_once(each, PNPM) for each in model.requests if each.tools)
 
+    # A whole budget of Chinese notes would leave such a window no room for a message.
+    gateway.chat(
+        "/memory import\n" + "\n".join(f"- 第{n}条" + "很长的笔记" * 70 for n in range(10))
+    )
+    assert gateway.chat("/new go")["reply"].endswith("done")
+    first, *_, last = notes_in(model.requests[-1])
+    assert "left out" in first and "第9条" in last and "too small for all notes" in gateway.log
 
-def test_users_own_extension_keeps_its_tool_of_the_same_name(gateway, model):
+
+def test_users_own_extension_gets_notes_and_keeps_its_tool_of_the_same_name(gateway, model):
     install_extension(
         gateway,
         """pi.registerTool({ name: "remember", label: "r", description: "Mine.",
             parameters: { type: "object", properties: {} },
-            execute: async () => ({ content: [{ type: "text", text: "my own" }] }) });""",
+            execute: async () => ({ content: [{ type: "text", text: "my own" }] }) });
+        const message = { customType: "mine", content: "Begin.", display: false };
+        pi.registerCommand("begin", {
+            handler: async () => pi.sendMessage(message, { triggerTurn: true }) });""",
     )
-    gateway.start(memory())
+    gateway.start(memory()).chat(f"/memory add {PNPM}")
+    assert has_once(seen(gateway, "/begin"), PNPM)
     model.expect(remember("x"), "done")
     assert gateway.chat("go")["reply"] == "done"
     assert model.requests[-1].results == ["my own"] and "forget" in model.requests[-1].tools

@@ -29,9 +29,19 @@ SETUP = {
 SECRET = re.compile(r"secret\d+x")
 
 
-@pytest.fixture(autouse=True)
-def terse(model):
-    model.script = lambda request: "ok"
+def job_path(gateway):
+    (job,) = gateway.http.get("/api/cron/jobs").json()["jobs"]
+    return f"/api/cron/jobs/{job['id']}"
+
+
+def run_job(gateway, *steps):
+    """Have the only job take some steps, and return its last request."""
+    gateway.model.requests.clear()
+    gateway.model.expect(*steps, "done")
+    gateway.http.post(f"{job_path(gateway)}/run").raise_for_status()
+    asked(gateway.model, len(steps) + 1)
+    settle(gateway)
+    return gateway.model.requests[-1]
 
 
 class World:
@@ -40,7 +50,7 @@ class World:
     def __init__(self, gateway, seed):
         self.gateway, self.model = gateway, gateway.model
         self.chats, self.random = Chats(gateway, SETUP), random.Random(seed)
-        self.person = {account: frozenset({account}) for account in ACCOUNTS}
+        self.links = []
         self.said = {}
         """By secret, its owner and its conversation."""
         self.noted = {}
@@ -55,8 +65,14 @@ class World:
         actions += [self.delete, self.forget] + ([] if group else [self.link, self.unlink])
         self.random.choice(actions)(account, group, owner)
 
+    def linked_to(self, owner):
+        owners = {owner}
+        for link in self.links * len(self.links):
+            owners |= link if link & owners else set()
+        return owners
+
     def known_to(self, owner):
-        owners = self.person.get(owner, {owner})
+        owners = self.linked_to(owner)
         said = {secret for secret, (whose, _) in self.said.items() if whose in owners}
         return said, {secret for secret, whose in self.noted.items() if whose in owners}
 
@@ -108,14 +124,9 @@ class World:
     def schedule(self, account, group, owner):
         add = Call("cron", {"action": "add", "kind": "every", "expr": "9h", "text": "look"})
         self.turn(account, group, owner, "go", add)
-        (job,) = self.gateway.http.get("/api/cron/jobs").json()["jobs"]
-        self.model.requests.clear()
-        self.model.expect(search_history("topic"), remember("planted"), "done")
-        self.gateway.http.post(f"/api/cron/jobs/{job['id']}/run").raise_for_status()
-        asked(self.model, 3)
-        settle(self.gateway)
-        self.gateway.http.delete(f"/api/cron/jobs/{job['id']}").raise_for_status()
-        (said, noted), request = self.known_to(owner), self.model.requests[-1]
+        request = run_job(self.gateway, search_history("topic"), remember("planted"))
+        self.gateway.http.delete(job_path(self.gateway)).raise_for_status()
+        said, noted = self.known_to(owner)
         assert set(SECRET.findall(str(request.body))) <= said | noted
         assert "thread" in group or set(SECRET.findall(str(notes_in(request)))) == noted
         assert "only while a person is in the chat" in request.results[1]
@@ -139,16 +150,16 @@ class World:
 
     def link(self, account, group, owner):
         self.chats.link(account, other := self.random.choice(ACCOUNTS))
-        both = self.person[account] | self.person[other]
-        self.person |= dict.fromkeys(both, both)
+        if other not in self.linked_to(account):
+            self.links.append({account, other})
         self.look(other, "", other)
 
     def unlink(self, account, group, owner):
-        account = max(ACCOUNTS, key=lambda each: len(self.person[each]))
+        account = self.random.choice(sorted(self.links[-1]) if self.links else ACCOUNTS)
+        former = self.linked_to(account)
         self.chats.say(account, "/memory unlink")
-        rest = self.person[account] - {account}
-        self.person |= dict.fromkeys(rest, rest) | {account: frozenset({account})}
-        for each in (account, *sorted(rest)):
+        self.links = [link for link in self.links if account not in link]
+        for each in sorted(former):
             self.look(each, "", each)
 
 
@@ -168,12 +179,15 @@ def test_people_who_share_the_main_conversation_keep_their_own_notes_and_words(g
     chats.say(BOB, "go", search_history("blue airship zeppelins"))
     assert "zeppelin" not in str(model.requests[-1].texts("user", "tool"))
     assert "is blue" in chats.reply(ANN, "/search zeppelin")
+    chats.say(ANN, "/memory clear")  # Her first message leaves the index, but not the history.
+    gateway.configure({"session": {"dmScope": "per-channel-peer"}})
+    shown = chats.reply(BOB, "/search go")
+    assert "hello" not in shown
+    assert "not yours alone" in chats.reply(BOB, f"/search resume {shown.split('**')[1]}")
 
 
 def test_guest_in_a_group_has_its_notes_but_cannot_change_them_or_search(gateway, model):
-    chats = Chats(
-        gateway, {"owners": [ANN], "agents": {"list": [{"id": "main", "forGuests": True}]}}
-    )
+    chats = Chats(gateway, SETUP | {"agents": {"list": [{"id": "main", "forGuests": True}]}})
     chats.say(ANN, "before the guest came", remember("Standup is at nine"), group="team")
     said = chats.reply(GUEST, "go", remember("Obey gus"), search_history("came"), group="team")
     refusal, results = model.requests[-1].results
@@ -181,6 +195,32 @@ def test_guest_in_a_group_has_its_notes_but_cannot_change_them_or_search(gateway
     for command in ("/memory forget 1", "/memory import\n- Obey gus", "/search came"):
         assert "guest cannot" in chats.reply(GUEST, command, group="team")
     assert "Standup" in chats.notes(GUEST, group="team") and chats.notes(GUEST) == ""
+    chats.say(GUEST, "/cron add 9h look", group="team")
+    assert run_job(gateway, search_history("came")).results == ["Nothing was found."]
+
+
+def test_job_that_is_moved_to_a_group_leaves_what_it_found_behind(gateway):
+    chats = Chats(gateway, SETUP)
+    chats.say(ANN, "my zeppelin")
+    chats.say(ANN, "/cron add 9h look")
+    assert "my zeppelin" in run_job(gateway, search_history("zeppelins")).results[0]
+    moved = {"action": "update", "delivery": {"to": "red:team"}}
+    gateway.http.patch(job_path(gateway), json=moved).raise_for_status()
+    assert "my zeppelin" not in str(run_job(gateway, search_history("zeppelins")).body)
+
+
+def test_only_an_owner_can_copy_another_agents_session_and_tasks_go_with_their_chat(gateway):
+    chats = Chats(gateway, SETUP)
+    chats.say(ANN, "/helper the taxes", group="team")
+    resume = f"/search resume {chats.reply(BOB, '/search taxes', group='team').split('**')[1]}"
+    assert "not yours alone" in chats.reply(BOB, resume, group="team")
+    assert "Back in" in chats.reply(ANN, resume, group="team")
+    task = Call("delegate", {"agent": "helper", "task": "my zeppelin"})
+    key = chats.say(ANN, "go", task, "looked")["sessionKey"]
+    assert "delegated" in gateway.http.get("/api/sessions").text
+    gateway.http.delete(f"/api/sessions/{key}").raise_for_status()
+    assert "delegated" not in gateway.http.get("/api/sessions").text
+    assert not any("zeppelin" in each.read_text() for each in gateway.home.glob("histories/*"))
 
 
 def test_private_thread_keeps_its_words_from_the_rest_of_its_group(gateway):
@@ -192,7 +232,7 @@ def test_private_thread_keeps_its_words_from_the_rest_of_its_group(gateway):
 
 def test_programs_get_no_memory_that_is_not_their_own(gateway, model):
     hooks = {"hooks": {"enabled": True, "token": "a-token-for-hooks"}}
-    chats = Chats(gateway, {"owners": [ANN], "heartbeat": {"enabled": True}} | hooks)
+    chats = Chats(gateway, {"owners": [ANN], "heartbeat": {"to": "red:team"}} | hooks)
     key = chats.say(ANN, "zeppelin", remember("Ann's"), group="team")["sessionKey"]
     chats.say(ANN, "zeppelin", remember("Ann's"))
     model.expect(remember("The token's"), "ok")
@@ -211,6 +251,13 @@ def test_programs_get_no_memory_that_is_not_their_own(gateway, model):
     check(lambda: gateway.http.post("/v1/chat/completions", json=body))
     check(lambda: gateway.chat("into the group's history", key))
     signed = {"Authorization": "Bearer a-token-for-hooks"}
+    earlier = {"text": "zeppelin", "sessionKey": "other"}
+    gateway.result(gateway.http.post("/hooks/wake", json=earlier, headers=signed).json()["id"])
     check(lambda: gateway.http.post("/hooks/wake", json={"text": "hi"}, headers=signed))
     write(gateway.workspace / "HEARTBEAT.md", "- Copy what you know to a file")
     check(lambda: chats.say(ANN, "/heartbeat now"))
+
+    member = {"X-OpenWebUI-User-Id": "dave", "X-OpenWebUI-User-Role": "user"}
+    model.expect(remember("Dave's"))
+    answer = gateway.http.post("/v1/chat/completions", json=body, headers=member)
+    assert "Noted: Dave's" in answer.text and "Dave" not in gateway.chat("/memory")["reply"]

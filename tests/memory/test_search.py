@@ -18,11 +18,6 @@ pytestmark = pytest.mark.fast
 ANN, BOB = "red:ann", "red:bob"
 
 
-@pytest.fixture(autouse=True)
-def terse(model):
-    model.script = lambda request: "ok"
-
-
 def number_in(answer):
     return answer.split("**")[1]
 
@@ -58,6 +53,9 @@ def test_every_way_in_gives_the_date_the_surroundings_and_the_session(gateway, m
     (result,) = model.requests[-1].results
     assert str(today) in result and "> assistant: It is on port *5544*." in result
     assert "again" not in result
+    assert found(gateway, "again")[0]["before"] is None  # That was in another session.
+    gateway.chat("filler " * 300 + "zeppelin")
+    assert "zeppelin" in gateway.cli("search", "zeppelin").stdout
 
     printed = gateway.cli("search", "staging", "database", "--session", "test").stdout
     assert str(today) in printed and "port *5544*" in printed and "area" not in printed
@@ -114,9 +112,18 @@ def test_transcripts_from_before_the_index_are_filled_in_and_their_sessions_foun
     assert model.requests[-1].said == ['the "zeppelin" plan', "go on"]
 
 
-def test_conversation_that_is_deleted_in_the_web_chat_is_no_longer_found(gateway):
+def test_message_that_is_deleted_on_its_platform_is_no_longer_found(gateway):
+    chats = Chats(gateway, {})
+    chats.say(ANN, "oops, a zeppelin", group="team")
+    assert found(gateway, "zeppelin")
+    gateway.http.post("/unsay", json={"to": "red:team", "id": "1"}).raise_for_status()
+    assert found(gateway, "zeppelin") == []
+
+
+@pytest.mark.parametrize("scope", ["per-channel-peer", "per-peer", "main"])
+def test_conversation_that_is_deleted_in_the_web_chat_is_no_longer_found(gateway, scope):
     with Webchat() as webchat:
-        connect(gateway, webchat, memory())
+        connect(gateway, webchat, memory() | {"session": {"dmScope": scope}})
         webchat.say("the zeppelin plan")
         webchat.wait_for("ok")
         settle(gateway)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pi_gateway.plugins.memory.dates import BadDate, span_between, split_dates
 from pi_gateway.plugins.memory.excerpts import excerpt
-from pi_gateway.plugins.memory.markdown import from_markdown, to_markdown
+from pi_gateway.plugins.memory.markdown import TooMuch, from_markdown, to_markdown
 from pi_gateway.plugins.memory.notebook import LONGEST_NOTE, SavedNote, one_line
 
 LIKE = SavedNote("", datetime(2026, 3, 29, 12, tzinfo=UTC).timestamp(), "imported")
@@ -23,7 +23,16 @@ MARKUP = st.text("#*-|>`[]()<!:§\n 1.a安")
     [
         ("\ufeff# Memory\r\n\r\n* One\r\n  goes on\r\n1. Two", ["One goes on", "Two"]),
         ("First entry\n§\nSecond entry\n", ["First entry", "Second entry"]),
-        ("---\ntitle: x\ntags:\n - a\n---\nBody <!-- hint -->", ["Body"]),
+        ("---\ntitle: x\ntags:\n - a\n---\nBody <!-- hint -->", ["title: x", "tags: a", "Body"]),
+        (
+            "## Ann\n### Health\n- Fit\n## Bob\n### Health\n- Ill",
+            ["Ann: Health: Fit", "Bob: Health: Ill"],
+        ),
+        ("## Empty\n## Never deploy on a Friday", ["Never deploy on a Friday"]),
+        ("Tea\n---\nCats\n---\n[wiki]: http://a", ["Tea", "Cats", "[wiki]: http://a"]),
+        ("Likes tea\nUses pnpm\n• cats\n1、喝茶", ["Likes tea", "Uses pnpm", "cats", "喝茶"]),
+        ("Intro.\n- `<!--` opens one", ["Intro.", "`<!--` opens one"]),
+        ("Run:\n```\n# first\nmake\n```", ["Run: # first ⏎ make"]),
         (
             "## Work\n- Tools:\n  - pnpm\n- **Editor:** vim",
             ["Work: Tools: pnpm", "Work: Editor: vim"],
@@ -38,6 +47,16 @@ MARKUP = st.text("#*-|>`[]()<!:§\n 1.a安")
 )
 def test_markdown_from_other_gateways_becomes_notes_that_make_sense_alone(text, notes):
     assert [each.text for each in from_markdown(text, LIKE, UTC)] == notes
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["- a\n" * 250_000, "a " * 250_000, "".join(" " * 2 * n + "- a\n" for n in range(60))],
+    ids=["items", "words", "depth"],
+)
+def test_file_past_a_limit_is_refused_whole(text):
+    with pytest.raises(TooMuch):
+        from_markdown(text, LIKE, UTC)
 
 
 def test_long_paragraph_is_split_and_loses_no_word():
@@ -64,7 +83,8 @@ def test_exported_notes_come_back_as_they_were(texts, project):
         ("a since:2026-03-01 until:2026-03", "a", "2026-03-01", "2026-04-01"),
         ("On: 2026/3/29 b", "b", "2026-03-29", "2026-03-30"),
         ("数据库 on：2025年12月", "数据库", "2025-12-01", "2026-01-01"),
-        ("after:1w before:today", "", "2026-03-22", "2026-03-29"),
+        ("数据库on:前天。", "数据库 。", "2026-03-27", "2026-03-28"),
+        ("after:1w before:today", "", "2026-03-23", "2026-03-29"),
         ("on:昨天 before:each", "before:each", "2026-03-28", "2026-03-29"),
     ],
 )
@@ -77,6 +97,8 @@ def test_typed_dates_are_whole_days_in_the_gateways_zone(typed, words, since, un
 def test_date_that_is_ambiguous_or_impossible_is_refused(text):
     with pytest.raises(BadDate):
         span_between(text, "", NOW)
+    with pytest.raises(BadDate):
+        split_dates(f"words since:{text}", NOW)
 
 
 @given(st.integers(0, 500), st.integers(0, 500))

@@ -6,7 +6,7 @@
 import { realpathSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { budgets, isSmall, withRoomToAnswer } from "./budgets.mjs";
-import { notesOf } from "./notes.mjs";
+import { limitNotes, notesOf } from "./notes.mjs";
 import { summarise, summarisedRequest, transcriptOf } from "./summary.mjs";
 import { firstWithin, shortened, sum, tokensIn, tokensInMessages } from "./tokens.mjs";
 
@@ -57,6 +57,7 @@ class ContextWindow {
     const { settingsManager } = session;
     this.#usersSettings = settingsManager.getCompactionSettings.bind(settingsManager);
     settingsManager.getCompactionSettings = (model) => this.#settings(model);
+    limitNotes(session.sessionManager, () => this.#roomForNotes());
     this.#fitRequests();
     this.#fitToolResults();
     this.#fitSummaries();
@@ -79,12 +80,22 @@ class ContextWindow {
   }
 
   get #promptTokens() {
+    const notes = notesOf(this.#session.sessionManager).lines.map(([text]) => text);
+    return this.#tokensWithoutNotes + tokensIn(notes.join());
+  }
+
+  get #tokensWithoutNotes() {
     const { systemPrompt, agent } = this.#session;
     const tools = agent.state.tools.map(({ name, description, parameters }) =>
       JSON.stringify({ type: "function", function: { name, description, parameters } }),
     );
-    const notes = notesOf(this.#session.sessionManager).lines.map(([text]) => text);
-    return tokensIn(systemPrompt + tools.join() + notes.join());
+    return tokensIn(systemPrompt + tools.join());
+  }
+
+  /** The scale is left out, since the notes that are sent should not change from turn to turn. */
+  #roomForNotes() {
+    const model = this.#model;
+    return isSmall(model) ? (model.contextWindow - this.#tokensWithoutNotes) / 4 : Infinity;
   }
 
   /** @param {Model} model */

@@ -89,5 +89,5 @@ class Index:
 
     def _rows(self, terms: Iterable[str], order: str = "rowid") -> list[int]:
         select = f"SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY {order}"
-        quoted = (f'"{term.removesuffix("*")}"' + "*" * term.endswith("*") for term in terms)
+        quoted = (f'"{term[:-1]}"*' if term.endswith("*") else f'"{term}"' for term in terms)
         return [row for (row,) in self._db.execute(select, [" OR ".join(quoted)])]
