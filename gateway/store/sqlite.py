@@ -69,6 +69,7 @@ def _open(path: Path) -> tuple[Database, Database]:
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA fullfsync = ON")  # On macOS, fsync stops at the drive's own cache.
         db.execute("PRAGMA secure_delete = ON")  # Or deleted words would stay in free pages.
+        db.execute("PRAGMA cache_size = -1000")  # In KiB. A turn touches only the latest pages.
         migrate(db)
         return _SqliteDatabase(db), _SqliteDatabase(connect(path, read_only=True))
     except (sqlite3.Error, OSError) as error:
