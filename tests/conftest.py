@@ -54,6 +54,14 @@ def gateway(request, tmp_path, model):
 
 
 @pytest.fixture
+def telegram():
+    from platforms.telegram import Telegram
+
+    with Telegram() as platform:
+        yield platform
+
+
+@pytest.fixture
 def anyio_backend():
     return "asyncio"
 

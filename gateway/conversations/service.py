@@ -50,7 +50,6 @@ from .unrecorded import cut_off, prompt_offset, steering_offset
 
 log = logging.getLogger(__name__)
 
-_ALL = 2**31
 _MODELS_SECONDS = 30
 _MODEL_FACTS = ("provider", "id", "name", "contextWindow", "maxTokens", "reasoning", "input")
 _CLOSED = "the gateway is shutting down; the change is stored, and is made after the restart"
@@ -237,10 +236,8 @@ class ConversationService:
         # After the reset, no turn will touch the earlier sessions again.
         reset = await self._queue(key, Change("reset"))
         with public_errors(self._config):
-            mark = delegated_from(key)
-            for each in await self._store.overviews(_ALL):
-                if mark in each.key:  # Its task is in this conversation's words.
-                    await self.delete(each.key)
+            for task in await self._store.keys_containing(delegated_from(key)):
+                await self.delete(task)  # It is in this conversation's words.
             earlier = await self._store.earlier_sessions(key)
             for session in earlier:  # Files first, so that a delete that fails can be repeated.
                 try:

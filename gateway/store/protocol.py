@@ -206,6 +206,9 @@ class Store(Protocol):
     async def overviews(self, last: int, key: str = "") -> list[Overview]:
         """Return the overviews of the latest transcripts, or only of the one with that key."""
 
+    async def keys_containing(self, text: str) -> list[str]:
+        """Return the keys of the transcripts that have a text in their key."""
+
     async def erase(self, key: str, through: str) -> None:
         """Remove a conversation's words from its transcript, the inbox and the search index.
 

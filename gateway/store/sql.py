@@ -3,7 +3,6 @@
 import json
 import logging
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import astuple, replace
@@ -13,16 +12,14 @@ from typing import Any, Literal
 import anyio
 from pydantic import JsonValue
 
-from ...core.audience import Audience
 from ...core.changes import Change
 from ...core.conversation import Conversation, Progress, Session
 from ...core.conversation_service import TranscriptEntry
 from ...core.endings import Ending
-from ...core.header import person
 from ...core.messages import API, Address, Message, Reply, Result, Usage
 from ...core.revisions import Revision
 from ..base.errors import StoreDamaged
-from . import revisions
+from . import revisions, transcripts
 from .database import Database, among, transaction
 from .protocol import (
     OUTBOX_FILES,
@@ -35,7 +32,7 @@ from .protocol import (
     Values,
 )
 from .records import dump, load, load_conversation, load_value
-from .search import NOBODY, SearchIndex
+from .search import SearchIndex
 
 log = logging.getLogger(__name__)
 
@@ -57,8 +54,7 @@ class SqlStore:
     """The ``Store`` that SQLite's and PostgreSQL's are built on.
 
     Every write, and every read that a turn makes, is one transaction on ``db``. Listings use the
-    ``reader``, so that a long one holds up no message. Each transcript has a row in
-    ``summaries``, which is changed in the same transaction as the transcript itself.
+    ``reader``, so that a long one holds up no message.
     """
 
     _LAST_POSITION: str
@@ -131,13 +127,12 @@ class SqlStore:
     @transaction
     def withdraw(self, id: str) -> None:
         place = "(session_key, position) = (SELECT session_key, seq FROM messages WHERE id = ?)"
-        self._delete_entries(f"{place} AND message_id = ?", id, id)
+        transcripts.delete(self._db, f"{place} AND message_id = ?", id, id)
         self._db.execute("DELETE FROM messages WHERE id = ?", (id,))
         self._put(_STOPS, id, None)
 
     def insert_message(self, message: Message, values: Values, change: Change | None) -> bool:
         """Do the work of ``accept`` within the caller's transaction. This blocks."""
-        now = time.time()
         added = self._db.execute(
             "INSERT INTO messages (id, session_key, body, change) VALUES (?, ?, ?, ?)"
             " ON CONFLICT DO NOTHING",
@@ -145,40 +140,10 @@ class SqlStore:
         )
         if not added.rowcount:
             return False
-        author = person(message.sender_name) if message.group else None
-        self._db.execute(
-            "INSERT INTO transcript"
-            " (session_key, position, role, text, time, message_id, audience, author)"
-            " SELECT session_key, seq, 'user', ?, ?, id, ?, ? FROM messages WHERE id = ?",
-            (message.text, now, _audience_of(message), author, message.id),
-        )
-        self._add_to_summary(message.session_key, 1, now)
+        transcripts.add_message(self._db, message)
         for value in values:
             self._put(*value)
         return True
-
-    def _add_to_summary(self, key: str, messages: int, now: float) -> None:
-        self._db.execute(
-            "INSERT INTO summaries VALUES (?, ?, ?) ON CONFLICT (key) DO UPDATE SET"
-            " messages = summaries.messages + excluded.messages,"
-            " last_active = excluded.last_active",
-            (key, messages, now),
-        )
-
-    def _delete_entries(self, where: str, *parameters: object) -> int:
-        """Delete transcript entries, keep their summaries true, and return how many went."""
-        query = f"SELECT session_key, role FROM transcript WHERE {where}"
-        deleted = Counter(self._db.execute(query, parameters).fetchall())
-        self._db.execute(f"DELETE FROM transcript WHERE {where}", parameters)
-        for key in {key for key, _ in deleted}:
-            row = (deleted[key, "user"], key)
-            self._db.execute("UPDATE summaries SET messages = messages - ? WHERE key = ?", row)
-            self._db.execute(
-                "DELETE FROM summaries WHERE key = ?"
-                " AND NOT EXISTS (SELECT 1 FROM transcript WHERE session_key = ?)",
-                (key, key),
-            )
-        return deleted.total()
 
     @transaction
     def merge(self, message: Message, others: Sequence[str]) -> None:
@@ -219,7 +184,7 @@ class SqlStore:
 
     def _commit(self, commit: Commit) -> None:
         for reply in commit.replies:
-            self._record(reply, commit.message)
+            transcripts.add_reply(self._db, reply, commit.message, self._LAST_POSITION)
         for item in commit.items:
             body = dump(
                 replace(item, conversation=commit.message.session_key) if commit.message else item
@@ -252,18 +217,7 @@ class SqlStore:
             row = (dump(commit.result), commit.result.id)
             self._db.execute("UPDATE messages SET result = ? WHERE id = ?", row)
         if commit.result and commit.message:
-            self._note_session(commit.message)
-
-    def _note_session(self, message: Message) -> None:
-        """Record the session in which a turn has run. That of scheduled work is nobody's."""
-        key, id = message.session_key, message.id
-        self._db.execute(
-            "UPDATE transcript SET session = coalesce(?,"
-            " (SELECT max(id) FROM sessions WHERE conversation = ? AND is_current = 1))"
-            " WHERE session_key = ? AND role = 'user'"
-            " AND position IN (SELECT seq FROM messages WHERE id = ? OR merged_into = ?)",
-            ("" if message.background else None, key, key, id, id),
-        )
+            transcripts.note_session(self._db, commit.message)
 
     def _add_session(self, session: Session) -> None:
         self._db.execute(
@@ -275,28 +229,6 @@ class SqlStore:
             " ON CONFLICT (id) DO UPDATE SET is_current = 1, title = excluded.title",
             astuple(session),
         )
-
-    def _record(self, reply: Reply, message: Message | None) -> None:
-        insert = (
-            "INSERT INTO transcript (session_key, position, role, text, time, message_id, kind,"
-            " address, suppressed, audience)"
-            " VALUES (?, coalesce((SELECT seq FROM messages WHERE id = ?),"
-            f" ({self._LAST_POSITION}), 0), ?, ?, ?, ?, ?, ?, ?, ?)"
-        )
-        role = "system" if reply.kind in ("notice", "question") else "assistant"
-        now = time.time()
-        what, how = (role, reply.text, now), (reply.kind, str(reply.to), reply.suppressed)
-        if message:
-            key, id, audience = message.session_key, message.id, _audience_of(message, reply)
-            self._db.execute(insert, (key, id, *what, id, *how, audience))
-            self._add_to_summary(key, 0, now)
-        # An API chat has no inbox other than its transcript.
-        elsewhere = not message or message.session_key != reply.to.chat
-        if reply.to.channel == API and elsewhere and not reply.suppressed:
-            self._db.execute(
-                insert, (reply.to.chat, None, *what, None, *how, _audience_of(None, reply))
-            )
-            self._add_to_summary(reply.to.chat, 0, now)
 
     def _spend(self, charge: Charge) -> None:
         usage, payer = charge.usage, (charge.session_key, charge.day, charge.agent, charge.model)
@@ -417,6 +349,10 @@ class SqlStore:
             rows = await self._list(f"{query} ORDER BY last_active DESC LIMIT ?", last)
         return [Overview(*row) for row in rows]
 
+    async def keys_containing(self, text: str) -> list[str]:
+        query = "SELECT key FROM summaries WHERE replace(key, ?, '') <> key"
+        return [key for (key,) in await self._list(query, text)]
+
     async def erase(self, key: str, through: str) -> None:
         # No index leads from a conversation to its messages, so the reader looks for them.
         last = "(SELECT seq FROM messages WHERE id = ?)"
@@ -456,7 +392,7 @@ class SqlStore:
             (key,),
         )
         where = "session_key = ? AND position <= (SELECT seq FROM messages WHERE id = ?)"
-        self._delete_entries(where, key, through)
+        transcripts.delete(self._db, where, key, through)
 
     async def usage(self, key: str) -> Usage:
         query = "SELECT input, output, cached, cost FROM usage WHERE session_key = ?"
@@ -544,7 +480,7 @@ class SqlStore:
             transcripts_before,
         )
         if entries:
-            await self._db.run(partial(self._delete_entries, among(entries)))
+            await self._db.run(partial(transcripts.delete, self._db, among(entries)))
         return len(messages) + len(entries) + await self._prune_sent(inbox_before)
 
     @transaction
@@ -624,12 +560,3 @@ class SqlStore:
                 " ON CONFLICT (space, key) DO UPDATE SET data = excluded.data",
                 (space, key, data),
             )
-
-
-def _audience_of(message: Message | None, reply: Reply | None = None) -> str:
-    """Return who may find a message, or a reply to it."""
-    if reply and (not message or (message.background and not message.delegated_by)):
-        return str(Audience("chat", str(reply.to)))
-    assert message, "one of the two is given"
-    # The chat of scheduled work has not been shown its prompt.
-    return NOBODY if message.background else str(Audience.of(message) or NOBODY)

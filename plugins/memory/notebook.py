@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 import anyio
 
-from ...core import Audience, PluginContext, TaskFailed, Turn
+from ...core import Audience, Message, Phrase, PluginContext, TaskFailed, Turn
 from . import phrases
 from .people import People
 
@@ -178,14 +178,8 @@ class Notebooks:
 
     async def change(self, turn: Turn, edit: Callable[[Notebook], T]) -> T:
         """Edit a turn's notebook and store it. Raises TaskFailed, and then stores nothing."""
-        message = turn.message
-        audience = Audience.of(message)
-        # Nobody would see the mark of a note that a job, a webhook or another agent has saved.
-        is_from_person = audience and (audience.kind == "person" or message.group or message.owner)
-        if message.background or not is_from_person:
-            raise TaskFailed(phrases.NOBODY_WATCHES(turn.language))
-        if message.group and message.guest:  # The note would steer turns that have a shell.
-            raise TaskFailed(phrases.NOT_FOR_GUESTS(turn.language))
+        if refusal := refusal_to_change(turn.message):
+            raise TaskFailed(refusal(turn.language))
 
         async def work() -> T:
             count = len((notebook := await self.of(turn)).notes)
@@ -213,6 +207,17 @@ class Notebooks:
         source = phrases.SOURCE(language, who=who, channel=message.address.channel)
         now = self._context.clock.now()
         return SavedNote(text, now, source, messages={message.id: message.session_key})
+
+
+def refusal_to_change(message: Message) -> Phrase | None:
+    """Return why a message's turn may not change notes, if it may not."""
+    audience = Audience.of(message)
+    # Nobody would see the mark of a note that a job, a webhook or another agent has saved.
+    is_from_person = audience and (audience.kind == "person" or message.group or message.owner)
+    if message.background or not is_from_person:
+        return phrases.NOBODY_WATCHES
+    # A guest's note would steer turns that have a shell.
+    return phrases.NOT_FOR_GUESTS if message.group and message.guest else None
 
 
 def zone_of(context: PluginContext) -> tzinfo | None:

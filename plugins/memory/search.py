@@ -155,13 +155,13 @@ class SearchSurfaces:
         except BadDate as error:
             return phrases.BAD_DATE(language, text=escaped(str(error)))
         hits, is_complete = await self._find(turn, words, span, _FOR_PERSON)
-        parts = [self._shown(hit, words, turn) for hit in hits]
+        parts = [self._shown(hit, words) for hit in hits]
         parts.append((phrases.RESUME_HOW if hits else phrases.NOTHING_FOUND)(language))
         parts += [] if is_complete else [phrases.INDEXING(language)]
         await self._context.say(turn, "\n\n".join(parts), options=_buttons(hits))
         return ""
 
-    def _shown(self, hit: SearchHit, words: str, turn: Turn) -> str:
+    def _shown(self, hit: SearchHit, words: str) -> str:
         facts = (
             f"**#{hit.number}**",
             f"{self._time(hit.entry.time):%Y-%m-%d %H:%M}",
@@ -169,12 +169,11 @@ class SearchSurfaces:
         )
         lines = [" · ".join(filter(None, facts))]
         for entry, text in _passage(hit, words, _SHORT_EXCERPT):
-            who = (entry is hit.entry and escaped(hit.author)) or (
-                "👤" if entry.role == "user" else "🤖"
-            )
-            lines.append(
-                f"> {who} " + (f"**{escaped(text)}**" if entry is hit.entry else escaped(text))
-            )
+            icon = "👤" if entry.role == "user" else "🤖"
+            if entry is hit.entry:
+                lines.append(f"> {escaped(hit.author) or icon} **{escaped(text)}**")
+            else:
+                lines.append(f"> {icon} {escaped(text)}")
         return "\n".join(lines)
 
     async def _resume(self, turn: Turn, number: int) -> str:

@@ -12,7 +12,15 @@ from pydantic import BaseModel, Field
 
 from ...core import AgentTool, Note, NoteSource, PluginContext, TaskFailed, Turn, escaped
 from . import phrases
-from .notebook import LONGEST_NOTE, Notebook, Notebooks, SavedNote, matching, zone_of
+from .notebook import (
+    LONGEST_NOTE,
+    Notebook,
+    Notebooks,
+    SavedNote,
+    matching,
+    refusal_to_change,
+    zone_of,
+)
 from .search import search_of
 
 _CONVERSATIONS_CACHED = 32
@@ -76,7 +84,7 @@ class MemoryTools(NoteSource):
         notes, left_out, _ = self._cache[key] = lines
         if left_out:
             missing = f"Memory is over its budget, so its {left_out} oldest notes are not shown."
-            can_merge = not (turn.message.background or (turn.message.group and turn.message.guest))
+            can_merge = not refusal_to_change(turn.message)
             return [*notes, Note(f"{missing} {_MERGE}" if can_merge else "(and more)", time.time())]
         return notes
 

@@ -1,5 +1,6 @@
 """``/memory export`` and ``/memory import``: getting the Markdown to the person, and from them."""
 
+import os
 import secrets
 from contextlib import suppress
 from dataclasses import replace
@@ -69,16 +70,11 @@ async def _sources(context: PluginContext, turn: Turn, typed: str) -> list[tuple
             await _remove(each)
     if not typed or "\n" in typed or typed.startswith(("- ", "* ")):
         return [("", typed)]
-    path = workspace.root / await run_sync(_expanded, printable(typed.strip("\"'")[:4000]))
+    name = printable(typed.strip("\"'")[:4000])
+    path = workspace.root / await run_sync(os.path.expanduser, name)  # Path's own may raise.
     if not turn.message.owner or await run_sync(workspace.is_private, path):
         raise TaskFailed(phrases.PATH_NOT_YOURS(turn.language))
     return [(_label(path), await run_sync(_read, path, turn))]
-
-
-def _expanded(name: str) -> Path:
-    with suppress(RuntimeError):
-        return Path(name).expanduser()
-    return Path(name)
 
 
 def _label(path: Path) -> str:

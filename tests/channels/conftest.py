@@ -1,5 +1,4 @@
 import pytest
-from platforms.telegram import Telegram
 
 from pi_gateway.gateway.testing.conformance import ChannelConformance
 
@@ -16,9 +15,3 @@ def pytest_itemcollected(item):
     has_its_turn = item.cls.__name__ == CHANNELS[CONFORMANCE.index(item.name) % len(CHANNELS)]
     if not (has_its_turn or any(word in item.name for word in REAL_ON_EVERY_CHANNEL)):
         item.add_marker(pytest.mark.fast)
-
-
-@pytest.fixture
-def telegram():
-    with Telegram() as platform:
-        yield platform

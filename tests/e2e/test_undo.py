@@ -4,7 +4,6 @@ import signal
 import subprocess
 
 import pytest
-from platforms.telegram import Telegram
 from support import CONCISE, bash, install_plugin, of_type, write
 
 from pi_gateway.gateway.testing import Call, Say, eventually
@@ -12,12 +11,6 @@ from pi_gateway.gateway.testing.conformance import connect
 
 fast = pytest.mark.fast
 STORED_HISTORIES = "SELECT data FROM histories"
-
-
-@pytest.fixture
-def telegram():
-    with Telegram() as platform:
-        yield platform
 
 
 def work(gateway, model, command, words="work", session="test"):

@@ -10,6 +10,7 @@ from support import asked, write
 
 from pi_gateway.gateway.testing import Call
 from pi_gateway.gateway.testing.conformance import settle
+from pi_gateway.plugins.discord.events import Place
 
 pytestmark = pytest.mark.fast
 
@@ -228,6 +229,12 @@ def test_private_thread_keeps_its_words_from_the_rest_of_its_group(gateway):
     chats.say(ANN, "a surprise party", remember("The party is on Friday"), **thread)
     assert chats.notes(BOB, group="team") == "" and "Friday" in chats.notes(ANN, **thread)
     assert "Nothing" in chats.reply(BOB, "/search party", group="team")
+
+
+def test_discord_says_which_of_its_threads_are_private():
+    threads = (Place.of({"id": "9", "type": kind, "parent_id": "1"}, "g") for kind in (11, 12))
+    senders = [each.sender({"id": "7", "username": "ann"}) for each in threads]
+    assert [each.private_thread for each in senders] == [False, True]
 
 
 def test_programs_get_no_memory_that_is_not_their_own(gateway, model):

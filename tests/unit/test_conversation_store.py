@@ -46,6 +46,13 @@ async def listed(store):
     return [(each.key, each.messages) for each in await store.overviews(10)]
 
 
+async def test_keys_are_found_by_a_part_in_which_nothing_is_a_wildcard(opened):
+    async with opened() as store:
+        for key in ("a_%b", "axyb", "A_%B"):
+            await answer(store, key, key)
+        assert await store.keys_containing("a_%") == ["a_%b"]
+
+
 async def test_messages_of_a_deleted_conversation_expire_like_any_other(opened):
     async with opened() as store:
         before = time.time()
