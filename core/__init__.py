@@ -96,6 +96,7 @@ from .text.terms import QueryUnit, indexed_text, query_units
 from .transcription import Transcriber
 from .turn_watcher import TurnWatcher
 from .validation import faults_in
+from .views import View
 
 __all__ = [
     "API",
@@ -198,6 +199,7 @@ __all__ = [
     "TurnWatcher",
     "Undeliverable",
     "Usage",
+    "View",
     "WebUrl",
     "Wording",
     "Workspace",

@@ -14,7 +14,7 @@ class Webchat:
         from .page import StaticFiles
 
         self._channel = WebChannel(context, settings)
-        self._routes = [*StaticFiles().routes, *WebchatApi(context, self._channel).routes]
+        self._routes = [*StaticFiles(context).routes, *WebchatApi(context, self._channel).routes]
 
     @hookimpl
     async def register_channels(self) -> list[Channel]:

@@ -1,14 +1,15 @@
-"""The page's own files. They are public, so they hold nothing but code."""
+"""The files of the page and of plugins' views. They are public, so they hold nothing but code."""
 
 import zlib
+from dataclasses import asdict
 from pathlib import Path
 
 import anyio
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 
-from ...core import Route
+from ...core import PluginContext, Route, View
 
 _FOLDER = Path(__file__).with_name("static")
 _TYPES = {
@@ -32,22 +33,41 @@ _HEADERS = {
 
 
 class StaticFiles:
-    """Serves the page's HTML, scripts and styles, with a strict content security policy."""
+    """Serves HTML, scripts and styles, with a strict content security policy."""
 
-    def __init__(self) -> None:
-        self._names = {path.name for path in _FOLDER.iterdir() if path.suffix in _TYPES}
+    def __init__(self, context: PluginContext) -> None:
+        self._context = context
+        paths = ("/", "/webchat/{name}", "/webchat/{view}/{name}")
         self.routes = [
-            Route(path=path, handle=self.serve, public=True) for path in ("/", "/webchat/{name}")
+            *(Route(path=path, handle=self.serve, public=True) for path in paths),
+            Route(path="/api/webchat/views", handle=self.views),
         ]
+
+    async def views(self, request: Request) -> Response:
+        """The views that plugins have added to the web chat."""
+        views = [
+            {"name": name, "label": asdict(each.label), "icon": each.icon}
+            for name, each in self._views().items()
+        ]
+        return JSONResponse({"views": views})
 
     async def serve(self, request: Request) -> Response:
         """The web chat, or one of its files."""
-        name = request.path_params.get("name", "index.html")
-        if name not in self._names:
+        name, view = request.path_params.get("name", "index.html"), request.path_params.get("view")
+        folder = _FOLDER if view is None else (found := self._views().get(view)) and found.folder
+        data = folder and await anyio.to_thread.run_sync(_read, folder, name)
+        if data is None:
             raise HTTPException(404, "there is no such file")
-        path = anyio.Path(_FOLDER, name)
-        data = await path.read_bytes()
         headers = _HEADERS | {"ETag": f'"{zlib.crc32(data):08x}"'}
         if request.headers.get("if-none-match") == headers["ETag"]:
             return Response(status_code=304, headers=headers)
-        return Response(data, media_type=_TYPES[path.suffix], headers=headers)
+        return Response(data, media_type=_TYPES[Path(name).suffix], headers=headers)
+
+    def _views(self) -> dict[str, View]:
+        return {each.name: each for each in self._context.services(View)}
+
+
+def _read(folder: Path, name: str) -> bytes | None:
+    """Return a file that is listed in a folder and has a type that is served. This blocks."""
+    listed = (path for path in folder.glob("*") if path.name == name and path.suffix in _TYPES)
+    return next((path.read_bytes() for path in listed), None)

@@ -9,7 +9,7 @@ import { t } from "./language.js";
 import { titleOf } from "./state.js";
 import { thread } from "./thread.js";
 
-export function chatView(chat, signal) {
+export function open(chat, signal) {
   const reports = chatReports(chat, signal);
   const messages = thread(chat, reports.notice, signal);
   const writing = composer(chat, messages.toEnd, signal);

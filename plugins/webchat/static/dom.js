@@ -53,3 +53,12 @@ export function jumpTo(element, block = "start") {
   element?.scrollIntoView({ block });
   element?.focus({ preventScroll: true });
 }
+
+/** Add a style sheet to the page. It resolves once the sheet has loaded, or has failed to. */
+export function loadStyles(url) {
+  return new Promise((resolve) => {
+    document.head.append(
+      h("link", { rel: "stylesheet", href: url, onload: resolve, onerror: resolve }),
+    );
+  });
+}

@@ -5,10 +5,15 @@ import { WORDS } from "./words.js";
 const locale = navigator.languages.find((tag) => /^(en|zh)\b/i.test(tag)) ?? "en";
 export const language = locale.slice(0, 2).toLowerCase();
 
-export function t(key, fields = {}) {
-  const text = WORDS[key]?.[language === "zh" ? 1 : 0] ?? key;
-  return text.replace(/\{(\w+)\}/g, (_, name) => fields[name]);
+/** Return a `t` that knows these words, each as [English, Chinese], and the page's own. */
+export function translator(words) {
+  return (key, fields = {}) => {
+    const text = (words[key] ?? WORDS[key])?.[language === "zh" ? 1 : 0] ?? key;
+    return text.replace(/\{(\w+)\}/g, (_, name) => fields[name]);
+  };
 }
+
+export const t = translator({});
 
 export function timeOf(date) {
   const today = date.toDateString() === new Date().toDateString();

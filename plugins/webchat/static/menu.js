@@ -7,10 +7,11 @@ import { h, sync } from "./dom.js";
 import { icon, iconButton, logo } from "./icons.js";
 import { t } from "./language.js";
 import { saveLocal } from "./storage.js";
-import { showError, confirmed, toast } from "./notices.js";
+import { confirmed } from "./dialogs.js";
+import { showError, toast } from "./notices.js";
 import { state, titleOf } from "./state.js";
 import { unsent } from "./unsent.js";
-import { VIEWS } from "./views.js";
+import { allViews } from "./views.js";
 
 export function menu({ close, skip }, signal) {
   const list = h("ul", { class: "chats", "aria-label": t("conversations") });
@@ -32,17 +33,16 @@ export function menu({ close, skip }, signal) {
         ? rows
         : [["", null, () => h("li", { class: "none" }, t("noChats"))]],
     );
-    const links = Object.entries(VIEWS).filter(
-      ([, { link, needs }]) => link && (!needs || state.plugins?.includes(needs)),
-    );
+    const links = allViews().filter((each) => each.label);
     sync(foot, [
-      ...links.map(([name, { link }]) => [name, { name, link, current: name === view }, viewLink]),
+      ...links.map((each) => [each.name, { ...each, current: each.name === view }, viewLink]),
       ...(hasToken() ? [["", null, () => iconButton("leave", t("signOut"), signOut)]] : []),
     ]);
   }
 
   on("state", draw, signal);
   on("unsent", draw, signal);
+  on("views", draw, signal);
   return h(
     "nav",
     { "aria-label": t("menu"), onclick: (event) => event.target.closest("a") && close() },
@@ -98,9 +98,9 @@ function chatRow({ id, title, mark, current }) {
   );
 }
 
-function viewLink({ name, link, current }) {
+function viewLink({ name, label, icon: drawing, current }) {
   const attributes = { class: "menu-link", href: linkTo(name), "aria-current": current && "page" };
-  return h("a", attributes, icon(link.icon), t(link.word));
+  return h("a", attributes, icon(drawing), label);
 }
 
 function startChat() {

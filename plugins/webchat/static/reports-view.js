@@ -13,7 +13,7 @@ import { fetchStatus } from "./state.js";
 
 const REFRESH_MS = 3000;
 
-export function reportsView(argument, signal) {
+export function open(argument, signal) {
   if (argument === "new") return reportForm(signal);
   return argument ? reportView(argument, signal) : listView(signal);
 }

@@ -9,12 +9,13 @@ import { loadLocal, saveLocal } from "./storage.js";
 import { menu } from "./menu.js";
 import { hasCode } from "./sign-in.js";
 import { state } from "./state.js";
-import { VIEWS } from "./views.js";
+import { findView, viewsAreKnown } from "./views.js";
 
 const narrow = matchMedia("(max-width: 48rem)");
 
 export function shell(root, signal) {
-  let view;
+  let view = { title: () => "" };
+  let shown = null; // The address of that view.
   let stay = new AbortController();
 
   const title = h("h1", { tabindex: -1 });
@@ -23,8 +24,9 @@ export function shell(root, signal) {
     class: "icon-button narrow-only",
     "aria-expanded": "false",
   });
+  const actions = h("div", { class: "bar-actions" });
   const stage = h("div", { class: "stage" });
-  const main = h("main", {}, h("header", { class: "bar" }, opener, title, trouble), stage);
+  const main = h("main", {}, h("header", { class: "bar" }, opener, title, trouble, actions), stage);
   const nav = menu({ close: closeDrawer, skip: enter }, signal);
   const app = h(
     "div",
@@ -59,22 +61,28 @@ export function shell(root, signal) {
     if (trouble.textContent !== text) trouble.textContent = text;
   }
 
-  function navigate() {
+  async function navigate() {
     if (hasCode()) return;
     if (!isValid(currentRoute())) history.replaceState(null, "", loadLocal("place"));
     if (!isValid(currentRoute())) history.replaceState(null, "", linkToNewChat());
-    saveLocal("place", location.hash);
+    const route = currentRoute();
+    const found = findView(route.view);
+    if (!found) return; // It may be a plugin's, and the gateway has yet to name those.
+    saveLocal("place", (shown = location.hash));
     stay.abort();
-    stay = new AbortController();
-    view = VIEWS[currentRoute().view].open(currentRoute().argument, stay.signal);
+    const visit = (stay = new AbortController()).signal;
+    const opened = await openView(found, route.argument, visit);
+    if (visit.aborted) return;
+    view = opened;
     stage.replaceChildren(view.element);
+    actions.replaceChildren(view.actions ?? "");
     setDrawer(false);
     emit("state");
     enter();
   }
 
   on("state", describe, signal);
-  on("plugins", () => isValid(currentRoute()) || navigate(), signal);
+  on("views", () => (shown === location.hash && isValid(currentRoute())) || navigate(), signal);
   window.addEventListener("hashchange", navigate, { signal });
   narrow.addEventListener("change", () => setDrawer(false), { signal });
   nav.addEventListener("keydown", (event) => event.key === "Escape" && closeDrawer());
@@ -83,9 +91,20 @@ export function shell(root, signal) {
   navigate();
 }
 
+/** A view that fails, as a plugin's may, costs only itself. */
+async function openView({ module, label }, argument, signal) {
+  try {
+    const { open } = await import(module);
+    return signal.aborted ? null : open(argument, signal);
+  } catch (error) {
+    console.error(error);
+    const retry = h("button", { class: "button", onclick: () => location.reload() }, t("retry"));
+    const element = h("div", { class: "welcome" }, h("p", {}, t("viewFailed")), retry);
+    return { element, title: () => label ?? "pi-gateway" };
+  }
+}
+
 function isValid({ view, argument }) {
-  if (!Object.hasOwn(VIEWS, view)) return false;
-  const { link, needs } = VIEWS[view];
-  const isOff = needs && state.plugins && !state.plugins.includes(needs);
-  return !isOff && Boolean(link || argument);
+  const found = findView(view);
+  return found ? Boolean(found.label || argument) : Boolean(view) && !viewsAreKnown();
 }

@@ -9,7 +9,7 @@ import { CARDS } from "./status-cards.js";
 
 const REFRESH_MS = 3000;
 
-export function statusView(_, signal) {
+export function open(_, signal) {
   const grid = h("div", { class: "cards" });
   let asked = 0;
 

@@ -1,15 +1,38 @@
 // The views, by the first part of the address: #/<name>/<argument>.
 //
-// `open(argument, signal)` returns `{element, title(), focus?()}`, and `signal` aborts when the
-// view is left. One with a `link` is listed at the foot of the menu. One that `needs` a
-// plugin exists only while that is on.
+// A view's module exports `open(argument, signal)`, which returns `{element, title(), focus?(),
+// actions?}`. `signal` aborts when the view is left, and `actions` goes into the title bar.
+// A module is loaded when its view is first opened.
 
-import { chatView } from "./chat-view.js";
-import { reportsView } from "./reports-view.js";
-import { statusView } from "./status-view.js";
+import { call } from "./api.js";
+import { emit, on } from "./bus.js";
+import { language, t } from "./language.js";
 
-export const VIEWS = {
-  chat: { open: chatView },
-  reports: { open: reportsView, link: { icon: "report", word: "reports" }, needs: "reports" },
-  status: { open: statusView, link: { icon: "pulse", word: "status" } },
-};
+const OWN = [
+  { name: "chat", module: "./chat-view.js" },
+  { name: "access", module: "./access-view.js", icon: "key", label: t("access") },
+  { name: "status", module: "./status-view.js", icon: "pulse", label: t("status") },
+];
+
+/** The plugins' views, or null until the gateway has said. */
+let added = null;
+
+export const viewsAreKnown = () => added !== null;
+export const allViews = () => [...(added ?? []), ...OWN];
+export const findView = (name) => allViews().findLast((view) => view.name === name);
+
+/** Ask which views there are. That changes whenever a plugin is turned on or off. */
+export async function fetchViews() {
+  const answer = await call("GET", "webchat/views").catch(() => null); // The title bar says so.
+  if (!answer) return;
+  added = answer.views.map(({ name, label, icon }) => ({
+    name,
+    module: `./${encodeURIComponent(name)}/view.js`,
+    icon: icon || "file",
+    label: label[language],
+    isAdded: true,
+  }));
+  emit("views");
+}
+
+on("hello", fetchViews);

@@ -133,6 +133,8 @@ export const WORDS = {
   "section.skipped": ["Skipped", "已跳过"],
   "section.failed": ["Failed", "失败"],
 
+  access: ["Access", "权限"],
+  viewFailed: ["This view could not be loaded.", "无法加载这个页面。"],
   status: ["Status", "状态"],
   model: ["Model", "模型"],
   demo: ["Scripted demo", "脚本演示"],

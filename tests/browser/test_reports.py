@@ -1,18 +1,14 @@
 """The page's reports and usage card in real Chromium, with a scripted team."""
 
-# ruff: noqa: F811  # Each test names the imported fixture.
 import re
 import signal
 import threading
 
-import pytest
-from channels.test_webchat_page import browser, button, open_page, replies, say  # noqa: F401
+from pages import button, replies, say
 from playwright.sync_api import expect
 from scripted_team import Team, verdict
 
 from pi_gateway.gateway.testing import Fail, Say
-
-pytestmark = pytest.mark.xdist_group("chromium")
 
 TITLES = ["Backups", "Storage", "Network"]
 NOTES = {

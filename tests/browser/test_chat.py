@@ -1,33 +1,15 @@
-"""The page in real Chromium. Each test has several steps, because starting pi is the slow part."""
+"""Conversations in the page."""
 
-import os
 import re
-import shutil
 import signal
 import threading
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from pages import button, replies, say
+from playwright.sync_api import expect
 
 from pi_gateway.gateway.demo.scripted_model import Call, Say
 from pi_gateway.gateway.testing.conformance import PIXEL, settle
-from pi_gateway.gateway.testing.harness import eventually
 
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--use-fake-device-for-media-stream",
-    # The first two are pages that each window would load for its address bar. This flag replaces
-    # Playwright's own, so the rest repeat what matters of that.
-    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,AimEnabled,"
-    "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,LensOverlay,"
-    "MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch,"
-    "SpareRendererForSitePerProcess,ThirdPartyStoragePartitioning",
-]
 DRAWING = b"<svg xmlns='http://www.w3.org/2000/svg' onload='window.ran=1'/>"
 HOSTILE = """<script>window.ran=1</script> <img src=x onerror="window.ran=1">
 
@@ -49,56 +31,6 @@ TRANSFER = """([type, name]) => {
   const Event = type === "paste" ? ClipboardEvent : DragEvent;
   document.querySelector("textarea").dispatchEvent(new Event(type, options));
 }"""
-
-expect.set_options(timeout=30_000)
-pytestmark = pytest.mark.xdist_group("chromium")  # So that the tests can share a browser.
-
-
-# While Playwright runs, its thread can run no other event loop, so it cannot last for the session.
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield (browser := playwright.chromium.launch(executable_path=chromium, args=FLAGS))
-        browser.close()
-
-
-@pytest.fixture
-def open_page(gateway, browser):
-    """Opens an address in a fresh profile. A script error or a policy violation fails the test."""
-    faults = []
-
-    def open_page(url=None, **options):
-        permissions = ["clipboard-read", "clipboard-write", "microphone"]
-        options = {"locale": "en-GB", "permissions": permissions} | options
-        page = browser.new_context(**options).new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
-        page.goto(url or link_of(gateway))
-        return page
-
-    yield open_page
-    for context in browser.contexts:
-        context.close()
-    assert not faults
-
-
-def link_of(gateway):
-    return eventually(lambda: re.findall(r"Web chat: (\S+)", gateway.log))[-1]
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def say(page, text):
-    page.get_by_role("textbox").fill(text)
-    page.get_by_role("textbox").press("Enter")
-
-
-def replies(page):
-    return page.locator(".agent .prose")
 
 
 def test_signing_in_chatting_by_keyboard_and_managing_conversations(gateway, open_page, release):
@@ -256,22 +188,3 @@ def test_nothing_is_lost_or_doubled_across_a_restart_and_a_reload(gateway, open_
     page.get_by_label("Gateway token").fill("another-token")
     button(page, "Sign in").click()
     expect(replies(page).last).to_have_text("echo: four")
-
-
-def test_status_page_switches_capabilities_and_retries_without_a_token(gateway, open_page):
-    gateway.start({"gateway": {"auth": {"mode": "off", "allowUnauthenticated": True}}})
-    gateway.http.post("/api/send", json={"to": "webchat:no such place", "message": "Stuck"})
-    page = open_page()
-    page.get_by_role("link", name="Status").click()
-    expect(page.get_by_role("listitem").filter(has_text="Last contact")).to_contain_text("webchat")
-    page.get_by_role("switch", name="concise-mode").press("Space")
-    expect(page.locator("summary", has_text="concise-mode")).to_be_visible()
-    expect(page.get_by_role("switch", name="concise-mode")).to_be_focused()
-    assert "concise-mode" in gateway.config_path.read_text()
-    with page.expect_response("**/outbox/retry") as retrying:
-        button(page, "Retry").click()
-    assert retrying.value.json()["count"] == 1
-    button(page, "Discard").click()
-    expect(page.get_by_text("Nothing is stuck.")).to_be_visible()
-    gateway.config_path.write_text("{ nonsense")
-    expect(page.get_by_text("The last edit was not applied")).to_be_visible()
