@@ -94,6 +94,7 @@ from .text.quoting import escaped, fenced, printable
 from .text.reasoning import ReasoningFilter, without_reasoning
 from .text.terms import QueryUnit, indexed_text, query_units
 from .transcription import Transcriber
+from .transcripts import ConversationListing, ConversationSetup, Entry, ToolRun, Transcripts
 from .turn_watcher import TurnWatcher
 from .validation import faults_in
 from .views import View
@@ -130,11 +131,14 @@ __all__ = [
     "ConfigPath",
     "ConversationDetails",
     "ConversationError",
+    "ConversationListing",
+    "ConversationSetup",
     "ConversationSummary",
     "Conversations",
     "DeliveryState",
     "Delta",
     "Dialect",
+    "Entry",
     "Event",
     "Exchange",
     "GroupRule",
@@ -192,9 +196,11 @@ __all__ = [
     "ToAgent",
     "ToolCall",
     "ToolDone",
+    "ToolRun",
     "ToolUse",
     "Transcriber",
     "TranscriptEntry",
+    "Transcripts",
     "Turn",
     "TurnWatcher",
     "Undeliverable",

@@ -121,8 +121,8 @@ class PluginContext(Protocol):
     def services(self, kind: type[T]) -> list[T]:
         """Return the objects of a type that enabled plugins gave to ``register_services``.
 
-        ``Conversations``, ``Sessions``, ``History`` and ``Search`` each give a list of one: the
-        gateway's own service.
+        ``Conversations``, ``Transcripts``, ``Sessions``, ``History`` and ``Search`` each give a
+        list of one: the gateway's own service. ``AudioSettings`` gives ``media.audio``, if set.
         """
 
     def is_token(self, offered: str) -> bool:

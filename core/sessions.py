@@ -72,6 +72,9 @@ class Sessions(Protocol):
     async def fork(self, turn: Turn) -> SessionSummary:
         """Go on in a copy of the current session, and keep the original as it is."""
 
+    async def fork_before(self, turn: Turn, number: int) -> SessionSummary:
+        """Go on in a copy of a session as it was before a message, given its ``Entry.number``."""
+
 
 def title_from(text: str, mask: Callable[[str], str]) -> str:
     """Return the start of a text as a title of one line, and ``mask`` its secrets."""

@@ -24,6 +24,6 @@ class TurnWatcher(ABC):
         For a turn that a crash has cut short, this is called after the restart.
 
         Return a line of Markdown to end the turn with, or None. A chat gets it without a sound, and
-        a stream as a ``Status``. It is no part of the result or the transcript, and is left out if
-        the turn shows no statuses.
+        a stream as a ``Status``, unless the turn shows no statuses. It is no part of the result,
+        and is kept as an ``Entry`` with the role ``summary``.
         """

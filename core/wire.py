@@ -1,7 +1,7 @@
 """pi's RPC protocol: bytes in, typed events out."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .messages import Usage, well_formed
@@ -104,6 +104,8 @@ class ToolEnd:
     name: str
     failed: bool
     result_hash: int = 0
+    output: str = field(default="", compare=False)
+    """The text of its result."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -269,9 +271,7 @@ class Decoder:
                 text = "the extension {extensionPath} failed in {event}: {error}".format_map(record)
                 return Notice(text, is_problem=True)
             case "tool_execution_end":
-                name = well_formed(record["toolName"])
-                result = hash(str((record.get("result") or {}).get("content")))
-                return ToolEnd(record["toolCallId"], name, bool(record.get("isError")), result)
+                return _tool_end(record)
             case "extension_ui_request" if record["method"] in _DIALOGS:
                 title = well_formed(str(record.get("title", "")))
                 return Dialog(record["id"], record["method"], title, record)
@@ -344,3 +344,11 @@ def context_window(model: Json) -> int:
     """Return the size in tokens of the context of one of pi's models, or 0 if it gives none."""
     window = model.get("contextWindow")
     return max(0, window) if isinstance(window, int) else 0
+
+
+def _tool_end(record: Json) -> ToolEnd:
+    content = (record.get("result") or {}).get("content")
+    blocks = [each for each in content if isinstance(each, dict)] if type(content) is list else []
+    output = "\n".join(str(each["text"]) for each in blocks if "text" in each)
+    name, failed = well_formed(record["toolName"]), bool(record.get("isError"))
+    return ToolEnd(record["toolCallId"], name, failed, hash(str(content)), output)

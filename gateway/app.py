@@ -146,7 +146,7 @@ class App:
             started=monotonic(),
             is_draining=lambda: inbox.draining,
             is_store_writable=StoreHealth(tasks, store).is_writable,
-            default_model=lambda: conversations.usual_model(config().default_agent),
+            default_model=lambda: conversations.setups.usual_model(config().default_agent),
             clashes=self.clashes,
             pool=host.describe,
             completions=completions.describe,

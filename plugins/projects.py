@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 import anyio
 from pydantic import Field
@@ -25,6 +26,7 @@ from ..core import (
     PluginContext,
     PluginSettings,
     Project,
+    Route,
     Sessions,
     Turn,
     chosen_option,
@@ -96,6 +98,15 @@ class Projects:
     @hookimpl
     def register_commands(self) -> list[ChatCommand]:
         return [ChatCommand(name="project", help=_HELP, run=self._run, owner_only=True)]
+
+    @hookimpl
+    def register_routes(self) -> list[Route]:
+        return [Route(path="/api/projects", handle=self._in_roots, response=Any, in_openapi=False)]
+
+    async def _in_roots(self, request: object) -> dict[str, list[str]]:
+        """List the folders that ``projects.roots`` offers."""
+        offered = await anyio.to_thread.run_sync(_offered, (), self._roots)
+        return {"folders": [str(each) for each in offered.values() if each]}
 
     async def _run(self, turn: Turn, argument: str) -> str:
         try:

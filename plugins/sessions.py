@@ -59,7 +59,10 @@ _Run = Callable[[Turn, str], Awaitable[str]]
 
 
 class SessionCommands:
-    """The plugin. A number means the session that had it in the list that the chat last saw."""
+    """The plugin. A number means the session that had it in the list that the chat last saw.
+
+    ``#`` and the end of a session's id name it for good, which a page needs.
+    """
 
     def __init__(self, context: PluginContext, settings: PluginSettings) -> None:
         self._context = context
@@ -102,7 +105,8 @@ class SessionCommands:
         found = await self._sessions.sessions(turn)
         if not words:
             return await self._show(turn, found)
-        matches = await self._numbered(turn, found, words) or _titled(found, words)
+        by_id = [each for each in found if words == f"#{each.id.rpartition('-')[2]}"]
+        matches = by_id or await self._numbered(turn, found, words) or _titled(found, words)
         if len(matches) != 1:
             lead = (_SEVERAL if matches else _NO_MATCH)(turn.language, words=escaped(words[:100]))
             return await self._show(turn, matches or found, lead)

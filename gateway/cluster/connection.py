@@ -95,6 +95,12 @@ class Connection(Database):
             yield cursor.execute(query.replace("?", "%s").encode(), to_stored(list(parameters)))
 
     @contextmanager
+    def unsynced_transaction(self) -> Iterator[None]:
+        with self.transaction():
+            self.execute("SET LOCAL synchronous_commit = off")
+            yield
+
+    @contextmanager
     def transaction(self) -> Iterator[None]:
         try:
             if self.raw.closed:

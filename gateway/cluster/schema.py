@@ -5,6 +5,7 @@ from procrastinate.schema import SchemaManager
 from ..base.errors import GatewayError
 from ..store.sql import UNFINISHED
 from ..store.upgrades import to_format_2
+from ..store.webchat_upgrade import to_format_5
 from .connection import Connection
 from .jobs import defer
 from .liveness import LIVING, SCHEMA_LOCK
@@ -154,6 +155,21 @@ STEPS = (
     CREATE INDEX search_terms ON search_entries USING gin (terms)
         WITH (gin_pending_list_limit = 512);
     """,
+    """
+    ALTER TABLE transcript ADD COLUMN delivery TEXT;
+    ALTER TABLE transcript ADD COLUMN details TEXT;
+    ALTER TABLE transcript ADD COLUMN shown TEXT;
+    ALTER TABLE transcript ADD COLUMN history_start BIGINT;
+    CREATE INDEX transcript_in_time ON transcript (session_key, seq);
+    CREATE INDEX transcript_by_delivery ON transcript (delivery) WHERE delivery IS NOT NULL;
+
+    ALTER TABLE summaries ADD COLUMN chat TEXT NOT NULL DEFAULT '';
+    ALTER TABLE summaries ADD COLUMN name TEXT NOT NULL DEFAULT '';
+    ALTER TABLE summaries ADD COLUMN pinned INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE summaries ADD COLUMN unread BIGINT NOT NULL DEFAULT 0;
+    ALTER TABLE summaries ADD COLUMN question BIGINT;
+    CREATE INDEX summaries_by_chat ON summaries (chat);
+    """,
 )
 
 
@@ -205,6 +221,8 @@ def migrate(db: Connection) -> None:
         if number == 2:
             to_format_2(db)
             queue_unfinished(db)
+        elif number == 5:
+            to_format_5(db)
         db.execute("UPDATE gateway_format SET version = ?", (number,))
 
 

@@ -10,17 +10,15 @@ from ...core.text.quoting import printable
 from ..conversations.changes import TurnContext
 from ..conversations.context_size import context_size
 from ..conversations.service import ConversationService
-from ..pi.launch import LOCAL_PROVIDER
 from ..queue.inbox import Inbox
 from ..queue.open_turns import OpenTurn
-from ..queue.steps import Step
+from ..queue.steps import telling_argument
 from ..store import Store
 from . import phrases
 from .git_head import Head, head_of
 
 _LONGEST_DETAIL = 200
 _DISK_SECONDS = 1
-_TELLING_ARGUMENTS = ("command", "pattern", "path")
 
 
 class StatusCommand:
@@ -40,27 +38,13 @@ class StatusCommand:
         is_private = turn.message.owner and not turn.message.group
         # In a cluster, a command is given to the daemon that holds its conversation.
         running = self._inbox.queue(turn.message.session_key).running
-        model, window = self._model(turn, running)
+        model, window = self._conversations.setups.model_in_use(turn.conversation.state, turn.agent)
         lines = await _place_of_work(turn) if is_private else []
         lines.append(phrases.STATUS_MODEL(turn.language, model=model or "-"))
         lines.append(await self._context(turn, window, is_in_use=running is not None))
         if running and running.feed.running:
             lines.append(_current_step(turn, running, is_private=is_private))
         return "\n".join([*lines, *await self._state(turn)])
-
-    def _model(self, turn: TurnContext, running: OpenTurn | None) -> tuple[str, int]:
-        """Return the model in use and its context window, as far as they are known."""
-        if running and running.steps.model:
-            return running.steps.model, running.steps.context_window
-        state, local = turn.conversation.state, turn.agent.settings.local_model
-        model = state.model or self._conversations.usual_model(turn.agent) or ""
-        if local and model == f"{LOCAL_PROVIDER}/{local.model}":
-            return model, local.context_window
-        last, window = state.last_model or ("", 0)
-        # The config may give a part of a name and a thinking level, or leave the choice to pi.
-        is_part = "/" not in model and model.partition(":")[0].lower() in last.lower()
-        is_same = is_part or last in (model, model.rpartition(":")[0])
-        return model or last, window if is_same else 0
 
     async def _context(self, turn: TurnContext, window: int, *, is_in_use: bool) -> str:
         size = await context_size(self._store, turn.conversation.history_path, is_in_use=is_in_use)
@@ -117,7 +101,7 @@ async def _place_of_work(turn: TurnContext) -> list[str]:
 
 def _current_step(turn: TurnContext, running: OpenTurn, *, is_private: bool) -> str:
     language, step = turn.language, running.steps.current
-    detail = _telling_argument(step)
+    detail = telling_argument(step.arguments)
     phrase = phrases.STEPS[step.kind]
     if running.feed.question and step.kind != "approval":  # A delegated turn may have asked it.
         phrase, detail = phrases.STEPS["question"], ""
@@ -133,13 +117,6 @@ def _current_step(turn: TurnContext, running: OpenTurn, *, is_private: bool) -> 
     if is_private and detail:
         return phrases.WITH_DETAIL(language, line=line, detail=_as_text(turn, detail))
     return line
-
-
-def _telling_argument(step: Step) -> str:
-    """Return the command, the pattern or the path that a tool was called with, if any."""
-    arguments = step.arguments if isinstance(step.arguments, dict) else {}
-    values = (arguments.get(name) for name in _TELLING_ARGUMENTS)
-    return next((each for each in values if isinstance(each, str) and each.strip()), "")
 
 
 def _as_text(turn: TurnContext, text: str) -> str:

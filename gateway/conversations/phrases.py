@@ -91,3 +91,7 @@ IN_OTHER_PROJECT = Phrase(
     "That session is in another project, and only an owner can go there.",
     "那个会话属于另一个项目，只有所有者可以切换过去。",
 )
+FORK_IN_OTHER_PROJECT = Phrase(
+    "That message was sent in another project. Switch to that project first.",
+    "那条消息是在另一个项目里发送的。请先切换到那个项目。",
+)

@@ -22,7 +22,6 @@ from ...core import (
     TranscriptEntry,
     Usage,
 )
-from ...core.agents import agent_in_key, bound_agent
 from ...core.changes import Change
 from ...core.conversation import Conversation, after_crash
 from ...core.header import own_words, with_header
@@ -31,10 +30,8 @@ from ...core.routing import delegated_from
 from ..base.errors import StoreDamaged, StoreUnavailable
 from ..base.retry import retry_while_unavailable
 from ..config.snapshot import ConfigSnapshot
-from ..pi.agents import ResolvedAgent
 from ..pi.errors import AgentError
 from ..pi.interface import AgentHost
-from ..pi.launch import configured_model
 from ..queue.feed import Feed
 from ..queue.inbox import Inbox
 from ..queue.open_turns import OpenTurn
@@ -46,6 +43,8 @@ from .errors import public_errors
 from .held import HeldConversation
 from .search import SearchService
 from .sessions import SessionService
+from .setup import SetupReader
+from .transcripts import TranscriptService
 from .unrecorded import cut_off, prompt_offset, steering_offset
 
 log = logging.getLogger(__name__)
@@ -86,6 +85,8 @@ class ConversationService:
         self._held: set[HeldConversation] = set()
         self.sessions = SessionService(store, histories, lambda: self.calling_turn)
         self.search = SearchService(config, store, inbox, self.sessions)
+        self.setups = SetupReader(config, store, host, inbox, histories)
+        self.transcripts = TranscriptService(config, store, self.setups)
 
     # For the turn runner
 
@@ -168,14 +169,8 @@ class ConversationService:
             if not (found := await self._store.overviews(1, key)):
                 return None
             running = key in await self._running()
-            try:
-                state = await self._store.conversation(key)
-            except StoreDamaged:
-                state = Conversation(key)  # As its next turn will make it.
-        config = self._config()
-        agents = config.settings.agents
-        id = agent_in_key(key, agents) or bound_agent(_from_owner(key, ""), agents) or ""
-        model = state.model or self.usual_model(config.agent(id) or config.default_agent)
+            state = await self.setups.state_of(key)
+        model = state.model or self.setups.usual_model(self.setups.agent_of(key))
         return ConversationDetails(
             key, found[0].messages, found[0].last_active, running, model, state.thinking
         )
@@ -198,10 +193,6 @@ class ConversationService:
             raise ConversationError("unavailable", f"pi could not be asked: {cause}") from None
         # pi's records also hold each provider's address and headers.
         return [{fact: each.get(fact) for fact in _MODEL_FACTS} for each in found]
-
-    def usual_model(self, agent: ResolvedAgent) -> str | None:
-        """Return an agent's model. If the choice is pi's, that is None until a pi has started."""
-        return configured_model(agent.settings) or self._host.default_model
 
     async def _running(self) -> set[str]:
         return {message.session_key for message in await self._inbox.running()}

@@ -114,7 +114,15 @@ def _whole_lines(path: Path, start: int = 0) -> Iterator[bytes]:
             yield from takewhile(lambda line: line.endswith(b"\n"), file)
 
 
-def copy_as_new(source: Path, target: Path, project: Path) -> int:
-    """Make a new session with another's entries, if it has any. Return its length."""
-    write_atomically(target, chain([history.first_line(project)], _whole_lines(source)))
+def _lines_up_to(path: Path, length: int) -> Iterator[bytes]:
+    for line in _whole_lines(path):
+        if (length := length - len(line)) < 0:
+            return
+        yield line
+
+
+def copy_as_new(source: Path, target: Path, project: Path, up_to: int | None = None) -> int:
+    """Make a new session with another's entries, up to a length or all. Return its length."""
+    entries = _whole_lines(source) if up_to is None else _lines_up_to(source, up_to)
+    write_atomically(target, chain([history.first_line(project)], entries))
     return history.length(target)

@@ -144,6 +144,26 @@ class SessionService:
         await self._go_on_in_copy(context, held.history_path, title, original.id)
         return await self._current(context)
 
+    async def fork_before(self, turn: Turn, number: int) -> SessionSummary:
+        context = self._context(turn)
+        held = context.conversation
+        id, length = await self._store.transcripts.history_before(held.state.key, number) or ("", 0)
+        sessions = [held.session, *await held.sessions.others()]
+        if not (original := next((each for each in sessions if each.id == id), None)):
+            raise _refusal(context, phrases.SESSION_GONE)
+        if original.project != held.session.project:
+            raise _refusal(context, phrases.FORK_IN_OTHER_PROJECT)
+        source = self._histories / original.file
+        with history.reporting_unavailable():
+            if original is not held.session:
+                await self._store.restore_history(original.file)
+            if await run_sync(history.length, source) < length:
+                raise _refusal(context, phrases.SESSION_GONE)
+        title = phrases.FORK_TITLE(context.language, title=original.title)
+        title = title_from(title, context.config.mask) if length else ""
+        await self._go_on_in_copy(context, source, title, original.id, length)
+        return await self._current(context)
+
     async def reopen(self, turn: Turn, hit: SearchHit) -> SessionSummary:
         """Go on in the session of something that was found, or in a copy of another chat's."""
         context = self._context(turn)
@@ -173,13 +193,13 @@ class SessionService:
         raise _refusal(context, phrases.SESSION_GONE)
 
     async def _go_on_in_copy(
-        self, context: TurnContext, source: Path, title: str, parent: str
+        self, context: TurnContext, source: Path, title: str, parent: str, up_to: int | None = None
     ) -> None:
         held = context.conversation
         session = replace(held.sessions.new(), title=title, parent=parent)
         target, folder = self._histories / session.file, context.agent.guard.workspace
         with history.reporting_unavailable():
-            length = await run_sync(session_files.copy_as_new, source, target, folder)
+            length = await run_sync(session_files.copy_as_new, source, target, folder, up_to)
         await held.enter_session(session, length, context.message.received_at)
 
     async def _own(self, context: TurnContext) -> list[Session]:

@@ -1,6 +1,5 @@
 """One item on its way, a part at a time."""
 
-import hashlib
 import mimetypes
 from collections.abc import Callable
 from dataclasses import replace
@@ -83,7 +82,7 @@ class Delivery:
         message = Outgoing(
             to=item.to,
             text=part.text,
-            key=hashlib.sha256(f"{item.key}:{item.sent}".encode()).hexdigest()[:32],
+            key=item.channel_key,
             markdown=item.markdown,
             reply_to="" if item.sent else item.reply_to,
             buttons=item.buttons if is_last else (),
@@ -126,7 +125,7 @@ class Delivery:
         kind, encoding = await anyio.to_thread.run_sync(mimetypes.guess_type, item.text)
         file = OutgoingFile(
             to=item.to,
-            key=item.key,
+            key=item.channel_key,
             name=item.text,
             mime_type=kind if kind and not encoding else "application/octet-stream",
             data=data or b"",

@@ -13,6 +13,7 @@ from pydantic import JsonValue
 from ...core import (
     Activity,
     Address,
+    AudioSettings,
     Clock,
     Completions,
     Conversations,
@@ -24,6 +25,7 @@ from ...core import (
     Result,
     Search,
     Sessions,
+    Transcripts,
     Turn,
 )
 from ...core.messages import DeliveryState, well_formed
@@ -109,12 +111,16 @@ class Context:
     def services(self, kind: type[T]) -> list[T]:
         if kind is Conversations:
             return [cast(T, self._conversations)]
+        if kind is Transcripts:
+            return [cast(T, self._conversations.transcripts)]
         if kind is Sessions:
             return [cast(T, self._conversations.sessions)]
         if kind is Search:
             return [cast(T, self._conversations.search)]
         if kind is History:
             return [cast(T, PluginHistory(self._runner))]
+        if kind is AudioSettings and (audio := self._config().settings.media.audio):
+            return [cast(T, audio)]
         return self._config().services(kind)
 
     def is_token(self, offered: str) -> bool:

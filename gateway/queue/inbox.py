@@ -128,6 +128,8 @@ class Inbox:
             return await self._store_and_queue(arrival)
         except StoreUnavailable as error:
             raise cannot_store(message.text, error) from error
+        finally:  # One that is refused may have been in the transcript for a moment.
+            self._store.transcripts.note_change(message.session_key)
 
     async def _store_and_queue(self, arrival: Arrival) -> Feed | None:
         try:

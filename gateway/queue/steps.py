@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 Wait = Literal["approval", "question", "provider"]
 
+_TELLING_ARGUMENTS = ("command", "pattern", "path", "query", "url")
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Step:
@@ -54,6 +56,10 @@ class Steps:
     def note_tool_start(self, call_id: str, name: str, arguments: Any) -> None:
         self._tools[call_id] = Step("tool", name, arguments)
 
+    def seconds_of(self, call_id: str) -> float:
+        """Return how long a tool has been running, without the wait for an approval."""
+        return monotonic() - step.began if (step := self._tools.get(call_id)) else 0.0
+
     def note_tool_end(self, call_id: str) -> None:
         self._tools.pop(call_id, None)
         self._latest = Step("model")
@@ -68,3 +74,9 @@ class Steps:
             self._waits.remove(wait)
             if what == "approval":  # The tools were announced earlier, but only run from now on.
                 self._tools = {id: replace(t, began=monotonic()) for id, t in self._tools.items()}
+
+
+def telling_argument(arguments: object) -> str:
+    """Return what a tool was called on, such as its command or its path, if anything."""
+    values = map(arguments.get, _TELLING_ARGUMENTS) if isinstance(arguments, dict) else ()
+    return next((each for each in values if isinstance(each, str) and each.strip()), "")

@@ -39,17 +39,21 @@ class Database(ABC):
         """Make the block one transaction, and turn the engine's errors into StoreUnavailable."""
 
     @abstractmethod
+    def unsynced_transaction(self) -> AbstractContextManager[object]:
+        """Do as ``transaction``, without waiting for the disk. A power cut may undo it."""
+
+    @abstractmethod
     def _close(self) -> None: ...
 
     def submit(self, work: Callable[[], T]) -> "asyncio.Future[T]":
         """Queue work for the connection's thread, outside any transaction."""
         return asyncio.get_running_loop().run_in_executor(self._thread, work)
 
-    async def run(self, work: Callable[[], T]) -> T:
+    async def run(self, work: Callable[[], T], *, synced: bool = True) -> T:
         """Run work as one transaction. It is shielded, so a caller always learns of its write."""
 
         def in_transaction() -> T:
-            with self.transaction():
+            with self.transaction() if synced else self.unsynced_transaction():
                 return work()
 
         with anyio.CancelScope(shield=True):

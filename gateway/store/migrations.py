@@ -4,6 +4,7 @@ import sqlite3
 
 from ..base.errors import GatewayError
 from .upgrades import to_format_2
+from .webchat_upgrade import to_format_5
 
 STEPS = (
     """
@@ -133,6 +134,21 @@ STEPS = (
     CREATE TRIGGER search_entry_deleted AFTER DELETE ON search_entries
         BEGIN DELETE FROM search_terms WHERE rowid = old.seq; END;
     """,
+    """
+    ALTER TABLE transcript ADD COLUMN delivery TEXT;
+    ALTER TABLE transcript ADD COLUMN details TEXT;
+    ALTER TABLE transcript ADD COLUMN shown TEXT;
+    ALTER TABLE transcript ADD COLUMN history_start INTEGER;
+    CREATE INDEX transcript_in_time ON transcript (session_key, seq);
+    CREATE INDEX transcript_by_delivery ON transcript (delivery) WHERE delivery IS NOT NULL;
+
+    ALTER TABLE summaries ADD COLUMN chat TEXT NOT NULL DEFAULT '';
+    ALTER TABLE summaries ADD COLUMN name TEXT NOT NULL DEFAULT '';
+    ALTER TABLE summaries ADD COLUMN pinned INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE summaries ADD COLUMN unread INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE summaries ADD COLUMN question INTEGER;
+    CREATE INDEX summaries_by_chat ON summaries (chat);
+    """,
 )
 
 
@@ -149,4 +165,6 @@ def migrate(db: sqlite3.Connection) -> None:
             db.executescript(f"BEGIN IMMEDIATE; {step}")
             if number == 2:
                 to_format_2(db)
+            elif number == 5:
+                to_format_5(db)
             db.execute(f"PRAGMA user_version = {number}")

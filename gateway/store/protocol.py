@@ -1,5 +1,6 @@
 """What the gateway needs from a database."""
 
+import hashlib
 import os
 import uuid
 from collections.abc import Callable, Mapping, Sequence
@@ -18,6 +19,7 @@ from ...core.language import Language
 from ...core.messages import Address, Message, Reply, Result, Usage
 from ...core.revisions import Revision
 from .search import SearchIndex
+from .transcripts import TranscriptTables
 
 OUTBOX_FILES = "outbox"
 REPAIRED = "repaired"
@@ -52,6 +54,12 @@ class OutboxItem:
     """It should not ring the phone."""
     language: Language | None = None
     """That of its turn, for the notice if it is refused."""
+
+    @property
+    def channel_key(self) -> str:
+        """The key under which its channel is given its next part, or the file."""
+        part = hashlib.sha256(f"{self.key}:{self.sent}".encode()).hexdigest()[:32]
+        return self.key if self.is_file else part
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +105,12 @@ class Commit:
 
     message: Message | None = None
     replies: Sequence[Reply] = ()
+    first_items: Sequence[OutboxItem | None] = ()
+    """For each reply, the first of its items. By that, a channel can find the reply's entry."""
+    partial: str = ""
+    """What was previewed of an answer that has been stopped."""
+    summary: tuple[str, OutboxItem | None] | None = None
+    """The line that ends the turn, with its item if it is sent."""
     items: Sequence[OutboxItem] = ()
     files: Mapping[str, bytes] = field(default_factory=dict)
     """The content of the items that are files, by key."""
@@ -109,6 +123,8 @@ class Commit:
     sessions: Sequence[Session] = ()
     """New or retitled sessions of the conversation. The last becomes its current one."""
     result: Result | None = None
+    history_start: int | None = None
+    """With a result, the length that the history had before the agent was given the message."""
     successor: str | None = None
     """The id of a steering message that is in the history by now, so a crash must not rerun it."""
     id: bytes = field(default_factory=lambda: os.urandom(16))
@@ -125,6 +141,10 @@ class Store(Protocol):
     @property
     def search(self) -> SearchIndex:
         """The full-text index of the transcripts."""
+
+    @property
+    def transcripts(self) -> TranscriptTables:
+        """The transcripts with their records of work, and their list."""
 
     async def accept(
         self, message: Message, values: Values = (), change: Change | None = None

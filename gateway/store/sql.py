@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import astuple, replace
 from functools import partial
+from itertools import zip_longest
 from typing import Any, Literal
 
 import anyio
@@ -19,7 +20,7 @@ from ...core.endings import Ending
 from ...core.messages import API, Address, Message, Reply, Result, Usage
 from ...core.revisions import Revision
 from ..base.errors import StoreDamaged
-from . import revisions, transcripts
+from . import revisions, transcript_rows
 from .database import Database, among, transaction
 from .protocol import (
     OUTBOX_FILES,
@@ -33,6 +34,7 @@ from .protocol import (
 )
 from .records import dump, load, load_conversation, load_value
 from .search import SearchIndex
+from .transcripts import TranscriptTables
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +64,7 @@ class SqlStore:
 
     def __init__(self, db: Database, reader: Database, search: SearchIndex) -> None:
         self.search = search
+        self.transcripts = TranscriptTables(db, reader, self._LAST_POSITION)
         self._db = db
         self._reader = reader
         self._unconfirmed: dict[str, anyio.Event] = {}
@@ -127,7 +130,7 @@ class SqlStore:
     @transaction
     def withdraw(self, id: str) -> None:
         place = "(session_key, position) = (SELECT session_key, seq FROM messages WHERE id = ?)"
-        transcripts.delete(self._db, f"{place} AND message_id = ?", id, id)
+        transcript_rows.delete(self._db, f"{place} AND message_id = ?", id, id)
         self._db.execute("DELETE FROM messages WHERE id = ?", (id,))
         self._put(_STOPS, id, None)
 
@@ -140,13 +143,17 @@ class SqlStore:
         )
         if not added.rowcount:
             return False
-        transcripts.add_message(self._db, message)
+        transcript_rows.add_message(self._db, message)
         for value in values:
             self._put(*value)
         return True
 
+    async def merge(self, message: Message, others: Sequence[str]) -> None:
+        await self._merge(message, others)
+        self.transcripts.note_change(message.session_key)
+
     @transaction
-    def merge(self, message: Message, others: Sequence[str]) -> None:
+    def _merge(self, message: Message, others: Sequence[str]) -> None:
         self._replace_body(message)
         merge = "UPDATE messages SET merged_into = ? WHERE id = ? OR merged_into = ?"
         for id in others:
@@ -164,9 +171,9 @@ class SqlStore:
     def pieces(self, id: str) -> list[Message]:
         return revisions.pieces(self._db, id)
 
-    @transaction
-    def revise(self, piece: Message, revision: Revision) -> None:
-        revisions.add(self._db, piece, revision)
+    async def revise(self, piece: Message, revision: Revision) -> None:
+        await self._db.run(partial(revisions.add, self._db, piece, revision))
+        self.transcripts.note_change(piece.session_key)
 
     @transaction
     def revisions(self, key: str) -> list[Revision]:
@@ -181,10 +188,13 @@ class SqlStore:
     async def commit(self, commit: Commit) -> None:
         await self._until_confirmed(commit.message)
         await self._db.run(partial(self._commit, commit))
+        if commit.message:
+            self.transcripts.note_change(commit.message.session_key)
+        for reply in (each for each in commit.replies if each.to.channel == API):
+            self.transcripts.note_change(reply.to.chat)
 
     def _commit(self, commit: Commit) -> None:
-        for reply in commit.replies:
-            transcripts.add_reply(self._db, reply, commit.message, self._LAST_POSITION)
+        self._add_entries(commit)
         for item in commit.items:
             body = dump(
                 replace(item, conversation=commit.message.session_key) if commit.message else item
@@ -217,7 +227,19 @@ class SqlStore:
             row = (dump(commit.result), commit.result.id)
             self._db.execute("UPDATE messages SET result = ? WHERE id = ?", row)
         if commit.result and commit.message:
-            transcripts.note_session(self._db, commit.message)
+            transcript_rows.note_session(self._db, commit.message, commit.history_start)
+
+    def _add_entries(self, commit: Commit) -> None:
+        db, message = self._db, commit.message
+        if message and commit.partial:
+            transcript_rows.add_work(db, message, "partial", commit.partial)
+        for reply, item in zip_longest(commit.replies, commit.first_items):
+            key = item.channel_key if item else None
+            transcript_rows.add_reply(db, reply, key, message, self._LAST_POSITION)
+        if message and commit.summary:
+            text, item = commit.summary
+            key = item.channel_key if item else None
+            transcript_rows.add_work(db, message, "summary", text, key)
 
     def _add_session(self, session: Session) -> None:
         self._db.execute(
@@ -335,7 +357,8 @@ class SqlStore:
     async def transcript(self, key: str, last: int) -> list[TranscriptEntry]:
         rows = await self._list(
             "SELECT role, text, time, message_id, kind, address, suppressed FROM transcript"
-            " WHERE session_key = ? ORDER BY position DESC, seq DESC LIMIT ?",
+            f" WHERE session_key = ? AND {transcript_rows.IS_SPOKEN}"
+            " ORDER BY position DESC, seq DESC LIMIT ?",
             key,
             last,
         )
@@ -361,6 +384,7 @@ class SqlStore:
         for start in range(0, len(numbers), _BLANKED_AT_ONCE):
             await self._blank_messages(numbers[start : start + _BLANKED_AT_ONCE])
         await self._erase_entries(key, through)
+        self.transcripts.note_change(key, is_erased=True)
         await self.search.purge()
 
     @transaction
@@ -392,7 +416,7 @@ class SqlStore:
             (key,),
         )
         where = "session_key = ? AND position <= (SELECT seq FROM messages WHERE id = ?)"
-        transcripts.delete(self._db, where, key, through)
+        transcript_rows.delete(self._db, where, key, through)
 
     async def usage(self, key: str) -> Usage:
         query = "SELECT input, output, cached, cost FROM usage WHERE session_key = ?"
@@ -480,7 +504,7 @@ class SqlStore:
             transcripts_before,
         )
         if entries:
-            await self._db.run(partial(transcripts.delete, self._db, among(entries)))
+            await self._db.run(partial(transcript_rows.delete, self._db, among(entries)))
         return len(messages) + len(entries) + await self._prune_sent(inbox_before)
 
     @transaction

@@ -57,6 +57,15 @@ class _SqliteDatabase(Database):
             is_damage = getattr(error, "sqlite_errorname", "").startswith(_DAMAGE)
             raise (StoreDamaged if is_damage else StoreUnavailable)(str(error)) from error
 
+    @contextmanager
+    def unsynced_transaction(self) -> Iterator[None]:
+        self.execute("PRAGMA synchronous = NORMAL")
+        try:
+            with self.transaction():
+                yield
+        finally:
+            self.execute("PRAGMA synchronous = FULL")
+
     def _close(self) -> None:
         self._connection.close()
 
@@ -121,12 +130,8 @@ class SqliteStore(SqlStore):
 
     def _write_unsynced(self, message: Message, values: Values, change: Change | None) -> bool:
         """After this only a power cut could lose the message, and a full disk has shown itself."""
-        self._db.execute("PRAGMA synchronous = NORMAL")
-        try:
-            with self._db.transaction():
-                return self.insert_message(message, values, change)
-        finally:
-            self._db.execute("PRAGMA synchronous = FULL")
+        with self._db.unsynced_transaction():
+            return self.insert_message(message, values, change)
 
     async def sync(self) -> None:
         """Make sure that all writes so far are on disk. Raises StoreUnavailable."""

@@ -63,6 +63,8 @@ class OutputHandler:
         """What pi has said that it will try again, until the model's next message."""
         self._asked_at = anyio.current_time()
         self._has_just_sent = False
+        self._aborted_text = ""
+        """What had been previewed of the last message, if that has not ended."""
         self._command = CommandOutputHandler(turn, replies) if turn.runs_extension_command else None
 
     async def handle(self, event: AgentOutput | CommandOutput) -> None:
@@ -93,7 +95,7 @@ class OutputHandler:
                 facts = {"tool_id": call_id, "name": name, "label": label, "arguments": arguments}
                 await live.emit("tool_selection", facts)
                 live.show(ToolUse(name, label))
-            case wire.ToolEnd(call_id, name, failed, result):
+            case wire.ToolEnd(call_id, name, failed, result, _):
                 turn.steps.note_tool_end(call_id)
                 turn.loops.ended(call_id, result, anyio.current_time(), failed=failed)
                 self._has_just_sent = name in SENDING_TOOLS and not failed
@@ -130,8 +132,9 @@ class OutputHandler:
         has_answer = last is not None and last.is_answer
         was_aborted = ended.aborted or (last and last.aborted) or turn.control.ending
         if was_aborted and not (has_answer or turn.progress.answered):
+            partial = (self._preview.text or self._aborted_text).strip()
             self._preview.close()
-            return TurnOutcome(ending=turn.control.ending or Ending("stopped"))
+            return TurnOutcome(ending=turn.control.ending or Ending("stopped"), partial=partial)
         if last and last.failed:
             return ProviderError.read(last.error)
         if self._being_retried:  # pi gives up without a word when it cannot write its history.
@@ -183,6 +186,7 @@ class OutputHandler:
         ms = round((anyio.current_time() - self._asked_at) * 1000)
         tokens = asdict(message.usage)
         await self._live.emit("llm_call", {"model": message.model, "tokens": tokens, "ms": ms})
+        self._aborted_text = self._preview.text if message.failed or message.aborted else ""
         if message.failed or message.aborted:
             self._preview.close()
             return

@@ -45,6 +45,7 @@ from .questions import Asker
 from .recovery import Recovery, TryLater
 from .replies import ReplyWriter
 from .state import TurnState
+from .tool_log import ToolLog
 from .tools import ToolCallHandler
 
 log = logging.getLogger(__name__)
@@ -229,6 +230,7 @@ class AgentRunner:
         delegator = Delegator(state, session, self._inbox)
         approver = Approver(state, session, turn.live, self._asker, self._store)
         tools = ToolCallHandler(state, session, turn.replies, self._outbox, approver, delegator)
+        tool_log = ToolLog(state, self._store)
         async with side_tasks() as start_soon, aclosing(session.events()) as events:
             if state.policy.seconds:
                 start_soon(state.stop_when_overdue)
@@ -244,6 +246,7 @@ class AgentRunner:
                         start_soon(partial(self._asker.relay, state, session, event))
                     case _:
                         await recovery.see(event)
+                        await tool_log.see(event)
                         await output.handle(event)
         raise AgentLost("the run's events ended too soon")
 

@@ -50,18 +50,24 @@ def preview(
     return _block(mask(shown), "", language)
 
 
+def asked_change(call: ToolCall, mask: Callable[[str], str]) -> str:
+    """Return the change that a call asks for as a diff, without reading the file, or ""."""
+    _, pairs = _change(call, None, may_read=False) or (None, [])
+    return _GAP.join(filter(None, (_diff(mask(old), mask(new)) for old, new in pairs)))
+
+
 def as_text(name: str) -> str:
     """Return a path as Markdown in which no character is markup or invisible."""
     return escaped(name if name.isprintable() else ascii(name))
 
 
 def _change(
-    call: ToolCall, file: Path, may_read: bool
+    call: ToolCall, file: Path | None, may_read: bool
 ) -> tuple[Phrase, list[tuple[str, str]]] | None:
     """Return a heading, and each old text with its new one, if the call is as pi's own are."""
     match call.name, dict(call.arguments):
         case "write", {"path": str(), "content": str(new), **others} if not others:
-            if not os.path.lexists(file):
+            if not (file and os.path.lexists(file)):
                 return _CREATES, [("", new)]
             old = _text_of(file) if may_read else None
             return (_REPLACES, [("", new)]) if old is None else (_CHANGES, [(old, new)])

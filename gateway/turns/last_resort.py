@@ -51,7 +51,9 @@ async def store_failure(turn: OpenTurn, error: Exception, store: Store, outbox: 
         started_tool=True,  # It is not known, so nobody should repeat the turn unasked.
     )
     try:
-        commit = Commit(message=message, replies=replies, items=items, result=result)
+        commit = Commit(
+            message=message, replies=replies, first_items=items, items=items, result=result
+        )
         await retry_while_unavailable(store.commit, commit)
     except Exception as failure:
         log.error("the outcome of turn %r could not be stored: %s", message.id, failure)

@@ -29,6 +29,8 @@ class TurnOutcome:
     afterword: Callable[[Outcome], str] | None = None
     successor: OpenTurn | None = None
     """A steering message that the agent has taken up. Its turn continues the same run."""
+    partial: str = ""
+    """What had been previewed of an answer when it was stopped. It is kept, and never sent."""
 
 
 def failure_of(

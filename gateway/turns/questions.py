@@ -170,6 +170,7 @@ class Asker:
         commit = Commit(
             message=turn.message,
             replies=[Reply("question", text, to)],
+            first_items=items,
             items=items,
             values=[(_UNANSWERED, str(to), asker), *posted],
         )

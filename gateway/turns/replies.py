@@ -81,7 +81,7 @@ class ReplyWriter:
     async def finish(self, outcome: TurnOutcome, last_line: str = "") -> Result:
         """Store the last replies together with the outcome, in one write.
 
-        ``last_line`` follows them quietly, and is no part of the result or the transcript.
+        ``last_line`` follows them quietly if the turn shows statuses, and is no part of the result.
         """
         turn, ending = self._turn, outcome.ending
         replies = [await masked(outcome.reply, turn.config.mask)] if outcome.reply else []
@@ -111,7 +111,8 @@ class ReplyWriter:
             truncated=ending is not None and ending.reason == "truncated",
         )
         successor = outcome.successor.message.id if outcome.successor else None
-        await self._commit([*replies, *added], result, successor, last_line=last_line)
+        last = [*replies, *added]
+        await self._commit(last, result, successor, last_line=last_line, partial=outcome.partial)
         return result
 
     def _error_of(self, ending: Ending | None) -> str | None:
@@ -128,16 +129,22 @@ class ReplyWriter:
         *,
         quiet: bool = False,
         last_line: str = "",
+        partial: str = "",
     ) -> list[Delivery]:
         turn = self._turn
         replies = [reply for reply in replies if reply.suppressed != "empty"]
         packs = [await self._pack(reply, quiet=quiet) for reply in replies]
-        last = self._last_items(last_line)
+        shown_line = last_line if turn.view.streams else ""
+        last = self._last_items(shown_line)
         values = [*await self._notes(replies, result), *turn.usage.values()]
+        history_start = turn.history_start if result else None
         conversation, sessions = turn.conversation.between_turns() if result else (None, [])
         commit = Commit(
             message=turn.message,
             replies=replies,
+            first_items=[next(iter(each.items), None) for each in packs],
+            partial=partial,
+            summary=(last_line, next(iter(last), None)) if last_line else None,
             items=[item for each in packs for item in each.items] + last,
             files={key: data for each in packs for key, data in each.files.items()},
             progress=turn.progress,
@@ -147,6 +154,7 @@ class ReplyWriter:
             conversation=conversation,
             sessions=sessions,
             result=result,
+            history_start=history_start,
             successor=successor,
         )
         await retry_while_unavailable(self._store.commit, commit)
@@ -158,8 +166,8 @@ class ReplyWriter:
             for reply, packed in zip(replies, packs, strict=True)
             for delivery in self._send(reply, packed, is_last=result is not None)
         ]
-        if last_line:
-            turn.feed.publish(Status("summary", last_line))
+        if shown_line:
+            turn.feed.publish(Status("summary", shown_line))
         return deliveries + [self._outbox.dispatch(item) for item in last]
 
     def _last_items(self, line: str) -> list[OutboxItem]:

@@ -56,6 +56,7 @@ class TurnState:
         self._is_model_failing = False
         self._files_taken = False
         self._is_remembering = False
+        self._has_steered = context.conversation.agent_session is not None
 
     @property
     def view(self) -> Turn:
@@ -98,6 +99,13 @@ class TurnState:
     @property
     def reached_agent(self) -> bool:
         return self._view.prompted_at > 0
+
+    @property
+    def history_start(self) -> int | None:
+        """The history's length before this message, until the outcome is stored, if it has one."""
+        is_own = self.reached_agent and self._request and self._request.id == self.message.id
+        is_known = is_own and not (self._has_steered or self.message.background)
+        return self.conversation.state.history_length if is_known else None
 
     @property
     def background_notes(self) -> tuple[str, ...]:

@@ -41,7 +41,7 @@ async def before_outcome(turn: TurnState) -> str:
         with _isolated(watcher):
             if line := await watcher.before_outcome(turn.view):
                 lines.append(turn.config.mask(well_formed(line)))
-    return "\n".join(lines) if turn.view.streams else ""
+    return "\n".join(lines)
 
 
 def _watchers_of(turn: TurnState) -> list[TurnWatcher]:

@@ -8,8 +8,8 @@ from functools import partial
 
 import anyio
 
-from ...core import ChatCommand, Plugin, PluginContext, PluginSettings, Turn, hookimpl
-from . import phrases, records
+from ...core import ChatCommand, Plugin, PluginContext, PluginSettings, Route, Turn, hookimpl
+from . import api, phrases, records
 from .diff import DiffCommand
 from .git import CheckpointError
 from .projects import Projects, store_name
@@ -46,6 +46,11 @@ class Checkpoints:
                 ("redo", phrases.HELP_REDO, undo.redo),
             )
         ]
+
+    @hookimpl
+    async def register_routes(self) -> list[Route]:
+        handle = partial(api.changes, self._context, self._projects)
+        return [Route(path="/api/checkpoints/changes", handle=handle, in_openapi=False)]
 
     @hookimpl
     async def run_in_background(self) -> None:

@@ -9,11 +9,12 @@ from .recording import HARMLESS_TOOLS, Recorder, history_of
 from .records import KEPT_IN_A_SESSION, PastTurn
 from .store import Change, Difference
 
+PATCH_BYTES = 5 * 2**20
+
 _EXCHANGES_SEARCHED = 4 * KEPT_IN_A_SESSION
 _INLINE_CHARACTERS = 3000
 _ONE_FILE_CHARACTERS = 12_000
 _API_CHARACTERS = 100_000
-_PATCH_BYTES = 5 * 2**20
 _FILES_LISTED = 20
 _PATCH_FILE = "uploads/diffs/changes-{}.diff"  # The gateway hides what it saves there from git.
 
@@ -55,17 +56,22 @@ class DiffCommand:
         if not changes:
             return "\n\n".join(lead)
         patch, is_whole = await self._projects.use(
-            turn, record.root, lambda store: store.patch(changes, _PATCH_BYTES)
+            turn, record.root, lambda store: store.patch(changes, PATCH_BYTES)
         )
         patch = await self._context.masked(patch)
         # Naming a file is how a chat that takes no files gets to see a long diff.
         room = _ONE_FILE_CHARACTERS if name and len(changes) == 1 else _INLINE_CHARACTERS
-        room = _API_CHARACTERS if turn.message.address.channel == API else room
+        is_on_a_page = bool(turn.message.platform_id) and turn.message.sender_has_token
+        room = _API_CHARACTERS if turn.message.address.channel == API or is_on_a_page else room
+        if is_whole and len(patch) <= room and is_on_a_page:
+            text = "\n\n".join([*lead, _as_code(patch)])
+            await self._context.say(turn, text, options=[f"/undo {record.code}"])
+            return None
         if is_whole and len(patch) <= room:
             return "\n\n".join([*lead, _as_code(patch)])
         lead.append(_as_list(changes))
         if not is_whole:
-            lead.append(phrases.CUT(language, mb=_PATCH_BYTES // 2**20))
+            lead.append(phrases.CUT(language, mb=PATCH_BYTES // 2**20))
         # One file for each session, so that they do not pile up.
         relative = _PATCH_FILE.format(store_name(record.session)[:8])
         try:

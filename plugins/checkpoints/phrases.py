@@ -103,6 +103,15 @@ NOT_SAVED = Phrase(
 )
 
 NOTHING_TO_UNDO = Phrase("This session has no turn to take back.", "这个会话没有可撤销的内容。")
+NOT_THE_LAST = Phrase(
+    "Nothing was done, because that is not this session's last turn. It has been taken back "
+    "already, or a later turn has to be taken back first, with /undo.",
+    "未做任何改动，因为那不是这个会话的最后一轮：它已被撤销，或者要先用 /undo 撤销之后的轮次。",
+)
+NOT_KEPT = Phrase(
+    f"That turn's changes are not kept. Checkpoints last up to {KEPT_DAYS} days.",
+    f"没有保留那一轮的改动。检查点最多保留 {KEPT_DAYS} 天。",
+)
 NOTHING_TO_REDO = Phrase("This session has nothing to bring back.", "这个会话没有可恢复的内容。")
 NO_ARGUMENT = Phrase(
     "Nothing was done, because there is no such question to confirm. /{command} by itself goes "

@@ -45,13 +45,16 @@ class Projects:
 
     async def use(
         self,
-        turn: Turn,
+        turn: Turn | None,
         root: str,
         work: Callable[[CheckpointStore], T],
         seconds: float = COMMAND_SECONDS,
     ) -> T:
-        """Do work with a project's store. The wait for other work counts towards ``seconds``."""
-        name, workspace = store_name(root), self._context.workspace(turn.workspace)
+        """Do work with a project's store. The wait for other work counts towards ``seconds``.
+
+        Work without a turn may only read the store.
+        """
+        name, workspace = store_name(root), self._context.workspace(turn.workspace if turn else "")
         folder, deadline = self.folder / name, time.monotonic() + seconds
         with anyio.move_on_after(seconds) as wait:
             await self._locks[name].acquire()

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 KEPT_DAYS = 14
 KEPT_IN_A_SESSION = 50
 KEPT_IN_A_PROJECT = 1000
+TURN_CODE = "turn-"
 
 
 class _Work(BaseModel):
@@ -60,6 +61,11 @@ class TurnRecord(_Work):
     @property
     def checkpoints(self) -> list[Checkpoint]:
         return [each for each in (self.before, self.after) if each]
+
+    @property
+    def code(self) -> str:
+        """The word with which /undo takes back this turn or nothing."""
+        return f"{TURN_CODE}{store_name(self.message)[:6]}"
 
 
 class Restore(_Work):
@@ -119,11 +125,11 @@ def past_turns(branch: Branch, records: Sequence[Record]) -> Iterator[PastTurn]:
     """Yield a session's turns that have not been taken back, the latest first."""
     turns = [each for each in records if isinstance(each, TurnRecord)]
     ids = [each.id for each in branch.exchanges]
-    undone = {key for each in _standing(records) if each.ended for key in each.reverses}
+    gone = undone(records)
     lost = [
         each
         for each in turns
-        if each.session == branch.session and each.exchange not in ids and each.key not in undone
+        if each.session == branch.session and each.exchange not in ids and each.key not in gone
     ]
     for exchange, id, follows in zip(
         [*branch.exchanges, None], [*ids, ""], [*ids[1:], "", ""], strict=False
@@ -132,6 +138,11 @@ def past_turns(branch: Branch, records: Sequence[Record]) -> Iterator[PastTurn]:
         if exchange:
             own = [each for each in reversed(turns) if each.exchange == id]
             yield PastTurn(exchange, own, follows)
+
+
+def undone(records: Sequence[Record]) -> set[str]:
+    """Return the keys of the records that have been taken back."""
+    return {key for each in _standing(records) if each.ended for key in each.reverses}
 
 
 def next_to_redo(session: str, records: Sequence[Record]) -> Restore | None:

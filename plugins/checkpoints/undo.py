@@ -65,6 +65,10 @@ class UndoCommands:
             return await self._carry_out(turn, _Plan(begun, phrases.LAST_TURN(turn.language)))
         if not (past := next(records.past_turns(branch, here), None)):
             return phrases.NOTHING_TO_UNDO(turn.language)
+        if code.startswith(records.TURN_CODE):
+            if code not in (each.code for each in past.records):
+                return phrases.NOT_THE_LAST(turn.language)
+            code = ""
         plan = _Plan(
             Restore(
                 kind="undo",

@@ -1,15 +1,18 @@
-"""The web chat's channel, which delivers to the stored history and to the open pages."""
+"""The web chat's channel, which delivers to the transcript and to the open pages."""
 
 import math
+import secrets
+import time
 import uuid
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import asdict, replace
+from typing import Any
 
 from ...core import (
     Address,
     Attachment,
     Channel,
     ChatSettings,
+    ConversationError,
     Incoming,
     Link,
     Outgoing,
@@ -21,21 +24,24 @@ from ...core import (
     Undeliverable,
     image_type,
 )
-from .event_streams import Event
-from .history import History, file_key
+from .files import Files, file_key
 from .live import LiveState
-from .records import NAME, Entry, File
+from .records import CHANNEL, NAME, Draft, File, Shown, address_of, entry_id, shown_as
+from .threads import Json, Threads
+
+_LONGEST_PREVIEW = 32_000  # Every edit of a preview renders and sends all of it.
 
 
 class WebChannel(Channel):
     """The channel between the gateway and the web chat's pages.
 
-    A finished message is stored before it is shown, while drafts are kept only in memory. A
-    message's key always maps to the same entry, so a retry never adds a second one.
+    A reply is in the transcript before it gets here, and delivering it only notes how it is shown.
+    Drafts are kept in memory. A message's key always maps to the same entry, so a retry never adds
+    a second one.
     """
 
-    name = "webchat"
-    limit = 32_000  # Every edit of a preview renders and sends all of it.
+    name = CHANNEL
+    limit = 2**30  # A reply is one entry of the transcript, so it is never split.
     max_buttons = 24
     max_file_bytes = 50 * 2**20
     typing_seconds = 5  # Repeated so that a channel made by a reload learns of running turns.
@@ -43,9 +49,12 @@ class WebChannel(Channel):
 
     def __init__(self, context: PluginContext, settings: ChatSettings) -> None:
         self.settings = settings
-        self.history = History(context)
-        self.live = LiveState(context)
+        self.files = Files(context.storage)
+        self.threads = Threads(context, self.files)
+        self.live = LiveState(context, self.threads)
         self._link: Link | None = None
+        self._id_suffix = secrets.randbelow(10**9)  # Two daemons may pick the same time.
+        self._latest = 0.0
         self._unsaved: dict[str, str] = {}
         """By key, the ids of the messages that are shown as drafts until they can be stored."""
 
@@ -60,35 +69,38 @@ class WebChannel(Channel):
         return 0.2
 
     async def send(self, message: Outgoing) -> str:
-        id = self._unsaved.pop(message.key, "") or await self.history.new_id(_chat_of(message.to))
+        id = self._unsaved.pop(message.key, "") or self._new_id()
+        if message.draft:
+            return await self._show_draft(id, message)
         try:
-            return await self._put(id, message)
-        except Exception:
+            return await self._show_reply(id, message, may_add=True)
+        except ConversationError:
             # On a full disk, it may be the answer to a stop. The gateway will try again.
-            if not message.draft:
-                self._unsaved[message.key] = await self._put(id, replace(message, draft=True))
+            self._unsaved[message.key] = await self._show_draft(id, message)
             raise
 
     async def edit(self, id: str, message: Outgoing) -> None:
-        await self._put(id, message)
+        if message.draft:
+            await self._show_draft(id, message)
+        else:  # Closing a question must not bring back a conversation that has been deleted.
+            await self._show_reply(id, message, may_add=id in self.live.drafts)
 
     async def delete(self, to: Address, id: str) -> None:
         # Only ever a draft. After a crash, its id may be that of the reply it had just become.
-        if not await self.history.has(to.chat, id):
+        latest = await self._latest_ids(to.chat) if id not in self.live.drafts else ()
+        if id not in latest:
             await self.live.publish("entry_gone", chat=to.chat, id=id)
 
     async def send_file(self, file: OutgoingFile) -> str:
         chat, data = _chat_of(file.to), file.data
         kept = File(id=file.key, name=file.name, size=len(data), picture=bool(image_type(data)))
-        await self.history.save_file(chat, kept, data)
-        id = await self.history.reserve_id(chat, file.key)
-        await self._save_and_show(
-            Entry(id=id, chat=chat, role="agent", key=file.key, files=(kept,))
-        )
-        return id
+        await self.files.save(chat, kept, data)
+        shown = Shown(id=await self._id_for(chat, file.key, self._new_id()), files=(kept,))
+        await self._note(chat, file.key, shown, text="", may_add=True)
+        return shown.id
 
     async def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
-        if (data := await self.history.content(attachment.ref)) is None:
+        if (data := await self.files.content(attachment.ref)) is None:
             raise Undeliverable("the file is no longer there")
         yield data
 
@@ -96,8 +108,7 @@ class WebChannel(Channel):
         await self.live.publish("typing", chat=to.chat, id=id, on=on)
 
     async def react(self, to: Address, id: str) -> None:
-        if entry := await self.history.find(to.chat, id):
-            await self._save_and_show(entry.model_copy(update={"silent": True}))
+        await self._note(to.chat, f"{to}:{id}", Shown(silent=True))
 
     async def close(self) -> None:
         self.live.streams.close()
@@ -111,88 +122,86 @@ class WebChannel(Channel):
         self._link.alive()
         return self._link
 
-    async def greeting(self) -> Event:
-        """Return the event that opens each stream, with the chats, commands and limits."""
-        return {
-            "type": "hello",
-            "chats": [chat.model_dump() for chat in await self.history.chats()],
-            "busy": self.live.busy,
-            "commands": {name: asdict(help) for name, help in self.require_link().commands.items()},
-            "maxFileMb": self.settings.media_max_mb,
-        }
-
-    async def say(self, chat: str, key: str, text: str, files: Sequence[File]) -> Entry:
-        """Submit and store a person's message, once however often its key is sent.
+    async def say(self, chat: str, key: str, text: str, files: Sequence[File]) -> Json:
+        """Submit a person's message, once however often its key is sent, and return its entry.
 
         Raise Refused if the gateway does not take it.
         """
-        if known := await self.history.find(chat, key):
-            return known
         attachments = tuple(
             Attachment(
                 ref=file_key(chat, each.id), name=each.name, size=each.size, voice=each.voice
             )
             for each in files
         )
-        incoming = Incoming(sender=self._owner(chat), id=key, text=text, attachments=attachments)
-        # Its id is reserved first, to sort before the answer. It is shown only once it is accepted.
-        try:
-            await self.history.ensure_chat(chat)
-            id = await self.history.reserve_id(chat, key)
-        except Exception:
-            if text.lower().startswith(
-                "/stop"
-            ):  # It works on a full disk, though it cannot be shown.
-                await self.require_link().receive(incoming)
-            raise
+        incoming = Incoming(sender=_owner(chat), id=key, text=text, attachments=attachments)
         await self.require_link().receive(incoming)
-        entry = Entry(id=id, chat=chat, role="person", key=key, text=text, files=tuple(files))
-        await self._save_and_show(entry)
-        return entry
+        keys, id = await self.threads.keys_of(chat), f"{address_of(chat)}:{key}"
+        if not (entry := await self.threads.transcripts.find(keys, id)):
+            raise Refused("denied", "the gateway did not take this message")
+        (shown,) = await self.threads.rendered([entry])
+        await self.live.publish("entry", entry=shown)
+        return shown
 
     async def stop(self, chat: str) -> None:
-        command = Incoming(sender=self._owner(chat), id=uuid.uuid4().hex, text="/stop")
+        command = Incoming(sender=_owner(chat), id=f"stop-{uuid.uuid4().hex}", text="/stop")
         await self.require_link().receive(command)
 
     async def press(self, chat: str, value: str) -> str:
-        return await self.require_link().press(Press(self._owner(chat), value))
+        return await self.require_link().press(Press(_owner(chat), value))
 
-    async def forget(self, chat: str) -> None:
-        await self.history.delete(chat)
-        await self.live.publish("chat_gone", chat=chat)
+    def _new_id(self) -> str:
+        self._latest = max(time.time(), self._latest + 1e-5)
+        return entry_id(self._latest, self._id_suffix)
 
-    def _owner(self, chat: str) -> Sender:
-        # With no sender's id, the gateway keeps a history for each chat instead of one for all.
-        return Sender(address=Address(self.name, chat), id="", owner=True)
+    async def _latest_ids(self, chat: str) -> list[str]:
+        entries = await self.threads.transcripts.entries(await self.threads.keys_of(chat), 20)
+        return [shown_as(each).id for each in entries]
 
-    async def _put(self, id: str, message: Outgoing) -> str:
-        chat = message.to.chat
-        entry = Entry(
-            id=id if message.draft else await self.history.reserve_id(chat, message.key, id),
-            chat=chat,
-            role="agent",
+    async def _id_for(self, chat: str, key: str, id: str) -> str:
+        """Return the id under which an earlier try has shown a message, or else the given one."""
+        known = await self.threads.transcripts.find(await self.threads.keys_of(chat), key)
+        return shown_as(known).id if known and known.shown else id
+
+    async def _show_draft(self, id: str, message: Outgoing) -> str:
+        draft = Draft(
+            id=id,
+            chat=_chat_of(message.to),
             key=message.key,
-            text=message.text,
+            text=message.text[:_LONGEST_PREVIEW],
+            markdown=message.markdown,
+            quiet=message.quiet,
+        )
+        if draft.text != getattr(self.live.drafts.get(id), "text", None):
+            await self.live.publish("draft", draft=draft.model_dump(mode="json"))
+        return id
+
+    async def _show_reply(self, id: str, message: Outgoing, *, may_add: bool) -> str:
+        chat = _chat_of(message.to)
+        shown = Shown(
+            id=await self._id_for(chat, message.key, id),
             markdown=message.markdown,
             buttons=message.buttons,
-            draft=message.draft,
             awaits_answer=message.awaits_answer,
         )
-        if entry.draft:
-            await self._show(entry)
-        else:
-            await self._save_and_show(entry)
-            if entry.id != id:  # An earlier try had arrived after all.
-                await self.delete(message.to, id)
-        return entry.id
+        is_shown = await self._note(chat, message.key, shown, text=message.text, may_add=may_add)
+        if id in self.live.drafts and not (is_shown and shown.id == id):
+            await self.live.publish("entry_gone", chat=chat, id=id)
+        return shown.id
 
-    async def _save_and_show(self, entry: Entry) -> None:
-        chat = await self.history.save(entry)
-        await self.live.publish("chat", chat=chat.model_dump())
-        await self._show(entry)
+    async def _note(self, chat: str, key: str, shown: Shown, **how: Any) -> bool:
+        """Note how an entry is shown, and show it. Return False if there is no such entry."""
+        facts = shown.model_dump(mode="json")
+        entry = await self.threads.transcripts.note_shown(
+            address_of(chat), key, facts, awaits_answer=shown.awaits_answer, **how
+        )
+        if entry:
+            await self.live.publish("entry", entry=(await self.threads.rendered([entry]))[0])
+        return entry is not None
 
-    async def _show(self, entry: Entry) -> None:
-        await self.live.publish("entry", entry=entry.model_dump(mode="json"))
+
+def _owner(chat: str) -> Sender:
+    # With no sender's id, the gateway keeps a history for each chat instead of one for all.
+    return Sender(address=address_of(chat), id="", owner=True)
 
 
 def _chat_of(to: Address) -> str:

@@ -355,8 +355,10 @@ function reduced(event, streamed) {
       return { type: event.type, message: { ...message, content } };
     }
     case "tool_execution_end": {
-      // The gateway only compares one result with another.
-      const content = hash("sha1", JSON.stringify(event.result?.content ?? null));
+      // The gateway keeps a result's text, and only compares its pictures with others.
+      const content = [event.result?.content ?? []]
+        .flat()
+        .map((block) => (block?.type === "text" ? block : hash("sha1", `${JSON.stringify(block)}`)));
       return { ...event, result: { content } };
     }
     case "turn_start":

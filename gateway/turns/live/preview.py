@@ -78,13 +78,18 @@ class Preview:
             self._shown.append(text)
             self._live.show(Delta(text))
 
+    @property
+    def text(self) -> str:
+        """What has been shown of the message so far."""
+        return "".join(self._shown)
+
     def close(self, reply: Reply | None = None) -> None:
         """Make the deltas add up to the reply, or take them back. Then start afresh."""
         self._settle(reply.text if reply and not reply.suppressed else "")
         self._scaffolding = ScaffoldingFilter()
 
     def _settle(self, final: str) -> None:
-        shown = "".join(self._shown)
+        shown = self.text
         if not final.startswith(shown):
             self._live.show(Reset())
         elif final != shown:

@@ -2,13 +2,14 @@
 
 import { randomName } from "./dom.js";
 
-export const linkTo = (view, argument = "") => `#/${view}/${encodeURIComponent(argument)}`;
+export const linkTo = (view, argument = "", detail = "") =>
+  `#/${view}/${encodeURIComponent(argument)}${detail && `/${detail}`}`;
 export const linkToNewChat = () => linkTo("chat", randomName(6));
 
 export function currentRoute() {
-  const [, view = "", argument = ""] = location.hash.split("/");
+  const [, view = "", argument = "", detail = ""] = location.hash.split("/");
   try {
-    return { view, argument: decodeURIComponent(argument) };
+    return { view, argument: decodeURIComponent(argument), detail };
   } catch {
     return { view: "", argument: "" };
   }

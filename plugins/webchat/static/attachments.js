@@ -1,25 +1,25 @@
 // The files that will go with the message being written.
 
 import { h, randomName, sync } from "./dom.js";
+import { draftFiles, saveDraftFiles } from "./drafts.js";
 import { localFile } from "./files.js";
-import { iconButton } from "./icons.js";
+import { guardedButton } from "./guard.js";
+import { icon, iconButton } from "./icons.js";
 import { t } from "./language.js";
 import { toast } from "./notices.js";
 import { state } from "./state.js";
 
 const MAX_FILES = 10;
 
-const byChat = new Map(); // So that they are still there after a look at another conversation.
-
 export function attachments(chat, changed, signal) {
-  const files = byChat.get(chat) ?? byChat.set(chat, []).get(chat);
+  const files = () => draftFiles(chat);
   const element = h("ul", { class: "attachments" });
   const picker = h("input", { type: "file", multiple: true });
   const button = iconButton("attach", t("attach"), () => picker.click());
   const draw = () =>
     sync(
       element,
-      files.map((file) => [file.id, null, () => item(file)]),
+      files().map((file) => [file.id, null, () => item(file)]),
     );
 
   async function add(chosen, { voice = false } = {}) {
@@ -31,29 +31,34 @@ export function attachments(chat, changed, signal) {
       }
       // Copied now: a folder cannot be read, and a file may have changed by the time it is resent.
       const content = await file.arrayBuffer().catch(() => toast(t("unreadable", { name })));
-      if (files.length >= MAX_FILES) return toast(t("tooMany", { count: MAX_FILES }));
-      if (content)
-        files.push({ id: randomName(), name, voice, blob: new Blob([content], { type }) });
-      update();
+      if (content) keep({ id: randomName(), name, voice, blob: new Blob([content], { type }) });
     }
+  }
+
+  function keep(file) {
+    if (files().length >= MAX_FILES) toast(t("tooMany", { count: MAX_FILES }));
+    else replace([...files(), file]);
   }
 
   function item(file) {
     const remove = () => {
-      files.splice(files.indexOf(file), 1);
       button.focus();
-      update();
+      replace(files().filter((each) => each.id !== file.id));
     };
-    return h("li", {}, localFile(file), iconButton("close", t("remove", file), remove));
+    const label = t("remove", file);
+    const attributes = { class: "icon-button", title: label, "aria-label": label };
+    return h("li", {}, localFile(file), guardedButton(attributes, remove, icon("close")));
   }
 
   function take() {
-    const taken = files.splice(0);
+    const taken = files();
+    if (taken.length) saveDraftFiles(chat, []);
     draw();
     return taken;
   }
 
-  function update() {
+  function replace(all) {
+    saveDraftFiles(chat, all);
     draw();
     if (!signal.aborted) changed();
   }
@@ -63,5 +68,5 @@ export function attachments(chat, changed, signal) {
     picker.value = "";
   });
   draw();
-  return { element, button, add, take, count: () => files.length };
+  return { element, button, add, keep, take, draw, count: () => files().length };
 }

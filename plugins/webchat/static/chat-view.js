@@ -1,4 +1,4 @@
-// A conversation: its thread above, the composer below.
+// A web chat: its thread above, the composer below.
 
 import { linkToNewChat } from "./address.js";
 import { on } from "./bus.js";
@@ -6,20 +6,26 @@ import { chatReports } from "./chat-reports.js";
 import { composer } from "./composer.js";
 import { h } from "./dom.js";
 import { t } from "./language.js";
-import { titleOf } from "./state.js";
+import { setupBar } from "./setup-bar.js";
 import { thread } from "./thread.js";
 
 export function open(chat, signal) {
-  const reports = chatReports(chat, signal);
-  const messages = thread(chat, reports.notice, signal);
-  const writing = composer(chat, messages.toEnd, signal);
+  const links = chatReports(chat, signal);
+  const messages = thread({ chat }, { onEntries: links.notice, onEdit }, signal);
+  const setup = setupBar(chat, messages.conversation, signal);
+  const writing = composer(chat, messages, signal);
   const element = h(
     "div",
     { class: "chat", "data-drop": t("drop") },
-    reports.element,
+    links.element,
     messages.element,
     writing.element,
+    setup,
   );
+
+  function onEdit(text, files) {
+    writing.add(text, files);
+  }
 
   function drag(event) {
     if (!event.dataTransfer.types.includes("Files")) return;
@@ -31,5 +37,5 @@ export function open(chat, signal) {
   for (const type of ["dragover", "dragleave", "drop"])
     window.addEventListener(type, drag, { signal });
   on("chat_gone", (event) => event.chat === chat && location.replace(linkToNewChat()), signal);
-  return { element, title: () => titleOf(chat), focus: writing.focus };
+  return { element, title: messages.title, actions: messages.actions, focus: writing.focus };
 }

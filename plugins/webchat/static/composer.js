@@ -1,17 +1,19 @@
 // Where a message is written.
 
-import { call, chatPath } from "./api.js";
+import { call } from "./api.js";
 import { attachments } from "./attachments.js";
 import { on } from "./bus.js";
-import { h } from "./dom.js";
+import { h, sync } from "./dom.js";
+import { draftText, saveDraftText } from "./drafts.js";
+import { guardedButton } from "./guard.js";
 import { hints } from "./hints.js";
-import { iconButton } from "./icons.js";
+import { icon, iconButton } from "./icons.js";
 import { t } from "./language.js";
-import { loadLocal, saveLocal } from "./storage.js";
-import { announce, showError } from "./notices.js";
+import { announce, toast } from "./notices.js";
 import { recordButton } from "./recorder.js";
-import { state } from "./state.js";
 import { send } from "./unsent.js";
+
+const MAX_BYTES = 2 ** 20 - 1000; // The rest of the request takes a little.
 
 // Safari ends the composition before the Enter that confirms it, and marks that only with 229.
 const isComposing = (event) => event.isComposing || event.keyCode === 229;
@@ -27,23 +29,45 @@ export function fitToText(field) {
   if (field.scrollHeight) field.style.height = `${field.scrollHeight}px`;
 }
 
-export function composer(chat, onSent, signal) {
+/** The button that stops a conversation's running turn. `onHidden` is called if it had the focus. */
+export function stopButton(conversation, onHidden, signal) {
+  const holder = h("div", { class: "stop-holder" });
+
+  // Each turn gets a button of its own, so a press that comes late cannot stop the next one.
+  function build(message) {
+    announce(t("working"));
+    const stop = () => call("POST", "webchat/stop", { message });
+    const attributes = { id: "stop", class: "icon-button stop", title: t("stop") };
+    return guardedButton({ ...attributes, "aria-label": t("stop") }, stop, icon("stop"));
+  }
+
+  function draw() {
+    const running = conversation.rows.find((row) => row.running)?.running;
+    if (!running && holder.contains(document.activeElement)) onHidden();
+    sync(holder, running ? [[running, running, build]] : []);
+  }
+
+  on("state", draw, signal);
+  return holder;
+}
+
+export function composer(chat, { conversation, toEnd }, signal) {
   const field = h(
     "textarea",
     { rows: 1, dir: "auto", placeholder: t("placeholder"), "aria-label": t("message") },
-    loadLocal(`draft:${chat}`),
+    draftText(chat),
   );
   const files = attachments(chat, changed, signal);
   const commands = hints(field, changed);
   const sendButton = iconButton("up", t("send"), submit, { class: "icon-button send" });
-  const stopButton = iconButton("stop", t("stop"), stop, {
-    class: "icon-button stop",
-    hidden: true,
-  });
   const isEmpty = () => !field.value.trim() && !files.count();
 
   function changed() {
-    saveLocal(`draft:${chat}`, field.value);
+    saveDraftText(chat, field.value);
+    draw();
+  }
+
+  function draw() {
     sendButton.disabled = isEmpty();
     commands.update();
     fitToText(field);
@@ -51,22 +75,28 @@ export function composer(chat, onSent, signal) {
 
   function submit() {
     if (isEmpty()) return;
-    send(chat, field.value.trimEnd().toWellFormed?.() ?? field.value.trimEnd(), files.take());
+    const text = field.value.trimEnd().toWellFormed?.() ?? field.value.trimEnd();
+    if (new Blob([JSON.stringify(text)]).size > MAX_BYTES) return toast(t("tooLong"));
+    send(chat, text, files.take());
     field.value = "";
     field.focus();
     changed();
-    onSent();
+    toEnd();
   }
 
-  function stop() {
-    call("POST", chatPath(chat, "/stop")).catch(showError);
+  /** Take a message back in, ahead of whatever has been typed since. */
+  function add(text, attached) {
+    field.value = [text, field.value].filter(Boolean).join("\n\n");
+    for (const file of attached) files.keep(file);
+    field.focus();
+    changed();
   }
 
-  function followTurn() {
-    const busy = state.busy.includes(chat);
-    if (busy && stopButton.hidden) announce(t("working"));
-    if (!busy && document.activeElement === stopButton) field.focus();
-    stopButton.hidden = !busy;
+  function followOtherTab(its) {
+    if (its !== chat) return;
+    if (field.value !== draftText(chat)) field.value = draftText(chat);
+    files.draw();
+    draw();
   }
 
   function onKey(event) {
@@ -90,9 +120,9 @@ export function composer(chat, onSent, signal) {
   field.addEventListener("input", changed);
   field.addEventListener("keydown", onKey);
   field.addEventListener("paste", onPaste);
-  on("state", followTurn, signal);
+  on("draft", followOtherTab, signal);
   on("hello", commands.update, signal);
-  queueMicrotask(changed); // By then it is in the page, and has a height.
+  requestAnimationFrame(draw); // By then it is in the page, and has a height.
 
   const record = recordButton((note) => files.add([note], { voice: true }), signal);
   const row = h(
@@ -101,12 +131,13 @@ export function composer(chat, onSent, signal) {
     files.button,
     field,
     record,
-    stopButton,
+    stopButton(conversation, () => field.focus(), signal),
     sendButton,
   );
   return {
     element: h("div", { class: "composer" }, commands.element, files.element, row),
     attach: files.add,
+    add,
     focus: () => field.focus(),
   };
 }

@@ -1,19 +1,27 @@
-// The gateway's stream of changes. Each connection opens with a "hello" that holds the whole state.
+// The gateway's stream of changes. Each connection opens with a "hello", on which all is read again.
 
 import { request } from "./api.js";
 import { emit } from "./bus.js";
+import { wantsNotifications } from "./notifications.js";
 
+const LOCK = "pi-gateway:notifying";
 const PAUSES_MS = [250, 500, 1000, 2000, 5000];
 const SILENCE_MS = 60_000; // The gateway pings every 25 s.
 
 let current = new AbortController();
 
-/** Keep the stream open while the page is visible. A browser allows a host only six connections. */
+/**
+ * Keep the stream open while the page is visible. A browser allows a host only six connections, so
+ * of the hidden tabs just one stays connected, and only if it is to notify.
+ */
 export function stayConnected(signal) {
   const restart = () => {
     current.abort();
-    current = new AbortController();
-    if (!document.hidden && !signal.aborted) reconnectUntil(current.signal);
+    const until = (current = new AbortController()).signal;
+    if (signal.aborted) return;
+    if (!document.hidden) reconnectUntil(until);
+    else if (wantsNotifications())
+      navigator.locks.request(LOCK, { signal: until }, () => reconnectUntil(until)).catch(() => {});
   };
   document.addEventListener("visibilitychange", restart, { signal });
   window.addEventListener("online", restart, { signal });
@@ -25,7 +33,7 @@ async function reconnectUntil(signal) {
   let failures = 0;
   while (!signal.aborted) {
     try {
-      for await (const event of events("webchat/events", signal)) {
+      for await (const event of events("webchat/events?chats=false", signal)) {
         failures = 0;
         emit(event.type, event);
       }

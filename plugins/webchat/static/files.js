@@ -11,6 +11,8 @@ const PICTURE = /^image\/(png|jpeg|gif|webp)$/;
 const SAVING_MS = 60_000;
 
 export function storedFile(chat, { id, name, size, picture }) {
+  // The gateway keeps no file of another channel's.
+  if (!id) return h("div", { class: "file" }, card(name, size));
   const content = async () => (await request("GET", chatPath(chat, `/files/${id}`))).blob();
   const onclick = () => content().then((blob) => save(blob, name), showError);
   const label = t("download", { name });
@@ -24,9 +26,9 @@ export function storedFile(chat, { id, name, size, picture }) {
 }
 
 /** Show a file that has not been uploaded yet. */
-export function localFile({ name, blob }) {
-  const element = h("div", { class: "file" }, card(name, blob.size));
-  if (PICTURE.test(blob.type)) showPicture(element, blob, name);
+export function localFile({ name, blob, size }) {
+  const element = h("div", { class: "file" }, card(name, blob?.size ?? size));
+  if (PICTURE.test(blob?.type)) showPicture(element, blob, name);
   return element;
 }
 

@@ -23,6 +23,22 @@ export function timeOf(date) {
   });
 }
 
+/** Name a day as a list's heading: today, yesterday, a date in this month, or else the month. */
+export function dayOf(date) {
+  const startOf = (day) => new Date(day).setHours(0, 0, 0, 0);
+  const days = Math.max(0, Math.round((startOf(Date.now()) - startOf(date)) / 86_400_000));
+  if (days < 2) return t(days ? "yesterday" : "today");
+  const parts = days < 31 ? { weekday: "short", day: "numeric" } : { year: "numeric" };
+  return date.toLocaleDateString(locale, { month: "long", ...parts });
+}
+
+/** Format how long something took, down to a tenth of a second. */
+export function elapsed(seconds) {
+  const [count, unit] = seconds < 120 ? [Math.max(0.1, seconds), "second"] : [seconds / 60, "minute"];
+  const maximumFractionDigits = count < 10 ? 1 : 0;
+  return count.toLocaleString(locale, { style: "unit", unit, unitDisplay: "narrow", maximumFractionDigits });
+}
+
 const SPANS = Object.entries({ day: 86400, hour: 3600, minute: 60, second: 1 });
 const SIZES = Object.entries({ megabyte: 2 ** 20, kilobyte: 2 ** 10, byte: 1 });
 

@@ -1,47 +1,30 @@
 // The side menu: the conversations, and links to the other views.
 
 import { currentRoute, linkTo, linkToNewChat } from "./address.js";
-import { call, chatPath, hasToken, setToken } from "./api.js";
+import { hasToken, setToken } from "./api.js";
 import { emit, on } from "./bus.js";
+import { conversationList } from "./conversation-list.js";
 import { h, sync } from "./dom.js";
 import { icon, iconButton, logo } from "./icons.js";
 import { t } from "./language.js";
-import { saveLocal } from "./storage.js";
-import { confirmed } from "./dialogs.js";
-import { showError, toast } from "./notices.js";
-import { state, titleOf } from "./state.js";
-import { unsent } from "./unsent.js";
+import { notificationButton } from "./notifications.js";
 import { allViews } from "./views.js";
 
 export function menu({ close, skip }, signal) {
-  const list = h("ul", { class: "chats", "aria-label": t("conversations") });
   const foot = h("div", { class: "menu-foot" });
-  let seen = null; // The last entry that the person saw, by conversation.
 
   function draw() {
-    const { view, argument } = currentRoute();
-    const open = view === "chat" ? argument : null;
-    if (state.known) seen ??= new Map([...state.chats].map(([id, chat]) => [id, chat.last]));
-    seen?.set(open, state.chats.get(open)?.last);
-    const rows = listed().map(({ id, title, last, question }) => {
-      const mark = state.busy.includes(id) ? "working" : last && seen?.get(id) !== last && "unread";
-      return [id, { id, title, mark: question ? "asking" : mark, current: id === open }, chatRow];
-    });
-    sync(
-      list,
-      rows.length || !state.known
-        ? rows
-        : [["", null, () => h("li", { class: "none" }, t("noChats"))]],
-    );
+    const { view } = currentRoute();
     const links = allViews().filter((each) => each.label);
     sync(foot, [
       ...links.map((each) => [each.name, { ...each, current: each.name === view }, viewLink]),
-      ...(hasToken() ? [["", null, () => iconButton("leave", t("signOut"), signOut)]] : []),
+      ...(hasToken() ? [["", null, signOutButton]] : []),
     ]);
   }
 
+  const startChat = () => (location.hash = linkToNewChat());
+  const search = { class: "icon-button", href: linkTo("search"), "aria-label": t("search") };
   on("state", draw, signal);
-  on("unsent", draw, signal);
   on("views", draw, signal);
   return h(
     "nav",
@@ -52,69 +35,27 @@ export function menu({ close, skip }, signal) {
       { class: "brand" },
       logo(),
       h("span", {}, "pi-gateway"),
+      notificationButton(signal),
       iconButton("close", t("closeMenu"), close, { class: "icon-button narrow-only" }),
     ),
     h(
-      "button",
-      { id: "new-chat", class: "button", onclick: startChat },
-      icon("plus"),
-      t("newChat"),
+      "div",
+      { class: "menu-start" },
+      h("button", { id: "new-chat", class: "button", onclick: startChat }, icon("plus"), t("newChat")),
+      h("a", { ...search, title: t("search") }, icon("search")),
     ),
-    list,
+    conversationList(signal),
     foot,
-  );
-}
-
-/** Newest first, after any that exist only here because their first message is unsent. */
-function listed() {
-  const local = unsent().filter(({ chat }) => !state.chats.has(chat));
-  return [
-    ...new Map(
-      local.map(({ chat, text }) => [chat, { id: chat, title: text.slice(0, 80) }]),
-    ).values(),
-    ...[...state.chats.values()].sort((a, b) => b.last.localeCompare(a.last)),
-  ];
-}
-
-function chatRow({ id, title, mark, current }) {
-  title ||= t("newChat");
-  return h(
-    "li",
-    {},
-    h(
-      "a",
-      {
-        id: `open-${id}`,
-        class: "menu-link",
-        href: linkTo("chat", id),
-        "aria-current": current && "page",
-      },
-      h("span", { class: "clipped" }, title),
-      mark === "asking"
-        ? h("span", { class: "asking" }, t(mark))
-        : mark && h("span", { class: `dot ${mark}`, role: "img", "aria-label": t(mark) }),
-    ),
-    iconButton("trash", t("deleteChat", { title }), () => deleteChat(id), { id: `delete-${id}` }),
   );
 }
 
 function viewLink({ name, label, icon: drawing, current }) {
   const attributes = { class: "menu-link", href: linkTo(name), "aria-current": current && "page" };
-  return h("a", attributes, icon(drawing), label);
+  return h("a", { id: `view-${name}`, ...attributes }, icon(drawing), label);
 }
 
-function startChat() {
-  location.hash = linkToNewChat();
-}
-
-async function deleteChat(id) {
-  if (state.busy.includes(id)) return toast(t("stopFirst"));
-  if (!(await confirmed(t("deleteChat", { title: titleOf(id) }), t("deleteHow"), t("delete"))))
-    return;
-  document.getElementById("new-chat").focus(); // The button that had the focus is about to go.
-  saveLocal(`draft:${id}`, "");
-  await call("DELETE", chatPath(id)).catch(showError);
-}
+const signOutButton = () =>
+  h("button", { class: "menu-link", onclick: signOut }, icon("leave"), t("signOut"));
 
 function signOut() {
   setToken("");

@@ -1,5 +1,6 @@
 // The button that records a voice note. Browsers allow it only on localhost or over HTTPS.
 
+import { on } from "./bus.js";
 import { iconButton } from "./icons.js";
 import { t } from "./language.js";
 import { toast } from "./notices.js";
@@ -8,7 +9,10 @@ const LONGEST_MS = 10 * 60_000;
 
 export function recordButton(onRecorded, signal) {
   if (!navigator.mediaDevices || !window.MediaRecorder) return null;
-  const button = iconButton("microphone", t("record"), toggle, { "aria-pressed": "false" });
+  const button = iconButton("microphone", t("record"), toggle, {
+    "aria-pressed": "false",
+    hidden: true,
+  });
   let recording = null;
 
   async function toggle() {
@@ -25,6 +29,7 @@ export function recordButton(onRecorded, signal) {
     button.setAttribute("aria-pressed", "false");
   }
 
+  on("voice", (works) => (button.hidden = !works && !recording), signal);
   signal.addEventListener("abort", () => recording?.abort());
   return button;
 }

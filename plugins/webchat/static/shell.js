@@ -2,14 +2,17 @@
 
 import { currentRoute, linkToNewChat } from "./address.js";
 import { emit, on } from "./bus.js";
-import { h } from "./dom.js";
+import { h, sync } from "./dom.js";
 import { iconButton } from "./icons.js";
 import { t } from "./language.js";
 import { loadLocal, saveLocal } from "./storage.js";
 import { menu } from "./menu.js";
+import { linkToRow, titleOf, waitingWords } from "./rows.js";
 import { hasCode } from "./sign-in.js";
 import { state } from "./state.js";
 import { findView, viewsAreKnown } from "./views.js";
+
+const MOST_ASKING = 2;
 
 const narrow = matchMedia("(max-width: 48rem)");
 
@@ -24,9 +27,10 @@ export function shell(root, signal) {
     class: "icon-button narrow-only",
     "aria-expanded": "false",
   });
+  const elsewhere = h("div", { class: "elsewhere", "aria-live": "polite" });
   const actions = h("div", { class: "bar-actions" });
   const stage = h("div", { class: "stage" });
-  const main = h("main", {}, h("header", { class: "bar" }, opener, title, trouble, actions), stage);
+  const main = h("main", {}, h("header", { class: "bar" }, opener, title, trouble, actions), elsewhere, stage);
   const nav = menu({ close: closeDrawer, skip: enter }, signal);
   const app = h(
     "div",
@@ -51,12 +55,19 @@ export function shell(root, signal) {
 
   function enter() {
     // On a touch screen, focusing the text box would cover half the view with a keyboard.
-    (view.focus && matchMedia("(pointer: fine)").matches ? view : title).focus();
+    const mayType = view.wantsKeyboard || matchMedia("(pointer: fine)").matches;
+    (view.focus && mayType ? view : title).focus();
   }
 
   function describe() {
     title.textContent = view.title();
-    document.title = `${view.title()} · pi-gateway`;
+    const asking = [...state.conversations.values()].filter((row) => row.question);
+    document.title = `${asking.length ? "● " : ""}${view.title()} · pi-gateway`;
+    const others = state.offline ? [] : asking.filter((row) => !state.open.includes(row.key));
+    sync(
+      elsewhere,
+      others.slice(0, MOST_ASKING).map((row) => [row.key, [row.title, row.question], () => askingLink(row)]),
+    );
     const text = state.offline ? t("reconnecting") : "";
     if (trouble.textContent !== text) trouble.textContent = text;
   }
@@ -70,6 +81,7 @@ export function shell(root, signal) {
     if (!found) return; // It may be a plugin's, and the gateway has yet to name those.
     saveLocal("place", (shown = location.hash));
     stay.abort();
+    for (const dialog of document.querySelectorAll("dialog")) dialog.close();
     const visit = (stay = new AbortController()).signal;
     const opened = await openView(found, route.argument, visit);
     if (visit.aborted) return;
@@ -91,6 +103,14 @@ export function shell(root, signal) {
   navigate();
 }
 
+const askingLink = (row) =>
+  h(
+    "a",
+    { href: linkToRow(row) },
+    h("b", {}, waitingWords(row)),
+    h("span", { class: "clipped", dir: "auto" }, titleOf(row)),
+  );
+
 /** A view that fails, as a plugin's may, costs only itself. */
 async function openView({ module, label }, argument, signal) {
   try {
@@ -106,5 +126,5 @@ async function openView({ module, label }, argument, signal) {
 
 function isValid({ view, argument }) {
   const found = findView(view);
-  return found ? Boolean(found.label || argument) : Boolean(view) && !viewsAreKnown();
+  return found ? Boolean(found.label || found.needsNoArgument || argument) : Boolean(view) && !viewsAreKnown();
 }

@@ -1,27 +1,38 @@
 // What the page knows of the gateway, apart from messages. Every change emits "state".
 
-import { call } from "./api.js";
 import { emit, on } from "./bus.js";
-import { t } from "./language.js";
 
 export const state = {
   known: false,
   offline: false,
-  chats: new Map(),
+  /** The rows of all the conversations that the page has heard of, by key. */
+  conversations: new Map(),
+  /** The keys of those that are on the screen. */
+  open: [],
+  /** The web chats in which a turn is running. */
   busy: [],
   commands: {},
   maxFileMb: Infinity,
-  /** Those that are on, or null until the gateway has said. */
-  plugins: null,
 };
 
-export const titleOf = (chat) => state.chats.get(chat)?.title || t("newChat");
+let changes = 0;
+const changedAt = new Map();
 
-/** GET /api/status, or null if that fails. */
-export async function fetchStatus() {
-  const status = await call("GET", "status").catch(() => null); // The title bar says so.
-  if (status) emit("plugins", status.plugins);
-  return status;
+/** Call this before a request for rows. It returns the function that takes in the answer's. */
+export function expectRows() {
+  const asked = changes;
+  return (rows) => {
+    // An event that came meanwhile may be newer than the answer.
+    const current = rows.filter(({ key }) => (changedAt.get(key) ?? 0) <= asked);
+    for (const row of current) remember(row);
+    emit("state");
+  };
+}
+
+function remember(row) {
+  const before = state.conversations.get(row.key);
+  state.conversations.set(row.key, row);
+  emit("row", { row, before });
 }
 
 function follow(type, change) {
@@ -31,13 +42,14 @@ function follow(type, change) {
   });
 }
 
-follow("hello", ({ chats, busy, commands, maxFileMb }) => {
+follow("hello", ({ busy, commands, maxFileMb }) => {
   Object.assign(state, { known: true, offline: false, busy, commands, maxFileMb });
-  state.chats = new Map(chats.map((chat) => [chat.id, chat]));
 });
-on("hello", fetchStatus);
-follow("plugins", (names) => (state.plugins = names));
 follow("offline", () => (state.offline = true));
 follow("busy", ({ chats }) => (state.busy = chats));
-follow("chat", ({ chat }) => state.chats.set(chat.id, chat));
-follow("chat_gone", ({ chat }) => state.chats.delete(chat));
+follow("conversations", ({ changed, gone }) => {
+  changes++;
+  for (const key of [...gone, ...changed.map((row) => row.key)]) changedAt.set(key, changes);
+  for (const key of gone) state.conversations.delete(key);
+  for (const row of changed) remember(row);
+});

@@ -10,6 +10,16 @@ export function loadLocal(key) {
   }
 }
 
+/** The keys in localStorage that begin with some text. */
+export function localKeys(start) {
+  try {
+    const keys = Object.keys(localStorage).filter((key) => key.startsWith(PREFIX + start));
+    return keys.map((key) => key.slice(PREFIX.length));
+  } catch {
+    return [];
+  }
+}
+
 /** Store a value in localStorage. An empty value removes the key. */
 export function saveLocal(key, value) {
   try {

@@ -10,6 +10,8 @@ import { language, t } from "./language.js";
 
 const OWN = [
   { name: "chat", module: "./chat-view.js" },
+  { name: "conversation", module: "./conversation-view.js" },
+  { name: "search", module: "./search-view.js", needsNoArgument: true },
   { name: "access", module: "./access-view.js", icon: "key", label: t("access") },
   { name: "status", module: "./status-view.js", icon: "pulse", label: t("status") },
 ];

@@ -1,0 +1,45 @@
+"""Sending an earlier message again, with other words, in a fork of its session."""
+
+import re
+from functools import partial
+
+from ...core import (
+    ConversationError,
+    Handler,
+    Message,
+    Phrase,
+    PluginContext,
+    Sessions,
+    ToAgent,
+    Turn,
+)
+from .records import CHANNEL
+
+# The message's own key says what it replaces, so that this is stored with it and outlasts a crash.
+_KEY = re.compile(r"edit-(\d{1,18})-\w+", re.ASCII)
+_FORKED = Phrase(
+    "🌿 The agent goes on in a copy of the session, from just before the message that you edited. "
+    "The original is among the sessions, and the files stay as they are.",
+    "🌿 助手将在会话的副本中继续，从你编辑的那条消息之前开始。原会话仍在会话列表中，文件保持不变。",
+)
+
+
+def replaced_by(key: str) -> int | None:
+    """Return the number of the entry that a message with this key is an edit of."""
+    return int(found[1]) if (found := _KEY.fullmatch(key)) else None
+
+
+def handler_for(context: PluginContext, message: Message) -> Handler | None:
+    number = replaced_by(message.platform_id) if message.address.channel == CHANNEL else None
+    return partial(_fork, context, number) if number and message.sender_has_token else None
+
+
+async def _fork(context: PluginContext, number: int, turn: Turn) -> str | ToAgent:
+    try:
+        await context.services(Sessions)[0].fork_before(turn, number)  # type: ignore[type-abstract]
+    except ConversationError as error:
+        if error.cause != "invalid":
+            raise
+        return str(error)
+    await context.say(turn, _FORKED(turn.language))
+    return ToAgent(turn.message.text)
