@@ -154,8 +154,8 @@ class ConversationApi:
             for each in setup.sessions
         ]
         context = {"tokens": setup.context_tokens, "window": setup.context_window}
-        services = self._context.services
-        voice = (self._audio or services(AudioSettings)) and services(Transcriber)  # type: ignore[type-abstract]
+        has_audio = self._audio or self._context.services(AudioSettings)
+        voice = has_audio and self._context.services(Transcriber)  # type: ignore[type-abstract]
         return ok(
             model=setup.model,
             context=context,
