@@ -1,11 +1,13 @@
 // The gateway's HTML, made fit for the page. This is the only place where a string becomes markup.
 
 import { copyButton } from "./clipboard.js";
+import { diffElement } from "./diff.js";
 import { h } from "./dom.js";
 import { t } from "./language.js";
 
 const LINKABLE = /^(https?:\/\/|mailto:)/i;
 const BARE_URL = /(https?:\/\/[\w\-.~:/?#@!$&*+,;=%]*[\w/#=])/;
+const sources = new WeakMap();
 
 /**
  * Blocks that did not change are left alone, so text can be selected while more streams in.
@@ -15,12 +17,16 @@ export function fillProse(element, html, prepare) {
   const template = h("template"); // Nothing in a template loads or runs.
   template.innerHTML = html;
   prepare?.(template.content);
-  refine(template.content);
   const blocks = [...template.content.children];
   blocks.forEach((block, index) => {
-    const old = element.children[index];
-    if (!old) element.append(block);
-    else if (!old.isEqualNode(block)) old.replaceWith(block);
+    const [old, source] = [element.children[index], block.outerHTML];
+    if (sources.get(old) === source) return;
+    template.content.replaceChildren(block);
+    refine(template.content);
+    const refined = template.content.firstElementChild;
+    sources.set(refined, source);
+    if (old) old.replaceWith(refined);
+    else element.append(refined);
   });
   while (element.children.length > blocks.length) element.lastElementChild.remove();
   return element;
@@ -44,15 +50,16 @@ function refine(content) {
     heading.replaceWith(h("h3", { class: heading.localName }, ...heading.childNodes));
   }
   for (const table of all("table")) wrap(table, h("div", { class: "table", tabindex: 0 }));
-  for (const pre of all("pre")) {
-    const name = pre.querySelector("code")?.className.replace("language-", "");
-    const copy = copyButton(t("copyCode"), pre.textContent.replace(/\n$/, ""));
-    pre.tabIndex = 0;
-    wrap(
-      pre,
-      h("div", { class: "code" }, h("div", { class: "code-bar" }, h("span", {}, name), copy)),
-    );
-  }
+  for (const pre of all("pre")) frameCode(pre);
+}
+
+function frameCode(pre) {
+  const name = pre.querySelector("code")?.className.replace("language-", "");
+  if (/^(diff|patch)$/i.test(name)) return pre.replaceWith(diffElement(pre.textContent));
+  const copy = copyButton(t("copyCode"), pre.textContent.replace(/\n$/, ""));
+  const bar = h("div", { class: "code-bar" }, h("span", {}, name), copy);
+  pre.tabIndex = 0;
+  wrap(pre, h("div", { class: name ? "code" : "code unnamed" }, bar));
 }
 
 function linkBareUrls(content) {
