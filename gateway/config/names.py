@@ -1,9 +1,9 @@
-"""Who gets a name that several want: a command's, a tool's or a channel's."""
+"""Who gets a name that several want: a command's, a tool's, a channel's or a view's."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from ...core import Address, AgentTool, Channel, ChatCommand
+from ...core import Address, AgentTool, Channel, ChatCommand, View
 from ...core.pi_commands import QUALIFIER, PiCommand
 from ...core.routing import GATEWAY_QUALIFIER
 from ..pi.tool_specs import RESERVED_TOOLS
@@ -79,6 +79,8 @@ class Names:
         # Of two channels, it has always been the later one that is used.
         latest = self._first_wins("channel ", reversed(channels))
         self.channels: dict[str, Channel] = dict(reversed(latest.items()))
+        views = ((owner, s) for owner, p in by_owner for s in p.services if isinstance(s, View))
+        self._first_wins("view ", ((owner, view.name, view) for owner, view in views))
 
     def _first_wins(
         self, kind: str, offers: Iterable[tuple[str, str, T]], reserved: Iterable[str] = ()

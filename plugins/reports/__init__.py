@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -24,6 +25,7 @@ from ...core import (
     TaskType,
     ToAgent,
     Turn,
+    View,
     fenced,
     hookimpl,
 )
@@ -42,6 +44,15 @@ _NOT_FOR_GUESTS = Phrase("Reports are not available to guests.", "访客不能�
 _WRITTEN = Phrase("✅ The report is written.", "✅ 报告已完成。")
 _TOOL = "Write a long report with checked citations and send it as a file. Only if asked for one."
 _MAX_BODY_BYTES = 32 * 2**20  # Supplied results can be large.
+_VIEW = View(
+    name="reports",
+    label=Phrase("Reports", "报告"),
+    folder=Path(__file__).with_name("static"),
+    icon="M7 3h10a2 2 0 0 1 2 2v14a2 2 0 0 1-2 2H7a2 2 0 0 1-2-2V5a2 2 0 0 1 2-2z"
+    "M9 8h6M9 12h6M9 16h3",
+    # Listing reports loads their engine, so the banner does it only if a chat seems to have one.
+    banner_cue=r"^/report\b|\breports/[0-9a-f]{8}/|/report resume [0-9a-f]{8}",
+)
 _ROUTES = (
     ("GET", "", "listing", "List the reports."),
     ("POST", "", "create", "Start a report."),
@@ -56,7 +67,7 @@ _ROUTES = (
 
 
 class Reports:
-    """The plugin that offers reports as a command, a tool, a task type and HTTP routes.
+    """The plugin that offers reports as a command, a tool, a task type, routes and a view.
 
     The registry is created on first use, and exists only while ``run_in_background`` runs. Outside
     that time, requests raise Refused.
@@ -113,7 +124,7 @@ class Reports:
         return [AgentTool(name="write_report", description=_TOOL, arguments=Order, run=self._tool)]
 
     @hookimpl
-    async def register_services(self) -> list[TaskType[Topic]]:
+    async def register_services(self) -> list[object]:
         description = "Write a report on a topic."
         return [
             TaskType(
@@ -122,7 +133,8 @@ class Reports:
                 arguments=Topic,
                 describe=_describe,
                 run=self._task,
-            )
+            ),
+            _VIEW,
         ]
 
     @hookimpl

@@ -46,7 +46,12 @@ class StaticFiles:
     async def views(self, request: Request) -> Response:
         """The views that plugins have added to the web chat."""
         views = [
-            {"name": name, "label": asdict(each.label), "icon": each.icon}
+            {
+                "name": name,
+                "label": asdict(each.label),
+                "icon": each.icon,
+                "bannerCue": each.banner_cue,
+            }
             for name, each in self._views().items()
         ]
         return JSONResponse({"views": views})
@@ -64,7 +69,10 @@ class StaticFiles:
         return Response(data, media_type=_TYPES[Path(name).suffix], headers=headers)
 
     def _views(self) -> dict[str, View]:
-        return {each.name: each for each in self._context.services(View)}
+        views: dict[str, View] = {}
+        for each in self._context.services(View):
+            views.setdefault(each.name, each)
+        return views
 
 
 def _read(folder: Path, name: str) -> bytes | None:

@@ -1,8 +1,8 @@
 // A conversation: its thread above, the composer below.
 
 import { linkToNewChat } from "./address.js";
+import { banners } from "./banners.js";
 import { on } from "./bus.js";
-import { chatReports } from "./chat-reports.js";
 import { composer } from "./composer.js";
 import { h } from "./dom.js";
 import { t } from "./language.js";
@@ -10,7 +10,7 @@ import { titleOf } from "./state.js";
 import { thread } from "./thread.js";
 
 export function open(chat, signal) {
-  const reports = chatReports(chat, signal);
+  const reports = banners(chat, signal);
   const messages = thread(chat, reports.notice, signal);
   const writing = composer(chat, messages.toEnd, signal);
   const element = h(

@@ -95,7 +95,10 @@ export function shell(root, signal) {
 async function openView({ module, label }, argument, signal) {
   try {
     const { open } = await import(module);
-    return signal.aborted ? null : open(argument, signal);
+    if (signal.aborted) return null;
+    const view = await open(argument, signal);
+    if (view.element instanceof Element && typeof view.title() === "string") return view;
+    throw new TypeError(`${module}: open() must return {element, title()}`);
   } catch (error) {
     console.error(error);
     const retry = h("button", { class: "button", onclick: () => location.reload() }, t("retry"));

@@ -25,12 +25,13 @@ export const findView = (name) => allViews().findLast((view) => view.name === na
 export async function fetchViews() {
   const answer = await call("GET", "webchat/views").catch(() => null); // The title bar says so.
   if (!answer) return;
-  added = answer.views.map(({ name, label, icon }) => ({
+  added = answer.views.map(({ name, label, icon, bannerCue }) => ({
     name,
     module: `./${encodeURIComponent(name)}/view.js`,
     icon: icon || "file",
     label: label[language],
     isAdded: true,
+    banner: bannerCue && { cue: bannerCue, module: `./${encodeURIComponent(name)}/banner.js` },
   }));
   emit("views");
 }

@@ -1,17 +1,16 @@
 // Reports: the list at #/reports/, the form at #/reports/new, and one report at #/reports/<id>.
 
-import { linkTo } from "./address.js";
-import { call } from "./api.js";
-import { h, sync } from "./dom.js";
-import { icon } from "./icons.js";
-import { t, timeOf } from "./language.js";
-import { throttled, repeat } from "./throttle.js";
+import { call, h, icon, linkTo, loadStyles, refresher, sync, timeOf } from "../toolkit.js";
 import { reportForm } from "./report-form.js";
 import { reportStatus, statusPill } from "./report-state.js";
 import { reportView } from "./report-view.js";
-import { fetchStatus } from "./state.js";
+import { t } from "./words.js";
 
 const REFRESH_MS = 3000;
+
+await Promise.all(
+  ["reports.css", "report.css"].map((name) => loadStyles(new URL(name, import.meta.url))),
+);
 
 export function open(argument, signal) {
   if (argument === "new") return reportForm(signal);
@@ -22,15 +21,14 @@ function listView(signal) {
   const list = h("ul", { class: "report-list" });
 
   async function load() {
-    const answer = await call("GET", "reports").catch((error) => error);
-    if (answer.status === 404) fetchStatus(); // The plugin may have been turned off.
-    if (answer instanceof Error) return;
+    const answer = await call("GET", "reports").catch(() => null);
+    if (!answer) return;
     const rows = answer.reports.map((report) => [report.id, report, reportRow]);
     const none = ["", null, () => h("li", { class: "none" }, t("noReports"))];
     sync(list, rows.length ? rows : [none]);
   }
 
-  repeat(throttled(load, 0, signal), REFRESH_MS, signal);
+  refresher(load, signal, { everyMs: REFRESH_MS });
   const start = { class: "button primary", href: linkTo("reports", "new") };
   const head = h(
     "div",

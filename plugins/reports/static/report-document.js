@@ -1,10 +1,9 @@
 // A report's text and outline. Only what changed is drawn again, so it can be read as it grows.
 
+import { fillProse, h, jumpTo, sync } from "../toolkit.js";
 import { citations } from "./citations.js";
-import { h, jumpTo, sync } from "./dom.js";
-import { t } from "./language.js";
-import { fillProse } from "./prose.js";
 import { sectionStatus } from "./report-state.js";
+import { t } from "./words.js";
 
 const idOf = (part) => `part-${part.section_id || part.anchor}`;
 

@@ -1,10 +1,7 @@
 // One report, kept in step with the gateway. Events only say when to look again: the gateway
 // alone numbers citations and renders text, and so a missed event loses nothing.
 
-import { call } from "./api.js";
-import { on } from "./bus.js";
-import { events } from "./connection.js";
-import { throttled, repeat } from "./throttle.js";
+import { call, events, refresher } from "../toolkit.js";
 
 const GAP_MS = 700;
 const RESTING_MS = 5000; // A resting report has no stream, and anyone may set it to work.
@@ -14,7 +11,7 @@ export const reportPath = (id, rest = "") => `reports/${encodeURIComponent(id)}$
 /** Returns a function that looks again. `noted` gets progress notes, `failed` an ApiError. */
 export function followReport(id, { changed, noted, failed }, signal) {
   let stream = null;
-  const refresh = throttled(load, GAP_MS, signal);
+  const refresh = refresher(load, signal, { everyMs: RESTING_MS, gapMs: GAP_MS });
 
   async function load() {
     const report = await call("GET", reportPath(id)).catch((error) => error);
@@ -41,7 +38,5 @@ export function followReport(id, { changed, noted, failed }, signal) {
   // A hidden page lets go, since a browser allows one host only six connections.
   document.addEventListener("visibilitychange", () => stream?.abort(), { signal });
   signal.addEventListener("abort", () => stream?.abort());
-  for (const type of ["hello", "busy"]) on(type, refresh, signal);
-  repeat(refresh, RESTING_MS, signal);
   return refresh;
 }

@@ -1,7 +1,7 @@
 // Where a report and its sections stand, in the person's terms.
 
-import { h } from "./dom.js";
-import { t } from "./language.js";
+import { h } from "../toolkit.js";
+import { t } from "./words.js";
 
 const TONES = { outlined: "warn", paused: "warn", failed: "bad" };
 

@@ -1,14 +1,20 @@
 // Talking to a report's assistant: what it is doing or asking, and a box to answer or interrupt.
 
-import { request } from "./api.js";
-import { fitToText, isSendKey } from "./composer.js";
-import { h, sync } from "./dom.js";
-import { iconButton } from "./icons.js";
-import { t } from "./language.js";
-import { loadLocal, saveLocal } from "./storage.js";
-import { announce, showError } from "./notices.js";
-import { fillProse } from "./prose.js";
+import {
+  announce,
+  fillProse,
+  fitToText,
+  h,
+  iconButton,
+  isSendKey,
+  loadLocal,
+  request,
+  saveLocal,
+  showError,
+  sync,
+} from "../toolkit.js";
 import { reportPath } from "./report-feed.js";
+import { t } from "./words.js";
 
 const TIMEOUT_MS = 600_000; // A message waits for the outline or an edit to be finished.
 
@@ -19,7 +25,7 @@ export function assistant(id, onSent) {
     loadLocal(`report:${id}`),
   );
   const sendButton = iconButton("up", t("send"), submit, { class: "icon-button send" });
-  const above = h("div", { class: "asking" });
+  const above = h("div", { class: "report-question" });
   const row = h("div", { class: "composer-row" }, field, sendButton);
   const element = h("div", { hidden: true }, above, h("div", { class: "composer" }, row));
   let [busy, question, progress, sending] = [false, null, "", false];

@@ -1,10 +1,7 @@
 // Asking for a new report. What is typed stays in the browser until the gateway has taken it.
 
-import { linkTo } from "./address.js";
-import { call } from "./api.js";
-import { h } from "./dom.js";
-import { t } from "./language.js";
-import { loadLocal, saveLocal } from "./storage.js";
+import { call, h, linkTo, loadLocal, saveLocal } from "../toolkit.js";
+import { t } from "./words.js";
 
 const TYPES = ["analysis", "research", "daily"];
 const MANNERS = ["interactive", "unattended"];
@@ -43,7 +40,7 @@ export function reportForm(signal) {
 
   const form = h(
     "form",
-    { class: "sheet report-form", onsubmit },
+    { class: "sheet fields report-form", onsubmit },
     labelled(topic),
     labelled(sources, h("small", { id: "sources-how" }, t("sourcesHow"))),
     choice("reportType", "type", TYPES, (type) => [t(`type.${type}`)]),

@@ -1,8 +1,7 @@
 // A report's citations: each opens its quotation, and leads to its reference and back.
 
-import { h, jumpTo, sync } from "./dom.js";
-import { iconButton } from "./icons.js";
-import { t } from "./language.js";
+import { h, iconButton, jumpTo, sync } from "../toolkit.js";
+import { t } from "./words.js";
 
 const REFERENCE = /^#ref-(\d+)$/;
 

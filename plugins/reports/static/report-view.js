@@ -1,20 +1,25 @@
 // One report: its controls above, the outline beside the document, and the assistant below.
 
-import { linkTo } from "./address.js";
-import { call, request } from "./api.js";
-import { emit } from "./bus.js";
-import { h, sync } from "./dom.js";
-import { save } from "./files.js";
-import { icon, iconButton } from "./icons.js";
-import { t } from "./language.js";
-import { saveLocal } from "./storage.js";
-import { confirmed } from "./dialogs.js";
-import { announce, showError } from "./notices.js";
+import {
+  announce,
+  call,
+  confirmed,
+  h,
+  icon,
+  iconButton,
+  linkTo,
+  request,
+  saveFile,
+  saveLocal,
+  showError,
+  sync,
+  titleChanged,
+} from "../toolkit.js";
 import { assistant } from "./report-assistant.js";
 import { documentPane, outlineRows } from "./report-document.js";
 import { followReport, reportPath } from "./report-feed.js";
 import { reportStatus, statusPill } from "./report-state.js";
-import { fetchStatus, state } from "./state.js";
+import { t } from "./words.js";
 
 const FORMATS = { md: "Markdown", html: "HTML", docx: "Word", pdf: "PDF" };
 const EXPORT_MS = 300_000;
@@ -58,13 +63,12 @@ export function reportView(id, signal) {
     if (before && reportStatus(before) !== reportStatus(report)) {
       announce(t(`report.${reportStatus(report)}`));
     }
-    if (before?.title !== report.title) emit("state");
+    if (before?.title !== report.title) titleChanged();
   }
 
   function failed({ status, message }) {
     say(status === 404 ? t("noReport") : message);
     if (status !== 404) return;
-    fetchStatus(); // The plugin may have been turned off.
     sync(controls, [["back", null, backLink]]);
     scroller.hidden = panel.element.hidden = true;
   }
@@ -82,7 +86,7 @@ export function reportView(id, signal) {
       ["back", null, backLink],
       ["standing", reportStatus(report), statusPill],
       verb && ["run", verb, runButton],
-      state.chats.has(chat) && ["chat", chat, chatLink],
+      chat && ["chat", chat, chatLink],
       ["delete", null, () => iconButton("trash", t("deleteReport"), remove)],
     ].filter(Boolean);
   }
@@ -98,8 +102,9 @@ export function reportView(id, signal) {
       if (button.ariaBusy) return;
       button.ariaBusy = "true";
       const options = { signal: AbortSignal.timeout(EXPORT_MS) };
+      const name = `${report.title.slice(0, 60)}.${format}`;
       await request("GET", reportPath(id, `/file.${format}`), options)
-        .then(async (file) => save(await file.blob(), `${report.title.slice(0, 60)}.${format}`))
+        .then(async (file) => saveFile(await file.blob(), name))
         .catch(showError);
       button.ariaBusy = null;
     }
