@@ -1,8 +1,8 @@
 // A web chat: its thread above, the composer below.
 
 import { linkToNewChat } from "./address.js";
+import { banners } from "./banners.js";
 import { on } from "./bus.js";
-import { chatReports } from "./chat-reports.js";
 import { composer } from "./composer.js";
 import { h } from "./dom.js";
 import { t } from "./language.js";
@@ -10,7 +10,7 @@ import { setupBar } from "./setup-bar.js";
 import { thread } from "./thread.js";
 
 export function open(chat, signal) {
-  const links = chatReports(chat, signal);
+  const links = banners(chat, signal);
   const messages = thread({ chat }, { onEntries: links.notice, onEdit }, signal);
   const setup = setupBar(chat, messages.conversation, signal);
   const writing = composer(chat, messages, signal);
