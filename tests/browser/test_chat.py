@@ -4,7 +4,8 @@ import re
 import signal
 import threading
 
-from pages import button, replies, say
+import pytest
+from pages import button, double_tap, replies, say
 from playwright.sync_api import expect
 
 from pi_gateway.gateway.demo.scripted_model import Call, Say
@@ -33,7 +34,8 @@ TRANSFER = """([type, name]) => {
 }"""
 
 
-def test_signing_in_chatting_by_keyboard_and_managing_conversations(gateway, open_page, release):
+@pytest.mark.fast
+def test_signing_in_and_chatting_by_keyboard(gateway, open_page, check_accessibility, release):
     token, urls = gateway.start().config["gateway"]["auth"]["token"], []
     page = open_page()
     page.on("request", lambda request: urls.append(request.url))
@@ -57,9 +59,14 @@ def test_signing_in_chatting_by_keyboard_and_managing_conversations(gateway, ope
     expect(replies(page).last).to_have_text("Half")
     page.reload()
     expect(replies(page).last).to_have_text("Half")
-    button(page, "Stop").click()
+    check_accessibility(page)
+    double_tap(page, button(page, "Stop"))
     expect(page.get_by_role("log")).to_contain_text("Stopped")
     expect(button(page, "Stop")).to_be_hidden()
+    page.reload()
+    expect(page.locator(".agent").nth(1)).to_contain_text(re.compile(r"Half\s*Stopped here"))
+    expect(replies(page)).to_have_count(3)
+    expect(button(page, "Record a voice note")).to_be_hidden()
 
     button(page, "New conversation").click()
     expect(page.get_by_text("What shall we work on?")).to_be_visible()
@@ -69,17 +76,14 @@ def test_signing_in_chatting_by_keyboard_and_managing_conversations(gateway, ope
         box.press(key)
     expect(replies(page)).to_have_text(["Nothing is running."])
 
-    for n in range(45):
+    for n in range(55):
         gateway.http.post("/api/send", json={"to": "webchat:通知", "message": f"note {n}"})
     page.get_by_role("link", name="通知 Unread").click()
     expect(replies(page).last).to_be_in_viewport()
-    expect(replies(page)).to_have_count(40)
+    expect(replies(page)).to_have_count(50)
     button(page, "Show earlier messages").click()
-    expect(replies(page)).to_have_text([f"note {n}" for n in range(45)])
+    expect(replies(page)).to_have_text([f"note {n}" for n in range(55)])
     expect(page.get_by_text("note 5", exact=True)).to_be_in_viewport()
-    button(page, "Delete “通知”").click()
-    button(page, "Delete").click()
-    expect(page.locator(".chats a")).to_have_text(["New conversation", "First topic"])
     assert not [url for url in urls if token in url]
 
     phone = open_page(locale="zh-CN", viewport={"width": 360, "height": 700}, has_touch=True)
@@ -96,7 +100,8 @@ def test_signing_in_chatting_by_keyboard_and_managing_conversations(gateway, ope
 
 
 def test_files_and_questions_work_and_nothing_hostile_runs_or_loads(gateway, open_page):
-    limit = {"channels": {"webchat": {"mediaMaxMb": 0.5}}}
+    audio = {"provider": "openai", "apiKey": "a-key-for-audio", "baseUrl": gateway.model.url}
+    limit = {"channels": {"webchat": {"mediaMaxMb": 0.5}}, "media": {"audio": audio}}
     url = str(gateway.start(limit | {"agent": {"approvals": {"tools": ["bash"]}}}).http.base_url)
     page, urls = open_page(), []
     page.on("request", lambda request: urls.append(request.url))
@@ -124,7 +129,7 @@ def test_files_and_questions_work_and_nothing_hostile_runs_or_loads(gateway, ope
     expect(page.locator(".attachments img")).to_have_count(1)
     gateway.model.expect(Call("bash", {"command": "cp uploads/*/*.svg ."}), "MEDIA:drawing.svg")
     say(page, "look")
-    expect(page.locator(".chats .asking")).to_have_text("Waiting for you")
+    expect(page.locator(".chats .asking")).to_have_text("Waiting for your approval")
     button(page, "Yes").click()
     expect(page.locator(".chats .asking")).to_have_count(0)
     with page.expect_download() as downloading:
@@ -140,7 +145,7 @@ def test_files_and_questions_work_and_nothing_hostile_runs_or_loads(gateway, ope
     page.wait_for_timeout(2000)  # The length of the note.
     button(page, "Record a voice note").click()
     button(page, "Send").click()
-    expect(replies(page).last).to_contain_text("media.audio")
+    expect(replies(page).last).to_contain_text("voice.webm")
 
 
 def test_nothing_is_lost_or_doubled_across_a_restart_and_a_reload(gateway, open_page):
@@ -170,14 +175,14 @@ def test_nothing_is_lost_or_doubled_across_a_restart_and_a_reload(gateway, open_
         route.abort()
 
     # With no stream either, the page cannot know that its message arrived.
-    page.route("**/events", lambda route: route.abort())
+    page.route("**/events?*", lambda route: route.abort())
     gateway.configure({"channels": {"webchat": {"mediaMaxMb": 5}}})
     expect(page.get_by_role("status")).to_have_text("Reconnecting…")
     page.route("**/entries", lose_the_answer, times=1)
     say(page, "three")
     button(page, "Send again").click()
     expect(page.locator("[data-unsent]")).to_have_count(0)
-    page.unroute("**/events")
+    page.unroute("**/events?*")
     expect(replies(page).last).to_have_text("echo: three")
     settle(gateway)
     expect(page.locator(".person .plain")).to_have_text(["one", "two", "three"])
@@ -188,3 +193,51 @@ def test_nothing_is_lost_or_doubled_across_a_restart_and_a_reload(gateway, open_
     page.get_by_label("Gateway token").fill("another-token")
     button(page, "Sign in").click()
     expect(replies(page).last).to_have_text("echo: four")
+
+
+@pytest.mark.fast
+def test_what_was_written_or_read_is_kept_and_what_was_discarded_is_never_sent(gateway, open_page):
+    port = gateway.start().http.base_url.port
+    page = open_page()
+    box, attached = page.get_by_role("textbox"), page.locator(".attachments li")
+    say(page, "Read before")
+    expect(replies(page)).to_have_count(1)
+    button(page, "New conversation").click()
+    expect(replies(page)).to_have_count(0)
+    box.fill("Half a thought")
+    page.evaluate(TRANSFER, ["drop", "kept.txt"])
+    expect(attached).to_have_count(1)
+    page.get_by_role("link", name="Read before").click()
+    expect(replies(page)).to_have_count(1)
+    page.reload()
+    expect(replies(page)).to_have_count(1)
+    page.get_by_role("link", name="Half a thought Draft").click()
+    expect(box).to_have_value("Half a thought")
+    expect(attached).to_contain_text(["kept.txt"])
+
+    other = page.context.new_page()
+    other.goto(page.url)
+    expect(other.get_by_role("textbox")).to_have_value("Half a thought")
+    gateway.stop()
+    box.press("Enter")
+    expect(other.locator("[data-unsent]")).to_contain_text("Half a thought")
+    expect(other.get_by_role("textbox")).to_have_value("")
+    button(page, "Edit").click()
+    expect(box).to_have_value("Half a thought")
+    expect(attached).to_have_count(1)
+    say(page, "Never mind")
+    expect(button(other, "Discard")).to_have_count(1)
+    button(page, "Discard").click()
+    expect(other.locator("[data-unsent]")).to_have_count(0)
+
+    page.get_by_role("link", name="Read before").click()
+    expect(replies(page)).to_have_text(["echo: Read before"])
+    say(page, "长" * 350_000)
+    expect(page.get_by_text("A message can have 1 MB of text")).to_be_visible()
+    assert len(box.input_value()) == 350_000
+
+    gateway.start(None, "--port", str(port))
+    expect(other.get_by_role("status")).to_be_empty()
+    say(other, "After")
+    expect(replies(other)).to_have_text(["echo: After"])
+    assert [request.said[-1] for request in gateway.model.requests] == ["Read before", "After"]
