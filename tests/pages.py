@@ -2,12 +2,18 @@
 
 import re
 
+from forking import FastGateway
+
+from pi_gateway.gateway.access.sign_in_codes import sign_in_link
 from pi_gateway.gateway.testing.harness import eventually
 
 PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True, "is_mobile": True}
 
 
 def link_of(gateway):
+    if isinstance(gateway, FastGateway):  # It prints no link.
+        token = gateway.http.headers["Authorization"].removeprefix("Bearer ")
+        return sign_in_link(str(gateway.http.base_url).rstrip("/"), token)
     return eventually(lambda: re.findall(r"Web chat: (\S+)", gateway.log))[-1]
 
 

@@ -1,5 +1,6 @@
 """Scheduled jobs. The prompt segment belongs to core."""
 
+from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -14,15 +15,22 @@ from ...core import (
     TaskType,
     ToolCall,
     Turn,
+    View,
     hookimpl,
 )
 from .settings import CronSettings
 
 _HELP = Phrase("list and set reminders and scheduled jobs", "查看和设置提醒与定时任务")
+_VIEW = View(
+    name="jobs",
+    label=Phrase("Jobs", "定时任务"),
+    folder=Path(__file__).with_name("static"),
+    icon="M12 4a8 8 0 1 0 0 16 8 8 0 0 0 0-16zM12 8v4l3 2",
+)
 
 
 class Cron:
-    """The plugin that runs the scheduler and offers it as a command, tool, task type and routes."""
+    """The plugin that runs the scheduler, and offers its command, tool, task, routes and view."""
 
     def __init__(self, context: PluginContext, settings: CronSettings) -> None:
         from tzlocal import get_localzone_name
@@ -36,7 +44,7 @@ class Cron:
         self._zone = ZoneInfo(zone)
         self._reminders = Reminders(context)
         self._scheduler = Scheduler(context, settings, zone, self._reminders)
-        self._routes = CronApi(self._scheduler).routes()
+        self._routes = CronApi(context, self._scheduler).routes()
         chat = CronChat(self._scheduler, settings)
         self._command = ChatCommand(
             name="cron",
@@ -84,7 +92,7 @@ class Cron:
 
     @hookimpl
     async def register_services(self) -> list[object]:
-        return [self._task, self._zone]
+        return [self._task, self._zone, _VIEW]
 
     @hookimpl
     async def register_routes(self) -> list[Route]:

@@ -1,5 +1,6 @@
 """A job's stored state, and the error that refuses a change to a job."""
 
+import hashlib
 from datetime import datetime
 from typing import Any, Self
 from zoneinfo import ZoneInfo
@@ -75,6 +76,12 @@ class JobEntry(BaseModel):
     @property
     def active(self) -> bool:
         return self.job.enabled and not self.paused
+
+    @property
+    def revision(self) -> str:
+        """A text that changes when the job is edited, or removed and added again."""
+        definition = f"{self.since} {self.job.model_dump()!r}"
+        return hashlib.sha256(definition.encode()).hexdigest()[:16]
 
     def remember_runs_of(self, old: "JobEntry") -> None:
         """Keep what is known of the runs of an earlier definition of this job."""

@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 from ...core import PluginContext
 from . import phrases
 from .entries import JobEntry, JobError
-from .runs import prune_runs, read_runs
+from .runs import RUNS_KEPT, prune_runs, read_runs
 from .settings import MAX_GUEST_JOBS, MAX_JOBS, CronSettings, Job
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,8 @@ class Jobs:
     Jobs live only in storage and change only under the jobs lock, so any daemon may edit them.
     ``load_all``, ``load``, ``save`` and ``delete`` are for a caller that already holds that lock.
 
-    Methods that refuse an operation raise JobError.
+    Methods that refuse an operation raise JobError. One that is given a ``revision`` refuses
+    unless the job still has it.
     """
 
     def __init__(
@@ -66,8 +67,8 @@ class Jobs:
         return await self.load_all()
 
     @locked
-    async def entry(self, id: str) -> JobEntry:
-        return await self.load(id)
+    async def entry(self, id: str, revision: str | None = None) -> JobEntry:
+        return await self.load(id, revision)
 
     @locked
     async def add(self, job: Job, guest: str = "", *, is_confined: bool = False) -> JobEntry:
@@ -84,9 +85,9 @@ class Jobs:
         return await self.save(entry)
 
     @locked
-    async def update(self, job: Job) -> JobEntry:
+    async def update(self, job: Job, revision: str | None = None) -> JobEntry:
         """Replace a job's definition, keeping its due time if the schedule is unchanged."""
-        old, new = await self._editable_entry(job.id), self._validated_entry(job)
+        old, new = await self._editable_entry(job.id, revision), self._validated_entry(job)
         new.paused, new.guest, new.is_confined = old.paused, old.guest, old.is_confined
         if old.job.schedule == new.job.schedule:
             new.due, new.since, new.obstacle = old.due, old.since, old.obstacle
@@ -94,22 +95,22 @@ class Jobs:
         return await self.save(new)
 
     @locked
-    async def remove(self, id: str) -> None:
-        await self._editable_entry(id)
+    async def remove(self, id: str, revision: str | None = None) -> None:
+        await self._editable_entry(id, revision)
         await self.delete(id)
 
     @locked
-    async def pause(self, id: str, paused: bool) -> JobEntry:
+    async def pause(self, id: str, paused: bool, revision: str | None = None) -> JobEntry:
         """Pause a job, or resume it if ``paused`` is false."""
-        entry = await self.load(id)
+        entry = await self.load(id, revision)
         # What fell due meanwhile was not missed, unless that was the job's only time.
         if entry.paused and not paused and entry.job.schedule.kind != "at":
             entry.due = entry.job.schedule.after(self.now(), since=entry.since)
         entry.paused = paused
         return await self.save(entry)
 
-    async def runs(self, id: str) -> list[dict[str, Any]]:
-        return await read_runs(self._context, id)
+    async def runs(self, id: str, last: int = RUNS_KEPT) -> list[dict[str, Any]]:
+        return await read_runs(self._context, id, last)
 
     def missing_channel(self, job: Job) -> str | None:
         """Return the name of the job's channel if that is not on, or else None."""
@@ -127,10 +128,12 @@ class Jobs:
             self._config_synced = True
         return list(stored.values())
 
-    async def load(self, id: str) -> JobEntry:
+    async def load(self, id: str, revision: str | None = None) -> JobEntry:
         """Return a stored job. Raise JobError if it is unknown."""
         for entry in await self.load_all():
             if entry.job.id == id:
+                if revision is not None and revision != entry.revision:
+                    raise JobError(409, phrases.CHANGED, id=id)
                 return entry
         raise JobError(404, phrases.NO_SUCH_JOB, id=id)
 
@@ -144,9 +147,9 @@ class Jobs:
         await self._storage.put(f"job/{id}", None)
         await prune_runs(self._context, id, keep=0)
 
-    async def _editable_entry(self, id: str) -> JobEntry:
+    async def _editable_entry(self, id: str, revision: str | None) -> JobEntry:
         """Return a stored job. Raise JobError if it is unknown or defined in the config file."""
-        if (entry := await self.load(id)).in_config:
+        if (entry := await self.load(id, revision)).in_config:
             raise JobError(409, phrases.IN_CONFIG, id=id)
         return entry
 

@@ -52,6 +52,14 @@ TOO_MANY = Phrase("There are {count} jobs already.", "已经有 {count} 个定�
 NEVER_DUE = Phrase("That time has passed.", "这个时间已经过去了。")
 NO_SUCH_AGENT = Phrase("There is no agent {id}.", "没有名为 {id} 的助手。")
 STILL_RUNNING = Phrase("The job {id} is still running.", "定时任务 {id} 还在执行。")
+CHANGED = Phrase(
+    "The job {id} was changed elsewhere, so nothing was done. Look at it again.",
+    "定时任务 {id} 已在别处被修改，因此未作任何操作。请重新查看。",
+)
+HAS_RUN = Phrase(
+    "The job {id} has just run, so it was not started again.",
+    "定时任务 {id} 刚刚执行过，因此没有再次执行。",
+)
 INVALID = Phrase("That is no valid job: {cause}", "定时任务无效：{cause}")
 TOO_OFTEN = Phrase(
     "Only an owner's jobs may run more often than every {minutes:g} min.",

@@ -12,9 +12,9 @@ def run_key(id: str, due: float) -> str:
     return f"run/{id}/{due:016.3f}"
 
 
-async def read_runs(context: PluginContext, id: str) -> list[dict[str, Any]]:
+async def read_runs(context: PluginContext, id: str, last: int) -> list[dict[str, Any]]:
     """Return a job's runs, newest first. A started run takes its status from its message."""
-    stored: dict[str, Any] = await context.storage.scan(f"run/{id}/", last=RUNS_KEPT)
+    stored: dict[str, Any] = await context.storage.scan(f"run/{id}/", last=last)
     for run in stored.values():
         if run["status"] != "started":
             continue

@@ -6,6 +6,7 @@ Instants are Unix times; only cron expressions and dates use a time zone.
 import math
 from datetime import datetime
 from functools import lru_cache
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -62,14 +63,17 @@ class Schedule(Settings):
         # When the clocks go back, the next local time may be an instant that has already passed.
         return next((due for each in times if (due := each.timestamp()) > instant), None)
 
+    def upcoming(self, now: float, count: int) -> list[float]:
+        """Return the first ``count`` due times of a job that is added now, or as many as it has."""
+        times, last = list[float](), now
+        while len(times) < count and (due := self.after(last, since=now)) is not None:
+            times.append(last := due)
+        return times
+
     def shortest_gap(self, now: float) -> float:
         """Return the fewest seconds between two upcoming runs, or infinity for a single run."""
-        gap, last = math.inf, self.after(now, since=now)
-        for _ in range(_RUNS_SAMPLED):
-            if last is None or (following := self.after(last, since=now)) is None:
-                break
-            gap, last = min(gap, following - last), following
-        return gap
+        times = self.upcoming(now, _RUNS_SAMPLED + 1)
+        return min((later - earlier for earlier, later in pairwise(times)), default=math.inf)
 
 
 @lru_cache(1024)

@@ -47,11 +47,16 @@ class Scheduler:
         self._sleep_scope: anyio.CancelScope | None = None
 
     @locked
-    async def run_now(self, id: str) -> str:
-        """Run a job outside its schedule, and return the id of its message. May raise JobError."""
-        entry = await self.jobs.load(id)
+    async def run_now(self, id: str, revision: str | None = None, after: str | None = None) -> str:
+        """Run a job outside its schedule, and return the id of its message. May raise JobError.
+
+        With ``after``, it runs only if that is still the id of its last message.
+        """
+        entry = await self.jobs.load(id, revision)
         if await self._is_running(entry):
             raise JobError(409, phrases.STILL_RUNNING, id=id)
+        if after is not None and after != entry.last_message:
+            raise JobError(409, phrases.HAS_RUN, id=id)
         if origin := self.jobs.missing_channel(entry.job):
             raise JobError(409, phrases.NO_SUCH_CHANNEL, name=origin)
         await self._fire(entry, self.jobs.now())

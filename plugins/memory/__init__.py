@@ -1,7 +1,8 @@
 """Memory and search: notes that outlast a session, and finding what was said before.
 
 ``people.py`` decides whose notes a turn has, ``notebook.py`` stores them and keeps them
-within the budget. The agent uses them through ``tools.py``, and people through ``command.py``.
+within the budget. The agent uses them through ``tools.py``, and people through ``command.py``
+and the web chat's view, which calls ``api.py``.
 """
 
 from ...core import Phrase, Plugin, PluginContext

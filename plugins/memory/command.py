@@ -11,7 +11,6 @@ from ...core import Address, Audience, PluginContext, TaskFailed, Turn, escaped
 from . import phrases
 from .notebook import Notebook, Notebooks, SavedNote, matching, zone_of
 from .people import CODE_MINUTES, People
-from .search import search_of
 from .settings import TOKEN_HOLDER
 from .tools import saved_mark
 from .transfer import import_notes, send_notes
@@ -110,7 +109,7 @@ class MemoryCommand:
         if which.lower() in _ALL:
             count = len((await self._notebooks.of(turn)).notes)
             return phrases.CLEAR_SURE(turn.language, count=count)
-        notes = await self._remove(turn, lambda notebook: self._chosen(notebook, turn, which))
+        notes = await self._notebooks.forget(turn, lambda notebook: self._chosen(notebook, turn, which))
         return "\n\n".join(phrases.FORGOT(turn.language, text=escaped(n.text)) for n in notes)
 
     async def _clear(self, turn: Turn, answer: str) -> str:
@@ -121,20 +120,8 @@ class MemoryCommand:
         count = len((await self._notebooks.of(turn)).notes)
         if count > _CLEARED_UNASKED and answer.lower() not in _YES:
             return phrases.CLEAR_SURE(turn.language, count=count)
-        removed = await self._remove(turn, lambda notebook: notebook.notes)
+        removed = await self._notebooks.forget(turn, lambda notebook: notebook.notes)
         return phrases.CLEARED(turn.language, count=len(removed))
-
-    async def _remove(
-        self, turn: Turn, choose: Callable[[Notebook], Sequence[SavedNote]]
-    ) -> Sequence[SavedNote]:
-        def remove(notebook: Notebook) -> Sequence[SavedNote]:
-            notebook.remove(notes := choose(notebook))
-            return notes
-
-        notes = await self._notebooks.change(turn, remove)
-        messages = {id: key for note in notes for id, key in note.messages.items()}
-        await search_of(self._context).hide(messages)
-        return notes
 
     def _chosen(self, notebook: Notebook, turn: Turn, which: str) -> list[SavedNote]:
         """Return the notes with some numbers, or the one with some words. Raises TaskFailed."""

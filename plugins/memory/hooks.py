@@ -1,15 +1,24 @@
 """The object that carries the plugin's hooks, and wires its parts."""
 
+from pathlib import Path
 from typing import Any
 
-from ...core import AgentTool, ChatCommand, PluginContext, Route, hookimpl
+from ...core import AgentTool, ChatCommand, PluginContext, Route, View, hookimpl
 from . import phrases
+from .api import NotesApi
 from .command import MemoryCommand
-from .notebook import Notebooks
+from .notebook import Notebooks, search_of
 from .people import People
-from .search import SearchSurfaces, search_of
+from .search import SearchSurfaces
 from .settings import MemorySettings
 from .tools import MemoryTools
+
+_VIEW = View(
+    name="memory",
+    label=phrases.MEMORY,
+    folder=Path(__file__).with_name("static"),
+    icon="M8 4h8a2 2 0 0 1 2 2v14l-6-4-6 4V6a2 2 0 0 1 2-2z",
+)
 
 
 class Memory:
@@ -22,10 +31,11 @@ class Memory:
         self._tools = MemoryTools(context, notebooks)
         self._command = MemoryCommand(context, people, notebooks)
         self._search = SearchSurfaces(context, people)
+        self._api = NotesApi(people, notebooks)
 
     @hookimpl
     async def register_services(self) -> list[object]:
-        return [self._tools]
+        return [self._tools, _VIEW]
 
     @hookimpl
     async def register_tools(self) -> list[AgentTool[Any]]:
@@ -40,7 +50,7 @@ class Memory:
 
     @hookimpl
     async def register_routes(self) -> list[Route]:
-        return [self._search.route]
+        return [self._search.route, *self._api.routes]
 
     @hookimpl
     async def run_in_background(self) -> None:

@@ -1,5 +1,6 @@
 """The notes that one turn can reach: finding one, the budget, and storing a change."""
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
@@ -11,7 +12,7 @@ from zoneinfo import ZoneInfo
 
 import anyio
 
-from ...core import Audience, Message, Phrase, PluginContext, TaskFailed, Turn
+from ...core import Audience, Message, Phrase, PluginContext, Search, TaskFailed, Turn
 from . import phrases
 from .people import People
 
@@ -45,6 +46,12 @@ class SavedNote:
     @cached_property
     def folded(self) -> str:
         return _folded(self.text)
+
+    @property
+    def id(self) -> str:
+        """Names this note as it stands. Unlike its number, it never comes to name another."""
+        facts = (self.number, self.time, self.project, self.text)
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
     def line(self, zone: tzinfo | None) -> str:
         """Return the note as the model is shown it, and as it is exported."""
@@ -193,6 +200,20 @@ class Notebooks:
 
         return await self._context.locked("notes", work)
 
+    async def forget(
+        self, turn: Turn, choose: Callable[[Notebook], Sequence[SavedNote]]
+    ) -> Sequence[SavedNote]:
+        """Remove some notes, and take the turns that saved them out of search. Return the notes."""
+
+        def remove(notebook: Notebook) -> Sequence[SavedNote]:
+            notebook.remove(notes := choose(notebook))
+            return notes
+
+        notes = await self.change(turn, remove)
+        messages = {id: key for note in notes for id, key in note.messages.items()}
+        await search_of(self._context).hide(messages)
+        return notes
+
     async def new_note(self, turn: Turn, text: str, *, by_agent: bool) -> SavedNote:
         """Return a general note that comes from a turn. Raises TaskFailed for an unfit text."""
         message = turn.message
@@ -218,6 +239,10 @@ def refusal_to_change(message: Message) -> Phrase | None:
         return phrases.NOBODY_WATCHES
     # A guest's note would steer turns that have a shell.
     return phrases.NOT_FOR_GUESTS if message.group and message.guest else None
+
+
+def search_of(context: PluginContext) -> Search:
+    return context.services(Search)[0]  # type: ignore[type-abstract]
 
 
 def zone_of(context: PluginContext) -> tzinfo | None:

@@ -2,6 +2,7 @@
 
 from ...core import Phrase
 
+MEMORY = Phrase("Memory", "记忆")
 HELP_MEMORY = Phrase("show or change what is remembered", "查看或修改记住的内容")
 HELP_SEARCH = Phrase("search earlier conversations", "搜索以前的对话")
 
@@ -69,6 +70,10 @@ TOO_MANY = Phrase(
 NO_SUCH = Phrase(
     "There is no such note, so nothing changed. /memory lists them.",
     "没有这条笔记，未作更改。/memory 会列出所有笔记。",
+)
+GONE = Phrase(
+    "That note has been changed or forgotten since, so nothing was done.",
+    "这条笔记已被修改或删除，因此未作任何操作。",
 )
 WHICH = Phrase(
     "Several notes fit, so nothing changed. Give its number:\n\n{lines}",

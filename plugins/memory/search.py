@@ -16,7 +16,6 @@ from ...core import (
     ConversationError,
     PluginContext,
     Route,
-    Search,
     SearchHit,
     SearchQuery,
     TaskFailed,
@@ -27,7 +26,7 @@ from ...core import (
 from . import phrases
 from .dates import BadDate, Span, span_between, split_dates
 from .excerpts import excerpt, without_overlaps
-from .notebook import zone_of
+from .notebook import search_of, zone_of
 from .people import People
 
 MOST_RESULTS = 100
@@ -81,10 +80,6 @@ class SearchResults(TypedDict):
 
     results: list[SearchResult]
     complete: bool
-
-
-def search_of(context: PluginContext) -> Search:
-    return context.services(Search)[0]  # type: ignore[type-abstract]
 
 
 class SearchSurfaces:

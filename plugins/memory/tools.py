@@ -19,9 +19,9 @@ from .notebook import (
     SavedNote,
     matching,
     refusal_to_change,
+    search_of,
     zone_of,
 )
-from .search import search_of
 
 _CONVERSATIONS_CACHED = 32
 _IN_PROJECT = " (in this project)"

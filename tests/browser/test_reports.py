@@ -4,7 +4,7 @@ import re
 import signal
 import threading
 
-from pages import button, replies, say
+from pages import button, double_tap, replies, say
 from playwright.sync_api import expect
 from scripted_team import Team, verdict
 
@@ -39,7 +39,9 @@ def expect_sections(page, *states):
     expect(page.locator(".outline small")).to_have_text(list(states))
 
 
-def test_report_is_ordered_interrupted_read_downloaded_and_deleted(gateway, open_page):
+def test_report_is_ordered_interrupted_read_downloaded_and_deleted(
+    gateway, open_page, check_accessibility
+):
     team = start(gateway)
     mend = hold(team, "Storage")
     team.evaluate = lambda brief: verdict(0.4 if brief["section"]["title"] == "Network" else 0.9)
@@ -51,6 +53,7 @@ def test_report_is_ordered_interrupted_read_downloaded_and_deleted(gateway, open
     page.get_by_label("Sources").fill("notes\n" * 201)
     button(page, "Start the report").click()
     expect(page.locator("form").get_by_role("alert")).to_contain_text("at most 200")
+    check_accessibility(page)
     page.reload()
     page.get_by_label("Sources").fill(" notes \n\nmissing.md")
     page.get_by_label("Research").check()
@@ -75,8 +78,10 @@ def test_report_is_ordered_interrupted_read_downloaded_and_deleted(gateway, open
     address, citation = page.url, button(page, "Citation 1")
     citation.press("Enter")
     expect(page.get_by_role("dialog")).to_contain_text(re.compile(r"every night.*backups\.md"))
+    check_accessibility(page)
     page.keyboard.press("Escape")
     expect(citation).to_be_focused()
+    check_accessibility(page)
     citation.click()
     button(page, "Show in the references").click()
     expect(page.locator("#ref-1")).to_be_focused()
@@ -97,10 +102,10 @@ def test_report_is_ordered_interrupted_read_downloaded_and_deleted(gateway, open
     gateway.http.post(f"/api/reports/{id}/input", json={"text": "remove section 3"})
     expect_sections(page, "Written", "Written")
     say(page, "save")
-    expect(page.locator(".asking code")).to_have_text(f"/report resume {id}")
+    expect(page.locator(".report-question code")).to_have_text(f"/report resume {id}")
 
     button(page, "Delete the report").click()
-    button(page, "Delete").click()
+    double_tap(page, button(page, "Delete"))
     expect(page.get_by_text("Your reports will be listed here.")).to_be_visible()
     page.goto(address)
     expect(page.get_by_text("There is no such report.")).to_be_visible()
@@ -111,6 +116,7 @@ def test_unattended_report_fails_pauses_and_outlasts_a_restart_on_a_phone(gatewa
     port, mend, plan = gateway.http.base_url.port, hold(team, "Storage"), team.outline
     team.outline = lambda brief: Fail(400, "no such model")
     page = open_page(locale="zh-CN", viewport={"width": 360, "height": 700}, has_touch=True)
+    expect(page.get_by_role("textbox")).to_be_visible()
     button(page, "菜单").click()
     page.get_by_role("link", name="报告").click()
     page.get_by_role("link", name="新报告").click()
@@ -140,7 +146,9 @@ def test_unattended_report_fails_pauses_and_outlasts_a_restart_on_a_phone(gatewa
     expect(page.locator(".report-list a")).to_contain_text("已写 3 / 3 章")
 
 
-def test_chat_buttons_links_to_reports_usage_and_turning_reports_off(gateway, open_page):
+def test_chat_buttons_links_to_reports_usage_and_turning_reports_off(
+    gateway, open_page, check_accessibility
+):
     start(gateway)
     page, urls = open_page(), []
     page.on("request", lambda request: urls.append(request.url))
@@ -149,13 +157,18 @@ def test_chat_buttons_links_to_reports_usage_and_turning_reports_off(gateway, op
     expect(replies(page).last).to_contain_text("Fast mode")
     say(page, "/task exit")
     expect(replies(page).last).to_contain_text("You have left task mode.")
-    assert not [url for url in urls if "/api/reports" in url]
+    assert not [url for url in urls if "/reports" in url]
 
     say(page, "/report Our servers --source notes")
-    page.get_by_role("link", name="Our servers Outline ready").click()
+    expect(link := page.get_by_role("link", name="Our servers Outline ready")).to_be_visible()
+    assert not [url for url in urls if url.endswith("/reports/view.js")]
+    link.click()
     expect_sections(page, *["Not started"] * 3)
     watching = page.context.new_page()
-    watching.goto(page.url)
+    watching.goto(page.url.rpartition("/")[0] + "/")
+    expect(listed := watching.locator(".report-list a")).to_be_visible()
+    check_accessibility(watching)
+    listed.click()
     page.get_by_role("link", name="Open its conversation").click()
     button(page, "Confirm, start writing").click()
     expect_sections(watching, *["Written"] * 3)

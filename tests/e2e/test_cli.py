@@ -110,6 +110,8 @@ def test_built_wheel_answers_a_message_outside_the_checkout(gateway, tmp_path):
     ]
     subprocess.run([*pip, target, source], check=True)
     shutil.rmtree(source)
+    for file in ROOT.glob("plugins/*/static/*"):
+        assert (target / "pi_gateway" / file.relative_to(ROOT)).exists()
     # Without site, the editable install of the checkout cannot stand in for a missing file.
     paths = os.pathsep.join([str(target), sysconfig.get_path("purelib")])
     command = [sys.executable, "-S", "-P", "-m", "pi_gateway.gateway", "start"]
