@@ -1,7 +1,7 @@
 """The command /memory."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
@@ -109,7 +109,9 @@ class MemoryCommand:
         if which.lower() in _ALL:
             count = len((await self._notebooks.of(turn)).notes)
             return phrases.CLEAR_SURE(turn.language, count=count)
-        notes = await self._notebooks.forget(turn, lambda notebook: self._chosen(notebook, turn, which))
+        notes = await self._notebooks.forget(
+            turn, lambda notebook: self._chosen(notebook, turn, which)
+        )
         return "\n\n".join(phrases.FORGOT(turn.language, text=escaped(n.text)) for n in notes)
 
     async def _clear(self, turn: Turn, answer: str) -> str:

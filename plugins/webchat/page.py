@@ -59,8 +59,8 @@ class StaticFiles:
     async def serve(self, request: Request) -> Response:
         """The web chat, or one of its files."""
         name, view = request.path_params.get("name", "index.html"), request.path_params.get("view")
-        folders = {None: _FOLDER, **{each.name: each.folder for each in self._views().values()}}
-        folder = folders.get(view)
+        found = self._views().get(view or "")
+        folder = _FOLDER if view is None else found.folder if found else None
         data = await anyio.to_thread.run_sync(_read, folder, name) if folder else None
         if data is None:
             raise HTTPException(404, "there is no such file")

@@ -48,7 +48,7 @@ def test_job_is_added_run_once_paused_edited_and_removed(
     page.get_by_label("When").fill("Friday 3:30")
     expect(understood).to_contain_text("can mean")
     page.get_by_label("When").fill("every weekday at 8:30am")
-    expect(understood).to_contain_text("Repeats at 30 8 * * 1")
+    expect(understood).to_contain_text("Every Mon–Fri at 08:30 (Asia/Tokyo)")
     expect(understood.get_by_role("listitem")).to_contain_text(["8:30 GMT+9"] * 3)
     page.get_by_label("Result goes to").select_option(label="Web chat · Plans for the week")
     page.get_by_label("Name").fill("backups")
@@ -116,7 +116,7 @@ def test_stale_dialogs_leave_a_changed_job_alone_on_a_phone(gateway, model, open
     page.get_by_label("时间", exact=True).fill("每天早上七点")
     page.get_by_label("结果发送到").select_option(label="新的网页对话")
     button(page, "保存").click()
-    expect(card(page, "tea")).to_contain_text("0 7 * * *")
+    expect(card(page, "tea")).to_contain_text("每天 07:00")
     (job,) = http.get(JOBS).json()["jobs"]
     assert not job["deleteAfterRun"] and job["delivery"]["to"].startswith("webchat:job-")
     model.expect(Fail(400, "no luck"))

@@ -14,8 +14,21 @@ const PARTS = {
   timeZoneName: "short",
 };
 const formats = new Map(); // By zone, since making one is slow.
+const TIME_ON_WEEKDAYS = /^(\d\d?) (\d\d?) \* \* (\*|[0-7](?:-[0-7])?(?:,[0-7](?:-[0-7])?)*)$/;
 
-export const scheduleText = (schedule) => t(`kind.${schedule.kind}`, schedule);
+/** The commonest cron lines are put into words, and the others shown as they are. */
+export function scheduleText(schedule) {
+  const [, minute, hour, weekdays] = schedule.expr.match(TIME_ON_WEEKDAYS) ?? [];
+  if (!weekdays) return t(`kind.${schedule.kind}`, schedule);
+  const time = `${hour.padStart(2, "0")}:${minute.padStart(2, "0")}`;
+  if (weekdays === "*") return t("daily", { ...schedule, time });
+  const days = weekdays.replace(/\d/g, weekdayName).replaceAll("-", "–").replaceAll(",", ", ");
+  return t("weekly", { ...schedule, time, days });
+}
+
+// The first of January 2023 was a Sunday, which is both 0 and 7 in a cron line.
+const weekdayName = (digit) =>
+  new Date(2023, 0, 1 + Number(digit)).toLocaleString(locale, { weekday: "short" });
 
 /** An instant in the schedule's own zone, so that "9am" is shown as nine wherever the browser is. */
 export function timeIn({ timezone }, seconds) {

@@ -8,8 +8,7 @@ import { t } from "./words.js";
 
 const BAD_NAME = /[\s/`]|^\.+$/; // A browser takes dots in a path for a way up.
 
-const randomId = () =>
-  crypto.getRandomValues(new Uint32Array(1))[0].toString(16).padStart(8, "0");
+const randomId = () => crypto.getRandomValues(new Uint32Array(1))[0].toString(16).padStart(8, "0");
 
 /** `job` is null for a new one. */
 export async function showJobForm(job, refresh, signal) {

@@ -57,16 +57,19 @@ export function open(_, signal) {
   function noteRow(note) {
     const { number, text, time, source, leftOut } = note;
     const facts = [`#${number}`, timeOf(new Date(time * 1000)), source];
-    const named = (verb) => ({ id: `${verb}-note-${number}`, "aria-describedby": `note-${number}` });
+    const named = (verb) => ({
+      id: `${verb}-note-${number}`,
+      "aria-describedby": `note-${number}`,
+    });
     const edit = () => showNoteForm(note, refresh, signal);
     const forget = () => forgetNote(note, refresh).catch(showError);
     return h(
       "li",
-      { class: "row" },
+      {},
+      h("p", { id: `note-${number}`, dir: "auto" }, text),
       h(
         "div",
         { class: "described" },
-        h("p", { id: `note-${number}`, dir: "auto" }, text),
         h("small", {}, facts.join(" · ")),
         leftOut && h("span", { class: "pill warn" }, t("leftOut")),
       ),
