@@ -59,7 +59,8 @@ class StaticFiles:
     async def serve(self, request: Request) -> Response:
         """The web chat, or one of its files."""
         name, view = request.path_params.get("name", "index.html"), request.path_params.get("view")
-        folder = _FOLDER if view is None else (found := self._views().get(view)) and found.folder
+        found = self._views().get(view or "")
+        folder = _FOLDER if view is None else found.folder if found else None
         data = await anyio.to_thread.run_sync(_read, folder, name) if folder else None
         if data is None:
             raise HTTPException(404, "there is no such file")
