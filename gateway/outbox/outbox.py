@@ -18,8 +18,10 @@ from anyio.abc import TaskGroup
 
 from ...core import Address, Channel, Refused, Reply
 from ...core.messages import API, ReplyKind, well_formed
+from ..base.long_text import in_thread_if_long
 from ..base.retry import retry_while_unavailable
 from ..store import Commit, OutboxItem, Store, StoreUnavailable
+from . import undeliverable
 from .chat_sender import ChatSender, Outlets
 from .delivery import Delivery
 from .drafts import DRAFTS, BestEffortAction, Draft
@@ -148,11 +150,20 @@ class Outbox:
         for item in await self._store.undelivered():
             self.dispatch(item)
 
+    # Items that were given up on
+
     async def review_failed(self, ids: Sequence[str], *, retry: bool) -> int:
-        """Try again, or drop, items that were given up on, and return how many. No ids: all."""
+        """Try again, or drop, items that were given up on, and return how many. No ids: all.
+
+        A discarded item is never tried again, and is dropped only if it is named.
+        """
         async with self._reviewing:
-            failed = [item for item, _ in await self._store.undeliverable()]
-            chosen = [item for item in failed if not ids or item.key.startswith(tuple(ids))]
+            chosen = [
+                each.item
+                for each in await undeliverable.failed_items(self._store)
+                if not ids or each.item.key.startswith(tuple(ids))
+                if not each.kept_until or (ids and not retry)
+            ]
             for item in chosen:
                 if retry:
                     await self._store.save_progress(item)
@@ -160,6 +171,23 @@ class Outbox:
                 else:
                     await self._store.settle(item, None)
         return len(chosen)
+
+    async def discard(self, ids: Collection[str]) -> int:
+        """Take items off the undeliverable list, keep them for a time, and return how many."""
+        async with self._reviewing:
+            return await undeliverable.discard(self._store, ids)
+
+    async def restore(self, ids: Collection[str]) -> int:
+        """Put discarded items back on the undeliverable list, and return how many."""
+        async with self._reviewing:
+            return await undeliverable.restore(self._store, ids)
+
+    async def failed_text(self, id: str) -> str | None:
+        """Return the whole text of an undeliverable or discarded item, if one has that id."""
+        for each in await undeliverable.failed_items(self._store):
+            if each.id == id:
+                return await in_thread_if_long(self._outlets.redact, each.item.text)
+        return None
 
     # Previews, statuses and typing signs, which may be dropped
 
@@ -190,16 +218,18 @@ class Outbox:
     # Status and shutdown
 
     async def describe(self) -> dict[str, Any]:
-        failed = await self._store.undeliverable()
+        given_up, redact = await undeliverable.failed_items(self._store), self._outlets.redact
+        failed = [each for each in given_up if not each.kept_until]
+        discarded = [each for each in given_up if each.kept_until]
+        discarded.sort(key=lambda each: each.kept_until or 0)
         held = [(chat, each.last_error) for chat, each in self._senders.items() if each.last_error]
         return {
             "waiting": len(self._deliveries),
             "held": [{"to": str(chat), "error": error} for chat, error in held[:_LISTED]],
             "failedCount": len(failed),
-            "failed": [
-                {"id": item.key[:8], "to": str(item.to), "text": item.text[:200], "error": error}
-                for item, error in failed[-_LISTED:]
-            ],
+            "failed": [each.describe(redact) for each in failed[-_LISTED:]],
+            "discardedCount": len(discarded),
+            "discarded": [each.describe(redact) for each in discarded[-_LISTED:]],
         }
 
     async def drained(self) -> None:

@@ -135,3 +135,24 @@ def test_long_reply_resumes_in_its_place_after_a_restart(gateway, paper):
     eventually(lambda: not outbox(gateway)["waiting"])
     assert [text.strip() for text in paper.shown["a"]] == [*PARTS, "after"]
     assert paper.tries["a"][1][1].key == paper.tries["a"][2][1].key
+
+
+def test_discarded_message_is_left_out_of_all_and_is_sent_only_once_brought_back(gateway, paper):
+    def post(verb, *ids):
+        return gateway.http.post(f"/api/outbox/{verb}", json={"ids": ids}).json().get("count")
+
+    gateway.start()
+    for chat in "abc":
+        paper.faults[chat] = [Undeliverable("no such chat")]
+        send(gateway, chat, f"for {chat} {'x' * 185} a-token-for-tests")
+    first, second, _ = (each["id"] for each in outbox(gateway)["failed"])
+    assert [post("discard"), post("discard", first[:4]), post("restore")] == [None, 0, None]
+    assert [post("discard", first, second), post("discard", first)] == [2, 0]
+    assert "1 undeliverable" in (shown := gateway.cli("status").stdout) and "2 discarded" in shown
+    assert [post("drop"), post("retry"), post("retry", first), post("drop", second)] == [1, 0, 0, 1]
+
+    whole = gateway.http.get(f"/api/outbox/messages/{first}").json()["text"]
+    assert "x" * 185 in whole and "a-token" not in whole + str(outbox(gateway))
+    assert gateway.http.get(f"/api/outbox/messages/{second}").status_code == 404
+    assert [post("restore", first, second), post("restore", first), post("retry")] == [1, 0, 1]
+    eventually(lambda: any("for a" in text for text in paper.shown["a"]))

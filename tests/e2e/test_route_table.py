@@ -261,6 +261,11 @@ def test_real_answers_fit_the_openapi_document(gateway, model):
     for path in ("session/compact", "session/reset", "session/stop", "outbox/retry", "outbox/drop"):
         check("POST", f"/api/{path}", {})
     check("POST", "/api/send", {"to": "webchat:a", "message": "hi"})
+    http.post("/api/send", json={"to": "webchat:no such place", "message": "hi"})
+    stuck = gateway.status()["outbox"]["failed"][0]["id"]
+    for verb in ("discard", "restore"):
+        check("POST", f"/api/outbox/{verb}", {"ids": [stuck]})
+    check("GET", "/api/outbox/messages/{id}", id=stuck)
     check("POST", "/api/sign-in", {"code": sign_in_link("", TOKEN).partition("=")[2]})
     check("POST", "/hooks/wake", {"text": "hi"})
     check("POST", "/hooks/event", {"event": "built"})

@@ -1,5 +1,8 @@
 """The routes that send without the agent, and that deal with what could not be sent."""
 
+from typing import Annotated
+
+from pydantic import Field
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -26,6 +29,18 @@ class ChosenBody(Body):
     ids: list[Key] = []
 
 
+class NamedBody(Body):
+    """At least one message, each by the whole id that /api/status shows."""
+
+    ids: Annotated[set[Key], Field(min_length=1)]
+
+
+class WholeText(TypedDict):
+    """All of an undeliverable or discarded message. For a file, this is its name."""
+
+    text: str
+
+
 class Sent(TypedDict):
     """How far a text has come on its way to the chat."""
 
@@ -34,14 +49,14 @@ class Sent(TypedDict):
 
 
 class Counted(TypedDict):
-    """How many undeliverable messages were sent again or dropped."""
+    """How many undeliverable messages were sent again, dropped, discarded or brought back."""
 
     ok: bool
     count: int
 
 
 class OutboxRoutes:
-    """Sending a text straight to a chat, and retrying or dropping undeliverable ones."""
+    """Sending a text straight to a chat, and dealing with undeliverable ones."""
 
     def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox
@@ -68,6 +83,21 @@ class OutboxRoutes:
                 body=ChosenBody,
                 response=Counted,
             ),
+            Route(
+                method="POST",
+                path="/api/outbox/discard",
+                handle=self.discard,
+                body=NamedBody,
+                response=Counted,
+            ),
+            Route(
+                method="POST",
+                path="/api/outbox/restore",
+                handle=self.restore,
+                body=NamedBody,
+                response=Counted,
+            ),
+            Route(path="/api/outbox/messages/{id}", handle=self.whole_text, response=WholeText),
         ]
 
     async def send(self, request: Request, body: SendBody) -> Response:
@@ -90,3 +120,17 @@ class OutboxRoutes:
     async def drop(self, request: Request, body: ChosenBody) -> Counted:
         """Forget undeliverable messages."""
         return {"ok": True, "count": await self._outbox.review_failed(body.ids, retry=False)}
+
+    async def discard(self, request: Request, body: NamedBody) -> Counted:
+        """Take undeliverable messages off the list. They can be brought back for seven days."""
+        return {"ok": True, "count": await self._outbox.discard(body.ids)}
+
+    async def restore(self, request: Request, body: NamedBody) -> Counted:
+        """List discarded messages as undeliverable again, without sending them."""
+        return {"ok": True, "count": await self._outbox.restore(body.ids)}
+
+    async def whole_text(self, request: Request) -> WholeText:
+        """Return the whole text of an undeliverable or discarded message."""
+        if (text := await self._outbox.failed_text(request.path_params["id"])) is None:
+            raise HTTPException(404, "no undeliverable message has that id")
+        return {"text": text}
