@@ -6,7 +6,7 @@ config's snapshot is set once the plugins that it lists have been created.
 """
 
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 from time import monotonic
@@ -124,7 +124,9 @@ class App:
         )
         usage, metrics = UsageTracker(store, outbox, config), TurnMetrics()
         cooldowns = Cooldowns()
-        self.completions = completions = CompletionService(config, store, host, usage, cooldowns)
+        self.completions = completions = CompletionService(
+            tasks, config, store, peers, host, usage, cooldowns
+        )
         self.catalog = catalog = CommandCatalog(tasks, config, store, host)
         self._commands = BuiltInCommands(store, inbox, conversations, usage, catalog)
         asker = Asker(store, inbox, outbox, questions)
@@ -201,13 +203,14 @@ class App:
         """Return a sentence on each command, tool, channel or route that lost its name."""
         return [*self.config().clashes, *self.catalog.clashes(), *self.router.clashes()]
 
-    async def _reconfigure(self, config: Config) -> None:
+    async def _reconfigure(self, config: Config, accepted: Callable[[], Awaitable[None]]) -> None:
         old = self.config()
         pi = old.pi
         if config.settings.agent.pi_cli_path != old.settings.agent.pi_cli_path:
             pi = await anyio.to_thread.run_sync(locate_pi, config, abandon_on_cancel=True)
         new = await self._prepare(config, pi, demo=old.demo)
         await verify_launch(self._host, old, new)
+        await accepted()
         await self._activate(new)
 
     async def _prepare(self, config: Config, pi: tuple[str, ...], *, demo: bool) -> ConfigSnapshot:

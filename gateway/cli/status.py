@@ -41,6 +41,7 @@ def _rows(report: dict[str, Any]) -> list[tuple[str, str]]:
         ("Workers", f"{workers}, with {sessions} live (at most {pool['max']} turns at once)"),
         *_under("Sessions", _isolation(pool)),
         ("Queue", f"{queue['running']} running, {queue['waiting']} waiting"),
+        *_under("Work", _plugin_work(report["completions"])),
         *_under("Outbox", _outbox(report["outbox"])),
         *_under("Channels", [_channel(each) for each in report["channels"]]),
         ("Today", f"{today['tokens']:,} tokens, ${today['cost']:.2f}{spent}"),
@@ -63,6 +64,13 @@ def _isolation(pool: dict[str, Any]) -> list[str]:
     return ["shared in one pi process for each workspace", *others]
 
 
+def _plugin_work(completions: dict[str, Any]) -> list[str]:
+    return [
+        f"{plugin}: {count} model {'call' if count == 1 else 'calls'} under way"
+        for plugin, count in completions.get("plugins", {}).items()  # An older daemon lists none.
+    ]
+
+
 def _channel(channel: dict[str, Any]) -> str:
     text = f"{channel['name']}: {channel['state']}"
     if channel["lastContact"]:
@@ -78,6 +86,8 @@ def _outbox(outbox: dict[str, Any]) -> list[str]:
         lines.append(click.style(line, fg="red"))
     if outbox["failed"]:
         lines.append("`pi-gateway outbox retry` tries them again.")
+    if count := outbox.get("discardedCount"):
+        lines.append(f"{count} discarded, which the Status page can bring back")
     return lines
 
 

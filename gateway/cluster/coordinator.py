@@ -17,6 +17,7 @@ from ...core.endings import Ending
 from ...core.language import language_of
 from ..base.errors import StoreDamaged, StoreUnavailable, TurnAbandoned
 from ..base.retry import retry_while_unavailable
+from ..base.shared_counts import SharedCounts
 from ..base.tasks import Signal, StoppableTask, keep_running
 from ..outbox import Outbox
 from ..outbox.posted_questions import close_left_questions
@@ -77,6 +78,7 @@ class ClusterCoordinator:
         self._refreshing = anyio.Lock()
         self._may_have_run: set[str] = set()
         """Conversations that were taken over, until their first message has been read."""
+        self._in_line = SharedCounts(tasks, peers, "line", self._count_line)
         peers.subscribe("work", self._hear_of_work)
         peers.subscribe("stops", self._stop_here)
         peers.subscribe("erased", store.histories.remove_copies)
@@ -276,9 +278,12 @@ class ClusterCoordinator:
 
     async def counts(self) -> tuple[int, int]:
         running, waiting = await self._claims.counts()
-        # A conversation that this daemon has taken may still wait, as for a process of its own.
-        in_line = sum(turn.feed.position is not None for turn in self._turns.by_id.values())
+        # A conversation that a daemon has taken may still wait, as for a process of its own.
+        in_line = min(self._in_line.total()["turns"], running)
         return running - in_line, waiting + in_line
+
+    def _count_line(self) -> dict[str, int]:
+        return {"turns": sum(turn.feed.position is not None for turn in self._turns.by_id.values())}
 
     # Shutting down
 

@@ -3,12 +3,14 @@
 import json
 import logging
 import random
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
 import anyio
+from anyio.abc import TaskGroup
 
 from ...core import Completion, CompletionFailed, Prompt, wire
 from ...core.agents import agent_in_key
@@ -16,6 +18,8 @@ from ...core.completion import M, read_json
 from ...core.messages import Usage
 from ...core.provider_errors import ProviderError
 from ...core.text.scaffolding import ScaffoldingFilter, without_scaffolding
+from ..base.peers import Peers
+from ..base.shared_counts import SharedCounts
 from ..base.tasks import backoff
 from ..config.snapshot import ConfigSnapshot
 from ..pi.cooldowns import Cooldowns
@@ -55,8 +59,10 @@ class CompletionService:
 
     def __init__(
         self,
+        tasks: TaskGroup,
         config: Callable[[], ConfigSnapshot],
         store: Store,
+        peers: Peers,
         host: AgentHost,
         usage: UsageTracker,
         cooldowns: Cooldowns,
@@ -67,9 +73,25 @@ class CompletionService:
         self._usage = usage
         self._cooldowns = cooldowns
         self._places = anyio.CapacityLimiter(1)
+        self._calls = Counter[str]()
+        self._all_calls = SharedCounts(tasks, peers, "completions", lambda: self._calls)
 
     def describe(self) -> dict[str, object]:
-        return {"pid": self._host.completions_pid, "running": self._places.borrowed_tokens}
+        """Return this daemon's process and calls, and each plugin's calls on all the daemons."""
+        return {
+            "pid": self._host.completions_pid,
+            "running": self._places.borrowed_tokens,
+            "plugins": dict(sorted(self._all_calls.total().items())),
+        }
+
+    @contextmanager
+    def counted_for(self, plugin_id: str) -> Iterator[None]:
+        """Count the block as one call of a plugin's, with its waits and its retries."""
+        self._calls[plugin_id] += 1
+        try:
+            yield
+        finally:
+            self._calls[plugin_id] -= 1
 
     async def text(
         self, prompt: Prompt, on_text: Callable[[str], None] | None = None

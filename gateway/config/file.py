@@ -65,11 +65,15 @@ class ConfigFile:
             after = edit.with_value(before, key, value)
             new = [p for p in self._problems(after) if _wording(p) not in known or _about(p, key)]
             if not new:
-                target = self.path.resolve()
-                mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o600
-                return write_atomically(target, after.encode(), mode)
+                return self.write(after)
             complaints.append(new)
         raise ConfigError(*complaints[0])
+
+    def write(self, source: Source) -> None:
+        """Replace the file's text. Its mode stays, and so does a link that leads to it."""
+        target = self.path.resolve()
+        mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o600
+        write_atomically(target, source.encode(), mode)
 
     def _problems(self, source: Source) -> tuple[Problem | str, ...]:
         try:

@@ -61,6 +61,10 @@ class Completer:
     def pid(self) -> int | None:
         return self._worker.pid if self._worker and not self._gone else None
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._calls)
+
     def serves(self, launch: LaunchSpec) -> bool:
         """Return whether it still takes calls, and was started with this spec."""
         return not (self._gone or self._is_retired) and self._launch == launch

@@ -137,8 +137,9 @@ class PiHost:
 
     def describe(self) -> dict[str, Any]:
         reasons = [self.why_not_shared(launch) for launch in self._launches]
+        calling = self._completer.pid if self._completer and self._completer.is_busy else None
         return {
-            "workers": self._pool.describe(),
+            "workers": self._pool.describe(calling),
             "max": self.most_turns,
             "waiting": self._places.waiting,
             "isolation": "process" if reasons and reasons[0] else "shared",

@@ -135,17 +135,23 @@ class Pool:
         finally:
             await self._close(worker)
 
-    def describe(self) -> list[dict[str, Any]]:
-        """Return each pi process's id, state and prompt layers, and its sessions and turns."""
+    def describe(self, calling: int | None = None) -> list[dict[str, Any]]:
+        """Return each pi process's id, state and prompt layers, and its sessions and turns.
+
+        ``calling`` is the id of a process that is busy with plain model calls.
+        """
         hosts, own = self._processes.hosts, self._processes.own
         return [
-            *(self._describe(host.process, host.workers.values()) for host in hosts),
-            *(self._describe(process, [process]) for process in own),
+            *(self._describe(host.process, host.workers.values(), calling) for host in hosts),
+            *(self._describe(process, [process], calling) for process in own),
         ]
 
-    def _describe(self, process: ProcessWorker, workers: Collection[Worker]) -> dict[str, Any]:
+    def _describe(
+        self, process: ProcessWorker, workers: Collection[Worker], calling: int | None
+    ) -> dict[str, Any]:
         turns = len(self._lent.intersection(workers))
-        state = "starting" if process.pid is None else "busy" if turns else "idle"
+        is_busy = turns or process.pid == calling
+        state = "starting" if process.pid is None else "busy" if is_busy else "idle"
         return {
             "pid": process.pid,
             "state": "closing" if process.is_ending else state,

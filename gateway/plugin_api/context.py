@@ -14,7 +14,6 @@ from ...core import (
     Activity,
     Address,
     Clock,
-    Completions,
     Conversations,
     Event,
     History,
@@ -30,6 +29,7 @@ from ...core.messages import DeliveryState, well_formed
 from ..access.owners import owner_chat
 from ..base.long_text import in_thread_if_long
 from ..base.peers import Peers
+from ..completions.service import CompletionService
 from ..config.snapshot import ConfigSnapshot
 from ..conversations.service import ConversationService
 from ..outbox import Outbox
@@ -38,6 +38,7 @@ from ..queue.inbox import Inbox
 from ..store import Store
 from ..turns.runner import TurnRunner
 from ..usage.tracker import UsageTracker
+from .completions import PluginCompletions
 from .history import PluginHistory
 from .storage import PluginStorage
 from .workspace import PluginWorkspace
@@ -59,7 +60,7 @@ class Context:
         runner: TurnRunner,
         outbox: Outbox,
         conversations: ConversationService,
-        completions: Completions,
+        completions: CompletionService,
         usage: UsageTracker,
         state_folder: Path,
         plugin_id: str,
@@ -73,7 +74,7 @@ class Context:
         self._conversations = conversations
         self._usage = usage
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
-        self.completions = completions
+        self.completions = PluginCompletions(completions, plugin_id)
         self.state_folder = state_folder
         self.storage = PluginStorage(store, f"plugin:{plugin_id}")
 

@@ -225,6 +225,9 @@ class Store(Protocol):
     ) -> dict[str, Usage]:
         """Return what was spent from a day on, summed by one column."""
 
+    async def daily_spending(self, since: str) -> dict[tuple[str, str], Usage]:
+        """Return what was spent from a day on, by day and model."""
+
     async def undelivered(self) -> list[OutboxItem]:
         """Return the items that this daemon still has to deliver, oldest first."""
 

@@ -409,6 +409,10 @@ class SqlStore:
         query = f"SELECT {by}, {_SUMS} FROM usage WHERE day >= ? GROUP BY 1"
         return {name: Usage(*used) for name, *used in await self._list(query, since)}
 
+    async def daily_spending(self, since: str) -> dict[tuple[str, str], Usage]:
+        query = f"SELECT day, model, {_SUMS} FROM usage WHERE day >= ? GROUP BY 1, 2"
+        return {(day, model): Usage(*used) for day, model, *used in await self._list(query, since)}
+
     async def undelivered(self) -> list[OutboxItem]:
         return await self.outgoing()
 

@@ -1,6 +1,7 @@
 """What has been spent, and whether the day's budget allows more."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -85,12 +86,17 @@ class UsageTracker:
 
     async def describe(self) -> dict[str, Any]:
         budget, since = self._config().settings.budget, self.day(_DAYS_SHOWN - 1)
-        days = await self._store.spending("day", since)
+        models: defaultdict[str, dict[str, Usage]] = defaultdict(dict)
+        for (day, model), used in (await self._store.daily_spending(since)).items():
+            models[day][model] = used
+        days = {day: sum(each.values(), Usage()) for day, each in models.items()}
+        latest_first = sorted(_rows(days), key=lambda row: row["name"], reverse=True)
         today = days.get(self.day(), Usage())
         return {
             "today": {"tokens": today.tokens, "cost": today.cost},
             "budget": budget.model_dump(by_alias=True) | {"spent": self._is_over(today)},
-            "days": sorted(_rows(days), key=lambda row: row["name"], reverse=True),
+            "period": {"first": since, "last": self.day()},
+            "days": [row | {"models": _rows(models[row["name"]])} for row in latest_first],
             "agents": _rows(await self._store.spending("agent", since))[:_NAMES_SHOWN],
             "conversations": _rows(await self._store.spending("session_key", since))[:_NAMES_SHOWN],
         }

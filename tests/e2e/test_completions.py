@@ -85,6 +85,8 @@ def test_calls_share_the_agents_pi_up_to_the_cap_and_leave_it_when_idle(
     status = gateway.status()["completions"]
     assert status["running"] == 3 and len(model.requests) == 3
     assert worker_pids(gateway) == [status["pid"]]
+    assert list(status["plugins"].values()) == [8], "the ninth is asked after the others"
+    assert [each["state"] for each in gateway.status()["pool"]["workers"]] == ["busy"]
     release.set()
     asking.join()
     assert len(model.requests) == 9
