@@ -1,54 +1,35 @@
-// The status page's cards, in order.
-//
-// `pick(status)` takes what a card shows from GET /api/status, or nothing to hide it.
-// `draw(data, act)` runs whenever that changes.
+// The status page's cards on the config, the work under way, the channels and the prompt.
 
 import { h } from "./dom.js";
-import { ago, amount, dollars, duration, language, sizeOf, t } from "./language.js";
-import { WORDS } from "./words.js";
+import { ago, duration, language, sizeOf, translator } from "./language.js";
+import { card, described, pill, row, rows } from "./status-parts.js";
+import { fetchViews, findView } from "./views.js";
 
-const TONES = { connected: "good", idle: "good", busy: "good", failed: "bad" };
+const t = translator({
+  lastGoodServes: ["The last good config is still in use.", "仍在使用上一份有效的配置。"],
+  otherWork: ["Other work under way", "其他进行中的工作"],
+  oneCall: ["1 model call", "1 个模型调用"],
+  calls: ["{count} model calls", "{count} 个模型调用"],
+  workersHere: ["Other machines have workers of their own.", "其他机器有各自的工作进程。"],
+  switchesHere: ["Other machines keep their own config.", "其他机器仍使用各自的配置。"],
+});
 
-const card = (title, { note, wide }, ...body) =>
-  h(
-    "div",
-    { class: wide ? "card wide" : "card" },
-    h("div", { class: "card-head" }, h("h2", {}, t(title)), note && h("small", {}, note)),
-    ...body,
-  );
-
-const rows = (items, otherwise) =>
-  items.length ? h("ul", {}, items) : h("p", { class: "none" }, otherwise);
-
-const described = (name, details) =>
-  h(
-    "span",
-    { class: "described" },
-    name,
-    details.map((text) => text && h("small", {}, text)),
-  );
-
-const row = (name, details, ...end) => h("li", { class: "row" }, described(name, details), ...end);
-
-const pill = (state) =>
-  h(
-    "span",
-    { class: `pill ${TONES[state] ?? "warn"}` },
-    WORDS[`state.${state}`] ? t(`state.${state}`) : state,
-  );
-
-const config = {
+export const config = {
   pick: ({ config }) => (config.error || config.needsRestart.length > 0) && config,
   draw: ({ error, needsRestart }) =>
     card(
-      "config",
+      t("config"),
       { wide: true },
-      error && [h("p", {}, t("configError")), h("pre", { class: "problem" }, error)],
+      error && [
+        h("p", {}, t("configError")),
+        h("pre", { class: "problem" }, error),
+        h("p", { class: "none" }, t("lastGoodServes")),
+      ],
       needsRestart.length > 0 && h("p", {}, t("needsRestart", { keys: needsRestart.join(", ") })),
     ),
 };
 
-const figures = {
+export const figures = {
   pick: ({ demo, model, uptime, queue, outbox }) => ({
     model: demo ? t("demo") : (model ?? "–"),
     uptime: duration(uptime),
@@ -66,60 +47,25 @@ const figures = {
     ),
 };
 
-const usage = {
-  pick: ({ usage }) => usage,
-  draw({ today, budget, days, agents, conversations }) {
-    const figure = (word, used, limit, format) =>
-      h(
-        "div",
-        {},
-        h("dt", {}, t(word)),
-        h(
-          "dd",
-          {},
-          format(used),
-          limit != null && [
-            h("small", {}, t("ofBudget", { limit: format(limit) })),
-            h("progress", { value: used, max: limit, "aria-label": t(word) }),
-          ],
-        ),
-      );
-    const spent = ({ tokens, cost }) =>
-      h("small", {}, t("spending", { tokens: amount(tokens), cost: dollars(cost) }));
-    const breakdown = (word, all) =>
-      h(
-        "li",
-        {},
-        h(
-          "details",
-          { id: word, open: document.getElementById(word)?.open }, // It outlasts new figures.
-          h("summary", { id: `${word}-toggle`, class: "row" }, described(t(word), [])),
-          rows(
-            all.map((each) => row(each.name, [], spent(each))),
-            t("noUsage"),
-          ),
-        ),
-      );
-    return card(
-      "usage",
-      { wide: true },
-      budget.spent && h("p", { class: "problem" }, t("budgetSpent")),
-      h(
-        "dl",
-        { class: budget.spent ? "figures usage spent" : "figures usage" },
-        figure("costToday", today.cost, budget.dailyUsd, dollars),
-        figure("tokensToday", today.tokens, budget.dailyTokens, amount),
-      ),
-      rows([
-        breakdown("byDay", days),
-        breakdown("byAgent", agents),
-        breakdown("byConversation", conversations),
-      ]),
-    );
+/** What plugins are doing outside any turn. One that has a view goes by that view's name. */
+export const work = {
+  pick({ completions }) {
+    const all = Object.entries(completions.plugins);
+    return all.length > 0 && all.map(([id, count]) => [findView(id)?.label ?? id, count]);
   },
+  draw: (all) =>
+    card(
+      t("otherWork"),
+      { wide: true },
+      rows(
+        all.map(([name, count]) =>
+          row(name, [t(count === 1 ? "oneCall" : "calls", { count })], pill("busy")),
+        ),
+      ),
+    ),
 };
 
-const channels = {
+export const channels = {
   pick: ({ channels }) =>
     channels.map(({ lastContact, ...rest }) => ({
       ...rest,
@@ -127,7 +73,7 @@ const channels = {
     })),
   draw: (all) =>
     card(
-      "channels",
+      t("channels"),
       {},
       rows(
         all.map(({ name, state, when, error }) =>
@@ -137,48 +83,58 @@ const channels = {
     ),
 };
 
-const workers = {
-  pick: ({ pool }) => pool,
-  draw: ({ workers, max, reasons }) =>
-    card(
-      "workers",
+export const workers = {
+  pick: ({ pool, node }) => ({ ...pool, node }),
+  draw({ workers, max, reasons, node }) {
+    const items = workers.map(({ pid, state, layers }) =>
+      row(t("process", { pid: pid ?? "…" }), [layers.join(" · ")], pill(state)),
+    );
+    return card(
+      t("workers"),
       { note: t("workerCount", { max }) },
-      rows(
-        workers.map(({ pid, state, layers }) =>
-          row(t("process", { pid: pid ?? "…" }), [layers.join(" · ")], pill(state)),
-        ),
-        t("noWorkers"),
-      ),
+      rows(items, t("noWorkers")),
       ...reasons.map((reason) => h("p", { class: "none" }, t("processForEach", { reason }))),
-    ),
-};
-
-const switches = {
-  pick: ({ switches }) => switches.length > 0 && switches,
-  draw(all, act) {
-    const toggle = ({ id, enabled, label }) => {
-      async function onchange({ target }) {
-        const path = `switches/${encodeURIComponent(id)}`;
-        if (!(await act("PUT", path, { enabled: target.checked }))) target.checked = enabled;
-      }
-      const box = {
-        id: `switch-${id}`,
-        type: "checkbox",
-        role: "switch",
-        checked: enabled,
-        onchange,
-      };
-      return h(
-        "li",
-        {},
-        h("label", { class: "row" }, described(id, [label[language]]), h("input", box)),
-      );
-    };
-    return card("switches", {}, rows(all.map(toggle)), h("p", { class: "none" }, t("switchesHow")));
+      node && h("p", { class: "none" }, t("workersHere")),
+    );
   },
 };
 
-const prompt = {
+export function switchesCard(act) {
+  function toggle({ id, enabled, label }) {
+    let isSaving = false;
+    async function onchange({ target }) {
+      isSaving = true;
+      const path = `switches/${encodeURIComponent(id)}`;
+      const answer = await act("PUT", path, { enabled: target.checked });
+      target.checked = answer?.enabled ?? enabled;
+      isSaving = false;
+      await fetchViews();
+    }
+    const box = h("input", {
+      id: `switch-${id}`,
+      type: "checkbox",
+      role: "switch",
+      checked: enabled,
+      onclick: (event) => isSaving && event.preventDefault(),
+      onchange,
+    });
+    return h("li", {}, h("label", { class: "row" }, described(id, [label[language]]), box));
+  }
+
+  return {
+    pick: ({ switches, node }) => switches.length > 0 && { switches, node },
+    draw: ({ switches, node }) =>
+      card(
+        t("switches"),
+        {},
+        rows(switches.map(toggle)),
+        h("p", { class: "none" }, t("switchesHow")),
+        node && h("p", { class: "none" }, t("switchesHere")),
+      ),
+  };
+}
+
+export const prompt = {
   pick: ({ prompt }) => prompt,
   draw(layers) {
     const layer = ({ id, bytes, text }) =>
@@ -193,33 +149,6 @@ const prompt = {
         ),
       );
     const total = layers.reduce((sum, { bytes }) => sum + bytes, 0);
-    return card("prompt", { note: sizeOf(total) }, rows(layers.map(layer)));
+    return card(t("prompt"), { note: sizeOf(total) }, rows(layers.map(layer)));
   },
 };
-
-const undelivered = {
-  pick: ({ outbox: { held, failed, failedCount } }) => ({ held, failed, failedCount }),
-  draw({ held, failed, failedCount }, act) {
-    const button = (word, verb, id) =>
-      h(
-        "button",
-        { class: "button", onclick: () => act("POST", `outbox/${verb}`, { ids: [id] }) },
-        t(word),
-      );
-    const items = [
-      ...held.map(({ to, error }) => row(to, [error], pill("held"))),
-      ...failed.map(({ id, to, text, error }) =>
-        row(
-          text,
-          [`${to} · ${error}`],
-          button("retry", "retry", id),
-          button("discard", "drop", id),
-        ),
-      ),
-    ];
-    const note = failedCount > 0 && String(failedCount);
-    return card("undelivered", { wide: true, note }, rows(items, t("allDelivered")));
-  },
-};
-
-export const CARDS = [config, figures, usage, channels, workers, switches, prompt, undelivered];
