@@ -2,11 +2,10 @@
 
 from typing_extensions import TypedDict
 
-from ...core import API, Address, Conversations, PluginContext
+from ...core import Address, PluginContext, Transcripts
 
-_CONVERSATIONS = 30
-_ENTRIES = 20
-_LABEL_LENGTH = 60
+_CONVERSATIONS = 100
+_OFFERED = 30
 
 
 class Destination(TypedDict):
@@ -17,15 +16,10 @@ class Destination(TypedDict):
 
 
 async def recent_chats(context: PluginContext) -> list[Destination]:
-    """Return the chats that were answered lately and can still be reached, the latest first."""
-    conversations = context.services(Conversations)[0]  # type: ignore[type-abstract]
+    """Return the chats that can be reached, the pinned ones first and then the latest."""
+    transcripts = context.services(Transcripts)[0]  # type: ignore[type-abstract]
     labels: dict[str, str] = {}
-    for each in await conversations.list(last=_CONVERSATIONS):
-        entries = await conversations.transcript(each.key, last=_ENTRIES)
-        to = next((entry.to for entry in reversed(entries) if entry.to), None)
-        if not to or (chat := Address.parse(to)).channel == API or not context.reaches(chat):
-            continue
-        is_job = each.key.startswith("cron:")  # Its prompts say nothing about the chat.
-        said = next((e.text for e in entries if e.role == "user" and not is_job), "")
-        labels[to] = labels.get(to) or " ".join(said[:_LABEL_LENGTH].split())
-    return [{"address": address, "label": label} for address, label in labels.items()]
+    for each in await transcripts.list(_CONVERSATIONS):
+        if each.chat and context.reaches(Address.parse(each.chat)):
+            labels.setdefault(each.chat, each.title)
+    return [Destination(address=chat, label=label) for chat, label in labels.items()][:_OFFERED]

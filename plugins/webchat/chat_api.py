@@ -1,6 +1,7 @@
 """The routes of the web chats themselves. The gateway has checked the token before any runs."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from dataclasses import asdict
 from functools import partial
 
@@ -80,16 +81,19 @@ class ChatApi:
         # Drafts are read first: one that is finished meanwhile is then found in the transcript.
         drafts = [e for e in self._channel.live.drafts.values() if e.chat == chat and not before]
         found: list[Entry] = []
-        async for entry in self._messages_backwards(chat):
-            if not before or shown_as(entry).id < before:
-                found.append(entry)
-            if len(found) > PAGE_SIZE:
-                break
-        shown = await self._threads.rendered([*drafts, *found[:PAGE_SIZE]])
-        by_id = {entry["id"]: entry for entry in shown}
-        return ok(entries=[by_id[id] for id in sorted(by_id)], more=len(found) > PAGE_SIZE)
+        is_reached = not before
+        async with aclosing(self._messages_backwards(chat)) as entries:
+            async for entry in entries:
+                found += [entry] if is_reached else []
+                is_reached = is_reached or shown_as(entry).id == before
+                if len(found) > PAGE_SIZE:
+                    break
+        page = found[:PAGE_SIZE][::-1]
+        ids = {shown_as(each).id for each in page}
+        shown = await self._threads.rendered([*page, *(e for e in drafts if e.id not in ids)])
+        return ok(entries=shown, more=len(found) > PAGE_SIZE)
 
-    async def _messages_backwards(self, chat: str) -> AsyncIterator[Entry]:
+    async def _messages_backwards(self, chat: str) -> AsyncGenerator[Entry, None]:
         """Yield what a chat has sent and been sent, without the records of the agent's work."""
         keys, hidden = await self._threads.keys_of(chat), await self._deleter.hidden_up_to(chat)
         read, before = self._threads.transcripts.entries, 0

@@ -165,9 +165,9 @@ def test_nothing_is_lost_or_doubled_across_a_restart_and_a_reload(gateway, open_
     page.get_by_role("textbox").fill("half written")
     page.goto("about:blank")
     gateway.start(None, "--port", str(port))
-    expect(replies(left_open)).to_have_text(["echo: one"])
     page.goto(left_open.url)
-    expect(replies(page)).to_have_text(["echo: one", re.compile(r"echo: two.*kept\.txt", re.S)])
+    for tab in (left_open, page):
+        expect(replies(tab)).to_have_text(["echo: one", re.compile(r"echo: two.*kept\.txt", re.S)])
     expect(page.get_by_role("textbox")).to_have_value("half written")
 
     def lose_the_answer(route):

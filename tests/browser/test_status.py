@@ -149,8 +149,9 @@ def test_usage_is_charted_by_day_and_model_and_its_conversations_have_names(
     page = open_status(gateway.start(NO_TOKEN), open_page, timezone_id="America/Adak", **PHONE)
     chart = page.locator(".chart-card")
     expect(chart.get_by_text("Nothing yet.")).to_be_visible()
-    titles = {"agent:main:webchat:dm:abc": {"title": MARKUP, "href": "#/chat/abc"}}
-    page.route("**/api/webchat/titles?*", lambda route: route.fulfill(json={"titles": titles}))
+    gateway.http.post("/api/send", json={"to": "webchat:abc", "message": "Hello"})
+    named = {"key": "agent:main:webchat:dm:abc", "name": MARKUP}
+    gateway.http.post("/api/webchat/label", json=named).raise_for_status()
 
     spend(gateway, [("agent:main:webchat:dm:abc", "2027-03-30", "local/qwen", 900_000, 0)])
     refresh(page)

@@ -142,7 +142,7 @@ def test_edited_message_goes_on_in_a_fork_and_sessions_and_projects_can_be_switc
     button(page, "Send as a fork").click()
     expect(replies(page).last).to_contain_text("sent in another project")
     choose("Model", "Default model")
-    expect(replies(page).last).to_contain_text("Model")
+    expect(replies(page).last).to_contain_text("This chat now uses")
     page.get_by_role("button", name="Project: my app").click()
     expect(page.get_by_role("dialog")).to_contain_text("Workspace")
     check_accessibility(page)

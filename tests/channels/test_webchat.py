@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 from html.parser import HTMLParser
 
 import pytest
@@ -6,26 +8,13 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from platforms.webchat import Webchat
 
-from pi_gateway.core import (
-    Address,
-    ChatSettings,
-    Outgoing,
-    OutgoingFile,
-    Refused,
-    Undeliverable,
-    as_html,
-)
-from pi_gateway.gateway.base.peers import Peers
-from pi_gateway.gateway.plugin_api.context import Context
-from pi_gateway.gateway.plugin_api.storage import PluginStorage
-from pi_gateway.gateway.store.sqlite import open_sqlite
-from pi_gateway.gateway.testing import conformance
+from pi_gateway.core import Address, as_html
+from pi_gateway.gateway.store import OutboxItem
+from pi_gateway.gateway.store.records import dump
+from pi_gateway.gateway.testing import Say, conformance
 from pi_gateway.gateway.testing._channel_steps import connect
 from pi_gateway.gateway.testing.harness import eventually
-from pi_gateway.plugins.webchat.channel import WebChannel
 from pi_gateway.plugins.webchat.event_streams import BACKLOG, MAX_PAGES, EventStreams
-
-HERE = Address("webchat", "here")
 
 
 @pytest.fixture
@@ -34,22 +23,22 @@ def platform():
         yield webchat
 
 
-@pytest.fixture
-async def storage(tmp_path):
-    async with open_sqlite(tmp_path / "store.db") as store:
-        yield PluginStorage(store, "plugin:webchat")
+def texts(gateway, chat):
+    page = gateway.http.get(f"/api/webchat/chats/{chat}/entries").json()
+    return [entry["text"] for entry in page["entries"]]
 
 
-def started(storage):
-    unused = dict.fromkeys(("inbox", "runner", "outbox", "conversations", "completions", "usage"))
-    context = Context(
-        None, storage.store, Peers(), state_folder=None, plugin_id="webchat", **unused
-    )
-    return WebChannel(context, ChatSettings())
+def write(gateway, chat, key, text, **more):
+    body = {"key": key, "text": text, **more}
+    return gateway.http.post(f"/api/webchat/chats/{chat}/entries", json=body)
 
 
-async def texts(channel, chat="here"):
-    return [entry.text for entry in await channel.history.page(chat, 100)]
+def thread(gateway, chat):
+    return gateway.http.get("/api/webchat/thread", params={"chat": chat}).json()["entries"]
+
+
+def tell(gateway, chat, text):
+    return gateway.http.post("/api/send", json={"to": f"webchat:{chat}", "message": text})
 
 
 class TestWebchat(conformance.ChannelConformance):
@@ -108,50 +97,79 @@ def test_routes_need_the_token_refuse_bad_input_and_keep_conversations_apart(gat
     assert "ERROR" not in gateway.log
 
 
-@pytest.mark.anyio
-async def test_reply_that_took_over_a_preview_survives_the_tidying_after_a_crash(storage):
-    channel, reply = started(storage), Outgoing(to=HERE, text="Whole", key="reply")
-    preview = await channel.send(Outgoing(to=HERE, text="Wh", key="preview", draft=True))
-    assert await storage.scan("") == {}
-    await channel.edit(preview, reply)
-    channel = started(storage)
-    assert await channel.send(reply) == preview
-    await channel.delete(HERE, preview)
-    assert await texts(channel) == ["Whole"]
+@pytest.mark.fast
+def test_reply_that_is_delivered_again_after_a_crash_is_shown_once(gateway):
+    write(gateway.start(), "here", "k", "hello")
+    conformance.settle(gateway)
+    (_, reply), _ = thread(gateway, "here"), gateway.stop()
+    with closing(sqlite3.connect(next(gateway.folder.rglob("gateway.db")))) as db, db:
+        item = OutboxItem(Address("webchat", "here"), reply["text"], key="again")
+        db.execute("UPDATE transcript SET delivery = ? WHERE kind = 'closing'", (item.channel_key,))
+        db.execute("INSERT INTO outbox (key, body) VALUES ('again', ?)", (dump(item),))
+        left = json.dumps(["webchat:here", reply["id"]])
+        db.execute("INSERT INTO storage VALUES ('drafts', '/old', ?)", (left,))
+    conformance.settle(gateway.start())
+    assert [each["id"] for each in thread(gateway, "here")][1:] == [reply["id"]]
 
 
-@pytest.mark.anyio
-async def test_order_holds_when_the_clock_is_set_back(storage, monkeypatch):
-    await started(storage).send(Outgoing(to=HERE, text="first", key="1"))
-    monkeypatch.setattr("time.time_ns", lambda: 10**9)
-    await (channel := started(storage)).send(Outgoing(to=HERE, text="second", key="2"))
-    assert await texts(channel) == ["first", "second"]
+@pytest.mark.fast
+def test_order_holds_when_the_clock_is_set_back(gateway, monkeypatch):
+    tell(gateway.start(), "here", "first")
+    monkeypatch.setattr("time.time", lambda: 10**9)
+    tell(gateway, "here", "second")
+    assert [each["text"] for each in thread(gateway, "here")] == ["first", "second"]
+    assert texts(gateway, "here") == ["first", "second"]
 
 
-@pytest.mark.anyio
-async def test_message_that_the_gateway_did_not_take_is_not_shown_as_sent(storage):
-    channel = started(storage)
-    with pytest.raises(Refused):
-        await channel.say("here", "key", "too early", [])
-    assert await texts(channel) == []
+@pytest.mark.fast
+def test_message_that_the_gateway_did_not_take_is_not_shown_as_sent(gateway, release):
+    gateway.start({"queue": {"maxPerSession": 1}}).model.expect(Say("…", until=release))
+    answers = [write(gateway, "here", key, key).status_code for key in ("a", "b", "c")]
+    assert answers == [200, 200, 403]
+    assert [e["text"] for e in thread(gateway, "here") if e["role"] == "person"] == ["a", "b"]
 
 
-@pytest.mark.anyio
-async def test_deleting_a_conversation_leaves_nothing_of_it_and_all_of_the_others(storage):
-    channel = started(storage)
-    await channel.send(Outgoing(to=Address("webchat", "here-too"), text="stays", key="1"))
-    others = await storage.scan("")
-    await channel.send(Outgoing(to=HERE, text="goes", key="2"))
-    await channel.send_file(OutgoingFile(to=HERE, key="3", name="a", mime_type="", data=b"x"))
-    (file,) = await storage.scan("file:")
-    await channel.forget("here")
-    assert await storage.scan("") == others and await storage.get_bytes(file) is None
+@pytest.mark.fast
+@pytest.mark.parametrize(
+    "path", ["/api/webchat/chats/here", "/api/sessions/agent:main:webchat:dm:here"]
+)
+def test_deleting_leaves_nothing_of_a_conversation_and_all_of_the_others(gateway, path):
+    http = gateway.start().http
+    for chat in ("here", "here-too"):
+        http.put(f"/api/webchat/chats/{chat}/files/f?name=a.txt", content=b"x")
+        write(gateway, chat, "k", "/status", files=["f"])
+    conformance.settle(gateway)
+    http.delete(path).raise_for_status()
+    eventually(lambda: http.get("/api/webchat/chats/here/files/f").status_code == 404)
+    assert texts(gateway, "here") == [] and texts(gateway, "here-too")[0] == "/status"
+    assert http.get("/api/webchat/chats/here-too/files/f").content == b"x"
 
 
-@pytest.mark.anyio
-async def test_name_that_could_reach_into_another_conversation_is_undeliverable(storage):
-    with pytest.raises(Undeliverable):
-        await started(storage).send(Outgoing(to=Address("webchat", "here:0"), text="x", key="1"))
+@pytest.mark.fast
+def test_chat_shows_all_its_agents_and_what_is_sent_to_it_from_outside(gateway):
+    gateway.start({"agents": {"list": [{"id": "main"}, {"id": "coder"}]}})
+    for key, text in (("a", "/coder one"), ("b", "two")):
+        write(gateway, "here", key, text)
+        conformance.settle(gateway)
+    tell(gateway, "here", "three")
+    assert texts(gateway, "here") == ["one", "**coder:**\n\necho: one", "two", "echo: two", "three"]
+    assert gateway.transcript("agent:main:webchat:dm:here")[-1]["text"] == "three"
+    assert tell(gateway, "here:0", "into another").status_code == 502
+
+
+@pytest.mark.fast
+def test_earlier_messages_are_paged_by_id_and_the_greeting_lists_every_chat(gateway):
+    http = gateway.start().http
+    for n in range(45):
+        tell(gateway, "here", str(n))
+    latest = http.get("/api/webchat/chats/here/entries").json()
+    before = {"before": latest["entries"][0]["id"]}
+    earlier = http.get("/api/webchat/chats/here/entries", params=before).json()
+    assert [int(e["text"]) for e in earlier["entries"] + latest["entries"]] == list(range(45))
+    assert (latest["more"], earlier["more"]) == (True, False)
+    with http.stream("GET", "/api/webchat/events") as events:
+        (chat,) = json.loads(next(events.iter_lines())[5:])["chats"]
+    assert (chat["id"], chat["title"], chat["question"]) == ("here", "here", "")
 
 
 @pytest.mark.anyio

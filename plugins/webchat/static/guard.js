@@ -23,7 +23,7 @@ export function guardedButton(attributes, action, ...children) {
   button.addEventListener("click", async () => {
     if (button.ariaDisabled === "true") return;
     guard.busy = true;
-    for (const [other, its] of guarded) holdBack(other, its, AFTER_PRESS_MS);
+    holdAllBack(AFTER_PRESS_MS);
     try {
       await action();
     } catch (error) {
@@ -46,6 +46,10 @@ function holdBack(button, guard, ms) {
     () => (button.ariaDisabled = String(guard.busy)),
     guard.readyAt - performance.now(),
   );
+}
+
+function holdAllBack(ms) {
+  for (const [button, guard] of guarded) holdBack(button, guard, ms);
 }
 
 function notePositions(onShift) {
@@ -71,7 +75,6 @@ function afterChange() {
 
 new MutationObserver(afterChange).observe(document.body, { childList: true, subtree: true });
 document.addEventListener("scroll", () => checking || notePositions(), { capture: true });
-// A tab that comes to the front shows all that has changed behind it at once.
-document.addEventListener("visibilitychange", () => {
-  for (const [button, guard] of guarded) holdBack(button, guard, STILL_MS);
-});
+// A tab that comes to the front, or a dialog that closes, uncovers whatever was behind it.
+for (const type of ["visibilitychange", "close"])
+  document.addEventListener(type, () => holdAllBack(STILL_MS), { capture: true });

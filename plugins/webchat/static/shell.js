@@ -82,15 +82,15 @@ export function shell(root, signal) {
     saveLocal("place", (shown = location.hash));
     stay.abort();
     for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+    setDrawer(false);
     const visit = (stay = new AbortController()).signal;
     const opened = await openView(found, route.argument, visit);
     if (visit.aborted) return;
     view = opened;
     stage.replaceChildren(view.element);
     actions.replaceChildren(view.actions ?? "");
-    setDrawer(false);
     emit("state");
-    enter();
+    if (!main.inert) enter(); // The menu may have been opened while the view was loading.
   }
 
   on("state", describe, signal);

@@ -3,6 +3,7 @@
 import { call } from "./api.js";
 import { h } from "./dom.js";
 import { amount, dollars, translator } from "./language.js";
+import { linkToRow } from "./rows.js";
 import { card, fold, row, rows } from "./status-parts.js";
 
 const TITLES_FRESH_MS = 60_000;
@@ -66,7 +67,9 @@ export async function fetchTitles(usage, titles) {
   for (const key of keys) titles.set(key, { ...titles.get(key), askedAt });
   const query = new URLSearchParams(keys.map((key) => ["key", key]));
   const answer = await call("GET", `webchat/titles?${query}`).catch(() => null); // Names will do.
-  if (answer) for (const key of keys) titles.set(key, { ...answer.titles[key], askedAt });
+  if (answer) for (const key of keys) titles.set(key, { askedAt });
+  for (const row of answer?.conversations ?? [])
+    titles.set(row.key, { title: row.title, href: linkToRow(row), askedAt });
   return true;
 }
 
