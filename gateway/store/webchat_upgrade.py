@@ -5,6 +5,7 @@ in its place in time. All of this blocks, and runs in the migration's transactio
 """
 
 import json
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,7 +18,9 @@ from .transcript_rows import Shown
 
 _SPACE = "plugin:webchat"
 _FACTS = ("id", "key", "markdown", "files", "buttons", "silent", "awaits_answer")
+_ADDED_FENCES = re.compile(r"\A(```|~~~).*\n|\n(```|~~~)[`~]*\Z")
 _SHORTEST_SPLIT = 10_000
+_ADDED_TO_A_PART = 200
 _LOOKED_AHEAD = 20
 _COPIED = (
     "session_key, position, role, text, time, message_id, kind, address, suppressed, audience,"
@@ -116,7 +119,8 @@ def _unmatched(db: Executes, chat: str, rows: list[_Row]) -> list[_Old]:
             else:
                 unmatched.append(entry)
             continue
-        if entry.text and _core_of(entry.text) in rest_of_long:
+        if (core := _core_of(entry.text)) and core in rest_of_long:
+            rest_of_long = rest_of_long.partition(core)[2]
             continue
         for index, row in enumerate(replies[next_reply : next_reply + _LOOKED_AHEAD], next_reply):
             (text,) = db.execute("SELECT text FROM transcript WHERE seq = ?", (row.seq,)).fetchone()
@@ -126,7 +130,8 @@ def _unmatched(db: Executes, chat: str, rows: list[_Row]) -> list[_Old]:
                 is_split = len(entry.text) > _SHORTEST_SPLIT and len(text) > len(entry.text)
                 shown = None if is_split or text == entry.text else entry.text
                 _note(db, row, entry.key, Shown(entry.facts, shown))
-                next_reply, rest_of_long = index + 1, text if is_split else ""
+                next_reply = index + 1
+                rest_of_long = text[len(entry.text) - _ADDED_TO_A_PART :] if is_split else ""
                 break
         else:
             unmatched.append(entry)
@@ -135,8 +140,7 @@ def _unmatched(db: Executes, chat: str, rows: list[_Row]) -> list[_Old]:
 
 def _core_of(part: str) -> str:
     """Return a part of a long reply without the fences that splitting may have added to it."""
-    lines = part.strip().split("\n")
-    return "\n".join(lines[1:-1] if len(lines) > 2 else lines)
+    return _ADDED_FENCES.sub("", part.strip())
 
 
 def _is_form_of(entry: _Old, stored: str) -> bool:

@@ -5,7 +5,7 @@ import signal
 import threading
 
 import pytest
-from pages import button, double_tap, replies, say
+from pages import PHONE, button, double_tap, link_of, replies, say
 from playwright.sync_api import expect
 
 from pi_gateway.gateway.demo.scripted_model import Call, Say
@@ -37,7 +37,7 @@ TRANSFER = """([type, name]) => {
 @pytest.mark.fast
 def test_signing_in_and_chatting_by_keyboard(gateway, open_page, check_accessibility, release):
     token, urls = gateway.start().config["gateway"]["auth"]["token"], []
-    page = open_page()
+    page = open_page(link := link_of(gateway))
     page.on("request", lambda request: urls.append(request.url))
     box = page.get_by_role("textbox")
     expect(box).to_be_focused()
@@ -86,7 +86,7 @@ def test_signing_in_and_chatting_by_keyboard(gateway, open_page, check_accessibi
     expect(page.get_by_text("note 5", exact=True)).to_be_in_viewport()
     assert not [url for url in urls if token in url]
 
-    phone = open_page(locale="zh-CN", viewport={"width": 360, "height": 700}, has_touch=True)
+    phone = open_page(link, locale="zh-CN", **PHONE)
     expect(phone.get_by_role("alert").first).to_have_text("这个链接已过期或已被使用。")
     phone.get_by_label("网关令牌").fill("错的")
     button(phone, "登录").click()
@@ -174,6 +174,7 @@ def test_nothing_is_lost_or_doubled_across_a_restart_and_a_reload(gateway, open_
         route.fetch()
         route.abort()
 
+    left_open.close()
     # With no stream either, the page cannot know that its message arrived.
     page.route("**/events?*", lambda route: route.abort())
     gateway.configure({"channels": {"webchat": {"mediaMaxMb": 5}}})
@@ -195,7 +196,6 @@ def test_nothing_is_lost_or_doubled_across_a_restart_and_a_reload(gateway, open_
     expect(replies(page).last).to_have_text("echo: four")
 
 
-@pytest.mark.fast
 def test_what_was_written_or_read_is_kept_and_what_was_discarded_is_never_sent(gateway, open_page):
     port = gateway.start().http.base_url.port
     page = open_page()

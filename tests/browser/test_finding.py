@@ -24,7 +24,8 @@ FAKE_NOTIFICATIONS = """
   };
   Object.defineProperty(Notification, "permission", { value: "granted" });
   Notification.requestPermission = async () => "granted";
-  Object.defineProperty(navigator.serviceWorker, "ready", { value: Promise.resolve(worker) });
+  const ready = { value: Promise.resolve(worker) };
+  Object.defineProperty(navigator.serviceWorker ?? {}, "ready", ready);
   window.hide = () => {
     Object.defineProperty(document, "hidden", { value: true });
     document.dispatchEvent(new Event("visibilitychange"));

@@ -38,6 +38,7 @@ STORED = [
     (50, "person", "k4", "All of it", {}),
     (51, "agent", "r6", LONG[:30_000], {}),
     (54, "agent", "r7", LONG[30_000:], {}),
+    (55, "agent", "r9", "line 7", {}),
 ]
 
 
@@ -53,11 +54,11 @@ def fill(db):
         put(f"key:{chat}:{key}", json.dumps(id))
 
     for time, role, text, key, kind, suppressed in TRANSCRIPT:
+        to = kind and "webchat:trip"
         db.execute(
             "INSERT INTO transcript (session_key, position, role, text, time, message_id, kind,"
             " address, suppressed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (TRIP, int(key[1]), role, text, time, f"webchat:trip:{key}", kind)
-            + (kind and "webchat:trip", suppressed),
+            (TRIP, int(key[1]), role, text, time, f"webchat:trip:{key}", kind, to, suppressed),
         )
     db.execute("INSERT INTO summaries VALUES (?, 3, 53)", (TRIP,))
     put("chat:trip", {"id": "trip", "title": "Since pruned"})
@@ -108,6 +109,7 @@ async def test_every_stored_message_is_in_the_transcript_once_and_in_its_place(s
         ("user", "thanks"),
         ("user", "All of it"),
         ("assistant", LONG),
+        ("assistant", "line 7"),
     ]
     assert entries[5].shown["files"] == [PHOTO] and entries[7].shown["silent"]
     assert (await store.transcript(TRIP, 100))[4].text == "Boots.\nMEDIA:map.png"
