@@ -126,7 +126,7 @@ class PluginContext(Protocol):
         """
 
     def is_token(self, offered: str) -> bool:
-        """Return whether ``offered`` is the gateway's bearer token, or authentication is off."""
+        """Return whether ``offered`` is the token or a browser's, or authentication is off."""
 
     async def masked(self, text: str) -> str:
         """Return a text with the gateway's secrets masked, as it must be to be sent as a file."""

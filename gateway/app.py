@@ -17,11 +17,13 @@ from anyio.abc import TaskGroup
 from ..core.config.loading import Config
 from ..core.config.schema import StoreSettings
 from ..core.messages import API
+from .access.browsers import Browsers
 from .base.home import Home
 from .base.logs import configure_logging
 from .base.peers import Peers
 from .commands.builtin import BuiltInCommands
 from .commands.pairing import PairingCommand
+from .commands.people import People
 from .completions.service import CompletionService
 from .config.checks import has_no_model, verify_launch
 from .config.command_catalog import CommandCatalog
@@ -32,6 +34,7 @@ from .conversations.attach import AttachService
 from .conversations.service import ConversationService
 from .demo import Demo
 from .http.router import Router
+from .http.routes.access import AccessRoutes
 from .http.routes.attach import attach_route
 from .http.routes.chat import ChatRoutes
 from .http.routes.conversations import ConversationRoutes
@@ -135,12 +138,15 @@ class App:
         )
         intake_for = partial(Intake, config, store, inbox, outbox, questions, catalog)
         self.listeners = Listeners(tasks, outbox, intake_for, peers)
+        self._browsers = browsers = Browsers(tasks, config, store, peers)
         context_for = partial(
             Context, config, store, peers, inbox, runner, outbox, conversations, completions, usage
         )
-        self._plugins = PluginHost(tasks, partial(context_for, home.root))
+        context_for = partial(context_for, home.root, is_credential=browsers.accepts)
+        self._plugins = PluginHost(tasks, context_for)
         self.reloader = Reloader(file, first, self._reconfigure)
-        self._pairing = PairingCommand(config, store, outbox, self.reloader.edit)
+        people = People(config, store, outbox, self.reloader.edit)
+        self._pairing = PairingCommand(people)
         sources = StatusSources(
             node=peers.node,
             started=monotonic(),
@@ -162,9 +168,10 @@ class App:
             *OutboxRoutes(outbox).routes,
             *StatusRoutes(config, self.reloader, sources).routes,
             *MetricsRoutes(config, metrics, sources).routes,
-            *SignInRoutes(config, store).routes,
+            *SignInRoutes(config, store, browsers).routes,
+            *AccessRoutes(config, store, people, browsers).routes,
         ]
-        self.router = Router(config, routes)
+        self.router = Router(config, browsers, routes)
 
     async def load(self, config: Config, pi: tuple[str, ...]) -> None:
         """Create the first config's plugins and its snapshot. Nothing runs yet."""
@@ -175,6 +182,7 @@ class App:
         """Take up the messages and the deliveries that the last run left unfinished."""
         await verify_launch(self._host, None, self.config())
         self._configure_outbox(self.config())
+        await self._browsers.start()
         await self.inbox.recover()
         if isinstance(self._store, SqliteStore):  # In a cluster, the coordinator's sweep does this.
             await self.outbox.remove_drafts()
@@ -224,6 +232,7 @@ class App:
 
     async def _activate(self, snapshot: ConfigSnapshot) -> None:
         self.config.replace(snapshot)
+        self._browsers.follow_token()
         configure_logging(snapshot.settings, self._home.log, snapshot.redact)
         for warning in (*snapshot.config.warnings, *self.clashes()):
             log.warning("%s", warning)

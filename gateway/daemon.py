@@ -22,7 +22,7 @@ from .base.errors import GatewayError, StoreUnavailable, sole_cause
 from .base.home import Home
 from .base.tasks import StoppableTask, keep_running
 from .config.file import ConfigFile
-from .config.snapshot import locate_pi
+from .config.snapshot import ConfigSnapshot, locate_pi
 from .demo import Demo
 from .http.server import bind, local_url, serving
 from .operations.lost_store import is_store_lost, set_histories_aside
@@ -168,6 +168,8 @@ class Daemon:
         log.info("pi-gateway is listening on %s; talk to it with `pi-gateway chat`", url)
         if self._options.show_link and app.config().has_page:
             print(f"Web chat: {sign_in_link(url, app.config().token)}", flush=True)
+            if sys.stdout.isatty():
+                await anyio.to_thread.run_sync(_print_phone_link, app.config(), url)
         gc.freeze()  # What start-up built lives for ever, so no turn need stop to scan it.
         watching = StoppableTask(tasks, self._start_turns_and_watch_config, app)
         self._notifier.send("READY=1")
@@ -195,6 +197,13 @@ class Daemon:
             with anyio.move_on_after(_OUTBOX_DRAIN_SECONDS):
                 await app.outbox.drained()
         await app.inbox.close()
+
+
+def _print_phone_link(config: ConfigSnapshot, url: str) -> None:
+    from .access.phone_link import print_phone_link
+
+    wanted = config.settings.gateway
+    print_phone_link(sys.stdout, wanted.bind, url, wanted.allowed_hosts, config.token)
 
 
 async def _obey_signals(daemon: Daemon) -> None:

@@ -1,1 +1,1 @@
-"""Who may use the gateway: senders, pairings, owners and sign-in links."""
+"""Who may use the gateway: senders, pairings, owners, sign-in links and browsers."""

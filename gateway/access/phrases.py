@@ -35,6 +35,10 @@ CODE_CLOSED = Phrase(
     "没有做任何更改：没有配对码为 {who} 的待处理申请。申请处理完或过期后，配对码即失效。"
     "如要更改某人的权限，请使用对方的 ID，发送 /pairing 可查看。",
 )
+OUT_OF_DATE = Phrase(
+    "Nothing was changed, because that request or person has changed since the list was read.",
+    "没有做任何更改：读取名单之后，这个申请或这个人的状态已经变了。",
+)
 NOT_YOURSELF = Phrase(
     "You cannot change your own rights here. Another owner can, or edit `owners` in the config.",
     "不能在这里更改自己的权限。请由另一位所有者操作，或编辑配置中的 `owners`。",

@@ -3,17 +3,20 @@
 import logging
 import os
 import signal
+import stat
 import sys
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import TextIO
 
 import click
 
 from ...core.config.problems import ConfigError
 from ..access.sign_in_codes import sign_in_link
 from ..base.errors import GatewayError
-from ..base.home import Home
+from ..base.home import Home, Instance
 from ..base.proxies import adopt_proxies
 from ..config.file import ConfigFile
 from ..operations.last_run import PARENT_HOME, Run
@@ -111,6 +114,22 @@ def start_detached(file: ConfigFile, home: Home, options: Sequence[str]) -> None
     click.echo(f"pi-gateway is running on {daemon.url} (pid {daemon.pid}). Log: {home.log}")
     if Client(home).call("GET", "/api/status")["hasPage"]:
         click.echo(f"Web chat: {sign_in_link(daemon.url, daemon.token)}")
+        if sys.stdout.isatty():
+            _print_phone_link(sys.stdout, daemon)
+
+
+def _print_phone_link(stream: TextIO, daemon: Instance) -> None:
+    from ..access.phone_link import print_phone_link
+
+    with suppress(ConfigError):  # The first link needs no config, so it works with a broken one.
+        wanted = config_file().load().settings.gateway
+        print_phone_link(stream, wanted.bind, daemon.url, wanted.allowed_hosts, daemon.token)
+
+
+def _is_file(stream: TextIO) -> bool:
+    with suppress(OSError):
+        return stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
+    return False
 
 
 @click.command()
@@ -133,7 +152,7 @@ def stop() -> None:
 
 
 @click.command()
-@click.option("--link", is_flag=True, help="Print a link that signs a browser in, once.")
+@click.option("--link", is_flag=True, help="Print a sign-in link, and a QR code for a phone.")
 @config_option
 def token(link: bool) -> None:
     """Print the token that HTTP clients must send."""
@@ -143,6 +162,8 @@ def token(link: bool) -> None:
         if not (daemon := Home().running()) or not daemon.url:
             raise GatewayError(NOT_RUNNING)
         click.echo(sign_in_link(daemon.url, daemon.token))
+        if not _is_file(sys.stderr):  # Scripts take the standard output for the link.
+            _print_phone_link(sys.stderr, daemon)
         return
     from ..config.snapshot import access_token
 

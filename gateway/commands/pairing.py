@@ -1,49 +1,31 @@
 """The /pairing command, with which an owner lets people in and shuts them out from a chat."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 
-import anyio
-
-from ...core import Address, ChannelSettings, ChatCommand, Language, Phrase, Refused, Turn, escaped
-from ...core.access import may_admit_unpaired
-from ...core.config.problems import ConfigError, KeyPath
+from ...core import ChatCommand, Language, Phrase, Turn, escaped
+from ...core.config.problems import ConfigError
 from ...core.routing import person_behind
 from ..access import phrases
-from ..access.pairing import REFUSAL_DAYS, Applicant, Pairing
-from ..config.snapshot import ConfigSnapshot
-from ..outbox import Outbox
-from ..store import Store
+from ..access.pairing import REFUSAL_DAYS, Applicant
+from .people import Action, People
 
 _LISTED = 100
-_ACTIONS = {
-    word: action
-    for action, chinese in {
-        "guest": "访客",
-        "trusted": "信任",
-        "owner": "所有者",
-        "refuse": "拒绝",
-        "revoke": "撤销",
-    }.items()
-    for word in (action, chinese)
+_IN_CHINESE: dict[Action, str] = {
+    "guest": "访客",
+    "trusted": "信任",
+    "owner": "所有者",
+    "refuse": "拒绝",
+    "revoke": "撤销",
 }
+_ACTIONS = {word: action for action, chinese in _IN_CHINESE.items() for word in (action, chinese)}
 
 
 class PairingCommand:
-    """Lists and changes the pairings. Owners are named in the config, so it may edit that too."""
+    """Reads the command's words, and puts the list or the result into words."""
 
-    def __init__(
-        self,
-        config: Callable[[], ConfigSnapshot],
-        store: Store,
-        outbox: Outbox,
-        edit_config: Callable[[KeyPath, object], Awaitable[None]],
-    ) -> None:
-        self._config = config
-        self._pairing = Pairing(store)
-        self._outbox = outbox
-        self._edit_config = edit_config
-        self._one_at_a_time = anyio.Lock()
+    def __init__(self, people: People) -> None:
+        self._people = people
+        self._pairing = people.pairing
         self.command = ChatCommand(
             name="pairing", help=phrases.HELP, run=self._run, owner_only=True, immediate=True
         )
@@ -61,7 +43,7 @@ class PairingCommand:
                 action = _ACTIONS[word.lower()]
             case _:
                 return phrases.USAGE(language)
-        async with self._one_at_a_time:
+        async with self._people.one_at_a_time:
             if not (found := await self._pairing.find(who)):
                 phrase = phrases.UNKNOWN if ":" in who else phrases.CODE_CLOSED
                 return phrase(language, who=escaped(who[:80]))
@@ -74,9 +56,7 @@ class PairingCommand:
             return f"- {_named(each)}: `{each.code}`"
 
         def paired(each: Applicant) -> str:
-            is_owner = each.person in self._config().settings.owners
-            level = "owner" if is_owner else "guest" if each.guest else "trusted"
-            return f"- {_named(each)}: {phrases.LEVELS[level](language)}"
+            return f"- {_named(each)}: {phrases.LEVELS[self._people.level_of(each)](language)}"
 
         def section(title: Phrase, lines: Sequence[str]) -> str:
             more = [phrases.MORE(language, count=len(lines) - _LISTED)] * (len(lines) > _LISTED)
@@ -91,47 +71,13 @@ class PairingCommand:
             return phrases.NOBODY(language)
         return "\n\n".join([*filter(None, sections), phrases.USAGE(language)])
 
-    async def _change(self, found: list[Applicant], action: str, language: Language) -> str:
-        was_owner = found[0].person in self._config().settings.owners
-        # The config goes first: it is the step that can be refused, and then nothing has changed.
+    async def _change(self, found: list[Applicant], action: Action, language: Language) -> str:
         try:
-            await self._set_owner(found[0].person, is_owner=action == "owner")
+            warnings = await self._people.change(found, action)
         except (ConfigError, OSError) as error:
-            cause = escaped(self._config().redact(str(error)))
-            return phrases.OWNERS_NOT_CHANGED(language, cause=cause)
-        for each in found:
-            if action == "refuse":
-                await self._pairing.refuse(each)
-            elif action == "revoke":
-                await self._pairing.revoke(each)
-            else:
-                await self._approve(each, guest=action == "guest")
-        parts = [phrases.CHANGED[action](language, who=_named(found[0]), days=REFUSAL_DAYS)]
-        if was_owner and action != "owner":
-            parts.append(phrases.FORMER_OWNER(language))
-        if action in ("refuse", "revoke") and any(map(self._is_admitted_anyway, found)):
-            parts.append(phrases.STILL_ADMITTED(language))
-        return "\n\n".join(parts)
-
-    async def _approve(self, applicant: Applicant, *, guest: bool) -> None:
-        before = await self._pairing.paired(applicant.origin, applicant.id)
-        await self._pairing.approve(applicant, guest=guest)
-        if not before and self._outbox.reaches(chat := Address.parse(applicant.chat)):
-            with suppress(Refused):
-                welcome = phrases.PAIRED_AS_GUEST if guest else phrases.PAIRED
-                await self._outbox.post(chat, welcome(applicant.language), kind="notice")
-
-    async def _set_owner(self, person: str, *, is_owner: bool) -> None:
-        owners = self._config().settings.owners
-        if (person in owners) != is_owner:
-            others = [each for each in owners if each != person]
-            await self._edit_config(("owners",), [*others, person] if is_owner else others)
-
-    def _is_admitted_anyway(self, applicant: Applicant) -> bool:
-        channel = self._config().channels.get(applicant.origin)
-        if not (channel and isinstance(settings := channel.settings, ChannelSettings)):
-            return False
-        return may_admit_unpaired(settings, applicant.id)
+            return phrases.OWNERS_NOT_CHANGED(language, cause=escaped(self._people.cause_of(error)))
+        changed = phrases.CHANGED[action](language, who=_named(found[0]), days=REFUSAL_DAYS)
+        return "\n\n".join([changed, *(each(language) for each in warnings)])
 
 
 def _named(applicant: Applicant) -> str:

@@ -1,6 +1,7 @@
 """Finding the one route that serves a request, and applying that route's access rule."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import anyio
@@ -13,13 +14,16 @@ from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
 from ...core import Route
+from ..access.browsers import Browsers
 from ..config.snapshot import ConfigSnapshot
 from .bodies import within_limit
-from .errors import EXCEPTION_HANDLERS
+from .errors import EXCEPTION_HANDLERS, error_response, has_openai_errors
 from .hosts import CrossOrigin, check_host_and_origin
+from .revocable import RevocableRequest
 from .table import Entry, build_table
 
 _NO_TOKEN = "send Authorization: Bearer TOKEN; `pi-gateway token` prints it"
+_REVOKED = "this browser's access was revoked"
 
 
 class Router:
@@ -27,10 +31,13 @@ class Router:
 
     A request is matched once, against the table of the config that is in force when it arrives.
     The access rule is taken from the matched route, and no other route can then serve it.
-    A request that matches nothing needs the token.
+    A request that matches nothing needs the token. A browser's credential does as well, and a
+    request that has shown one, to the router or to a plugin, is cut off when that ends.
     """
 
-    def __init__(self, config: Callable[[], ConfigSnapshot], routes: Iterable[Route]) -> None:
+    def __init__(
+        self, config: Callable[[], ConfigSnapshot], browsers: Browsers, routes: Iterable[Route]
+    ) -> None:
         self.routes = [
             *routes,
             Route(path="/openapi.json", handle=self._openapi, response=dict[str, Any]),
@@ -40,12 +47,13 @@ class Router:
         self.app.add_middleware(CrossOrigin, config)
         self.app.router.default = self._serve
         self._config = config
+        self._browsers = browsers
         self._built_for: ConfigSnapshot | None = None
         self._entries: list[Entry] = []
         self._clashes: list[str] = []
 
     def clashes(self) -> list[str]:
-        """Return a sentence on each plugin route that can never be served."""
+        """Return a sentence on each route that can never be served."""
         self._table(self._config())
         return self._clashes
 
@@ -61,19 +69,40 @@ class Router:
         table = self._table(config)
         entry, match, found = _resolve(table, scope)
         scope["auth"] = token = _bearer_token(headers)
-        if _needs_token(entry, match, scope["path"]) and not config.is_token(token):
-            raise HTTPException(401, _NO_TOKEN)
-        if entry is None:
-            return await _redirect_or_404(table, scope)(scope, receive, send)
-        if scope["type"] == "http":
-            receive = within_limit(receive, headers, entry.route.max_body_bytes)
-        scope.update(found)
-        return await entry.compiled.handle(scope, receive, send)  # 405 for a partial match.
+        if config.is_token(token):
+            return await _dispatch(table, entry, found, headers, scope, receive, send)
+        request = RevocableRequest(scope, receive, send)
+        with self._browsers.serving(request.end):
+            if await self._browsers.admits(token) or not _needs_token(entry, match, scope["path"]):
+                handle = partial(_dispatch, table, entry, found, headers, scope)
+                if await request.serve(handle):
+                    return None
+        if self._browsers.was_revoked(token) and not has_openai_errors(scope["path"]):
+            return await error_response(401, _REVOKED, revoked=True)(scope, receive, send)
+        raise HTTPException(401, _NO_TOKEN)
 
     async def _openapi(self, request: Request) -> Response:
         """Describe every route that is on."""
         config = self._config()
         return await anyio.to_thread.run_sync(_describe, self._table(config), config)
+
+
+async def _dispatch(
+    table: list[Entry],
+    entry: Entry | None,
+    found: Scope,
+    headers: Headers,
+    scope: Scope,
+    receive: Receive,
+    send: Send,
+) -> None:
+    """Serve a request that has been let in, by the route that ``_resolve`` found for it."""
+    if entry is None:
+        return await _redirect_or_404(table, scope)(scope, receive, send)
+    if scope["type"] == "http":
+        receive = within_limit(receive, headers, entry.route.max_body_bytes)
+    scope.update(found)
+    return await entry.compiled.handle(scope, receive, send)  # 405 for a partial match.
 
 
 def _describe(table: list[Entry], config: ConfigSnapshot) -> Response:

@@ -11,17 +11,16 @@ from starlette import routing
 from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.responses import PlainTextResponse, Response
 
-from ...core import Route
+from ...core import Plugin, Route
 from ..config.snapshot import ConfigSnapshot
-from ..plugin_host.discovery import is_protected
+from ..plugin_host.discovery import is_built_in, is_protected
 from .bodies import parse_json, validate
 from .encoding import json_response
+from .first_routes import is_first_route
 from .sse import EventStream, data_lines
 
 WEBSOCKET = "WEBSOCKET"
 
-# These came after 0.1.0, so a plugin that has a route of the same path keeps it.
-_LATER_PATHS = frozenset({"/api/search"})
 _PARAMETER = re.compile(r"\{\w+(?::(\w+))?\}")
 # For each kind of path parameter, a value that only an equally wide parameter will match.
 _SAMPLES = {
@@ -51,11 +50,17 @@ class Entry:
     """None for one of the gateway's own."""
     protected: bool
     """Whether it belongs to the gateway or to a protected plugin."""
+    built_in: bool
+    """Whether it belongs to the gateway or to a plugin that comes with it."""
     compiled: routing.Route | routing.WebSocketRoute
 
     @property
     def method(self) -> str:
         return self.route.method.upper()
+
+    @property
+    def owner(self) -> str:
+        return f"the plugin {self.plugin}" if self.plugin else "the gateway"
 
     def needs_token(self, path: str) -> bool:
         """Return whether a request for ``path`` that this route serves needs the token."""
@@ -68,36 +73,43 @@ def build_table(own: Sequence[Route], config: ConfigSnapshot) -> tuple[list[Entr
     """Return the routes in the order of precedence, and a sentence on each that cannot be served.
 
     The gateway's own routes come first, then the protected plugins', then the others in the order
-    of discovery. A protected WebSocket route comes last, because it answers on every path.
+    of discovery. Built-in routes that 0.1.0 did not have come last, so that a user's plugin keeps
+    every request that it has been serving. So does the WebSocket that answers on every path.
     """
-    entries = [Entry(route, None, True, _compile(route)) for route in own]
-    problems = []
-    for route, plugin, protected in sorted(_plugin_routes(config), key=_precedence):
-        name = f"The route {route.method} {route.path} of the plugin {plugin}"
+    declared = [Entry(route, None, True, True, _compile(route)) for route in own]
+    invalid = []
+    for route, id, plugin in _plugin_routes(config):
         try:
-            entry = Entry(route, plugin, protected, _compile(route))
+            compiled = _compile(route)
         except Exception as error:
-            problems.append(f"{name} is not valid: {error}.")
-            continue
-        if winner := next((each for each in entries if _hides(each, entry)), None):
-            owner = f"the plugin {winner.plugin}" if winner.plugin else "the gateway"
-            problems.append(f"{name} is never served, because {owner} has {winner.route.path}.")
-        entries.append(entry)
-    return entries, problems
+            invalid.append(f"{_named(route)} of the plugin {id} is not valid: {error}.")
+        else:
+            declared.append(Entry(route, id, is_protected(plugin), is_built_in(plugin), compiled))
+    first = [e for e in declared if e.built_in and is_first_route(e.method, e.route.path)]
+    entries = sorted(declared, key=partial(_precedence, first))
+    hidden = [
+        f"{_named(entry.route)} of {entry.owner} is never served, "
+        f"because {winner.owner} has {winner.route.path}."
+        for index, entry in enumerate(entries)
+        if (winner := next((each for each in entries[:index] if _hides(each, entry)), None))
+    ]
+    return entries, [*hidden, *invalid]
 
 
-def _plugin_routes(config: ConfigSnapshot) -> Iterator[tuple[Route, str, bool]]:
+def _named(route: Route) -> str:
+    return f"The route {route.method} {route.path}"
+
+
+def _plugin_routes(config: ConfigSnapshot) -> Iterator[tuple[Route, str, Plugin[Any]]]:
     for plugin in config.plugins:
         id = plugin.implementer.id
-        protected = is_protected(config.config.plugins[id])
-        yield from ((route, id, protected) for route in plugin.routes)
+        yield from ((route, id, config.config.plugins[id]) for route in plugin.routes)
 
 
-def _precedence(declared: tuple[Route, str, bool]) -> int:
-    route, _, protected = declared
-    if not protected:
-        return 1
-    return 2 if route.method == WEBSOCKET or route.path in _LATER_PATHS else 0
+def _precedence(first: Sequence[Entry], entry: Entry) -> tuple[bool, bool, bool]:
+    # A new route that only takes some requests from one of the first has to stay in front of that.
+    is_later = entry.built_in and not any(_hides(each, entry) for each in first)
+    return is_later, is_later and entry.method == WEBSOCKET and entry.protected, not entry.protected
 
 
 def _hides(earlier: Entry, later: Entry) -> bool:

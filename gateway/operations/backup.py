@@ -14,6 +14,7 @@ from pathlib import Path
 
 from ...core.config.loading import Config
 from ...core.conversation import Progress, Session
+from ..access.browsers import BROWSERS, LAST_USES
 from ..base.errors import GatewayError, StoreDamaged
 from ..base.home import Home
 from ..conversations import history
@@ -119,6 +120,8 @@ def _copy_state(database: Path, home: Home, copy: Home, moment: float) -> None:
         if fault := fault_in(copy.database):
             raise GatewayError(f"no backup was written, because the store {fault}")
         migrate(db)  # The daemon may not have run since an upgrade.
+        with db:  # A restore would otherwise let in the browsers that have been revoked since.
+            db.execute("DELETE FROM storage WHERE space IN (?, ?)", (BROWSERS, LAST_USES))
         lengths = _history_lengths(db)
     for path in history.files_in(home.histories):
         try:

@@ -63,6 +63,7 @@ class Context:
         usage: UsageTracker,
         state_folder: Path,
         plugin_id: str,
+        is_credential: Callable[[str], bool] = lambda _: False,
     ) -> None:
         self._config = config
         self._store = store
@@ -72,6 +73,7 @@ class Context:
         self._outbox = outbox
         self._conversations = conversations
         self._usage = usage
+        self._is_credential = is_credential
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self.completions = completions
         self.state_folder = state_folder
@@ -118,7 +120,7 @@ class Context:
         return self._config().services(kind)
 
     def is_token(self, offered: str) -> bool:
-        return self._config().is_token(offered)
+        return self._config().is_token(offered) or self._is_credential(offered.strip())
 
     async def masked(self, text: str) -> str:
         return await in_thread_if_long(self._config().mask, well_formed(text))

@@ -47,6 +47,11 @@ def is_protected(plugin: Plugin[Any]) -> bool:
     return any(plugin.create is each.create for each in _installed(_PROTECTED_GROUP))
 
 
+def is_built_in(plugin: Plugin[Any]) -> bool:
+    """Return whether a plugin comes with the gateway."""
+    return getattr(plugin.create, "__module__", "").startswith(f"{PROJECT}.plugins.")
+
+
 @cache
 def _entry_points() -> EntryPoints:
     found = entry_points()  # This reads every installed package, so it is done only once.

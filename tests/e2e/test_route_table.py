@@ -183,6 +183,22 @@ def test_route_that_can_never_be_served_is_logged(gateway):
     ]
 
 
+def test_plugin_keeps_its_route_from_any_built_in_one_that_is_newer_than_the_release(gateway):
+    paths = ("/api/access", "/api/{kind}/views", "/api/status")
+    install_plugin(gateway, "mine", routes_at(*paths))
+    http = gateway.start().http
+    assert {http.get(path).text for path in ("/api/access", "/api/webchat/views")} == {
+        "the plugin's"
+    }
+    assert "uptime" in gateway.status() and http.post("/api/access/browsers").json()["token"]
+    assert sorted(re.findall("The route GET (.*)", gateway.log)) == [
+        "/api/access of the gateway is never served, because the plugin mine has /api/access.",
+        "/api/status of the plugin mine is never served, because the gateway has /api/status.",
+        "/api/webchat/views of the plugin webchat is never served, "
+        "because the plugin mine has /api/{kind}/views.",
+    ]
+
+
 def test_plugin_with_the_id_of_a_protected_one_runs_beside_it(gateway):
     ids = ("legacy-socket", "openai-api", "transcription", "webhooks")
     for id in ids:
@@ -262,10 +278,14 @@ def test_real_answers_fit_the_openapi_document(gateway, model):
         check("POST", f"/api/{path}", {})
     check("POST", "/api/send", {"to": "webchat:a", "message": "hi"})
     check("POST", "/api/sign-in", {"code": sign_in_link("", TOKEN).partition("=")[2]})
+    check("POST", "/api/access/browsers")
+    check("POST", "/api/sign-out")
+    for kind in ("browsers", "approvals"):
+        check("DELETE", f"/api/access/{kind}/{{id}}", id="none")
     check("POST", "/hooks/wake", {"text": "hi"})
     check("POST", "/hooks/event", {"event": "built"})
     check("PUT", "/api/switches/{id}", {"enabled": True}, id="concise-mode")
-    others = ("/api/reports", "/api/webchat", "/webchat")
+    others = ("/api/access/people", "/api/reports", "/api/webchat", "/webchat")
     own = {
         (method, path)
         for path, operations in document["paths"].items()

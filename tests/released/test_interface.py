@@ -4,6 +4,8 @@ from pathlib import Path
 
 from released import interface
 
+from pi_gateway.gateway.http.first_routes import FIRST_ROUTES
+
 RELEASED = (Path(__file__).parent / "0.1.0/interface.txt").read_text().splitlines()
 
 
@@ -32,6 +34,11 @@ def test_released_commands_and_flags_remain():
 
 def test_released_grpc_calls_messages_and_field_numbers_remain():
     assert_kept({"grpc"}, interface.grpc_schema())
+
+
+def test_routes_that_need_not_give_way_to_a_plugin_are_exactly_the_released_ones():
+    routes = [each.split() for each in RELEASED if each.startswith("http ")]
+    assert {f"{method} {path}" for _, method, path, *_ in routes} == FIRST_ROUTES
 
 
 def test_released_chat_commands_routes_and_websocket_methods_remain(gateway):

@@ -6,6 +6,7 @@ from pi_gateway.core import Address, ChannelSettings, Sender
 from pi_gateway.core.access import is_open_to_anyone, judge, needs_mention
 from pi_gateway.core.questions import chosen_option
 from pi_gateway.gateway.access import pairing, sign_in_codes
+from pi_gateway.gateway.access.phone_link import phone_address
 from pi_gateway.gateway.store.sqlite import open_sqlite
 
 DIRECT = Sender(address=Address("chat", "7"), id="7")
@@ -109,3 +110,21 @@ def test_sign_in_code_needs_the_token_and_expires(monkeypatch):
 )
 def test_typed_answer_names_an_option_or_nothing(typed, option):
     assert chosen_option(typed, ("Yes", "No")) == option
+
+
+@pytest.mark.parametrize(
+    ("bind", "listed", "expected"),
+    [
+        ("127.0.0.1", [], None),
+        ("::1", ["localhost", "a.localhost", "127.0.0.2", "::1", "host.docker.internal"], None),
+        ("127.0.0.1", ["192.168.1.5", "desk", "desk.local", "bad:port"], None),
+        ("127.0.0.1", ["pi.example.org:8443"], "https://pi.example.org:8443"),
+        ("127.0.0.1", ["http://pi.example.org"], "http://pi.example.org"),
+        ("192.168.1.5", ["pi.example.org"], "https://pi.example.org"),
+        ("192.168.1.5", [], "http://192.168.1.5:81"),
+        ("fd00::5", [], "http://[fd00::5]:81"),
+        ("0.0.0.0", ["desk.local"], "http://desk.local:81"),
+    ],
+)
+def test_phone_is_given_only_an_address_that_it_can_reach(bind, listed, expected):
+    assert phone_address(bind, 81, listed) == expected

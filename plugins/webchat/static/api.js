@@ -1,11 +1,12 @@
-// Calls to the gateway. The token travels in a header, never in a URL.
+// Calls to the gateway. The credential travels in a header, never in a URL.
 
 import { emit } from "./bus.js";
 import { t } from "./language.js";
-import { loadLocal, saveLocal } from "./storage.js";
+import { loadLocal } from "./storage.js";
 
 const TIMEOUT_MS = 30_000;
 
+/** This browser's credential, or the gateway's token until that has been traded for one. */
 let token = loadLocal("token");
 
 /** A failed request. `status` is 0 when no answer came. */
@@ -17,29 +18,36 @@ export class ApiError extends Error {
 }
 
 export const hasToken = () => Boolean(token);
+export const currentToken = () => token;
 
-export function setToken(value) {
+export function useToken(value) {
   token = value;
-  saveLocal("token", value);
 }
 
 export const chatPath = (chat, rest = "") => `webchat/chats/${encodeURIComponent(chat)}${rest}`;
 
-/** Make a request and return the response. Throw an ApiError unless it is a success. */
-export async function request(method, path, { body, signal } = {}) {
+/**
+ * Make a request and return the response. Throw an ApiError unless it is a success.
+ * `bearer` is sent in place of the browser's credential, and its refusal is the caller's concern.
+ */
+export async function request(method, path, { body, signal, bearer = undefined } = {}) {
+  const sent = bearer ?? token;
   // A header is bytes, and the gateway reads them as Latin-1.
-  const headers = token && !/[^ -\xff]/.test(token) ? { Authorization: `Bearer ${token}` } : {};
+  const headers = sent && !/[^ -\xff]/.test(sent) ? { Authorization: `Bearer ${sent}` } : {};
   if (typeof body === "string") headers["Content-Type"] = "application/json";
   const response = await fetch(`api/${path}`, { method, headers, body, signal }).catch(unreachable);
   if (response.ok) return response;
-  if (response.status === 401 && path !== "sign-in") emit("refused");
-  const { error } = await response.json().catch(() => ({}));
+  const { error, revoked } = await response.json().catch(() => ({}));
+  // Another tab may have signed in anew while this request was under way.
+  if (response.status === 401 && bearer === undefined && sent === token) {
+    emit(revoked ? "revoked" : "refused", { method });
+  }
   throw new ApiError(response.status, error ?? t("unreachable"));
 }
 
 /** Make a request with a JSON body, and return the parsed answer. */
-export async function call(method, path, fields) {
-  const options = { body: JSON.stringify(fields), signal: AbortSignal.timeout(TIMEOUT_MS) };
+export async function call(method, path, fields, bearer = undefined) {
+  const options = { body: JSON.stringify(fields), bearer, signal: AbortSignal.timeout(TIMEOUT_MS) };
   return (await request(method, path, options)).json().catch(unreachable);
 }
 

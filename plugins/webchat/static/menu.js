@@ -1,14 +1,15 @@
 // The side menu: the conversations, and links to the other views.
 
 import { currentRoute, linkTo, linkToNewChat } from "./address.js";
-import { call, chatPath, hasToken, setToken } from "./api.js";
-import { emit, on } from "./bus.js";
+import { call, chatPath, hasToken } from "./api.js";
+import { on } from "./bus.js";
 import { h, sync } from "./dom.js";
 import { icon, iconButton, logo } from "./icons.js";
 import { t } from "./language.js";
 import { saveLocal } from "./storage.js";
 import { confirmed } from "./dialogs.js";
 import { showError, toast } from "./notices.js";
+import { signOut } from "./sign-in.js";
 import { state, titleOf } from "./state.js";
 import { unsent } from "./unsent.js";
 import { allViews } from "./views.js";
@@ -114,9 +115,4 @@ async function deleteChat(id) {
   document.getElementById("new-chat").focus(); // The button that had the focus is about to go.
   saveLocal(`draft:${id}`, "");
   await call("DELETE", chatPath(id)).catch(showError);
-}
-
-function signOut() {
-  setToken("");
-  emit("refused");
 }

@@ -1,26 +1,149 @@
-// Getting the token: from a link's code, or from the person.
+// Getting this browser's credential, from a link's code or from the token, and giving it up.
+//
+// All tabs share one credential. The bus tells of "signed_in" when this tab gets another, and of
+// "signed_out", with a promise of what to tell the person, when nothing private may stay in view.
 
-import { call, setToken } from "./api.js";
+import { call, currentToken, useToken } from "./api.js";
+import { emit, on } from "./bus.js";
 import { h } from "./dom.js";
 import { logo } from "./icons.js";
-import { t } from "./language.js";
+import { translator } from "./language.js";
+import { closeStorage, eraseStorage, loadLocal, saveEvenIfClosed, watchLocal } from "./storage.js";
+
+const t = translator({
+  notEnded: [
+    "You are signed out here, and this browser has been cleared. The gateway has not confirmed it, so it still lists this browser and would accept a copy of its credential. This page keeps trying while it is open. You can also revoke the browser under Access.",
+    "已在此处退出，浏览器中的数据也已清除。但网关尚未确认，因此仍会列出此浏览器，其凭据的副本也仍然有效。只要本页开着，就会继续尝试。你也可以在“权限”中撤销此浏览器。",
+  ],
+});
+
+const RETRY_MS = 3000;
+
+// A browser whose storage is full or blocked has no storage events.
+const tabs = new BroadcastChannel("pi-gateway:sign-out");
+
+/** After a sign-out, the page only waits to be loaded again. */
+let isSignedOut = false;
+let givenUp = "";
+let isTrading = false;
+
+const isCredential = (text) => /^pgb_[0-9a-f]{64}$/.test(text);
 
 export const hasCode = () => location.hash.startsWith("#code=");
 
-/** Trade the code in the address for the token. Returns what went wrong, if anything. */
+/** Trade the code in the address for a credential. Returns what went wrong, if anything. */
 export async function redeemCode() {
   const code = location.hash.slice("#code=".length);
   history.replaceState(null, "", location.pathname);
   try {
-    setToken((await call("POST", "sign-in", { code })).token ?? "");
+    keep((await call("POST", "sign-in", { code }, "")).token);
     return "";
   } catch (error) {
     return error.status === 401 ? t("usedLink") : error.message;
   }
 }
 
-export function signInForm(complaint, onSignedIn) {
-  const problem = h("p", { id: "problem", class: "problem", role: "alert" }, complaint);
+const trade = async (token) => (await call("POST", "access/browsers", undefined, token)).token;
+
+/** Earlier versions of the page kept the gateway's token itself. */
+async function tradeKeptToken() {
+  const token = currentToken();
+  if (!token || isCredential(token) || isTrading) return;
+  isTrading = true;
+  const credential = await trade(token).catch(() => null); // The next connection tries again.
+  isTrading = false;
+  if (currentToken() === token) keep(credential);
+  else endOnGateway(credential);
+}
+
+/** Store a credential for every tab. There is none when authentication is off. */
+function keep(credential) {
+  if (!credential) return;
+  saveEvenIfClosed("token", credential);
+  adopt(credential);
+}
+
+function adopt(credential) {
+  const before = currentToken();
+  if (isSignedOut || credential === before) return;
+  useToken(credential);
+  emit("signed_in");
+  endOnGateway(before); // Or two tabs that sign in at once would leave one too many.
+}
+
+/** Resolves to whether the credential is known to be of no use any more. */
+async function endOnGateway(credential) {
+  if (!isCredential(credential)) return true;
+  return call("POST", "sign-out", undefined, credential).then(
+    () => true,
+    (error) => error.status === 401,
+  );
+}
+
+/** End access in every tab of this browser, erase all that it has kept, and tell the gateway. */
+export function signOut() {
+  tabs.postMessage(null);
+  return leave({ erasing: true });
+}
+
+function followSignOut() {
+  // A tab that was frozen may hear of it only after the next sign-in, whose drafts must stay.
+  leave({ erasing: ["", currentToken()].includes(loadLocal("token")) });
+}
+
+async function leave({ erasing }) {
+  if (isSignedOut) return;
+  isSignedOut = true;
+  const credential = (givenUp = currentToken());
+  useToken("");
+  closeStorage();
+  const erased = erasing && eraseStorage();
+  const ended = endOnGateway(credential);
+  emit(
+    "signed_out",
+    ended.then((isEnded) => (isEnded ? "" : t("notEnded"))),
+  );
+  await Promise.all([erased, closeNotifications()]);
+  // Loading the page again empties its memory. While the gateway is down, that would fail.
+  let isEnded = await ended;
+  while (!(isEnded && (await isPageServed()))) {
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    isEnded ||= await endOnGateway(credential);
+  }
+  location.reload();
+}
+
+const isPageServed = () =>
+  fetch(location.pathname, { method: "HEAD" }).then(
+    ({ ok }) => ok,
+    () => false,
+  );
+
+async function closeNotifications() {
+  try {
+    const worker = await navigator.serviceWorker?.getRegistration();
+    for (const each of (await worker?.getNotifications()) ?? []) each.close();
+  } catch {
+    // Where they cannot be listed, they could not be shown.
+  }
+}
+
+/** Do as the other tabs and the gateway say. Call it once, after listening for "signed_out". */
+export function followSignIns() {
+  const follow = (stored) => (stored ? adopt(loadLocal("token") || stored) : followSignOut());
+  tabs.onmessage = followSignOut;
+  watchLocal("token", follow);
+  // A page that comes back from the history has missed every event.
+  window.addEventListener("pageshow", ({ persisted }) => {
+    if (persisted && currentToken()) follow(loadLocal("token"));
+  });
+  on("revoked", signOut);
+  on("hello", tradeKeptToken);
+}
+
+/** `complaint` is a text, or a promise of one. */
+export function signInForm(complaint) {
+  const problem = h("p", { id: "problem", class: "problem", role: "alert" });
   const field = h("input", {
     type: "password",
     required: true,
@@ -29,20 +152,25 @@ export function signInForm(complaint, onSignedIn) {
     "aria-label": t("token"),
     "aria-describedby": "problem",
   });
+  let isAsking = false;
 
   async function onsubmit(event) {
     event.preventDefault();
-    setToken(field.value.trim());
+    if (isAsking) return;
+    isAsking = true;
     try {
-      await call("GET", "status");
-      onSignedIn();
+      const credential = await trade(field.value.trim());
+      keep(credential);
+      await endOnGateway(givenUp);
+      if (isSignedOut || !credential) location.reload();
     } catch (error) {
-      setToken("");
-      problem.textContent = error.status === 401 ? t("wrongToken") : error.message;
+      problem.textContent = [401, 403].includes(error.status) ? t("wrongToken") : error.message;
       field.select();
     }
+    isAsking = false;
   }
 
+  Promise.resolve(complaint).then((text) => (problem.textContent = text));
   return h(
     "main",
     { class: "sign-in" },

@@ -1,0 +1,72 @@
+"""The routes of 0.1.0. This list never grows: any other built-in route gives way to a plugin's."""
+
+import re
+
+FIRST_ROUTES = frozenset(
+    {
+        "DELETE /api/cron/jobs/{}",
+        "DELETE /api/reports/{}",
+        "DELETE /api/sessions/{}",
+        "DELETE /api/webchat/chats/{}",
+        "GET /",
+        "GET /api/cron/jobs",
+        "GET /api/cron/jobs/{}/runs",
+        "GET /api/cron/status",
+        "GET /api/health",
+        "GET /api/messages/{}",
+        "GET /api/models",
+        "GET /api/reports",
+        "GET /api/reports/{}",
+        "GET /api/reports/{}/events",
+        "GET /api/reports/{}/file.{}",
+        "GET /api/session/status",
+        "GET /api/session/usage",
+        "GET /api/sessions",
+        "GET /api/sessions/{}",
+        "GET /api/status",
+        "GET /api/transcript/{}",
+        "GET /api/transcripts",
+        "GET /api/webchat/chats/{}/entries",
+        "GET /api/webchat/chats/{}/files/{}",
+        "GET /api/webchat/events",
+        "GET /health",
+        "GET /metrics",
+        "GET /openapi.json",
+        "GET /v1/models",
+        "GET /v1/models/{}",
+        "GET /webchat/{}",
+        "PATCH /api/cron/jobs/{}",
+        "POST /api/chat",
+        "POST /api/chat/stream",
+        "POST /api/cron/jobs",
+        "POST /api/cron/jobs/{}/run",
+        "POST /api/messages",
+        "POST /api/outbox/drop",
+        "POST /api/outbox/retry",
+        "POST /api/reports",
+        "POST /api/reports/{}/input",
+        "POST /api/reports/{}/pause",
+        "POST /api/reports/{}/resume",
+        "POST /api/send",
+        "POST /api/session/compact",
+        "POST /api/session/model",
+        "POST /api/session/reset",
+        "POST /api/session/stop",
+        "POST /api/session/think",
+        "POST /api/sign-in",
+        "POST /api/wake",
+        "POST /api/webchat/chats/{}/entries",
+        "POST /api/webchat/chats/{}/press",
+        "POST /api/webchat/chats/{}/stop",
+        "POST /hooks/event",
+        "POST /hooks/wake",
+        "POST /v1/chat/completions",
+        "PUT /api/switches/{}",
+        "PUT /api/webchat/chats/{}/files/{}",
+    }
+)
+
+
+def is_first_route(method: str, path: str) -> bool:
+    """Return whether 0.1.0 had a route, whatever its path's parameters are called."""
+    return f"{method} {re.sub(r'{[^}]*}', '{}', path)}" in FIRST_ROUTES
