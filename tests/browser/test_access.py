@@ -128,6 +128,7 @@ def test_people_and_approvals_are_changed_only_as_they_were_shown(
     gateway.submit("always")
     gateway.result(id)
     page = open_page(sign_in_link(url_of(gateway), TOKEN), **PHONE)
+    expect(page.get_by_role("textbox")).to_be_visible()
     button(page, "Menu").click()
     page.get_by_role("link", name="Access").click()
 

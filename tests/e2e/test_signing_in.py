@@ -5,7 +5,7 @@ import threading
 from contextlib import contextmanager
 
 import pytest
-from support import asked, install_plugin
+from support import asked, install_plugin, unwritable
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
@@ -150,9 +150,19 @@ def test_browser_that_was_unused_for_longest_makes_room(gateway, monkeypatch):
     assert codes == [200, 200, 401]
 
 
-def test_revoking_holds_on_every_daemon_and_an_outage_signs_nobody_out(
-    node, postgres, model, release
-):
+@pytest.mark.fast
+def test_browser_can_stop_a_turn_while_the_store_cannot_be_written(gateway, model, release):
+    mine = signed(sign_in(gateway.start()))
+    model.expect(Say(until=release))
+    gateway.submit("work")
+    asked(model)
+    with unwritable(gateway):
+        assert gateway.http.post("/api/sign-out", headers=mine).status_code == 503
+        stop = gateway.http.post("/api/session/stop", json={"sessionKey": "test"}, headers=mine)
+        assert "Stopping" in stop.text
+
+
+def test_revoking_holds_on_every_daemon_and_an_outage_signs_nobody_out(node, postgres):
     first, second = node(), node()
     mine, other = sign_in(first), sign_in(first)
     assert status_with(second, other).is_success
@@ -160,15 +170,9 @@ def test_revoking_holds_on_every_daemon_and_an_outage_signs_nobody_out(
         revoke(first, other)
         assert status_with(second, other).json()["revoked"]
 
-    model.expect(Say(until=release))
-    second.submit("work")
-    asked(model)
     postgres.stop()
     try:
-        stop = second.http.post(
-            "/api/session/stop", json={"sessionKey": "test"}, headers=signed(mine)
-        )
-        assert stop.json()["message"].startswith("Stopping")
+        assert second.http.get("/api/webchat/views", headers=signed(mine)).is_success
         assert status_with(second, other).status_code == 401
         assert status_with(second, "pgb_" + "0" * 64).status_code == 503
         assert second.http.post("/api/sign-out", headers=signed(mine)).status_code == 503

@@ -12,7 +12,7 @@ const TONES = { waiting: "warn", refused: "bad" };
 
 const at = (seconds) => timeOf(new Date(seconds * 1000));
 const pill = (text, tone = "good") => h("span", { class: `pill ${tone}` }, text);
-const note = (word) => [word, null, () => h("li", { class: "none" }, t(word))];
+const note = (word, ...more) => [word, null, () => h("li", { class: "none" }, t(word), more)];
 
 /** A button's name also says which row it is in, since every row has the same ones. */
 const action = (word, subject, run) =>
@@ -44,16 +44,14 @@ function personRow({ id, version, name, standing, code, time }, act) {
   return row(
     // The id comes first, because a stranger can choose any name.
     [h("span", {}, id), pill(t(standing), TONES[standing])],
-    [
-      name && [t("calledBy"), h("bdi", {}, name)],
-      code && t("asked", { code, time: at(time) }),
-    ],
+    [name && [t("calledBy"), h("bdi", {}, name)], code && t("asked", { code, time: at(time) })],
     offered.map((each) => action(wordFor(each), id, () => change(each))),
   );
 }
 
 function approvalRow({ id, rule, agent, folder, group, session, time }, act) {
-  const revoke = () => act("DELETE", `access/approvals/${id}`, undefined, t("revoked", { name: rule }));
+  const revoke = () =>
+    act("DELETE", `access/approvals/${id}`, undefined, t("revoked", { name: rule }));
   return row(
     [h("code", {}, rule), pill(t(session ? "oneSession" : "always"), session ? "good" : "warn")],
     [
@@ -67,7 +65,7 @@ function approvalRow({ id, rule, agent, folder, group, session, time }, act) {
 const configRow = (rule) =>
   row([h("code", {}, rule), pill(t("inConfig"), "plain")], [t("inConfigHow")]);
 
-/** The time of last use is set apart, so that a new one does not replace the row's button. */
+/** A row that is shown already gets only its new time, so that its button stays as it is. */
 function browserRow({ id, name, time, lastUsed, current }, act, before) {
   const times = t("times", { time: at(time), lastUsed: at(lastUsed) });
   if (before) {
@@ -111,7 +109,10 @@ const browsers = {
   rows({ browsers }, act) {
     if (!browsers) return [note("authenticationOff")];
     const build = (each, before) => browserRow(each, act, before);
-    return [...browsers.map((each) => [`${each.id} ${each.current}`, each, build]), note("addBrowser")];
+    return [
+      ...browsers.map((each) => [`${each.id} ${each.current}`, each, build]),
+      note("addBrowser", h("code", {}, "pi-gateway token --link")),
+    ];
   },
 };
 

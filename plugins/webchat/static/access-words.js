@@ -67,8 +67,8 @@ export const t = translator({
     "它将立即失去访问权限，并在下次连上网关时清除草稿和未发送的消息。",
   ],
   addBrowser: [
-    "To sign in another, run “pi-gateway token --link”. Changing the gateway’s token signs them all out.",
-    "如要登录其他浏览器，请运行“pi-gateway token --link”。更换网关令牌会让所有浏览器退出登录。",
+    "Changing the gateway’s token signs them all out. To sign in another, run ",
+    "更换网关令牌会让所有浏览器退出登录。如要登录其他浏览器，请运行 ",
   ],
   authenticationOff: [
     "Authentication is off, so any browser that reaches the gateway is let in.",

@@ -23,10 +23,14 @@ let formTimer = null;
 
 function showApp() {
   cancelFormTimer();
-  if (!visit) shell(root, (visit = new AbortController()).signal);
+  if (!visit) {
+    visit = new AbortController();
+    shell(root, visit.signal);
+  }
   // The stream is opened again with each new credential, so that it ends when that does.
   connection.abort();
-  stayConnected((connection = new AbortController()).signal);
+  connection = new AbortController();
+  stayConnected(connection.signal);
 }
 
 function showForm(problem) {
@@ -87,5 +91,7 @@ on("hello", () => {
 });
 root.addEventListener("input", () => formTimer && showFormAfterTyping());
 followSignIns();
-if (isRefused) showForm(complaint);
-else showApp();
+if (isRefused) {
+  showForm(complaint);
+  await import("./chat-view.js"); // So that it is there the moment the person has signed in.
+} else showApp();

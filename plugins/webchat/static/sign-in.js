@@ -17,7 +17,10 @@ const t = translator({
   ],
 });
 
-const RETRY_MS = 3000;
+const RETRY_MS = 2000;
+
+// It is loaded now, because the form may be needed while the gateway is down.
+const picture = logo();
 
 // A browser whose storage is full or blocked has no storage events.
 const tabs = new BroadcastChannel("pi-gateway:sign-out");
@@ -94,11 +97,11 @@ function followSignOut() {
 async function leave({ erasing }) {
   if (isSignedOut) return;
   isSignedOut = true;
-  const credential = (givenUp = currentToken());
+  givenUp = currentToken();
   useToken("");
   closeStorage();
   const erased = erasing && eraseStorage();
-  const ended = endOnGateway(credential);
+  const ended = endOnGateway(givenUp);
   emit(
     "signed_out",
     ended.then((isEnded) => (isEnded ? "" : t("notEnded"))),
@@ -108,7 +111,7 @@ async function leave({ erasing }) {
   let isEnded = await ended;
   while (!(isEnded && (await isPageServed()))) {
     await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
-    isEnded ||= await endOnGateway(credential);
+    isEnded ||= await endOnGateway(givenUp);
   }
   location.reload();
 }
@@ -177,7 +180,7 @@ export function signInForm(complaint) {
     h(
       "form",
       { onsubmit },
-      logo(),
+      picture,
       h("h1", {}, "pi-gateway"),
       h("p", {}, t("tokenHow"), h("code", {}, "pi-gateway token")),
       field,
