@@ -1,13 +1,18 @@
 // The side menu: the conversations, and links to the other views.
 
 import { currentRoute, linkTo, linkToNewChat } from "./address.js";
-import { hasToken, setToken } from "./api.js";
-import { emit, on } from "./bus.js";
+import { hasToken } from "./api.js";
+import { on } from "./bus.js";
 import { conversationList } from "./conversation-list.js";
+import { confirmed } from "./dialogs.js";
 import { h, sync } from "./dom.js";
+import { drafts } from "./drafts.js";
+import { guardedButton } from "./guard.js";
 import { icon, iconButton, logo } from "./icons.js";
 import { t } from "./language.js";
 import { notificationButton } from "./notifications.js";
+import { signOut } from "./sign-in.js";
+import { unsent } from "./unsent.js";
 import { allViews } from "./views.js";
 
 export function menu({ close, skip }, signal) {
@@ -55,9 +60,10 @@ function viewLink({ name, label, icon: drawing, current }) {
 }
 
 const signOutButton = () =>
-  h("button", { class: "menu-link", onclick: signOut }, icon("leave"), t("signOut"));
+  guardedButton({ class: "menu-link" }, confirmAndSignOut, icon("leave"), t("signOut"));
 
-function signOut() {
-  setToken("");
-  emit("refused");
+async function confirmAndSignOut() {
+  const losesNothing = !drafts().size && !unsent().length;
+  if (losesNothing || (await confirmed(t("signOut"), t("signOutHow"), t("signOutAndErase"))))
+    await signOut();
 }

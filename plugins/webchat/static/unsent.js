@@ -17,10 +17,8 @@ const lines = new Map();
 /** The keys of the messages that this tab is sending. */
 const sending = new Set();
 
-const storedMessages = async () => (await unsentStore.all()).filter((each) => !each.isDraft);
-
-const restored = storedMessages().then((found) => {
-  for (const message of found.sort((a, b) => a.time - b.time)) {
+const restored = unsentStore.all().then((found) => {
+  for (const message of found.filter((each) => !each.isDraft).sort((a, b) => a.time - b.time)) {
     messages.set(message.key, { ...message, isStored: true, problem: t("unreachable") });
   }
   emit("unsent");
@@ -74,8 +72,7 @@ function setProblem(message, problem) {
 }
 
 async function isWanted({ key, isStored }) {
-  const isKept = !isStored || (await storedMessages()).some((each) => each.key === key);
-  if (!isKept) discard(key);
+  if (isStored && !(await unsentStore.mayHold(key))) discard(key);
   return messages.has(key);
 }
 
@@ -105,6 +102,7 @@ otherTabs.onmessage = ({ data }) => {
   emit("unsent");
 };
 on("entry", ({ entry }) => discard(entry.key));
+on("signed_out", () => messages.clear());
 on("chat_gone", ({ chat }) => {
   for (const each of unsent()) if (each.chat === chat) discard(each.key);
 });

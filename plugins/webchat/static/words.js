@@ -3,6 +3,11 @@
 export const WORDS = {
   signIn: ["Sign in", "登录"],
   signOut: ["Sign out", "退出登录"],
+  signOutHow: [
+    "This browser has drafts or unsent messages. Signing out erases them.",
+    "此浏览器中有草稿或未发送的消息，退出登录会清除它们。",
+  ],
+  signOutAndErase: ["Erase and sign out", "清除并退出"],
   token: ["Gateway token", "网关令牌"],
   tokenHow: ["Paste the token that this command prints:", "请粘贴这条命令输出的令牌："],
   linkHow: ["Or open a sign-in link from:", "也可以打开这条命令生成的登录链接："],
