@@ -340,6 +340,12 @@ def assistant_message(message: Json) -> AssistantMessage:
     )
 
 
+def sees_pictures(model: Json) -> bool:
+    """Return False if one of pi's models is known to take no pictures."""
+    kinds = model.get("input")
+    return not isinstance(kinds, list) or "image" in kinds
+
+
 def context_window(model: Json) -> int:
     """Return the size in tokens of the context of one of pi's models, or 0 if it gives none."""
     window = model.get("contextWindow")

@@ -213,6 +213,10 @@ class AgentSession(Protocol):
         """That model's context window in tokens, or 0 if pi does not know it."""
 
     @property
+    def sees_pictures(self) -> bool:
+        """Whether that model takes pictures. If not, pi leaves them out of what it is sent."""
+
+    @property
     def default_model(self) -> str:
         """The model of a session that names none."""
 

@@ -101,6 +101,10 @@ class PiSession:
         return self._worker.context_window
 
     @property
+    def sees_pictures(self) -> bool:
+        return self._worker.sees_pictures
+
+    @property
     def default_model(self) -> str:
         return self._worker.default_model
 

@@ -68,6 +68,7 @@ class Worker(ABC):
         self.last_heard = anyio.current_time()
         self.default_model = self.model = ""
         self.context_window = 0
+        self.sees_pictures = True
         self._default_thinking = self.thinking = ""
         self._decoder = wire.Decoder()
         self._unread: deque[wire.PiEvent] = deque()
@@ -190,6 +191,7 @@ class Worker(ABC):
         model = state.get("model") or {}
         self.model = f"{model.get('provider')}/{model.get('id')}"
         self.context_window = wire.context_window(model)
+        self.sees_pictures = wire.sees_pictures(model)
         self.thinking = state["thinkingLevel"]
         if as_default:
             self.default_model, self._default_thinking = self.model, self.thinking

@@ -176,8 +176,7 @@ class FakeSession:
 
     async def prompt(self, text: str, images: Sequence[Image], *, patience: int = 1) -> None:
         self._steering, self._is_aborted, self._patience = None, False, patience
-        sees = "image" in self._setup.models.get(self.model, {}).get("input", ())
-        self._run = self._agent_loop(_from_user(text, images if sees else ()))
+        self._run = self._agent_loop(_from_user(text, images if self.sees_pictures else ()))
 
     async def load_command(self, command: PiCommand) -> bool:
         return command in _templates(self.spec.launch)
@@ -334,6 +333,10 @@ class FakeSession:
     @property
     def context_window(self) -> int:
         return wire.context_window(self._setup.models.get(self.model, {}))
+
+    @property
+    def sees_pictures(self) -> bool:
+        return wire.sees_pictures(self._setup.models.get(self.model, {}))
 
     async def models(self) -> dict[str, int]:
         return {name: wire.context_window(each) for name, each in self._setup.models.items()}

@@ -65,6 +65,8 @@ class Steering:
         is_whole = not (has_files(message) or message.partial or is_deleted(message))
         if not (is_same_sender and is_whole and _may_meet(self._turn, first)):
             return
+        if message.images and not self._session.sees_pictures:
+            return  # In a run of its own, its sender is told so.
         if self._session.steer(with_header(message, zone=self._turn.config.zone), message.images):
             self.offered, first.is_steering = first, True
 

@@ -129,6 +129,20 @@ def test_message_with_nothing_readable_reaches_the_agent_as_a_note(gateway, chat
     assert "> Bo: (a message that cannot be read here)" in prompt(gateway)
 
 
+def test_sender_is_told_of_a_picture_that_the_model_cannot_see(gateway, chat):
+    gateway.start({"agent": {"localModel": {"images": False}}})
+    chat.say("and this?", attachments=(file("notes.txt"),))
+    chat.say("what a view", BO, attachments=(file("view.png", "pixel"),))
+    chat.say("hello", IN_GROUP, addressed=True)
+    settle(gateway)
+    assert "localModel.images" not in str(chat.shown)
+
+    chat.say("这是什么", attachments=(file("a.png", "pixel"), file("b.png", "pixel")))
+    settle(gateway)
+    (notice,) = [text for text in chat.shown["ana"] if "localModel.images" in text]
+    assert "图片没有交给模型" in notice
+
+
 def test_hundred_forwards_are_one_turn_and_are_not_refused_as_a_full_queue(gateway, chat, model):
     gateway.start({"queue": {"mode": "individual"}})
     with busy(gateway, chat):

@@ -107,6 +107,16 @@ def test_image_reaches_the_model(gateway, model):
     assert base64.b64decode(url.partition(",")[2]).startswith(b"\x89PNG")
 
 
+def test_caller_is_told_of_an_image_that_the_model_cannot_see(gateway, model):
+    provider = {"baseUrl": model.url, "api": "openai-completions", "apiKey": "key"}
+    models = {"providers": {"own": provider | {"models": [{"id": "m", "input": ["text"]}]}}}
+    (gateway.folder / ".pi" / "agent" / "models.json").write_text(json.dumps(models))
+    picture = [{"data": PIXEL, "mimeType": "image/png"}]
+    assert "`agent.localModel.images` is off" in gateway.start().chat("a", images=picture)["reply"]
+    gateway.chat("/model own/m")
+    assert "own/m cannot see pictures" in gateway.chat("b", images=picture)["reply"]
+
+
 def test_full_queue_refuses_openly_but_lets_stop_through(gateway, model, release):
     model.expect(Say(until=release))
     gateway.start({"queue": {"maxPerSession": 1}})

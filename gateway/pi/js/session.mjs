@@ -296,8 +296,8 @@ async function atMost(ms, work) {
 
 /** @param {Pi.AgentSession} session */
 function stateOf({ model, thinkingLevel }) {
-  const { provider, id, contextWindow } = model ?? {};
-  return { model: { provider, id, contextWindow }, thinkingLevel };
+  const { provider, id, contextWindow, input } = model ?? {};
+  return { model: { provider, id, contextWindow, input }, thinkingLevel };
 }
 
 /**
