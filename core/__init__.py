@@ -93,6 +93,7 @@ from .text.dialect import Dialect, as_html, markdown_tree
 from .text.quoting import escaped, fenced, printable
 from .text.reasoning import ReasoningFilter, without_reasoning
 from .text.terms import QueryUnit, indexed_text, query_units
+from .text.urls import find_urls
 from .transcription import Transcriber
 from .turn_watcher import TurnWatcher
 from .validation import faults_in
@@ -210,6 +211,7 @@ __all__ = [
     "escaped",
     "faults_in",
     "fenced",
+    "find_urls",
     "hookimpl",
     "image_type",
     "indexed_text",

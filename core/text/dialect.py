@@ -173,11 +173,15 @@ def markdown_tree(markdown: str) -> SyntaxTreeNode | None:
         return None
 
 
-def as_html(markdown: str) -> str:
-    """Render Markdown as HTML that is safe in a page: no raw tags, and no script in links."""
+def as_html(markdown: str, *, rich: bool = False) -> str:
+    """Render Markdown as HTML that is safe in a page: no raw tags, and no script in links.
+
+    With ``rich``, bare addresses are links, and each formula is in a ``span`` whose
+    ``data-formula`` is its LaTeX as it was written. The text stays the same.
+    """
     from .parser import is_whole, parser
 
-    if not is_whole(tokens := parser.parse(markdown)):
+    if not is_whole(tokens := parser.parse(markdown, {"rich": rich})):
         return f"<pre>{html.escape(markdown)}</pre>\n"
     return str(parser.renderer.render(tokens, parser.options, {}))
 

@@ -24,6 +24,11 @@ _WORDS = re.compile(r"[A-Za-z]{2} +\w|\w +[A-Za-z]{2}")
 _OPERATOR = re.compile(r"[=+^_<>]|\w ?[-*/] ?\w")
 _STARTS_WITH_WORD = re.compile(r"[a-z]{3}(?![(^_])")
 _BEFORE_PATTERN = ("'", '"', "^", ".*", "]")
+_ENVIRONMENT = re.compile(
+    r"(?<![\w\\])\\begin\{((?:align|equation|gather|multline)\*?)\}[^`]{1,2000}?\\end\{\1\}"
+)
+_NOTATION = re.compile(r"[\w)][_^]\{|[\w)]\^[\w(-]|\A\\\{.*\\\}\Z|\A[A-Za-z]\Z", re.DOTALL)
+_IN_BRACES = re.compile(r"\{[^{}]*\}")
 _TOKEN = re.compile(r"\\[A-Za-z]+|\\?.", re.DOTALL)
 _ONE_TERM = re.compile(r"[\d.]+|[^\W\d][²³]?")
 _TEXT_COMMANDS = {r"\text", r"\textrm", r"\textbf", r"\mathrm", r"\operatorname", r"\boxed"}
@@ -58,6 +63,26 @@ def formula_at(text: str, start: int, end: int) -> re.Match[str] | None:
     is_balanced = sum(map(body.count, "([")) == sum(map(body.count, ")]"))
     is_algebra = is_balanced and _ALGEBRA.fullmatch(body.strip()) and not _WORDS.search(body)
     return found if is_algebra and not is_name else None
+
+
+def likely_formula_at(text: str, start: int, end: int) -> re.Match[str] | None:
+    """Return a formula that is too doubtful to rewrite, but that a page can typeset.
+
+    Examples are ``$ x^2 $``, ``$v_{total}$``, ``$AB$`` and an ``align`` without any dollar signs.
+    """
+    found = _FORMULA.match(text, start, end)
+    if not found or text.endswith(_BEFORE_PATTERN, 0, start):
+        return _ENVIRONMENT.match(text, start, end)
+    padded, body = _body(found), _body(found).strip()
+    is_padded = padded[0].isspace()
+    if is_padded != padded[-1].isspace() or (found["square"] and not is_padded):
+        return None
+    if _WORDS.search(_IN_BRACES.sub("{}", body)) or (found["inline"] and not body.isascii()):
+        return None
+    is_equation = "=" in body.strip("=") and (found["display"] or _ALGEBRA.fullmatch(body))
+    # The corners of a figure are named in the order of the alphabet, and a placeholder is not.
+    is_figure = not is_padded and body.isalpha() and len(body) <= 4 and sorted(body) == list(body)
+    return found if _NOTATION.search(body) or is_equation or is_figure else None
 
 
 def as_characters(formula: re.Match[str]) -> str:

@@ -5,11 +5,14 @@ The others keep their address as it was written in ``meta["address"]``.
 """
 
 import re
+from collections.abc import Iterator
 
+from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline, autolink
 from markdown_it.token import Token
 
 from .backslashes import literal_backslashes
+from .urls import find_urls
 
 _TARGET = re.compile(
     r"""\(\s*+
@@ -61,6 +64,33 @@ def address_in_brackets(state: StateInline, silent: bool) -> bool:
         opening, text, _ = state.tokens[-3:]
         opening.meta["address"] = text.content = state.src[start + 1 : state.pos - 1]
     return True
+
+
+def link_bare_urls(state: StateCore) -> None:
+    """In rich HTML, make a link of each address that is not in one."""
+    if not state.env.get("rich"):
+        return
+    for block in state.tokens:
+        if block.children:
+            block.children = list(_with_links(block.children, state))
+
+
+def _with_links(tokens: list[Token], state: StateCore) -> Iterator[Token]:
+    depth = 0
+    for token in tokens:
+        if token.type in ("link_open", "link_close", "formula_open", "formula_close"):
+            depth += token.nesting
+        if depth or token.type != "text":
+            yield token
+            continue
+        text, done = token.content, 0
+        for start, end in find_urls(text):
+            yield Token("text", "", 0, content=text[done:start])
+            yield Token("link_open", "a", 1, {"href": state.md.normalizeLink(text[start:end])})
+            yield Token("text", "", 0, content=text[start:end])
+            yield Token("link_close", "a", -1)
+            done = end
+        yield Token("text", "", 0, content=text[done:])
 
 
 def _push_link(state: StateInline, label: str, address: str, *, is_image: bool) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from markdown_it.rules_inline import StateInline
 
 from .backslashes import ESCAPE, literal_backslashes
-from .latex import as_characters, formula_at
+from .latex import as_characters, formula_at, likely_formula_at
 
 _URL = re.compile(r"(?:://|\bwww\.)(?:(?!\*\*|~~)[!#-'*-;=?-Z\\^_a-~])*[A-Za-z0-9/=]")
 # Numeric entities are left out, because ``escaped`` may write them.
@@ -39,8 +39,20 @@ def literal_marks(state: StateInline, silent: bool) -> bool:
 
 def formula(state: StateInline, silent: bool) -> bool:
     """Read a LaTeX formula. One that is not simple stays exactly as it was written."""
-    found = state.src[state.pos] in "$\\" and formula_at(state.src, state.pos, state.posMax)
-    return bool(found and _take(state, silent, as_characters(found), found.end()))
+    if state.src[state.pos] not in "$\\":
+        return False
+    where = state.src, state.pos, state.posMax
+    certain = formula_at(*where)
+    if not state.env.get("rich"):
+        return bool(certain and _take(state, silent, as_characters(certain), certain.end()))
+    if not (found := certain or likely_formula_at(*where)):
+        return False
+    if not silent:
+        state.push("formula_open", "span", 1).attrs = {"data-formula": found[0]}
+    _take(state, silent, as_characters(certain) if certain else found[0], found.end())
+    if not silent:
+        state.push("formula_close", "span", -1)
+    return True
 
 
 def _take(state: StateInline, silent: bool, text: str, end: int) -> bool:

@@ -13,7 +13,7 @@ from markdown_it.token import Token
 
 from . import line_rules
 from .emphasis import emphasis_marks, unpair_lookalikes
-from .links import address_in_brackets, link_or_image
+from .links import address_in_brackets, link_bare_urls, link_or_image
 from .literals import formula, literal_marks
 
 
@@ -60,6 +60,7 @@ _spans.at("link", link_or_image)
 _spans.at("autolink", address_in_brackets)
 parser.inline.ruler2.after("balance_pairs", "lookalikes", unpair_lookalikes)
 parser.core.ruler.after("block", "numbers", _number_items)
+parser.core.ruler.push("bare_urls", link_bare_urls)
 
 
 def is_whole(tokens: Iterable[Token]) -> bool:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from .backslashes import literal_backslashes
-from .latex import formula_at
+from .latex import formula_at, likely_formula_at
 
 _BACKTICKS = re.compile(r"`+")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -36,7 +36,9 @@ def escaped(text: str) -> str:
     line = " ".join(text.split())
     marked = _MARKUP.sub(r"\\\g<0>", line)
     starts = (found.start() for found in _FORMULA_START.finditer(marked))
-    if literal_backslashes(marked) or any(formula_at(marked, at, len(marked)) for at in starts):
+    finders = formula_at, likely_formula_at
+    has_formula = any(find(marked, at, len(marked)) for at in starts for find in finders)
+    if literal_backslashes(marked) or has_formula:
         # It would pass for a path or a formula. Entities are harder to read, but never mistaken.
         return _MARKUP_OR_DOLLAR.sub(lambda found: f"&#{ord(found[0])};", line)
     return marked

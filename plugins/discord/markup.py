@@ -1,11 +1,12 @@
 """Markdown as Discord's apps read it: no tables, other rules for emphasis, and more to escape."""
 
 import re
+from itertools import pairwise
 from urllib.parse import quote
 
 import regex
 
-from ...core import Dialect
+from ...core import Dialect, find_urls
 
 NO_PINGS = {"parse": [], "replied_user": False}
 """The ``allowed_mentions`` value that stops mentions from notifying, on sends and edits."""
@@ -20,6 +21,7 @@ _SPECIAL = regex.compile(
     r"|^(?P<indent> *)(?P<opener>[>#-])|^(?P<number> *\d+)\.(?= )",
     regex.MULTILINE,
 )
+_BEYOND_ASCII = re.compile(r"[,;!.:(]?[^\x00-\x7f]")
 # Discord shows the markup of a link whose label has escapes or emoji, or looks like an address.
 _SIMPLE_LABEL = re.compile(r"(?:[^\W_]|[ ,'’!?&+，、：-]|\.(?![^\W\d]))+")
 # Other addresses, such as localhost, are written out, in case an app makes no link of them.
@@ -31,7 +33,11 @@ _TOUCHING = re.compile(r"(?<=([*~`]))\0\0(?=\1)")
 
 def literal(text: str) -> str:
     """Escape text so that Discord shows it exactly as it is."""
-    return _SPECIAL.sub(_escaped, text.replace("\0", "\ufffd"))
+    text = text.replace("\0", "\ufffd")
+    # Chinese prose that follows an address would be taken for more of it.
+    ends = [end for _, end in find_urls(text) if _BEYOND_ASCII.match(text, end)]
+    pieces = (text[start:end] for start, end in pairwise([0, *ends, len(text)]))
+    return "".join(_SPECIAL.sub(_escaped, piece) for piece in pieces)
 
 
 def _escaped(found: regex.Match[str]) -> str:

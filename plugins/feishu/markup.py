@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain, pairwise
 from urllib.parse import urlsplit
 
-from ...core import Dialect
+from ...core import Dialect, find_urls
 
 # The documentation allows four, and Feishu's own plugin has seen the fourth refused.
 _MAX_TABLES = 3
@@ -22,7 +23,6 @@ _SPECIAL = re.compile(
 _AT_TAG = re.compile(r"<(?=at\b)", re.IGNORECASE)
 _BREAK_IN_CELL = re.compile(r"(?<=.)&#60;br ?/?>(?=.)", re.IGNORECASE)
 
-_BARE_URL = re.compile(r"""(https?://[^\s<>"，。、；：！？（）【】《》“”]*[\w/=~)-])""")
 _PLAIN_URL = re.compile(r"(?:[\w!#$%&'*+,./:;=?@~-]|\([\w%,.-]*\))+", re.ASCII)
 _LINKED_URL = re.compile(r"\[(https?://[^\[\]]*)\]\(https?://[^()]*\)")
 
@@ -64,7 +64,8 @@ class _CardDialect(Dialect):
         self._tables = 0
 
     def text(self, text: str) -> str:
-        pieces = _BARE_URL.split(text)
+        edges = [0, *chain.from_iterable(find_urls(text)), len(text)]
+        pieces = (text[start:end] for start, end in pairwise(edges))
         return "".join(
             _bare_url(each) if n % 2 else _escaped(each) for n, each in enumerate(pieces)
         )

@@ -10,14 +10,14 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
+from urllib.parse import quote
 
-from ...core import Dialect
+from ...core import Dialect, find_urls
 from .api import Json
 from .mrkdwn import escaped, unescaped
 
 _TOKEN = re.compile(r"<(?P<closing>/?)(?P<tag>\w+) ?(?P<value>[^>]*)>|(?P<text>[^<]+)")
 _STYLES = ("bold", "italic", "strike", "code")
-_BARE_URL = re.compile(r"(https?://[A-Za-z0-9](?:[\w\-.~:/?#@!$&*+,;=%]|\(\w*\))*)", re.ASCII)
 _RISK_IN_HEADING = re.compile(r"[\\`*_~\[\]<>&@#\n]|[.:][A-Za-z/]|:\S+:")
 _RISK_IN_CODE = re.compile(r"```|<[!@#]|<\w+:|://|&#?\w+;|@(here|channel|everyone)")
 _LONGEST_HEADING = 150
@@ -187,10 +187,9 @@ def _element(text: str, tags: Mapping[str, str]) -> Json:
 
 def _with_links(text: str) -> Iterator[tuple[str, str]]:
     """Yield (text, URL) pairs, where the URL is empty for text that is no bare address."""
-    start = 0
-    for match in _BARE_URL.finditer(text):
-        url = match[0].rstrip(".,;:!?*")
-        yield text[start : match.start()], ""
-        yield url, url
-        start = match.start() + len(url)
-    yield text[start:], ""
+    done = 0
+    for start, end in find_urls(text):
+        yield text[done:start], ""
+        yield text[start:end], quote(text[start:end], safe="%/:?#[]@!$&'()*+,;=")
+        done = end
+    yield text[done:], ""

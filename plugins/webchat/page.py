@@ -17,10 +17,14 @@ _TYPES = {
     ".css": "text/css",
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
+    ".png": "image/png",
+    ".woff2": "font/woff2",
+    ".webmanifest": "application/manifest+json",
 }
 # No other host is ever contacted: a picture's address would be a way for a model to leak text.
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
+    "font-src 'self'; manifest-src 'self'; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 _HEADERS = {
@@ -33,7 +37,7 @@ _HEADERS = {
 
 
 class StaticFiles:
-    """Serves HTML, scripts and styles, with a strict content security policy."""
+    """Serves HTML, scripts, styles, icons and fonts, with a strict content security policy."""
 
     def __init__(self, context: PluginContext) -> None:
         self._context = context
@@ -54,14 +58,21 @@ class StaticFiles:
     async def serve(self, request: Request) -> Response:
         """The web chat, or one of its files."""
         name, view = request.path_params.get("name", "index.html"), request.path_params.get("view")
-        folder = _FOLDER if view is None else (found := self._views().get(view)) and found.folder
-        data = folder and await anyio.to_thread.run_sync(_read, folder, name)
+        folder = _FOLDER if view is None else self._folder_of(view)
+        data = await anyio.to_thread.run_sync(_read, folder, name) if folder else None
         if data is None:
             raise HTTPException(404, "there is no such file")
         headers = _HEADERS | {"ETag": f'"{zlib.crc32(data):08x}"'}
-        if request.headers.get("if-none-match") == headers["ETag"]:
+        if view is None and name == "service-worker.js":
+            headers["Service-Worker-Allowed"] = "../"  # The page's folder, under any proxy's path.
+        # A proxy that compresses the file makes its tag a weak one.
+        if request.headers.get("if-none-match", "").removeprefix("W/") == headers["ETag"]:
             return Response(status_code=304, headers=headers)
         return Response(data, media_type=_TYPES[Path(name).suffix], headers=headers)
+
+    def _folder_of(self, view: str) -> Path | None:
+        found = self._views().get(view)
+        return found.folder if found else None
 
     def _views(self) -> dict[str, View]:
         return {each.name: each for each in self._context.services(View)}

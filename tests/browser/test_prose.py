@@ -95,3 +95,71 @@ def test_a_patch_is_shown_by_file_and_a_diff_without_headers_hides_nothing(
     assert page.evaluate(SHOW_PATCH, f"+{'x' * 2_500_000}\n" + "+line\n" * 400_000 + "-end") < 3000
     reply.locator("pre > span").last.scroll_into_view_if_needed()
     expect(reply.locator("pre .removed")).to_have_text(["-end"])
+
+
+CODE = "def greet(name):\n\treturn f\"<b>{name}</b> & 你好\"  # 'x'\n"
+FORMULAS = r"""It costs $5 and $10, and $x^2$ grows by 50%. See https://a.example/北京_(市)。
+
+$$
+\begin{aligned} a &= \begin{pmatrix} 1 & 2 \\ 3 & 4 \end{pmatrix} \\[4pt]
+b &= \begin{cases} 1 & \text{如果 } x > 0 \\ 0 & \text{否则} \end{cases} \end{aligned}
+$$
+
+```math
+\boxed{50% + 1} \tag{7}
+```"""
+REFUSED = [
+    r"\(\href{javascript:window.ran=1}{x}\)",
+    r"\(\style{position:fixed}{x}\)",
+    r"\(\def\aa{\aa\aa}\aa\)",
+    r"\(\def\aa#1{\aa{#1#1}}\aa{x}\)",
+    r"\(\begin{alignedat}{999999999}a\end{alignedat}\)",
+    r"\(\eqref{a}\)",
+]
+TAMED = r"\(\text{<script>window.ran=1</script>}\kern-99em\color{white}x\label{thread}\)"
+
+FAULTY_HIGHLIGHTER = """self.hljs = { getLanguage: () => true, highlight(text) {
+  while (text === "endless");
+  const tag = '<span class="hljs-string choice" id="x" onclick="x" style="position:fixed">';
+  return { value: { tag: "<img>tag", changed: "other" }[text] ?? `${tag}${text}</span>` };
+} };"""
+
+
+def test_code_is_coloured_and_formulas_are_typeset_and_both_copy_as_their_source(
+    gateway, open_page, check_accessibility
+):
+    page = open_page(started(gateway))
+    reply = reply_with(gateway, page, f"```python\n{CODE}\n```\n```unknown\nif\n```\n{FORMULAS}")
+    expect(reply.locator(".hljs-keyword")).to_have_text(["def", "return"])
+    button(page, "Copy the code").first.click()
+    assert page.evaluate("navigator.clipboard.readText()") == CODE
+    expect(reply.locator("math")).to_have_count(3)
+    expect(reply.locator("math").last).to_have_text("50%+1(7)")
+    expect(reply.locator("mtd").first).to_have_css("padding-right", "0px")
+    expect(reply.get_by_role("link")).to_have_text("https://a.example/北京_(市)")
+    reply.locator("p").first.select_text()
+    page.keyboard.press("ControlOrMeta+c")
+    assert page.evaluate("navigator.clipboard.readText()").strip() == FORMULAS.split("\n")[0]
+    expect(reply.locator("math")).to_have_count(3)
+    check_accessibility(page)
+
+    reply = reply_with(gateway, page, "\n\n".join([*REFUSED, TAMED]))
+    expect(reply.locator("math")).to_contain_text("<script>window.ran=1</script>")
+    expect(reply.locator("[data-formula]:not(.formula)")).to_have_text(REFUSED)
+    expect(reply.locator("a, script, [id], [style*=color], [style*=margin]")).to_have_count(0)
+    assert page.evaluate("window.ran") is None
+
+    page.context.route(
+        "**/vendor-highlight.js",
+        lambda route: route.fulfill(body=FAULTY_HIGHLIGHTER, content_type="text/javascript"),
+    )
+    texts = ["endless", "tag", "changed", "fine"]
+    page = page.context.new_page()
+    page.goto(f"{gateway.http.base_url.join('/')}#/chat/another")
+    expect(page.get_by_role("textbox")).to_be_focused()
+    reply = reply_with(gateway, page, "\n".join(f"```c\n{text}\n```" for text in texts))
+    expect(reply.locator("code *")).to_have_count(1)
+    assert [code.inner_html().strip() for code in reply.locator("code").all()] == [
+        *texts[:3],
+        '<span class="hljs-string">fine</span>',
+    ]

@@ -56,7 +56,10 @@ export function diffElement(patch) {
 }
 
 function appendFiles(parent, files) {
-  const [shown, rest] = [files.slice(0, FILES_AT_ONCE).map(fileElement), files.slice(FILES_AT_ONCE)];
+  const [shown, rest] = [
+    files.slice(0, FILES_AT_ONCE).map(fileElement),
+    files.slice(FILES_AT_ONCE),
+  ];
   function showRest({ currentTarget }) {
     currentTarget.remove();
     appendFiles(parent, rest).querySelector(".diff-head").focus();
@@ -83,7 +86,8 @@ function fileElement(file) {
   if (!body) {
     return h("div", { class: "diff-file" }, h("div", { class: "diff-head", tabindex: -1 }, head));
   }
-  const build = () => details.open && details.children.length < 2 && details.append(linesElement(body));
+  const build = () =>
+    details.open && details.children.length < 2 && details.append(linesElement(body));
   const details = h(
     "details",
     { class: "diff-file", open: file.isOpen, ontoggle: build },

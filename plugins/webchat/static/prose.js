@@ -1,12 +1,13 @@
-// The gateway's HTML, made fit for the page. This is the only place where a string becomes markup.
+// The gateway's HTML, made fit for the page. Nowhere else is a string parsed as HTML.
 
 import { copyButton } from "./clipboard.js";
 import { diffElement } from "./diff.js";
 import { h } from "./dom.js";
+import { highlight } from "./highlight.js";
 import { t } from "./language.js";
+import { typeset } from "./maths.js";
 
 const LINKABLE = /^(https?:\/\/|mailto:)/i;
-const BARE_URL = /(https?:\/\/[\w\-.~:/?#@!$&*+,;=%]*[\w/#=])/;
 const sources = new WeakMap();
 
 /**
@@ -40,7 +41,6 @@ function refine(content) {
     const label = image.alt || address;
     image.replaceWith(image.closest("a") ? label : h("a", { href: address }, label));
   }
-  linkBareUrls(content);
   for (const link of all("a")) {
     if (!LINKABLE.test(link.getAttribute("href"))) link.replaceWith(...link.childNodes);
     else Object.assign(link, { target: "_blank", rel: "noopener noreferrer", title: link.href });
@@ -50,31 +50,22 @@ function refine(content) {
     heading.replaceWith(h("h3", { class: heading.localName }, ...heading.childNodes));
   }
   for (const table of all("table")) wrap(table, h("div", { class: "table", tabindex: 0 }));
-  for (const pre of all("pre")) frameCode(pre);
+  for (const pre of all("pre:not(.plain)")) frameCode(pre);
+  for (const formula of all("[data-formula]")) typeset(formula);
 }
 
 function frameCode(pre) {
   const name = pre.querySelector("code")?.className.replace("language-", "");
   if (/^(diff|patch)$/i.test(name)) return pre.replaceWith(diffElement(pre.textContent));
-  const copy = copyButton(t("copyCode"), pre.textContent.replace(/\n$/, ""));
+  const text = pre.textContent.replace(/\n$/, "");
+  if (name === "math") {
+    return pre.replaceWith(h("p", { class: "plain" }, h("span", { "data-formula": text }, text)));
+  }
+  if (name) highlight(pre.firstElementChild, name.toLowerCase());
+  const copy = copyButton(t("copyCode"), text);
   const bar = h("div", { class: "code-bar" }, h("span", {}, name), copy);
   pre.tabIndex = 0;
   wrap(pre, h("div", { class: name ? "code" : "code unnamed" }, bar));
-}
-
-function linkBareUrls(content) {
-  const walker = document.createTreeWalker(content, NodeFilter.SHOW_TEXT);
-  const found = [];
-  while (walker.nextNode()) {
-    const text = walker.currentNode;
-    if (BARE_URL.test(text.data) && !text.parentElement?.closest("a, code")) found.push(text);
-  }
-  for (const text of found) {
-    const parts = text.data.split(BARE_URL);
-    text.replaceWith(
-      ...parts.map((part, index) => (index % 2 ? h("a", { href: part }, part) : part)),
-    );
-  }
 }
 
 function wrap(inner, outer) {
