@@ -177,7 +177,7 @@ def as_html(markdown: str, *, rich: bool = False) -> str:
     """Render Markdown as HTML that is safe in a page: no raw tags, and no script in links.
 
     With ``rich``, bare addresses are links, and each formula is in a ``span`` whose
-    ``data-formula`` is its LaTeX as it was written. The text stays the same.
+    ``data-formula`` is its LaTeX as it was written.
     """
     from .parser import is_whole, parser
 
