@@ -1,4 +1,4 @@
-"""Lints the extensions that the gateway gives pi, and checks their types against the pinned pi.
+"""Lints the pages and the extensions for pi, and checks the extensions against the types of pi.
 
 Arguments go to Biome: ``--write`` formats the files.
 """
@@ -24,8 +24,18 @@ def main() -> int:
         stamp.write_text(lock)
     (TOOLS / "pi").unlink(missing_ok=True)
     (TOOLS / "pi").symlink_to(private_pi() / "node_modules")
-    lint = ["check", "--error-on-warnings", f"--config-path={HERE}", *sys.argv[1:], "gateway/pi/js"]
+    lint = ["check", "--error-on-warnings", f"--config-path={HERE}", *sys.argv[1:]]
+    lint += ["gateway/pi/js", *page_files()]
     return max(run("biome", *lint), run("tsc", "--project", str(HERE)))
+
+
+def page_files() -> list[str]:
+    """Return the scripts and styles of the plugins' pages, without the bundled libraries."""
+    return [
+        str(file.relative_to(ROOT))
+        for file in sorted(ROOT.glob("plugins/*/static/*"))
+        if file.suffix in (".js", ".css") and not file.name.startswith("vendor-")
+    ]
 
 
 def run(tool: str, *arguments: str) -> int:
