@@ -78,11 +78,17 @@ class ReportApi:
         handle = await self._open(request)
         report, document = handle.report, await handle.document()
         fields = document.model_dump()
-        html = await anyio.to_thread.run_sync(lambda: [as_html(p.markdown) for p in document.parts])
+        html = await anyio.to_thread.run_sync(
+            lambda: [as_html(p.markdown, rich=True) for p in document.parts]
+        )
         for part, rendered in zip(fields["parts"], html, strict=True):
             part["html"] = rendered
         asked = None if handle.busy or not report.interactive else report.question
-        question = asked and {"content": asked[0], "html": as_html(asked[0]), "options": asked[1]}
+        question = asked and {
+            "content": asked[0],
+            "html": as_html(asked[0], rich=True),
+            "options": asked[1],
+        }
         outline = [
             {"section_id": s.key, "status": s.status, **s.plan.model_dump()}
             for s in report.sections
