@@ -5,12 +5,12 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from ...core import find_urls
 from .settings import Format, ReportType
 
 _OPTION = re.compile(
     r'(?:^|\s)(?:--|—|–)(?:(auto)\b|(source|type|format)[ =]("[^"]+"|“[^”]+”|\S+))'
 )
-_URL = re.compile(r"https?://[!-~]*[A-Za-z0-9/=_]")
 
 
 class Topic(BaseModel, defer_build=True):
@@ -42,5 +42,8 @@ def parse_order(text: str) -> tuple[Order, bool]:
         elif name:
             fields[name] = value.lower()
     rest = _OPTION.sub(" ", text)
-    fields["sources"] += _URL.findall(rest)
-    return Order(topic=" ".join(_URL.sub(" ", rest).split()) or rest.strip(), **fields), auto
+    topic, urls = rest, list(find_urls(rest))
+    fields["sources"] += [rest[start:end] for start, end in urls]
+    for start, end in reversed(urls):
+        topic = f"{topic[:start]} {topic[end:]}"
+    return Order(topic=" ".join(topic.split()) or rest.strip(), **fields), auto

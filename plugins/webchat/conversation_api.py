@@ -154,14 +154,14 @@ class ConversationApi:
             for each in setup.sessions
         ]
         context = {"tokens": setup.context_tokens, "window": setup.context_window}
-        has_audio = self._audio or self._context.services(AudioSettings)
-        voice = has_audio and self._context.services(Transcriber)  # type: ignore[type-abstract]
+        has_audio = bool(self._audio or self._context.services(AudioSettings))
+        transcribers = self._context.services(Transcriber)  # type: ignore[type-abstract]
         return ok(
             model=setup.model,
             context=context,
             projects=setup.projects,
             sessions=sessions,
-            voice=bool(voice),
+            voice=has_audio and bool(transcribers),
         )
 
     async def label(self, request: Request) -> Response:

@@ -358,7 +358,9 @@ function reduced(event, streamed) {
       // The gateway keeps a result's text, and only compares its pictures with others.
       const content = [event.result?.content ?? []]
         .flat()
-        .map((block) => (block?.type === "text" ? block : hash("sha1", `${JSON.stringify(block)}`)));
+        .map((block) =>
+          block?.type === "text" ? block : hash("sha1", `${JSON.stringify(block)}`),
+        );
       return { ...event, result: { content } };
     }
     case "turn_start":

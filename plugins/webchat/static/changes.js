@@ -34,7 +34,10 @@ export function changesElement(entry, previous) {
     }
   }
 
-  const ontoggle = ({ target }) => target.open && (loading ??= load());
+  function ontoggle({ target }) {
+    if (target.open) loading ??= load();
+  }
+
   if (isLatest && FROM_CHECKPOINTS.test(text)) loading = load();
   const summary = h("summary", { id: `changes-${number}` }, icon("diff"), h("span", {}, words));
   const open = wasOpen ?? Boolean(loading);

@@ -17,7 +17,8 @@ let current = new AbortController();
 export function stayConnected(signal) {
   const restart = () => {
     current.abort();
-    const until = (current = new AbortController()).signal;
+    current = new AbortController();
+    const until = current.signal;
     if (signal.aborted) return;
     if (!document.hidden) reconnectUntil(until);
     else if (wantsNotifications())

@@ -49,7 +49,8 @@ export function conversationList(signal) {
     for (const { chat } of rows) written.delete(chat);
     items.unshift(...localItems(written));
     if (last) items.push([`after ${last.key}`, null, moreButton]);
-    if (listed && !items.length) items.push(["", null, () => h("li", { class: "none" }, t("noChats"))]);
+    if (listed && !items.length)
+      items.push(["", null, () => h("li", { class: "none" }, t("noChats"))]);
     sync(list, items);
     sync(
       scopes,
@@ -108,7 +109,11 @@ function localItems(written) {
   const { view, argument } = currentRoute();
   return [...written].map(([chat, title]) => {
     const current = view === "chat" && argument === chat;
-    return [`chat ${chat}`, { title, href: linkTo("chat", chat), note: t("draft"), current }, rowItem];
+    return [
+      `chat ${chat}`,
+      { title, href: linkTo("chat", chat), note: t("draft"), current },
+      rowItem,
+    ];
   });
 }
 

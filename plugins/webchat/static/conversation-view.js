@@ -19,7 +19,12 @@ export function open(key, signal) {
 
   on("state", describe, signal);
   return {
-    element: h("div", { class: "chat" }, messages.element, h("div", { class: "read-only" }, note, stop)),
+    element: h(
+      "div",
+      { class: "chat" },
+      messages.element,
+      h("div", { class: "read-only" }, note, stop),
+    ),
     title: messages.title,
     actions: messages.actions,
   };

@@ -29,7 +29,9 @@ export async function saveDraftFiles(chat, files) {
   filesByChat.set(chat, files);
   emit("drafts");
   const key = PREFIX + chat;
-  await (files.length ? unsentStore.put({ key, chat, files, isDraft: true }) : unsentStore.delete(key));
+  await (files.length
+    ? unsentStore.put({ key, chat, files, isDraft: true })
+    : unsentStore.delete(key));
   otherTabs.postMessage(chat);
 }
 

@@ -34,9 +34,15 @@ export function dayOf(date) {
 
 /** Format how long something took, down to a tenth of a second. */
 export function elapsed(seconds) {
-  const [count, unit] = seconds < 120 ? [Math.max(0.1, seconds), "second"] : [seconds / 60, "minute"];
+  const [count, unit] =
+    seconds < 120 ? [Math.max(0.1, seconds), "second"] : [seconds / 60, "minute"];
   const maximumFractionDigits = count < 10 ? 1 : 0;
-  return count.toLocaleString(locale, { style: "unit", unit, unitDisplay: "narrow", maximumFractionDigits });
+  return count.toLocaleString(locale, {
+    style: "unit",
+    unit,
+    unitDisplay: "narrow",
+    maximumFractionDigits,
+  });
 }
 
 const SPANS = Object.entries({ day: 86400, hour: 3600, minute: 60, second: 1 });

@@ -46,7 +46,12 @@ export function menu({ close, skip }, signal) {
     h(
       "div",
       { class: "menu-start" },
-      h("button", { id: "new-chat", class: "button", onclick: startChat }, icon("plus"), t("newChat")),
+      h(
+        "button",
+        { id: "new-chat", class: "button", onclick: startChat },
+        icon("plus"),
+        t("newChat"),
+      ),
       h("a", { ...search, title: t("search") }, icon("search")),
     ),
     conversationList(signal),

@@ -23,7 +23,9 @@ export function entryElement(entry, previous) {
   const isFound = previous?.classList.contains("found");
   const attributes = {
     id: entry.number && `entry-${entry.number}`,
-    class: [...kinds, entry.kind === "system" && "notice", isFound && "found"].filter(Boolean).join(" "),
+    class: [...kinds, entry.kind === "system" && "notice", isFound && "found"]
+      .filter(Boolean)
+      .join(" "),
     "aria-busy": entry.draft && "true",
   };
   return article(
@@ -52,7 +54,9 @@ function footer(entry) {
     h("time", { datetime: date.toISOString() }, timeOf(date)),
     entry.role === "agent" && entry.text && copyButton(t("copy"), entry.text),
     entry.editsIn &&
-      iconButton("pencil", t("editAsFork"), () => editAsFork(entry), { id: `edit-${entry.number}` }),
+      iconButton("pencil", t("editAsFork"), () => editAsFork(entry), {
+        id: `edit-${entry.number}`,
+      }),
   );
 }
 
@@ -64,7 +68,10 @@ export function unsentElement({ key, text, files, problem }, onEdit) {
     return act();
   };
   const edit = () => {
-    onEdit(text, files.filter((file) => file.blob));
+    onEdit(
+      text,
+      files.filter((file) => file.blob),
+    );
     return discard(key);
   };
   return article(

@@ -33,10 +33,14 @@ export function notificationButton(signal) {
 
   window.addEventListener("storage", draw, { signal });
   on("row", follow, signal);
-  const open = ({ data }) => data?.open && (location.hash = data.open);
-  navigator.serviceWorker?.addEventListener("message", open, { signal });
+  navigator.serviceWorker?.addEventListener("message", openPressed, { signal });
   draw();
   return button;
+}
+
+/** The service worker says where the notification that was pressed leads. */
+function openPressed({ data }) {
+  if (data?.open) location.hash = data.open;
 }
 
 /** What a row has that is worth a notification, as a text that changes with each new thing. */

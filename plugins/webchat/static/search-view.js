@@ -56,7 +56,8 @@ export function open(words, signal) {
 }
 
 function hitItem({ conversation, number, role, author, time, excerpt = [] }) {
-  const who = role && (author || t(role === "user" ? (conversation.chat ? "person" : "someone") : "agent"));
+  const who =
+    role && (author || t(role === "user" ? (conversation.chat ? "person" : "someone") : "agent"));
   const when = timeOf(new Date((time ?? conversation.lastActive) * 1000));
   return h(
     "li",

@@ -49,7 +49,12 @@ export function setupBar(chat, conversation, signal) {
 
   function follow() {
     const [row] = conversation.rows;
-    const now = JSON.stringify([conversation.keys[0], row?.lastActive, row?.running, state.offline]);
+    const now = JSON.stringify([
+      conversation.keys[0],
+      row?.lastActive,
+      row?.running,
+      state.offline,
+    ]);
     if (conversation.keys.length && !state.offline && now !== seen) refresh();
     seen = now;
   }
@@ -59,7 +64,8 @@ export function setupBar(chat, conversation, signal) {
 }
 
 function contextUse({ tokens, window }) {
-  if (!window) return h("span", { class: "context" }, t("contextTokens", { tokens: amount(tokens) }));
+  if (!window)
+    return h("span", { class: "context" }, t("contextTokens", { tokens: amount(tokens) }));
   const title = t("contextOf", { tokens: amount(tokens), window: amount(window) });
   const share = tokens / window;
   return h(

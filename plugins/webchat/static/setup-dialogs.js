@@ -74,7 +74,11 @@ export async function chooseModel(chat, { model }) {
 function choose(chat, title, options, ...more) {
   for (const other of document.querySelectorAll("dialog")) other.close(); // After a double tap.
   const list = h("ul", { class: "options" }, options.map(option));
-  const filter = h("input", { type: "search", "aria-label": t("filter"), placeholder: t("filter") });
+  const filter = h("input", {
+    type: "search",
+    "aria-label": t("filter"),
+    placeholder: t("filter"),
+  });
   const onclick = () => dialog.close();
   const close = h("button", { class: "button", autofocus: true, onclick }, t("close"));
   const dialog = showDialog(
@@ -99,7 +103,8 @@ function choose(chat, title, options, ...more) {
 
   filter.addEventListener("input", () => {
     const wanted = filter.value.trim().toLowerCase();
-    for (const item of list.children) item.hidden = !item.textContent.toLowerCase().includes(wanted);
+    for (const item of list.children)
+      item.hidden = !item.textContent.toLowerCase().includes(wanted);
   });
   return run;
 }

@@ -5,11 +5,11 @@ import { emit, on } from "./bus.js";
 import { h, sync } from "./dom.js";
 import { iconButton } from "./icons.js";
 import { t } from "./language.js";
-import { loadLocal, saveLocal } from "./storage.js";
 import { menu } from "./menu.js";
 import { linkToRow, titleOf, waitingWords } from "./rows.js";
 import { hasCode } from "./sign-in.js";
 import { state } from "./state.js";
+import { loadLocal, saveLocal } from "./storage.js";
 import { findView, viewsAreKnown } from "./views.js";
 
 const MOST_ASKING = 2;
@@ -30,7 +30,13 @@ export function shell(root, signal) {
   const elsewhere = h("div", { class: "elsewhere", "aria-live": "polite" });
   const actions = h("div", { class: "bar-actions" });
   const stage = h("div", { class: "stage" });
-  const main = h("main", {}, h("header", { class: "bar" }, opener, title, trouble, actions), elsewhere, stage);
+  const main = h(
+    "main",
+    {},
+    h("header", { class: "bar" }, opener, title, trouble, actions),
+    elsewhere,
+    stage,
+  );
   const nav = menu({ close: closeDrawer, skip: enter }, signal);
   const app = h(
     "div",
@@ -66,7 +72,9 @@ export function shell(root, signal) {
     const others = state.offline ? [] : asking.filter((row) => !state.open.includes(row.key));
     sync(
       elsewhere,
-      others.slice(0, MOST_ASKING).map((row) => [row.key, [row.title, row.question], () => askingLink(row)]),
+      others
+        .slice(0, MOST_ASKING)
+        .map((row) => [row.key, [row.title, row.question], () => askingLink(row)]),
     );
     const text = state.offline ? t("reconnecting") : "";
     if (trouble.textContent !== text) trouble.textContent = text;
@@ -79,11 +87,13 @@ export function shell(root, signal) {
     const route = currentRoute();
     const found = findView(route.view);
     if (!found) return; // It may be a plugin's, and the gateway has yet to name those.
-    saveLocal("place", (shown = location.hash));
+    shown = location.hash;
+    saveLocal("place", shown);
     stay.abort();
     for (const dialog of document.querySelectorAll("dialog")) dialog.close();
     setDrawer(false);
-    const visit = (stay = new AbortController()).signal;
+    stay = new AbortController();
+    const visit = stay.signal;
     const opened = await openView(found, route.argument, visit);
     if (visit.aborted) return;
     view = opened;
@@ -129,5 +139,7 @@ async function openView({ module, label }, argument, signal) {
 
 function isValid({ view, argument }) {
   const found = findView(view);
-  return found ? Boolean(found.label || found.needsNoArgument || argument) : Boolean(view) && !viewsAreKnown();
+  return found
+    ? Boolean(found.label || found.needsNoArgument || argument)
+    : Boolean(view) && !viewsAreKnown();
 }

@@ -16,7 +16,8 @@ export function entryRows({ which, keys, entries, rows: listed, hasLater }) {
 
   for (const entry of shown) {
     if (entry.tool) {
-      if (!calls) rows.push([`calls ${entry.number}`, (calls = []), toolCalls]);
+      calls ??= [];
+      if (!calls.length) rows.push([`calls ${entry.number}`, calls, toolCalls]);
       calls.push({ ...entry, isOpen: running.includes(entry.message), isAsking });
       continue;
     }

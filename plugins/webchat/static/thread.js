@@ -77,7 +77,9 @@ export function thread(which, { onEntries, onEdit }, signal) {
         rows.push([each.key, each, () => unsentElement(each, onEdit)]);
     }
     if (hasEarlier) rows.unshift(["earlier", null, () => pageButton("earlier", showEarlier)]);
-    rows.push(...(hasLater ? [["later", null, () => pageButton("later", showLater)]] : ending(rows)));
+    rows.push(
+      ...(hasLater ? [["later", null, () => pageButton("later", showLater)]] : ending(rows)),
+    );
     sync(list, rows);
     sync(
       actions,

@@ -26,7 +26,9 @@ export function toolCalls(calls, previous) {
   const more = () => h("button", { class: "earlier-calls", onclick: unfold }, words);
   sync(element, [
     ...(folded.length ? [["more", JSON.stringify(calls.at(-1)), more]] : []),
-    ...calls.filter((each) => !folded.includes(each)).map((e) => [e.number, summed(e), callElement]),
+    ...calls
+      .filter((each) => !folded.includes(each))
+      .map((e) => [e.number, summed(e), callElement]),
   ]);
   return element;
 }
@@ -86,6 +88,11 @@ const block = (name, text) =>
   h(
     "div",
     { class: "code" },
-    h("div", { class: "code-bar" }, h("span", {}, name), copyButton(t("copyNamed", { name }), text)),
+    h(
+      "div",
+      { class: "code-bar" },
+      h("span", {}, name),
+      copyButton(t("copyNamed", { name }), text),
+    ),
     h("pre", { tabindex: 0 }, text),
   );

@@ -32,7 +32,10 @@ export function send(chat, text, files = [], replaces = 0) {
   const message = { key, chat, text, files, time: Date.now() };
   messages.set(key, message);
   // Where the browser stores nothing, the message lives in this tab alone.
-  resend(key, unsentStore.put(message).then((stored) => (message.isStored = Boolean(stored))));
+  resend(
+    key,
+    unsentStore.put(message).then((stored) => (message.isStored = Boolean(stored))),
+  );
 }
 
 /** Send one of the gateway's commands, even if a template of the user's has taken its name. */
