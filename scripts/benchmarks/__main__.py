@@ -9,7 +9,18 @@ from tempfile import TemporaryDirectory
 from pi_gateway.gateway.pi.install import cache_folder
 from pi_gateway.gateway.testing import Gateway, ScriptedModel
 
-from . import channels, checkpoints, cluster, crowds, endurance, memory, plugins, reports, turns
+from . import (
+    channels,
+    checkpoints,
+    cluster,
+    crowds,
+    endurance,
+    listing,
+    memory,
+    plugins,
+    reports,
+    turns,
+)
 from .subjects import BarePi, model_url, nanobot
 from .table import Table
 
@@ -53,6 +64,7 @@ def main() -> int:
             crowds.measure_crowds(table, gateway, peer)
         if "store" in options.only:
             turns.measure_full_store(table, gateway("few"), gateway("many"))
+            listing.measure_list(table, gateway("few-chats"), gateway("many-chats"))
         if "plugins" in options.only:
             plugins.measure_completions(table, gateway("completions"))
             plugins.measure_developer_status(table)

@@ -61,8 +61,9 @@ def test_signing_out_ends_access_in_every_tab_and_leaves_nothing(gateway, open_p
     hidden.evaluate(HIDE)
     leave_private_things(hidden)
     credential = page.evaluate("localStorage['pi-gateway:token']")
+    button(page, "Sign out").click()
     with page.expect_event("load"), hidden.expect_event("load"):
-        button(page, "Sign out").click()
+        button(page, "Erase and sign out").click()
     for tab in (page, hidden):
         assert_locked_and_empty(tab)
         assert tab.evaluate("window.note") is None
