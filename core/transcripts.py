@@ -23,6 +23,8 @@ class ToolRun:
     is_diff: bool = False
     output: str = ""
     failed: bool = False
+    refused: bool = False
+    """Whether it has failed because an owner did not approve it."""
     seconds: float | None = None
     """How long it ran. None while it runs, and for good if it was cut short."""
 

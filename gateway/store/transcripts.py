@@ -177,6 +177,14 @@ class TranscriptTables:
         await self._db.run(lambda: self._db.execute(update, row).rowcount, synced=False)
         self.note_change(message.session_key)
 
+    async def remove_tool_calls(self, message: Message) -> None:
+        """Remove the calls of a turn that starts again. None of them has run."""
+        delete = "DELETE FROM transcript WHERE session_key = ? AND message_id = ? AND role = 'tool'"
+        await self._db.run(
+            lambda: self._db.execute(delete, (message.session_key, message.id)).rowcount
+        )
+        self.note_change(message.session_key)
+
     @transaction
     def note_shown(
         self,

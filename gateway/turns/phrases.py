@@ -115,3 +115,8 @@ UNUSED_FILES = Phrase(
     "This command did not use the file that came with it. Send it again without the command.",
     "这个命令没有使用随它发来的文件。请不带命令再发送一次。",
 )
+STARTING_AGAIN = Phrase(
+    "🔄 The gateway restarted, so the agent starts on your message again. No tool had run, and "
+    "whatever you refused stays refused.",
+    "🔄 网关重启了，助手会重新处理你的消息。之前没有执行任何工具，你拒绝过的操作仍然不会执行。",
+)

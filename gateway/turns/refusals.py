@@ -17,15 +17,22 @@ from .state import TurnState
 
 _SPACE = "refusals"
 _LONGEST_CALL = 300
+_REFUSED = "An owner refused this call. Do not work around it"
+_SET_ASIDE = "This call did not run. Asked to approve it, an owner wrote this instead:"
 
 
 def for_model(words: str) -> str:
     """Return what the model is told of a refusal, given what the owner has typed, if anything."""
     if not words:
-        return "An owner refused this call. Do not work around it."
+        return f"{_REFUSED}."
     if is_refusal(words):
-        return f"An owner refused this call. Do not work around it, except as they say: {words}"
-    return f"This call did not run. Asked to approve it, an owner wrote this instead: {words}"
+        return f"{_REFUSED}, except as they say: {words}"
+    return f"{_SET_ASIDE} {words}"
+
+
+def was_refused(error: str) -> bool:
+    """Return whether a tool's error is one that ``for_model`` has worded."""
+    return error.startswith((_REFUSED, _SET_ASIDE))
 
 
 async def note(store: Store, turn: TurnState, call: ToolCall, words: str) -> None:

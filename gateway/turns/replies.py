@@ -66,6 +66,9 @@ class ReplyWriter:
         if self._is_uncounted_rerun:
             self._is_uncounted_rerun = False
             await self._save(replace(self._turn.progress, reruns=self._turn.progress.reruns + 1))
+            await retry_while_unavailable(
+                self._store.transcripts.remove_tool_calls, self._turn.message
+            )
 
     async def forbid_rerun(self) -> None:
         """Record that the turn is about to have effects, so that a crash does not repeat it."""

@@ -202,6 +202,7 @@ class TurnRunner:
             if (verdict := after_crash(state.progress)) != "run":
                 return _without_rerun(state, is_answered=verdict == "answered")
             await state.conversation.rewind_crashed_turn()
+            await _tell_of_rerun(turn)
         if note is not None:
             return state.answer(note)
         if await retry_while_unavailable(access_revoked, self._store, state.config, message):
@@ -314,6 +315,14 @@ class TurnRunner:
         await anyio.lowlevel.cancel_shielded_checkpoint()  # The answer goes out before the rest.
         if hooks.implementations("turn_ended"):
             self._tasks.start_soon(hooks.tell_of_end, view, result)
+
+
+async def _tell_of_rerun(turn: RunningTurn) -> None:
+    """Tell whoever was asked a question in this chat why the same may be asked again."""
+    state, last = turn.state, next(reversed(turn.state.view.replies), None)
+    was_asking = last and (last.kind, last.to) == ("question", state.message.address)
+    if was_asking and state.message.platform_id and not state.control.ending:
+        await turn.replies.say(state.reply("notice", phrases.STARTING_AGAIN(state.language)))
 
 
 def _unused(state: TurnState, *, is_own: bool) -> Phrase | None:

@@ -14,6 +14,7 @@ from ..pi.tool_specs import SENDING_TOOLS
 from ..queue.steps import telling_argument
 from ..store import Store, StoreUnavailable
 from .call_preview import asked_change
+from .refusals import was_refused
 from .state import TurnState
 
 log = logging.getLogger(__name__)
@@ -53,7 +54,8 @@ class ToolLog:
         turn, (number, run) = self._turn, self._open.pop(event.call_id)
         seconds = round(turn.steps.seconds_of(event.call_id), 3)
         output = await anyio.to_thread.run_sync(_shortened, event.output, turn.config.mask)
-        run = replace(run, output=output, failed=event.failed, seconds=seconds)
+        refused = event.failed and was_refused(output)
+        run = replace(run, output=output, failed=event.failed, refused=refused, seconds=seconds)
         await self._tables.end_tool_call(turn.message, number, run)
 
 

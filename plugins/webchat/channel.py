@@ -26,6 +26,7 @@ from ...core import (
 )
 from .files import Files, file_key
 from .live import LiveState
+from .message_keys import read_key
 from .records import CHANNEL, NAME, Draft, File, Shown, address_of, entry_id, shown_as
 from .threads import Json, Threads
 
@@ -64,6 +65,11 @@ class WebChannel(Channel):
         self._link = link  # Kept afterwards: a turn can be stopped while a shutdown waits for it.
         link.alive()
         await self.live.follow_peers()
+
+    def order_of(self, id: str) -> int:
+        # By this, a "yes" that was held up on its way cannot answer a question that came later.
+        microseconds, _, suffix = id.partition(".")
+        return int(microseconds) if suffix else read_key(id).saw
 
     def edit_seconds(self, to: Address) -> float:
         return 0.2

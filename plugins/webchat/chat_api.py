@@ -13,9 +13,9 @@ from ...core import Entry, PluginContext, Route, image_type
 from .bodies import PRIVATE, STILL_WORKING, MessageBody, PressBody, name_in, ok, read_json
 from .channel import WebChannel
 from .deleting import Deleter
-from .editing import replaced_by
 from .event_streams import MAX_PAGES, Event
 from .files import file_key
+from .message_keys import read_key
 from .records import CHANNEL, File, chat_and_key, chat_json, shown_as
 from .threads import is_ready
 
@@ -115,7 +115,7 @@ class ChatApi:
         stored = [await self._channel.files.get(file_key(chat, id)) for id in body.files]
         if len(files := [each for each in stored if each]) < len(stored):
             raise HTTPException(400, "a file has to be uploaded before it is sent")
-        if replaced_by(body.key):  # An edit must not join a running turn, or answer its question.
+        if read_key(body.key).replaces:  # It must not join a running turn, or answer its question.
             running = {each.running for each in await self._threads.of_chat(chat)}
             if running - {"", f"{CHANNEL}:{chat}:{body.key}"}:
                 raise HTTPException(409, STILL_WORKING)

@@ -1,6 +1,5 @@
 """Sending an earlier message again, with other words, in a fork of its session."""
 
-import re
 from functools import partial
 
 from ...core import (
@@ -13,10 +12,9 @@ from ...core import (
     ToAgent,
     Turn,
 )
+from .message_keys import read_key
 from .records import CHANNEL
 
-# The message's own key says what it replaces, so that this is stored with it and outlasts a crash.
-_KEY = re.compile(r"edit-(\d{1,18})-\w+", re.ASCII)
 _FORKED = Phrase(
     "🌿 The agent goes on in a copy of the session, from just before the message that you edited. "
     "The original is among the sessions, and the files stay as they are.",
@@ -24,13 +22,8 @@ _FORKED = Phrase(
 )
 
 
-def replaced_by(key: str) -> int | None:
-    """Return the number of the entry that a message with this key is an edit of."""
-    return int(found[1]) if (found := _KEY.fullmatch(key)) else None
-
-
 def handler_for(context: PluginContext, message: Message) -> Handler | None:
-    number = replaced_by(message.platform_id) if message.address.channel == CHANNEL else None
+    number = message.address.channel == CHANNEL and read_key(message.platform_id).replaces
     return partial(_fork, context, number) if number and message.sender_has_token else None
 
 

@@ -2,13 +2,25 @@
 
 import anyio
 
-from ...core import Channel, ChatSettings, Handler, Message, PluginContext, Route, hookimpl
+from ...core import (
+    Channel,
+    ChatSettings,
+    Handler,
+    Language,
+    Message,
+    PluginContext,
+    Route,
+    hookimpl,
+    language_of,
+)
 from . import editing
 from .channel import WebChannel
 from .chat_api import ChatApi
 from .conversation_api import ConversationApi
 from .deleting import Deleter
+from .message_keys import read_key
 from .page import StaticFiles
+from .records import CHANNEL
 
 
 class Webchat:
@@ -31,6 +43,11 @@ class Webchat:
     @hookimpl
     async def register_routes(self) -> list[Route]:
         return self._routes
+
+    @hookimpl(trylast=True)
+    async def choose_language(self, message: Message) -> Language | None:
+        is_chinese = message.address.channel == CHANNEL and read_key(message.platform_id).is_chinese
+        return language_of(message.text, "zh") if is_chinese else None
 
     @hookimpl
     async def claim_message(self, message: Message) -> Handler | None:

@@ -196,6 +196,7 @@ def test_nothing_is_lost_or_doubled_across_a_restart_and_a_reload(gateway, open_
     expect(replies(page).last).to_have_text("echo: four")
 
 
+@pytest.mark.fast
 def test_what_was_written_or_read_is_kept_and_what_was_discarded_is_never_sent(gateway, open_page):
     port = gateway.start().http.base_url.port
     page = open_page()
@@ -236,7 +237,7 @@ def test_what_was_written_or_read_is_kept_and_what_was_discarded_is_never_sent(g
     expect(page.get_by_text("A message can have 1 MB of text")).to_be_visible()
     assert len(box.input_value()) == 350_000
 
-    gateway.start(None, "--port", str(port))
+    gateway.start({"gateway": {"port": port}})
     expect(other.get_by_role("status")).to_be_empty()
     say(other, "After")
     expect(replies(other)).to_have_text(["echo: After"])

@@ -3,6 +3,7 @@
 import re
 import signal
 
+import pytest
 from pages import PHONE, button, double_tap, replies, say
 from playwright.sync_api import expect
 
@@ -34,8 +35,13 @@ def test_each_approval_takes_a_tap_of_its_own_and_a_restart_closes_it(
     expect(other.locator(".elsewhere")).to_contain_text("Waiting for your approvalTidy up")
     other.close()
 
-    double_tap(page, button(page, "Yes"), gap_ms=350)
+    double_tap(page, button(page, "Yes"), gap_ms=700)
     expect(page.locator(".question")).to_contain_text("touch second")
+    button(page, "Menu").click()
+    expect(page.get_by_role("link", name="Status")).to_be_in_viewport()
+    page.wait_for_timeout(1000)  # By then, the buttons under the menu would take a press.
+    box = button(page, "For this session").bounding_box()
+    page.mouse.dblclick(box["x"] + box["width"] - 5, box["y"] + 5, delay=100)
     button(page, "No").click()
     expect(page.locator(".question")).to_contain_text("touch third")
     assert [path.name for path in gateway.workspace.glob("[fst]*")] == ["first"]
@@ -45,13 +51,37 @@ def test_each_approval_takes_a_tap_of_its_own_and_a_restart_closes_it(
     expect(replies(page).filter(has_text="touch third")).to_contain_text("closed by a restart")
     expect(replies(page).last).to_contain_text("The gateway restarted")
     expect(page.locator(".choice, .waiting, .asking")).to_have_count(0)
-    expect(page.locator(".call summary").last).to_contain_text("Cut short")
+    expect(page.locator(".call summary small")).to_contain_text(["s", "Refused", "Cut short"])
 
     gateway.model.expect(bash("touch second"), "Left alone.")
     page.get_by_role("textbox").fill("/retry")
     button(page, "Send").click()
     expect(replies(page).last).to_have_text("Left alone.")  # The refusal stands, unasked.
     assert not (gateway.workspace / "second").exists()
+
+
+@pytest.mark.fast
+def test_yes_that_was_held_up_answers_no_later_question_and_a_rerun_is_announced(
+    gateway, open_page
+):
+    port = gateway.start(ASKING).http.base_url.port
+    page = open_page(locale="zh-CN")
+    gateway.model.expect(*map(bash, ("touch a", "touch b", "touch a", "touch b")))
+    say(page, "npm test")
+    expect(button(page, "否")).to_be_visible()
+    page.route("**/entries", lambda route: route.abort(), times=1)
+    say(page, "yes")
+    button(page, "否").click()
+    expect(page.locator(".question")).to_contain_text("touch b")
+    button(page, "重新发送").click()
+    expect(replies(page).last).to_contain_text("可能是针对之前的问题")
+
+    gateway.stop()
+    gateway.start({"gateway": {"port": port}})
+    expect(replies(page).filter(has_text="助手会重新处理")).to_have_count(1)
+    expect(page.locator(".call summary small")).to_have_text(["已拒绝", "等待中"])
+    expect(page.locator(".question")).to_contain_text(["touch b"])
+    assert not list(gateway.workspace.glob("[ab]"))
 
 
 def test_calls_and_changes_are_shown_and_undo_takes_back_one_turn(
@@ -86,14 +116,13 @@ def test_calls_and_changes_are_shown_and_undo_takes_back_one_turn(
     second = page.context.new_page()
     second.goto(page.url)
     expect(button(second, "Undo")).to_be_enabled()
-    second.route("**/thread?*", lambda route: route.abort())  # So that it stays out of date.
+    second.route("**/{thread,events}?*", lambda route: route.abort())
+    second.evaluate(
+        "dispatchEvent(new Event('online'))"
+    )  # It reconnects in vain, and falls behind.
     double_tap(page, button(page, "Undo"))
     expect(page.locator(".changes").last).to_contain_text("Undone")
-    second.evaluate(
-        """async (undo) => (await import("./webchat/unsent.js")).sendCommand(
-             location.hash.split("/")[2], undo)""",
-        page.locator(".person .plain").last.inner_text(),
-    )
+    button(second, "Undo").click()
     expect(replies(page).last).to_contain_text("not this session's last turn")
     assert notes.read_text() == "one\n"
 
@@ -127,6 +156,7 @@ def test_edited_message_goes_on_in_a_fork_and_sessions_and_projects_can_be_switc
     double_tap(page, button(page, "Send as a fork"))
     expect(replies(page).last).to_have_text("echo: turn back")
     assert model.requests[-1].said == ["plan", "turn back"] and len(model.requests) == 4
+    expect(page.locator(".replaced.person")).to_have_count(2)
 
     expect(button(page, "Session: Fork of plan")).to_be_visible()
     choose("Session", "plan")

@@ -9,6 +9,7 @@ import { language, t } from "./language.js";
 import { fillProse } from "./prose.js";
 import { sendCommand } from "./unsent.js";
 
+const SHORT_LINES = 20;
 const FROM_CHECKPOINTS = / · \/diff$/m;
 
 /** `writesTo` is the chat in which it can be undone, if any. Only the latest change can be. */
@@ -18,32 +19,39 @@ export function changesElement(entry, previous) {
   const body = h("div", { class: "changes-body" });
   const beside = h("div", { class: "changes-action" });
   const wasOpen = previous?.querySelector("details")?.open;
-  let loading = null;
+  let isLoaded = false;
 
   async function load() {
+    if (isLoaded) return;
+    isLoaded = true;
     const query = new URLSearchParams({ message, language });
     try {
       const { patch, complete, undo } = await call("GET", `checkpoints/changes?${query}`);
       const cut = complete ? "" : h("p", { class: "none" }, t("diffCut"));
       body.replaceChildren(diffElement(patch), cut);
+      // A long diff would push the agent's answer off the screen.
+      if (wasOpen === undefined && patch.split("\n", SHORT_LINES + 1).length <= SHORT_LINES)
+        details.open = true;
       if (!undo) beside.replaceChildren(h("span", { class: "pill warn" }, t("undone")));
-      else if (writesTo && isLatest) beside.replaceChildren(undoButton(writesTo, undo));
+      else if (writesTo && isLatest) beside.replaceChildren(undoButton(undo));
     } catch (error) {
-      loading = null;
+      isLoaded = false;
       body.replaceChildren(h("p", { class: "none" }, error.message));
     }
   }
 
-  function ontoggle({ target }) {
-    if (target.open) loading ??= load();
+  // The command names its turn, so a second press or a second tab cannot take back another.
+  function undoButton(command) {
+    const undo = () => {
+      summary.focus({ preventScroll: true }); // The button is about to go.
+      sendCommand(writesTo, command);
+    };
+    return guardedButton({}, undo, icon("undo"), t("undo"));
   }
 
-  if (isLatest && FROM_CHECKPOINTS.test(text)) loading = load();
+  const ontoggle = () => details.open && load();
+  if (isLatest && FROM_CHECKPOINTS.test(text)) load();
   const summary = h("summary", { id: `changes-${number}` }, icon("diff"), h("span", {}, words));
-  const open = wasOpen ?? Boolean(loading);
-  return h("div", { class: "changes" }, h("details", { open, ontoggle }, summary, body), beside);
+  const details = h("details", { open: wasOpen, ontoggle }, summary, body);
+  return h("div", { class: "changes" }, details, beside);
 }
-
-// The command names its turn, so a second press or a second tab cannot take back another.
-const undoButton = (chat, command) =>
-  guardedButton({}, () => sendCommand(chat, command), icon("undo"), t("undo"));

@@ -13,7 +13,7 @@ export function open(chat, signal) {
   const links = banners(chat, signal);
   const messages = thread({ chat }, { onEntries: links.notice, onEdit }, signal);
   const setup = setupBar(chat, messages.conversation, signal);
-  const writing = composer(chat, messages, signal);
+  const writing = composer(chat, messages.conversation, signal);
   const element = h(
     "div",
     { class: "chat", "data-drop": t("drop") },

@@ -51,7 +51,7 @@ export function stopButton(conversation, onHidden, signal) {
   return holder;
 }
 
-export function composer(chat, { conversation, toEnd }, signal) {
+export function composer(chat, conversation, signal) {
   const field = h(
     "textarea",
     { rows: 1, dir: "auto", placeholder: t("placeholder"), "aria-label": t("message") },
@@ -81,7 +81,6 @@ export function composer(chat, { conversation, toEnd }, signal) {
     field.value = "";
     field.focus();
     changed();
-    toEnd();
   }
 
   /** Take a message back in, ahead of whatever has been typed since. */

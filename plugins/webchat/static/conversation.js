@@ -178,6 +178,7 @@ export class Conversation {
     const earlier = await this.#read({ before: this.around + 1 });
     [this.hasEarlier, this.hasLater] = [earlier.more, later.more];
     [this.loaded, this.around, this.problem] = [true, 0, ""];
+    this.#drafts = new Map(earlier.drafts.map((draft) => [draft.id, draft]));
     this.#take(earlier, 0);
     this.#take(later);
   }

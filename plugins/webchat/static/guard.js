@@ -11,6 +11,8 @@ const SHIFT_PX = 8;
 /** Each such button in the page, with where it last stood and when it can be pressed. */
 const guarded = new Map();
 let checking = false;
+/** Until then, no button takes a press, not even one that has yet to appear. */
+let heldUntil = 0;
 
 /** `action` may be async. The button is off until it ends, and an error is shown as a toast. */
 export function guardedButton(attributes, action, ...children) {
@@ -39,7 +41,7 @@ export function guardedButton(attributes, action, ...children) {
 
 // It is not `disabled`, which would drop the focus.
 function holdBack(button, guard, ms) {
-  guard.readyAt = Math.max(guard.readyAt, performance.now() + ms);
+  guard.readyAt = Math.max(guard.readyAt, heldUntil, performance.now() + ms);
   button.ariaDisabled = "true";
   clearTimeout(guard.timer);
   guard.timer = setTimeout(
@@ -49,6 +51,7 @@ function holdBack(button, guard, ms) {
 }
 
 function holdAllBack(ms) {
+  heldUntil = Math.max(heldUntil, performance.now() + ms);
   for (const [button, guard] of guarded) holdBack(button, guard, ms);
 }
 
@@ -75,6 +78,11 @@ function afterChange() {
 
 new MutationObserver(afterChange).observe(document.body, { childList: true, subtree: true });
 document.addEventListener("scroll", () => checking || notePositions(), { capture: true });
-// A tab that comes to the front, or a dialog that closes, uncovers whatever was behind it.
-for (const type of ["visibilitychange", "close"])
-  document.addEventListener(type, () => holdAllBack(STILL_MS), { capture: true });
+document.addEventListener("input", afterChange); // The text box may have grown.
+
+// Each of these can put a button where there was none: a tap may close a menu, for example.
+const onUncovered = ({ target }) =>
+  guarded.has(target.closest?.("button")) || holdAllBack(STILL_MS);
+for (const type of ["click", "close", "resize", "visibilitychange"])
+  window.addEventListener(type, onUncovered, { capture: true });
+window.visualViewport?.addEventListener("resize", onUncovered);

@@ -12,6 +12,8 @@ import { toast } from "./notices.js";
 import { fillProse } from "./prose.js";
 import { discard, resend, send } from "./unsent.js";
 
+const CLOSED_APPROVAL = /^🔐.*\n\n→ [^\n]+$/su;
+
 /** `editsIn` is the chat in which it can be sent again as a fork, if any. */
 export function entryElement(entry, previous) {
   const growing = previous?.querySelector(".prose");
@@ -19,23 +21,41 @@ export function entryElement(entry, previous) {
     fillProse(growing, entry.html);
     return previous;
   }
-  const kinds = [entry.role, entry.quiet && "status", entry.awaits_answer && "question"];
-  const isFound = previous?.classList.contains("found");
+  const classes = {
+    [entry.role]: true,
+    status: entry.quiet,
+    notice: entry.kind === "system",
+    question: entry.awaits_answer,
+    replaced: entry.isReplaced,
+    found: previous?.classList.contains("found"),
+  };
   const attributes = {
     id: entry.number && `entry-${entry.number}`,
-    class: [...kinds, entry.kind === "system" && "notice", isFound && "found"]
-      .filter(Boolean)
+    class: Object.keys(classes)
+      .filter((name) => classes[name])
       .join(" "),
+    tabindex: -1,
     "aria-busy": entry.draft && "true",
   };
+  const words = entry.html ? fillProse(h("div", { class: "prose" }), entry.html) : plain(entry);
+  if (entry.kind === "system" && CLOSED_APPROVAL.test(entry.text))
+    return article(attributes, t("agent"), [], closedApproval(words));
   return article(
     attributes,
     authorOf(entry),
     entry.files.map((file) => storedFile(entry.chat, file)),
-    entry.html ? fillProse(h("div", { class: "prose" }), entry.html) : plain(entry),
+    words,
     entry.buttons.length > 0 && choices(entry),
     !entry.draft && footer(entry),
   );
+}
+
+/** Fold an approval that has been closed to its first line and its outcome. */
+function closedApproval(words) {
+  const asked = words.firstElementChild?.textContent.split("\n")[0];
+  const outcome = h("b", {}, words.lastElementChild?.textContent);
+  const summary = h("summary", {}, h("span", { class: "clipped" }, asked), outcome);
+  return h("details", { class: "closed-approval" }, summary, words);
 }
 
 const authorOf = ({ role, author, chat }) =>
@@ -50,6 +70,7 @@ function footer(entry) {
     entry.author && h("span", { dir: "auto" }, entry.author),
     entry.silent && h("span", { class: "silent" }, icon("check"), t("silent")),
     entry.kind === "partial" && h("span", { class: "pill warn" }, t("stoppedHere")),
+    entry.isReplaced && entry.role === "person" && h("span", {}, t("replaced")),
     isElsewhere && h("span", {}, t("sentTo", entry)),
     h("time", { datetime: date.toISOString() }, timeOf(date)),
     entry.role === "agent" && entry.text && copyButton(t("copy"), entry.text),
@@ -64,7 +85,7 @@ function footer(entry) {
 export function unsentElement({ key, text, files, problem }, onEdit) {
   const action = (word, act) => guardedButton({}, () => leave(act), t(word));
   const leave = (act) => {
-    keepFocus();
+    document.getElementById("thread").focus({ preventScroll: true }); // The button is about to go.
     return act();
   };
   const edit = () => {
@@ -110,23 +131,31 @@ function article(attributes, author, files, ...parts) {
   );
 }
 
-// The page sends commands in the spelling that no template of the user's can take.
-const plain = ({ text }) =>
-  text && h("p", { class: "plain", dir: "auto" }, text.replace(/^\/gateway:/, "/"));
+const plain = ({ text }) => text && h("p", { class: "plain", dir: "auto" }, asTyped(text));
 
-function choices({ chat, buttons }) {
+/** Return a command that a button has sent as a person would have typed it. */
+const asTyped = (text) => text.replace(/^\/gateway:/, "/").replace(/^\/undo turn-\w+$/, "/undo");
+
+function choices({ chat, buttons, isOffline }) {
+  const group = h("div", { class: "buttons" });
+
   async function press(value) {
-    keepFocus();
-    const { note } = await call("POST", chatPath(chat, "/press"), { value });
-    if (note) toast(note);
+    group.closest("article").focus({ preventScroll: true }); // The button is about to go.
+    group.inert = true;
+    try {
+      const { note } = await call("POST", chatPath(chat, "/press"), { value });
+      if (note) toast(note);
+    } finally {
+      group.inert = false;
+    }
   }
-  const button = ({ label, value }) =>
-    guardedButton(
-      { class: "button choice" },
-      () => press(value),
-      label.startsWith("/undo turn-") ? t("undo") : label,
-    );
-  return h("div", { class: "buttons" }, buttons.map(button));
+
+  for (const { label, value } of buttons) {
+    const attributes = { class: "button choice", disabled: isOffline };
+    const words = asTyped(label) === "/undo" ? t("undo") : label;
+    group.append(guardedButton(attributes, () => press(value), words));
+  }
+  return group;
 }
 
 function editAsFork({ editsIn, number, chat, text, files }) {
@@ -150,9 +179,4 @@ function editAsFork({ editsIn, number, chat, text, files }) {
       guardedButton({ class: "button primary" }, submit, t("sendAsFork")),
     ),
   );
-}
-
-/** For a button that is about to go, which would drop the focus to the top of the page. */
-function keepFocus() {
-  document.getElementById("thread").focus({ preventScroll: true });
 }

@@ -61,7 +61,7 @@ function follow({ row, before }) {
   }, READING_MS);
 }
 
-// It names the conversation and no more, since a locked screen shows it to anyone.
+// It has the conversation's title and none of the reply, since a locked screen shows it to anyone.
 async function show(row) {
   const body = row.question ? waitingWords(row) : t("finished");
   const options = { body, tag: row.key, renotify: true, data: { hash: linkToRow(row) } };

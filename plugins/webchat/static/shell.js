@@ -69,7 +69,7 @@ export function shell(root, signal) {
     title.textContent = view.title();
     const asking = [...state.conversations.values()].filter((row) => row.question);
     document.title = `${asking.length ? "● " : ""}${view.title()} · pi-gateway`;
-    const others = state.offline ? [] : asking.filter((row) => !state.open.includes(row.key));
+    const others = state.offline ? [] : asking.filter((row) => !isInView(row));
     sync(
       elsewhere,
       others
@@ -112,6 +112,8 @@ export function shell(root, signal) {
   root.replaceChildren(app);
   navigate();
 }
+
+const isInView = ({ key }) => state.showsEnd && state.open.includes(key);
 
 const askingLink = (row) =>
   h(

@@ -9,6 +9,10 @@ export const state = {
   conversations: new Map(),
   /** The keys of those that are on the screen. */
   open: [],
+  /** Whether the screen has their latest entries, and not an earlier part. */
+  showsEnd: true,
+  /** The time in the id of the last question that the screen has shown, or 1 if it has shown none. */
+  lastQuestion: 1,
   /** The web chats in which a turn is running. */
   busy: [],
   commands: {},

@@ -70,6 +70,9 @@ export function thread(which, { onEntries, onEdit }, signal) {
   function draw(newEntry) {
     if (signal.aborted) return;
     const { entries, hasEarlier, hasLater, rows: listed } = conversation;
+    if (state.showsEnd === hasLater) return onState();
+    const question = entries.findLast((entry) => entry.awaits_answer);
+    state.lastQuestion = Number.parseInt(question?.id ?? "1", 10);
     const rows = entryRows(conversation);
     const keys = new Set(entries.map((entry) => entry.key));
     for (const each of unsent()) {
@@ -112,7 +115,6 @@ export function thread(which, { onEntries, onEdit }, signal) {
     if (!found) return;
     wanted = 0;
     found.classList.add("found");
-    found.tabIndex = -1;
     requestAnimationFrame(() => jumpTo(found, "center"));
   }
 
@@ -126,10 +128,11 @@ export function thread(which, { onEntries, onEdit }, signal) {
   }
 
   function onState() {
-    const isKnown = String(state.open) === String(conversation.keys);
-    state.open = conversation.keys;
+    const showing = { open: conversation.keys, showsEnd: !conversation.hasLater };
+    const isKnown = Object.entries(showing).every(([name, now]) => `${state[name]}` === `${now}`);
+    Object.assign(state, showing);
     if (isKnown) draw();
-    else emit("state"); // For the menu, which has had its turn.
+    else emit("state"); // For the menu and the title bar, which have had their turn.
   }
 
   const resizing = new ResizeObserver(() => following && toEnd());
@@ -141,9 +144,10 @@ export function thread(which, { onEntries, onEdit }, signal) {
   });
   on("state", onState, signal);
   on("unsent", () => draw(), signal);
+  on("sent", toEnd, signal);
   document.addEventListener("visibilitychange", markAsRead, { signal });
   const element = h("div", { class: "thread" }, scroller, jump);
-  return { element, conversation, title, actions, toEnd };
+  return { element, conversation, title, actions };
 }
 
 const pageButton = (word, onclick) => h("button", { class: "button earlier", onclick }, t(word));

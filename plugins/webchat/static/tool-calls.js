@@ -8,11 +8,21 @@ import { icon } from "./icons.js";
 import { elapsed, t, timeOf } from "./language.js";
 
 const ALWAYS_SHOWN = 4;
-const ICONS = { done: "check", failed: "close", cut: "stop", running: "play", held: "pause" };
+const ICONS = {
+  done: "check",
+  failed: "close",
+  refused: "close",
+  cut: "stop",
+  running: "play",
+  held: "pause",
+};
 
 export function toolCalls(calls, previous) {
   const element = previous ?? h("div", { class: "calls", role: "group", "aria-label": t("calls") });
-  const isRead = ({ number }) => element.querySelector(`#entry-${number}`)?.open;
+  const isRead = ({ number }) =>
+    element.querySelector(`#entry-${number}:is([open], :focus-within)`);
+  // Where a page of the transcript begins, "Show earlier messages" is button enough.
+  if (calls[0].opensPage) element.dataset.whole = "";
   const earlier = "whole" in element.dataset ? [] : calls.slice(0, -ALWAYS_SHOWN);
   const folded = earlier.length > 1 ? earlier.filter((each) => !isRead(each)) : [];
 
@@ -22,8 +32,7 @@ export function toolCalls(calls, previous) {
     element.querySelector("summary").focus();
   }
 
-  const words = t("earlierCalls", { count: folded.length });
-  const more = () => h("button", { class: "earlier-calls", onclick: unfold }, words);
+  const more = () => h("button", { class: "earlier-calls", onclick: unfold }, t("earlierCalls"));
   sync(element, [
     ...(folded.length ? [["more", JSON.stringify(calls.at(-1)), more]] : []),
     ...calls
@@ -34,7 +43,7 @@ export function toolCalls(calls, previous) {
 }
 
 function summed({ number, conversation, text, time, tool, isOpen, isAsking }) {
-  const ended = tool.failed ? "failed" : "done";
+  const ended = tool.refused ? "refused" : tool.failed ? "failed" : "done";
   const going = isAsking ? "held" : "running";
   const stage = tool.seconds !== null ? ended : isOpen ? going : "cut";
   return { number, conversation, text, time, name: tool.name, seconds: tool.seconds, stage };
@@ -44,7 +53,7 @@ function callElement(facts, previous) {
   const { number, text, name, seconds, stage } = facts;
   const body = h("div", { class: "call-body" });
   const ontoggle = () => details.open && !body.dataset.loaded && fill(body, facts);
-  const outcome = seconds === null ? t(`call.${stage}`) : elapsed(seconds);
+  const outcome = seconds === null || stage === "refused" ? t(`call.${stage}`) : elapsed(seconds);
   const details = h(
     "details",
     { id: `entry-${number}`, class: `call ${stage}`, open: previous?.open, ontoggle },

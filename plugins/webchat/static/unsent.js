@@ -4,7 +4,8 @@
 import { call, chatPath, request } from "./api.js";
 import { emit, on } from "./bus.js";
 import { randomName } from "./dom.js";
-import { t } from "./language.js";
+import { language, t } from "./language.js";
+import { state } from "./state.js";
 import { unsentStore } from "./storage.js";
 
 // An older message may no longer be what the person wants done, so it waits to be asked for.
@@ -19,7 +20,8 @@ const sending = new Set();
 
 const restored = unsentStore.all().then((found) => {
   for (const message of found.filter((each) => !each.isDraft).sort((a, b) => a.time - b.time)) {
-    messages.set(message.key, { ...message, isStored: true, problem: t("unreachable") });
+    const problem = t(message.wasRefused ? "refusedEarlier" : "unreachable");
+    messages.set(message.key, { ...message, isStored: true, problem });
   }
   emit("unsent");
 });
@@ -28,7 +30,13 @@ export const unsent = () => [...messages.values()];
 
 /** With `replaces`, an entry's number, it is sent in a fork from just before that entry. */
 export function send(chat, text, files = [], replaces = 0) {
-  const key = replaces ? `edit-${replaces}-${randomName()}` : randomName();
+  // message_keys.py reads these parts.
+  const parts = [
+    replaces && `edit${replaces}`,
+    `saw${state.lastQuestion}`,
+    language === "zh" && "zh",
+  ];
+  const key = [...parts.filter(Boolean), randomName(8)].join("-");
   const message = { key, chat, text, files, time: Date.now() };
   messages.set(key, message);
   // Where the browser stores nothing, the message lives in this tab alone.
@@ -36,6 +44,7 @@ export function send(chat, text, files = [], replaces = 0) {
     key,
     unsentStore.put(message).then((stored) => (message.isStored = Boolean(stored))),
   );
+  emit("sent");
 }
 
 /** Send one of the gateway's commands, even if a template of the user's has taken its name. */
@@ -88,6 +97,9 @@ async function deliver(message) {
     const { entry } = await call("POST", chatPath(chat, "/entries"), fields);
     if (messages.has(key)) emit("entry", { entry });
   } catch (error) {
+    // What the gateway has refused may be unwanted by the time that it would be taken.
+    message.wasRefused = error.status > 401 && error.status < 500;
+    if (message.wasRefused && (await isWanted(message))) await unsentStore.put(message);
     setProblem(message, error.status === 409 ? t("stopFirst") : error.message);
   } finally {
     sending.delete(key);
@@ -111,7 +123,7 @@ on("chat_gone", ({ chat }) => {
 });
 on("hello", async () => {
   await restored;
-  for (const { key, problem, time } of unsent()) {
-    if (problem && Date.now() - time < FRESH_MS) resend(key);
+  for (const { key, problem, time, wasRefused } of unsent()) {
+    if (problem && !wasRefused && Date.now() - time < FRESH_MS) resend(key);
   }
 });
