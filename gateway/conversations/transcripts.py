@@ -80,10 +80,15 @@ class TranscriptService:
     async def _masked(self, entries: Sequence[Entry]) -> Sequence[Entry]:
         """Mask what people have typed. All else was masked before it was stored."""
         mask = self._config().mask
+
+        def masked(entry: Entry) -> Entry:
+            files = tuple(replace(each, name=mask(each.name)) for each in entry.attachments)
+            return replace(entry, text=mask(entry.text), attachments=files)
+
         if all(each.role != "user" for each in entries):
             return entries
         return await anyio.to_thread.run_sync(
-            lambda: [replace(e, text=mask(e.text)) if e.role == "user" else e for e in entries]
+            lambda: [masked(each) if each.role == "user" else each for each in entries]
         )
 
     async def setup(self, key: str) -> ConversationSetup:

@@ -312,7 +312,7 @@ class FakeSession:
             results.append(result)
             text = result.error or result.text
             self._add({"role": "toolResult", "toolCallId": each["id"], "content": content_of(text)})
-            yield wire.ToolEnd(each["id"], each["name"], bool(result.error), hash(text))
+            yield wire.ToolEnd(each["id"], each["name"], bool(result.error), hash(text), text)
 
     async def _result_of(self, step: ToolGate | ToolRequest | ToolCall) -> ToolAnswer:
         try:

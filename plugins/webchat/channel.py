@@ -144,12 +144,16 @@ class WebChannel(Channel):
         keys, id = await self.threads.keys_of(chat), f"{address_of(chat)}:{key}"
         if not (entry := await self.threads.transcripts.find(keys, id)):
             raise Refused("denied", "the gateway did not take this message")
+        if text.startswith("/") and entry.text != text and entry.shown is None:
+            # The gateway has taken off the name of the agent that it was addressed to.
+            noted = await self.threads.transcripts.note_shown(address_of(chat), id, {}, text=text)
+            entry = noted or entry
         (shown,) = await self.threads.rendered([entry])
         await self.live.publish("entry", entry=shown)
         return shown
 
     async def stop(self, chat: str) -> None:
-        command = Incoming(sender=_owner(chat), id=f"stop-{uuid.uuid4().hex}", text="/stop")
+        command = Incoming(sender=_owner(chat), id=f"stop:{uuid.uuid4().hex}", text="/stop")
         await self.require_link().receive(command)
 
     async def press(self, chat: str, value: str) -> str:

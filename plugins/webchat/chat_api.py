@@ -84,8 +84,8 @@ class ChatApi:
         is_reached = not before
         async with aclosing(self._messages_backwards(chat)) as entries:
             async for entry in entries:
-                found += [entry] if is_reached else []
-                is_reached = is_reached or shown_as(entry).id == before
+                is_reached = is_reached or shown_as(entry).id <= before
+                found += [entry] if is_reached and shown_as(entry).id != before else []
                 if len(found) > PAGE_SIZE:
                     break
         page = found[:PAGE_SIZE][::-1]
@@ -99,11 +99,7 @@ class ChatApi:
         read, before = self._threads.transcripts.entries, 0
         while entries := await read(keys, _READ_AT_ONCE, before=before):
             for entry in reversed(entries):
-                at, key = chat_and_key(entry)
-                is_work = entry.role in ("tool", "partial", "summary") and not entry.shown
-                is_press = entry.role == "user" and key.startswith(("stop-", "say:"))
-                is_own = at == chat and entry.number > hidden
-                if is_own and is_ready(entry) and not (is_work or is_press):
+                if chat_and_key(entry)[0] == chat and entry.number > hidden and _is_message(entry):
                     yield entry
             before = entries[0].number
 
@@ -161,3 +157,11 @@ class ChatApi:
         # The page's blob takes this type. As HTML or SVG, it could run in the page's origin.
         kind = image_type(data) or "application/octet-stream"
         return Response(data, media_type=kind, headers=PRIVATE | _DOWNLOAD_ONLY)
+
+
+def _is_message(entry: Entry) -> bool:
+    """Return whether an entry was typed or delivered, and is no press or record of work."""
+    if entry.role == "user":
+        has_content = entry.text or entry.attachments or shown_as(entry).files
+        return bool(has_content) and ":" not in chat_and_key(entry)[1]
+    return is_ready(entry) and (entry.shown is not None or entry.role in ("assistant", "system"))

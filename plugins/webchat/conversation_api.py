@@ -11,7 +11,6 @@ from starlette.responses import Response
 
 from ...core import (
     AudioSettings,
-    ConversationListing,
     PluginContext,
     Route,
     Search,
@@ -34,7 +33,7 @@ from .bodies import (
 )
 from .channel import WebChannel
 from .deleting import Deleter
-from .records import CHANNEL, chat_at
+from .records import CHANNEL
 from .threads import is_ready
 
 PAGE_SIZE = 50
@@ -180,25 +179,15 @@ class ConversationApi:
         """Delete a conversation, unless it has gone on since the page showed it."""
         body = await read_json(request, DeleteBody)
         for listing in await self._threads.transcripts.list(1, keys=[body.key]):
-            chat = chat_at(listing.chat)
-            others = await self._threads.of_chat(chat) if chat else []
-            _require_unchanged(listing, others, body.last_active)
+            if listing.running:
+                raise HTTPException(409, STILL_WORKING)
+            if listing.last_active > body.last_active:
+                raise HTTPException(412, "the conversation has gone on, so it was not deleted")
             await self._deleter.conversations.delete(listing.key)
-            if chat:
-                await self._deleter.delete_chat(chat)
         return ok()
 
     async def _rows_of(self, keys: Sequence[str]) -> Sequence[Any]:
         return await self._threads.rows(await self._threads.transcripts.list(len(keys), keys=keys))
-
-
-def _require_unchanged(
-    listing: ConversationListing, others: Sequence[ConversationListing], seen: float
-) -> None:
-    if any(each.running for each in (listing, *others)):
-        raise HTTPException(409, STILL_WORKING)
-    if listing.last_active > seen:
-        raise HTTPException(412, "the conversation has gone on meanwhile, so it was not deleted")
 
 
 def _pattern_for(words: str) -> re.Pattern[str]:

@@ -6,7 +6,7 @@ import anyio
 
 from ...core import ConversationError, Conversations, PluginContext, Refused, Search
 from .channel import WebChannel
-from .records import NAME, chat_and_key, is_shared
+from .records import CHANNEL, NAME, chat_and_key, chat_at, is_shared
 
 _BATCH = 1000
 _SWEEP_SECONDS = 3600
@@ -29,10 +29,11 @@ class Deleter:
     async def delete_chat(self, chat: str) -> None:
         """Delete a chat's own conversations. Of one that is shared, only hide what it said."""
         for listing in await self._threads.of_chat(chat):
-            if is_shared(listing.key):
-                await self._hide(chat, listing.key)
-            else:
+            # With the scope per-peer, someone on another channel may have the chat's name as an id.
+            if chat_at(listing.chat) == chat or f":{CHANNEL}:" in listing.key:
                 await self.conversations.delete(listing.key)
+            else:
+                await self._hide(chat, listing.key)
         await self._forget(chat)
 
     async def hidden_up_to(self, chat: str) -> int:

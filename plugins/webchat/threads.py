@@ -90,7 +90,8 @@ class Threads:
         each = entry.attachments[index]
         is_ours = (entry.message_id or "").startswith(f"{CHANNEL}:")
         stored = await self._files.get(each.ref) if is_ours else None
-        return stored or File(id="", name=each.name, size=each.size, picture=False)
+        file = stored or File(id="", name="", size=each.size, picture=False)
+        return file.model_copy(update={"name": each.name})
 
 
 def is_ready(entry: Entry) -> bool:

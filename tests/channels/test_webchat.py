@@ -152,9 +152,29 @@ def test_chat_shows_all_its_agents_and_what_is_sent_to_it_from_outside(gateway):
         write(gateway, "here", key, text)
         conformance.settle(gateway)
     tell(gateway, "here", "three")
-    assert texts(gateway, "here") == ["one", "**coder:**\n\necho: one", "two", "echo: two", "three"]
+    assert texts(gateway, "here") == [
+        "/coder one",
+        "**coder:**\n\necho: one",
+        "two",
+        "echo: two",
+        "three",
+    ]
     assert gateway.transcript("agent:main:webchat:dm:here")[-1]["text"] == "three"
     assert tell(gateway, "here:0", "into another").status_code == 502
+
+    listed = gateway.http.get("/api/webchat/conversations").json()["conversations"]
+    coder = next(each for each in listed if "coder" in each["key"])
+    gateway.http.post("/api/webchat/delete", json=coder).raise_for_status()
+    assert texts(gateway, "here") == ["two", "echo: two", "three"]
+
+
+@pytest.mark.fast
+def test_deleting_a_chat_spares_a_person_whose_id_is_its_name(gateway, telegram):
+    connect(gateway, telegram, {"session": {"dmScope": "per-peer"}})
+    telegram.say("mine")
+    telegram.wait_for("echo: mine")
+    gateway.http.delete(f"/api/webchat/chats/{telegram.person}").raise_for_status()
+    assert len(gateway.transcript(f"agent:main:dm:{telegram.person}")) == 2
 
 
 @pytest.mark.fast

@@ -8,16 +8,20 @@ import pytest
 
 from pi_gateway.core import Address
 from pi_gateway.gateway.base.home import Home
-from pi_gateway.gateway.store import migrations
+from pi_gateway.gateway.store import OutboxItem, migrations
+from pi_gateway.gateway.store.records import dump
 from pi_gateway.gateway.store.sqlite import open_sqlite
 
 pytestmark = pytest.mark.anyio
 
 TRIP, NEWS = "agent:main:webchat:dm:trip", "agent:main:webchat:dm:news"
 LONG = "\n".join(f"line {n}" for n in range(5000))
+WAITING = OutboxItem(Address("webchat", "trip"), "On its way")
 PHOTO = {"id": "f1", "name": "map.png", "size": 3, "picture": True, "voice": False}
 # The time, role, text, message, kind and the reason why it was not delivered.
 TRANSCRIPT = [
+    (5, "user", "Deleted from the page", "k0", None, None),
+    (6, "assistant", "Boots.", "k0", "closing", None),
     (20, "user", "Pack?", "k2", None, None),
     (22, "system", "🔐 Run it?", "k2", "question", None),
     (24, "assistant", "Boots.\nMEDIA:map.png", "k2", "closing", None),
@@ -25,6 +29,8 @@ TRANSCRIPT = [
     (41, "assistant", "[NO_REPLY]", "k3", "closing", "silent"),
     (50, "user", "All of it", "k4", None, None),
     (53, "assistant", LONG, "k4", "closing", None),
+    (56, "user", "/stop", "k5", None, None),
+    (57, "system", "On its way", "k5", "notice", None),
 ]
 STORED = [
     (10, "person", "k1", "Since pruned", {}),
@@ -60,7 +66,8 @@ def fill(db):
             " address, suppressed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (TRIP, int(key[1]), role, text, time, f"webchat:trip:{key}", kind, to, suppressed),
         )
-    db.execute("INSERT INTO summaries VALUES (?, 3, 53)", (TRIP,))
+    db.execute("INSERT INTO summaries VALUES (?, 5, 57)", (TRIP,))
+    db.execute("INSERT INTO outbox (key, body) VALUES (?, ?)", (WAITING.key, dump(WAITING)))
     put("chat:trip", {"id": "trip", "title": "Since pruned"})
     for each in STORED:
         entry("trip", *each)
@@ -99,6 +106,8 @@ async def store(request, tmp_path, monkeypatch):
 async def test_every_stored_message_is_in_the_transcript_once_and_in_its_place(store):
     entries = await store.transcripts.entries([TRIP], 100, 0, None)
     assert [(each.role, each.text) for each in entries] == [
+        ("user", "Deleted from the page"),
+        ("assistant", "Boots."),
         ("user", "Since pruned"),
         ("assistant", "Its answer"),
         ("user", "Pack?"),
@@ -110,9 +119,12 @@ async def test_every_stored_message_is_in_the_transcript_once_and_in_its_place(s
         ("user", "All of it"),
         ("assistant", LONG),
         ("assistant", "line 7"),
+        ("user", ""),
+        ("system", "On its way"),
     ]
-    assert entries[5].shown["files"] == [PHOTO] and entries[7].shown["silent"]
-    assert (await store.transcript(TRIP, 100))[4].text == "Boots.\nMEDIA:map.png"
+    assert entries[7].shown["files"] == [PHOTO] and entries[9].shown["silent"]
+    assert entries[1].shown is None and entries[-1].key == WAITING.channel_key
+    assert (await store.transcript(TRIP, 100))[6].text == "Boots.\nMEDIA:map.png"
 
     listed = await store.transcripts.listings(10, None, "webchat", None)
     assert [(each.key, each.title, each.unread) for each in listed] == [

@@ -44,7 +44,7 @@ export function entryRows({ which, keys, entries, rows: listed, hasEarlier, hasL
   return rows;
 }
 
-const isButtonPress = ({ role, key }) => role === "person" && key.startsWith("stop-");
+const isButtonPress = ({ role, key }) => role === "person" && key.startsWith("stop:");
 const hasOffers = ({ buttons }) => buttons.some(({ value }) => value.startsWith("say:"));
 
 /** For each edit that the agent was given, the numbers of the original and of the edit. */
