@@ -1,6 +1,6 @@
 """Finding the one route that serves a request, and applying that route's access rule."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Match
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from ...core import Route
 from ..access.browsers import Browsers
@@ -24,6 +24,7 @@ from .table import Entry, build_table
 
 _NO_TOKEN = "send Authorization: Bearer TOKEN; `pi-gateway token` prints it"
 _REVOKED = "this browser's access was revoked"
+_NO_STORE = (b"cache-control", b"no-store")
 
 
 class Router:
@@ -33,6 +34,7 @@ class Router:
     The access rule is taken from the matched route, and no other route can then serve it.
     A request that matches nothing needs the token. A browser's credential does as well, and a
     request that has shown one, to the router or to a plugin, is cut off when that ends.
+    No cache may keep the answer of a route that is not public, unless that route says otherwise.
     """
 
     def __init__(
@@ -101,8 +103,20 @@ async def _dispatch(
         return await _redirect_or_404(table, scope)(scope, receive, send)
     if scope["type"] == "http":
         receive = within_limit(receive, headers, entry.route.max_body_bytes)
+        if not entry.route.public or entry.needs_token(scope["path"]):
+            send = partial(_send_uncached, send)
     scope.update(found)
     return await entry.compiled.handle(scope, receive, send)  # 405 for a partial match.
+
+
+def _send_uncached(send: Send, message: Message) -> Awaitable[None]:
+    """Pass a message on. A browser's disk cache outlasts signing out, so keep answers out of it."""
+    if message["type"] == "http.response.start":
+        headers = list(message.get("headers", ()))
+        if not any(name.lower() == _NO_STORE[0] for name, _ in headers):
+            headers.append(_NO_STORE)
+        message = {**message, "headers": headers}
+    return send(message)
 
 
 def _describe(table: list[Entry], config: ConfigSnapshot) -> Response:

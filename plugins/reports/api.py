@@ -113,7 +113,7 @@ class ReportApi:
         return JSONResponse({"ok": True}, 202)
 
     async def events(self, request: Request) -> Response:
-        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        headers = {"X-Accel-Buffering": "no"}
         return StreamingResponse(_sse(await self._open(request)), 200, headers, "text/event-stream")
 
     async def file(self, request: Request) -> Response:

@@ -35,7 +35,9 @@ export async function request(method, path, { body, signal, bearer = undefined }
   // A header is bytes, and the gateway reads them as Latin-1.
   const headers = sent && !/[^ -\xff]/.test(sent) ? { Authorization: `Bearer ${sent}` } : {};
   if (typeof body === "string") headers["Content-Type"] = "application/json";
-  const response = await fetch(`api/${path}`, { method, headers, body, signal }).catch(unreachable);
+  // The browser's cache outlasts signing out, and a plugin or a proxy may allow caching.
+  const options = { method, headers, body, signal, cache: "no-store" };
+  const response = await fetch(`api/${path}`, options).catch(unreachable);
   if (response.ok) return response;
   const { error, revoked } = await response.json().catch(() => ({}));
   // Another tab may have signed in anew while this request was under way.
