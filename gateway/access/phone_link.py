@@ -46,13 +46,15 @@ def phone_address(bind: str, port: int, allowed_hosts: Sequence[str]) -> str | N
             if not (host := parts.hostname) or _is_only_from_here(host):
                 continue
             place = _bracketed(host) + (f":{parts.port}" if parts.port else "")
+            # Without the path, the link's code would go to whatever else that host serves.
+            path = parts.path.rstrip("/")
             if parts.scheme:
-                return f"{parts.scheme}://{place}"
+                return f"{parts.scheme}://{place}{path}"
             if not (_is_address(host) or "." not in host or host.endswith(_ON_THE_LAN)):
-                return f"https://{place}"
+                return f"https://{place}{path}"
             # Such a name has no certificate, so it is the daemon's own or a forwarded port's.
             if parts.port or not bound.is_loopback:
-                return f"http://{_bracketed(host)}:{parts.port or port}"
+                return f"http://{_bracketed(host)}:{parts.port or port}{path}"
     if not bound.is_unspecified:
         return None if bound.is_loopback else f"http://{_bracketed(bind)}:{port}"
     # A socket for every IPv6 address takes no IPv4, and which of the former lasts is unknown.

@@ -7,10 +7,11 @@ from typing import Any
 
 import click
 
+from ...core.config.jsonc import Source
 from ...core.config.problems import ConfigError, KeyPath
 from ..base.errors import GatewayError
 from ..base.home import Home
-from ..config.file import ConfigFile
+from ..config.file import ConfigFile, blank_problem, is_blank
 from ..operations.last_run import PARENT_HOME, last_run
 
 EX_CONFIG = 78
@@ -85,10 +86,23 @@ def command_clashes() -> list[str]:
 
 def set_key(file: ConfigFile, key: KeyPath, *candidates: Any) -> None:
     """Write the first valid candidate to a config key. Raises ConfigError or GatewayError."""
+    _refuse_if_emptied(file)
     try:
         file.set(key, *candidates)
     except OSError as error:
         raise GatewayError(f"cannot write {file.path}: {error.strerror}") from None
+
+
+def _refuse_if_emptied(file: ConfigFile) -> None:
+    """Raise ConfigError if writing one key would cost the running daemon all its other settings."""
+    source = file.read() if file.path.exists() else Source(str(file.path), "")
+    if not (is_blank(source) and Home().running()):
+        return
+    from .client import config_in_use
+
+    in_use = config_in_use(Home())
+    if in_use.get("isBlank") is False and Path(in_use["path"]).resolve() == file.path.resolve():
+        raise ConfigError(blank_problem(source))
 
 
 def _plugin_command(entry: EntryPoint) -> click.Command:

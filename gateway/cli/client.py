@@ -78,6 +78,14 @@ class Client:
             raise GatewayError(f"lost the connection to pi-gateway: {error}") from None
 
 
+def config_in_use(home: Home) -> dict[str, Any]:
+    """Return what the daemon's status says of its config, or nothing if it does not answer."""
+    try:
+        return dict(Client(home).call("GET", "/api/status")["config"])
+    except GatewayError:
+        return {}
+
+
 def spawn_daemon(
     file: ConfigFile, home: Home, options: Sequence[str], *, tied: bool = False
 ) -> tuple[subprocess.Popen[bytes], Instance]:

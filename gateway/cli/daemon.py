@@ -120,10 +120,14 @@ def start_detached(file: ConfigFile, home: Home, options: Sequence[str]) -> None
 
 def _print_phone_link(stream: TextIO, daemon: Instance) -> None:
     from ..access.phone_link import print_phone_link
+    from .client import config_in_use
 
     with suppress(ConfigError):  # The first link needs no config, so it works with a broken one.
         wanted = config_file().load().settings.gateway
-        print_phone_link(stream, wanted.bind, daemon.url, wanted.allowed_hosts, daemon.token)
+        bind = config_in_use(Home()).get("bind", wanted.bind)
+        print_phone_link(stream, bind, daemon.url, wanted.allowed_hosts, daemon.token)
+        if bind != wanted.bind:
+            click.echo(f"It still listens on {bind}; gateway.bind needs a restart.", stream)
 
 
 def _is_file(stream: TextIO) -> bool:

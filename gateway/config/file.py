@@ -92,6 +92,18 @@ def readings(typed: str) -> list[Any]:
     return [typed]
 
 
+def is_blank(source: Source) -> bool:
+    """Return whether a config has nothing but space and comments."""
+    return jsonc.skip_blank(source.text, 0) == len(source.text)
+
+
+def blank_problem(source: Source) -> str:
+    """Return the complaint about a blank config that has replaced one with settings."""
+    exists = os.path.exists(source.name)  # noqa: PTH110
+    state = "has only comments" if source.text.strip() else "is empty" if exists else "is gone"
+    return f"{source.name}: {state}; put the config back, or write {{}} for the defaults"
+
+
 def _existing(home: Home) -> Iterator[Path]:
     for folder in (*_FOLDERS, home.root):
         for suffix in ("jsonc", "json"):

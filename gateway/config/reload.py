@@ -14,7 +14,7 @@ from ...core.config.jsonc import Source
 from ...core.config.loading import Config
 from ...core.config.problems import ConfigError, KeyPath
 from ..base.errors import GatewayError
-from .file import ConfigFile
+from .file import ConfigFile, blank_problem, is_blank
 
 log = logging.getLogger(__name__)
 
@@ -46,12 +46,14 @@ class Reloader:
         self._one_at_a_time = anyio.Lock()
 
     def describe(self) -> dict[str, object]:
-        """Return the file's path, why the last edit failed, and the keys that need a restart."""
+        """Return the file's path, why the last edit failed, and how what is in use differs."""
         return {
             "path": str(self._file.path),
             "error": self._error,
             "needsRestart": self._needs_restart,
             "editsSeen": self._edits_seen,
+            "bind": self._started_with.gateway.bind,
+            "isBlank": is_blank(self._in_use),
         }
 
     async def watch(self, stop: anyio.Event) -> None:
@@ -139,16 +141,13 @@ class Reloader:
     def _read(self) -> Source | str:
         """Return the file's text, or why there is none to use.
 
-        An empty or missing file is good only while the gateway has never had another.
+        A file that is missing, empty or all comments is good only if the gateway has had no other.
         """
         try:
             source = self._file.read()
         except ConfigError as error:
             return str(error)
-        if source.text.strip() or not self._in_use.text.strip():
-            return source
-        state = "empty" if self._file.path.exists() else "gone"
-        return f"{self._file.path}: is {state}; put the config back, or write {{}} for the defaults"
+        return blank_problem(source) if is_blank(source) and not is_blank(self._in_use) else source
 
     def _note_restart(self, config: Config) -> None:
         old, new = self._started_with, config.settings

@@ -89,6 +89,13 @@ def test_emptied_or_deleted_file_is_a_bad_edit_unless_it_is_only_being_saved(gat
     eventually(lambda: "concise-mode" in gateway.status()["plugins"])
     assert "was not applied" not in gateway.log
 
+    for blank, complaint in ((f"/* {good} */ // Off.", "has only comments"), ("", "is empty")):
+        path.write_text(blank)
+        refused = gateway.cli("config", "set", "gateway.port", "5")
+        assert refused.returncode == 78 and complaint in refused.stderr
+        assert complaint in switch(gateway).json()["error"] and path.read_text() == blank
+        assert "concise-mode" in gateway.status()["plugins"]
+
     path.unlink()
     assert switch(gateway).status_code == 409 and not path.exists()
     assert "cannot be read" in gateway.status()["config"]["error"]
@@ -105,6 +112,11 @@ def test_switch_creates_the_file_of_a_first_run_which_may_then_not_vanish(gatewa
     path = gateway.home / "pi-gateway.jsonc"
     config = gateway.status()["config"]
     assert (config["path"], config["error"], path.exists()) == (str(path), None, False)
+    path.write_text("// Nothing yet.")
+    eventually(lambda: gateway.status()["config"]["editsSeen"])
+    config = gateway.status()["config"]
+    assert (config["error"], config["isBlank"]) == (None, True)
+    path.unlink()
     assert switch(gateway).json()["enabled"] and json.loads(path.read_text()) == CONCISE
     path.unlink()
     assert "is gone" in switch(gateway).json()["error"] and not path.exists()

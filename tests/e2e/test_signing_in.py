@@ -30,7 +30,13 @@ async def register_routes(self):
         await socket.accept()
         await anyio.sleep_forever()
 
+    async def cached(request):
+        from starlette.responses import Response
+
+        return Response(headers={"Cache-Control": "max-age=5"})
+
     return [
+        Route(path="/cached", handle=cached),
         Route(path="/endless", handle=stream, events=str),
         Route(path="/endless", method="WEBSOCKET", handle=socket),
     ]
@@ -81,6 +87,10 @@ def test_links_credential_works_as_the_token_does_until_it_is_revoked(gateway):
     assert http.post("/hooks/event", json={"event": "e"}, headers=signed(mine)).is_success
     assert http.post("/api/access/browsers", headers=signed(mine)).status_code == 403
     assert status_with(gateway, browsers(gateway)[0]["id"]).status_code == 401
+    caching = dict.fromkeys(("/api/status", "/api/access", "/api/reports"), "no-store")
+    for path, wanted in (caching | {"/cached": "max-age=5", "/health": None}).items():
+        for credential in (TOKEN, mine):
+            assert http.get(path, headers=signed(credential)).headers.get("cache-control") == wanted
 
     url = f"ws://127.0.0.1:{http.base_url.port}"
     greeting = {"type": "req", "id": 1, "method": "connect", "params": {"auth": {"token": mine}}}
@@ -148,6 +158,9 @@ def test_browser_that_was_unused_for_longest_makes_room(gateway, monkeypatch):
     status_with(gateway, used)
     codes = [status_with(gateway, each).status_code for each in (sign_in(gateway), used, unused)]
     assert codes == [200, 200, 401]
+    assert (
+        "revoked" not in status_with(gateway, unused).json()
+    )  # So it locks, and keeps its drafts.
 
 
 @pytest.mark.fast
@@ -184,11 +197,16 @@ def test_revoking_holds_on_every_daemon_and_an_outage_signs_nobody_out(node, pos
 @pytest.mark.fast
 def test_link_for_a_phone_has_its_own_code_and_stays_out_of_logs(gateway):
     assert gateway.start().cli("token", "--link").stderr == ""
+    gateway.configure({"gateway": {"bind": "192.0.2.7"}})  # It is not bound until a restart.
+    note = "It still listens on 127.0.0.1; gateway.bind needs a restart.\n"
+    assert gateway.cli("token", "--link").stderr == note
     gateway.stop()
-    gateway.start({"gateway": {"allowedHosts": ["localhost", "pi.example.org"]}})
+    gateway.start(
+        {"gateway": {"bind": "loopback", "allowedHosts": ["localhost", "pi.example.org/pi/"]}}
+    )
     printed = gateway.cli("token", "--link")
     phone, *drawing = printed.stderr.splitlines()
-    assert phone.startswith("On a phone: https://pi.example.org/#code=") and len(drawing) > 16
+    assert phone.startswith("On a phone: https://pi.example.org/pi/#code=") and len(drawing) > 16
     for link in (printed.stdout.strip(), phone):
         assert gateway.http.post("/api/sign-in", json={"code": link.partition("=")[2]}).is_success
     assert "On a phone" not in gateway.log
