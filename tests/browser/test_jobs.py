@@ -34,7 +34,7 @@ def test_job_is_added_run_once_paused_edited_and_removed(
     gateway, model, open_page, check_accessibility
 ):
     http = start(gateway, BACKUPS)
-    page = open_page(timezone_id="Europe/Berlin")
+    page = open_page(timezone_id="Europe/Berlin", service_workers="block")
     say(page, "Plans for the week")
     expect(replies(page)).to_have_count(1)
     page.get_by_role("link", name="Jobs").click()
@@ -85,6 +85,28 @@ def test_job_is_added_run_once_paused_edited_and_removed(
     expect(button(page, "New job")).to_be_focused()
     assert page.evaluate("window.ran") is None
 
+    def lose_answer(route):
+        if route.request.method != "POST":
+            return route.fallback()
+        route.fetch()
+        return route.abort()
+
+    add(http, "Water-the-plants", "Another job")
+    button(page, "New job").click()
+    page.get_by_label("When").fill("every 2h")
+    (text := page.get_by_label("What the agent is to do")).fill("  ")
+    button(page, "Save").click()
+    expect(text).to_be_focused()
+    text.fill("Water the plants!")
+    page.route("**/cron/jobs?language=en", lose_answer)
+    button(page, "Save").click()
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("cannot be reached")
+    page.get_by_label("When").fill("every 3h")
+    button(page, "Save").click()
+    expect(plants := card(page, "Water-the-plants-2")).to_contain_text("Every 3h")
+    expect(plants.get_by_role("link")).to_have_attribute("href", "#/chat/job-Water-the-plants-2")
+    assert len(http.get(JOBS).json()["jobs"]) == 3
+
 
 def test_stale_dialogs_leave_a_changed_job_alone_on_a_phone(gateway, model, open_page):
     http = start(gateway)
@@ -118,7 +140,7 @@ def test_stale_dialogs_leave_a_changed_job_alone_on_a_phone(gateway, model, open
     button(page, "保存").click()
     expect(card(page, "tea")).to_contain_text("每天 07:00")
     (job,) = http.get(JOBS).json()["jobs"]
-    assert not job["deleteAfterRun"] and job["delivery"]["to"].startswith("webchat:job-")
+    assert not job["deleteAfterRun"] and job["delivery"]["to"] == "webchat:job-tea"
     model.expect(Fail(400, "no luck"))
     button(page, "立即执行").click()
     expect(page.locator(".job-run .pill")).to_have_text("失败")

@@ -2,28 +2,27 @@
 
 import { announce, h, showForm } from "../toolkit.js";
 import { destinationOf, webChatIn } from "./describe.js";
-import { callCron, changeJob } from "./requests.js";
+import { chatFor, idFrom } from "./job-names.js";
+import { callCron, changeJob, removeJob } from "./requests.js";
 import { labelled, scheduleFields } from "./schedule-fields.js";
 import { t } from "./words.js";
 
 const BAD_NAME = /[\s/`]|^\.+$/; // A browser takes dots in a path for a way up.
-
-const randomId = () => crypto.getRandomValues(new Uint32Array(1))[0].toString(16).padStart(8, "0");
 
 /** `job` is null for a new one. */
 export async function showJobForm(job, refresh, signal) {
   const choices = await callCron("GET", "choices");
   if (signal.aborted || document.querySelector("dialog[open]")) return; // It was a double tap.
 
-  // It is chosen once, so that sending the form again cannot add a second job.
-  const spareId = randomId();
+  /** The id and text of each Save that got no answer, and so may have been carried out. */
+  const unanswered = [];
   const text = h(
     "textarea",
     { id: "job-text", rows: 3, dir: "auto", required: true, maxlength: 20_000 },
     job?.payload.text,
   );
   const when = scheduleFields(job?.schedule, choices.timezone);
-  const where = destinationFields(job && destinationOf(job), choices, `webchat:job-${spareId}`);
+  const where = destinationFields(job && destinationOf(job), choices);
   const agentId = job?.agentId ?? choices.agents[0];
   const agents = [...new Set([...choices.agents, agentId])].map((id) => [id, id]);
   const agent = select("job-agent", agents, agentId);
@@ -36,16 +35,33 @@ export async function showJobForm(job, refresh, signal) {
   });
 
   async function submit() {
-    const id = job?.id ?? (name.value.trim() || spareId);
+    const [task, typedId] = [text.value.trim(), name.value.trim()];
     const schedule = await when.changed();
-    const fields = { task: text.value.trim(), schedule, delivery: where.changed() };
-    if (agent.value !== agentId) fields.agentId = agent.value;
+    const { jobs } = await callCron("GET", "jobs");
+    const saved = jobs.find(({ id, payload }) => unanswered.includes(`${id} ${payload.text}`));
+    let old = saved ?? job;
+    const others = jobs.filter((each) => each.id !== old?.id);
+    const takenIds = others.map((each) => each.id);
+    const id = typedId || old?.id || idFrom(task, takenIds);
+    if (old && old.id !== id) {
+      await removeJob(old); // It has been given another name since the Save that was not answered.
+      old = null;
+    }
+    const takenChats = [...others.map(destinationOf), ...choices.chats.map((each) => each.address)];
+    const fields = { task, schedule, delivery: where.changed(chatFor(id, takenChats)) };
+    if (agent.value !== (old?.agentId ?? agentId)) fields.agentId = agent.value;
     // A reminder from a chat is deleted after its run, which would end it though it now repeats.
     if (schedule && schedule.kind !== "at") fields.deleteAfterRun = false;
-    const saving = job
-      ? changeJob(job, { action: "update", ...fields })
-      : callCron("POST", "jobs", {}, { id, ...fields });
-    await saving.finally(refresh);
+    try {
+      if (old) await changeJob(old, { action: "update", ...fields });
+      else await callCron("POST", "jobs", {}, { id, ...fields });
+    } catch (error) {
+      const isUnknown = !error.status || error.status >= 500;
+      if (isUnknown && !takenIds.includes(id)) unanswered.push(`${id} ${task}`);
+      throw error;
+    } finally {
+      refresh();
+    }
     announce(t("done.save", { id }));
   }
 
@@ -59,17 +75,17 @@ export async function showJobForm(job, refresh, signal) {
   );
 }
 
-/** `changed()` returns the chosen delivery, or undefined if it is the one that the job has. */
-function destinationFields(current, { chats, ownerChat }, newChat) {
+/** `changed(newChat)` returns the chosen delivery, or undefined if it is the one that the job has. */
+function destinationFields(current, { chats, ownerChat }) {
   const options = new Map([
-    [newChat, t("ownChat")],
+    ["new", t("ownChat")],
     ["owner", ownerChat ? `${t("ownerChat")} · ${ownerChat}` : t("noOwnerChat")],
     ...chats.map(({ address, label }) => [address, chatName(address, label)]),
     ["silent", t("silent")],
   ]);
   if (current && !options.has(current)) options.set(current, current);
   options.set("other", t("otherChat"));
-  const choice = select("job-destination", [...options], current ?? newChat);
+  const choice = select("job-destination", [...options], current ?? "new");
   const address = h("input", {
     id: "job-address",
     type: "text",
@@ -82,8 +98,9 @@ function destinationFields(current, { chats, ownerChat }, newChat) {
     other.hidden = !address.required;
   });
 
-  function changed() {
+  function changed(newChat) {
     if (choice.value === current) return undefined;
+    if (choice.value === "new") return { to: newChat };
     if (choice.value === "other") return { to: address.value };
     return { silent: "silent", owner: "announce" }[choice.value] ?? { to: choice.value };
   }

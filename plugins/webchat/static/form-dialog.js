@@ -13,6 +13,11 @@ export function showForm({ title, action, submit, signal }, ...fields) {
   async function onsubmit(event) {
     event.preventDefault();
     if (button.ariaDisabled === "true") return;
+    // The browser takes spaces for an answer, so they are removed to get its own complaint.
+    for (const field of form.querySelectorAll("textarea:required, input[type=text]:required")) {
+      if (!field.value.trim()) field.value = "";
+    }
+    if (!form.reportValidity()) return;
     button.ariaDisabled = "true";
     problem.textContent = "";
     try {
