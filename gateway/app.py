@@ -36,6 +36,7 @@ from .demo import Demo
 from .http.router import Router
 from .http.routes.access import AccessRoutes
 from .http.routes.attach import attach_route
+from .http.routes.attention import attention_route
 from .http.routes.chat import ChatRoutes
 from .http.routes.conversations import ConversationRoutes
 from .http.routes.metrics import MetricsRoutes
@@ -172,6 +173,7 @@ class App:
             *MetricsRoutes(config, metrics, sources).routes,
             *SignInRoutes(config, store, browsers).routes,
             *AccessRoutes(config, store, people, browsers).routes,
+            attention_route(store, people, self.reloader),
         ]
         self.router = Router(config, browsers, routes)
 

@@ -1,6 +1,7 @@
 """Who gets a name that several want: a command's, a tool's, a channel's or a view's."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+import os
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from ...core import Address, AgentTool, Channel, ChatCommand, View
@@ -79,8 +80,9 @@ class Names:
         # Of two channels, it has always been the later one that is used.
         latest = self._first_wins("channel ", reversed(channels))
         self.channels: dict[str, Channel] = dict(reversed(latest.items()))
-        views = ((owner, s) for owner, p in by_owner for s in p.services if isinstance(s, View))
+        views = [(owner, s) for owner, p in by_owner for s in p.services if isinstance(s, View)]
         self._first_wins("view ", ((owner, view.name, view) for owner, view in views))
+        self.clashes += [each for owner, view in views for each in _missing_modules(owner, view)]
 
     def _first_wins(
         self, kind: str, offers: Iterable[tuple[str, str, T]], reserved: Iterable[str] = ()
@@ -110,6 +112,13 @@ def pi_clashes(
             clash = _clash(f"command /{name}", theirs, winner)
             clashes.append(f"{clash} /{QUALIFIER}{each.name} runs it.")
     return clashes
+
+
+def _missing_modules(owner: str, view: View) -> Iterator[str]:
+    """Yield a sentence on each module that the page would ask a view for in vain. This blocks."""
+    for name in ("view.js", "banner.js") if view.banner_cue else ("view.js",):
+        if not os.path.isfile(path := view.folder / name):  # noqa: PTH113 (It never raises.)
+            yield f"The view {view.name} of {owner} is not valid: {path} is missing."
 
 
 def _renamed(id: str) -> str:

@@ -98,7 +98,8 @@ def _with_throwaway_app(
 
 
 def clash_finding(clash: str) -> Finding:
-    return Finding("warning", "plugins", clash, "rename one of the two, or turn that plugin off")
+    remedy = "mend it" if " is not valid: " in clash else "rename one of the two"
+    return Finding("warning", "plugins", clash, f"{remedy}, or turn that plugin off")
 
 
 async def _agent(app: App, host: PiHost, *, offline: bool) -> list[Finding]:

@@ -21,6 +21,7 @@ _TYPES = {
     ".woff2": "font/woff2",
     ".webmanifest": "application/manifest+json",
 }
+_VIEW_TYPES = (".css", ".js", ".svg", ".png", ".woff2")
 # No other host is ever contacted: a picture's address would be a way for a model to leak text.
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
@@ -63,7 +64,7 @@ class StaticFiles:
     async def serve(self, request: Request) -> Response:
         """The web chat, or one of its files."""
         name, view = request.path_params.get("name", "index.html"), request.path_params.get("view")
-        folder = _FOLDER if view is None else self._folder_of(view)
+        folder = _FOLDER if view is None else self._folder_of(view, name)
         data = await anyio.to_thread.run_sync(_read, folder, name) if folder else None
         if data is None:
             raise HTTPException(404, "there is no such file")
@@ -75,9 +76,10 @@ class StaticFiles:
             return Response(status_code=304, headers=headers)
         return Response(data, media_type=_TYPES[Path(name).suffix], headers=headers)
 
-    def _folder_of(self, view: str) -> Path | None:
+    def _folder_of(self, view: str, name: str) -> Path | None:
+        """Return the folder in which to look for a view's file, if a view may have such a file."""
         found = self._views().get(view)
-        return found.folder if found else None
+        return found.folder if found and name.endswith(_VIEW_TYPES) else None
 
     def _views(self) -> dict[str, View]:
         views: dict[str, View] = {}

@@ -61,7 +61,8 @@ def test_signing_out_ends_access_in_every_tab_and_leaves_nothing(gateway, open_p
     hidden.evaluate(HIDE)
     leave_private_things(hidden)
     credential = page.evaluate("localStorage['pi-gateway:token']")
-    button(page, "Sign out").click()
+    page.get_by_role("link", name="Access").click()
+    page.get_by_role("button", name="Sign out: Chrome").click()
     with page.expect_event("load"), hidden.expect_event("load"):
         button(page, "Erase and sign out").click()
     for tab in (page, hidden):
@@ -80,6 +81,7 @@ def test_signing_out_ends_access_in_every_tab_and_leaves_nothing(gateway, open_p
     port = gateway.http.base_url.port
     gateway.stop()
     button(page, "Sign out").click()
+    button(page, "Erase and sign out").click()
     for tab in (page, hidden):
         expect(tab.get_by_role("alert")).to_contain_text("The gateway has not confirmed it")
         assert_locked_and_empty(tab)
@@ -110,6 +112,7 @@ def test_kept_token_is_traded_once_and_a_revoked_browser_is_wiped(gateway, open_
     page.get_by_role("link", name="Access").click()
     expect(page.get_by_role("listitem").filter(has_text="This browser")).to_contain_text("Chrome")
     page.get_by_role("button", name="Revoke: Chrome").click()
+    expect(page.get_by_role("dialog")).to_have_accessible_name(re.compile(r", signed in .*\d"))
     with old.expect_event("load"), tab.expect_event("load"):
         button(page, "Revoke").click()
     assert_locked_and_empty(tab)
@@ -131,7 +134,7 @@ def test_people_and_approvals_are_changed_only_as_they_were_shown(
     page = open_page(sign_in_link(url_of(gateway), TOKEN), **PHONE)
     expect(page.get_by_role("textbox")).to_be_visible()
     button(page, "Menu").click()
-    page.get_by_role("link", name="Access").click()
+    page.get_by_role("link", name="Access Someone is waiting to be paired.").click()
 
     double_tap(page, button(page, "Refuse: telegram:2002"))
     expect(page.get_by_text("telegram:2002 is refused")).to_be_visible()
@@ -154,6 +157,8 @@ def test_people_and_approvals_are_changed_only_as_they_were_shown(
     button(page, "Guest: telegram:4004").click()
     expect(page.get_by_text("What they set up as an owner stays")).to_be_visible()
     check_accessibility(page)
+    button(page, "Refuse: telegram:3003").click()
+    expect(page.locator("#view-access .dot")).to_have_count(0)
 
     from_config = page.get_by_role("listitem").filter(has_text="From the config")
     expect(from_config).to_contain_text("ls *")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from pages import button, double_tap, replies, say
 from playwright.sync_api import expect
-from support import ROOT, install_plugin, write
+from support import ROOT, bash, install_plugin, write
 
 from pi_gateway.core import Phrase, View
 
@@ -18,6 +18,10 @@ BROKEN = {
     "rejecting": "export async function open() { throw new Error('no luck'); }",
     "empty": "export const open = () => ({});",
 }
+FICKLE = """export async function open() {
+  await new Promise((resolve) => (window.finishOpening = resolve));
+  return { element: document.createElement("p"), title: () => window.held.name };
+}"""
 REGISTER = """
 @hookimpl
 def register_services(self):
@@ -40,11 +44,16 @@ def test_documented_view_works_and_broken_ones_cost_only_themselves(
         for file in ("view.js", "banner.js"):
             write(gateway.folder / name / file, source)
     views = [(name, name, ".") for name in BROKEN]
-    views += [("missing", "missing", "("), ("tally", "Second tally", "")]
+    views += [("missing", "missing", "("), ("tally", "Second tally", ""), ("fickle", "Fickle", "")]
+    write(gateway.folder / "fickle" / "view.js", FICKLE)
+    write(gateway.folder / "fickle" / "notes.html", "Private")
     install_plugin(gateway, "worse", REGISTER.format(folder=str(gateway.folder), views=views))
     misnamed = [("status", "Another status", "")]
     install_plugin(gateway, "wrong", REGISTER.format(folder="", views=misnamed))
-    gateway.start()
+    gateway.start({"agent": {"approvals": {"tools": ["bash"]}}})
+    missing = f"is not valid: {gateway.folder / 'missing' / 'view.js'} is missing."
+    assert missing in gateway.log and any(missing in each for each in gateway.status()["clashes"])
+    assert gateway.http.get("/webchat/fickle/notes.html").status_code == 404
     assert "a view cannot be named 'status'" in gateway.log
     assert "The view tally of the plugin worse is not used, because the plugin tally" in gateway.log
     assert gateway.http.get("/webchat/tally/..%2F__init__.py").status_code == 404
@@ -66,6 +75,20 @@ def test_documented_view_works_and_broken_ones_cost_only_themselves(
         expect(page.locator(".banners")).to_have_text(f"Counted: {number}")
     assert not [url for url in urls if url.endswith("/tally/view.js")]
 
+    page.get_by_role("link", name="Fickle").click()
+    expect(page.locator(".stage")).to_have_text("Loading…")
+    page.wait_for_function("() => window.finishOpening")
+    page.evaluate("window.held = { name: 'Held' }; finishOpening()")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Held")
+    page.evaluate("window.held = null")
+    gateway.model.expect(bash("git status"))
+    gateway.http.post("/api/webchat/chats/other/entries", json={"key": "k", "text": "go"})
+    expect(page.locator(".elsewhere")).to_contain_text("Waiting for your approval")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Fickle")
+    gateway.http.post("/api/webchat/chats/other/entries", json={"key": "l", "text": "/stop"})
+    expect(page.locator(".elsewhere")).to_be_empty()
+
+    page.go_back()
     page.get_by_role("link", name="Counted").click()
     expect(count := page.locator(".sheet").get_by_role("status")).to_have_text("0")
     double_tap(page, button(page, "Add one"))

@@ -34,8 +34,12 @@ def test_switch_edits_the_config_and_a_refused_one_changes_nothing(gateway, open
     page = open_status(gateway.start(NO_TOKEN), open_page)
     expect(page.get_by_role("listitem").filter(has_text="Last contact")).to_contain_text("webchat")
     switch, path = page.get_by_role("switch", name="concise-mode"), gateway.config_path
+    dot = page.get_by_role("link", name="Status").get_by_role("img")
+    changes = []
+    page.on("request", lambda request: request.method == "PUT" and changes.append(request))
     with page.expect_request("**/api/webchat/views"):
-        switch.press("Space")
+        double_tap(page, switch, 400)
+    assert len(changes) == 1
     expect(page.locator("summary", has_text="concise-mode")).to_be_visible()
     expect(switch).to_be_focused()
     good = path.read_text()
@@ -43,15 +47,19 @@ def test_switch_edits_the_config_and_a_refused_one_changes_nothing(gateway, open
 
     for bad, complaint in ((good.replace('"agent"', '"agnet"'), "unknown key"), ("", "is empty")):
         path.write_text(bad)
+        expect(switch).to_be_enabled()
         switch.press("Space")
         expect(page.get_by_role("alert")).to_contain_text(complaint)
         expect(page.locator(".card", has_text="was not applied")).to_contain_text(complaint)
         expect(switch).to_be_checked()
+        expect(dot).to_have_accessible_name("An edit of the config was not applied.")
         assert path.read_text() == bad and complaint in gateway.cli("status").stdout
         assert gateway.chat("hi")["reply"] == "echo: hi"
 
     path.write_text(good)
+    expect(switch).to_be_enabled()
     switch.press("Space")
+    expect(dot).to_have_count(0)
     expect(page.locator("summary", has_text="concise-mode")).to_be_hidden()
     expect(page.get_by_text("was not applied")).to_be_hidden()
 
@@ -123,12 +131,14 @@ def test_undeliverable_message_is_read_discarded_alone_and_brought_back_after_a_
     check_accessibility(page)
 
     gateway.stop()
-    gateway.start().http.post("/api/outbox/drop", json={})
+    assert gateway.start().http.get("/api/attention").json()["undeliverable"] == 2
+    gateway.http.post("/api/outbox/drop", json={})
     page = open_status(gateway, open_page, locale="zh-CN")
     expect(page.locator(".card").last).to_contain_text("没有滞留的消息")
     page.get_by_text("已丢弃的消息").click()
     button(page, "恢复").click()
     expect(page.locator(".card").first).to_contain_text("有 1 条消息无法送达")
+    expect(page.locator("#view-status .dot")).to_have_accessible_name("有消息无法送达。")
     expect(button(page, "丢弃")).to_be_focused()
     expect(button(page, "丢弃")).to_be_in_viewport()
     with page.expect_response("**/outbox/retry") as retrying:

@@ -5,7 +5,7 @@ import { confirmed } from "./dialogs.js";
 import { h } from "./dom.js";
 import { guardedButton } from "./guard.js";
 import { language, timeOf } from "./language.js";
-import { signOut } from "./sign-in.js";
+import { confirmAndSignOut } from "./menu.js";
 
 const LEVELS = ["guest", "trusted", "owner"];
 const TONES = { waiting: "warn", refused: "bad" };
@@ -74,13 +74,18 @@ function browserRow({ id, name, time, lastUsed, current }, act, before) {
   }
   name ||= t("unnamed");
   async function revoke() {
-    if (!(await confirmed(t("revokeAsk", { name }), t("revokeHow"), t("revoke")))) return;
+    const question = t("revokeAsk", { name, time: at(time) });
+    if (!(await confirmed(question, t("revokeHow"), t("revoke")))) return;
     await act("DELETE", `access/browsers/${id}`, undefined, t("revoked", { name }));
   }
   return row(
     [h("span", {}, name), current && pill(t("thisBrowser"))].filter(Boolean),
     [times],
-    [current ? action("signOut", name, signOut) : action("revoke", `${name}, ${at(time)}`, revoke)],
+    [
+      current
+        ? action("signOut", name, confirmAndSignOut)
+        : action("revoke", `${name}, ${at(time)}`, revoke),
+    ],
   );
 }
 

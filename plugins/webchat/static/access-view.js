@@ -3,11 +3,14 @@
 import { SECTIONS } from "./access-sections.js";
 import { t } from "./access-words.js";
 import { call } from "./api.js";
+import { emit } from "./bus.js";
 import { h, loadStyles, sync } from "./dom.js";
+import { refresher } from "./toolkit.js";
 
 await loadStyles(new URL("access.css", import.meta.url));
 
 const REFRESH_MS = 3000;
+const GAP_MS = 500;
 
 export function open(_, signal) {
   const problem = h("p", { class: "problem", role: "alert" });
@@ -38,6 +41,7 @@ export function open(_, signal) {
         outcome.replaceChildren(h("p", {}, message), ...warnings.map(warning));
         outcome.scrollIntoView({ block: "nearest" });
       } finally {
+        emit("acted");
         await refresh();
         // The button that had the focus has usually gone with its row.
         if (document.activeElement === document.body) heading.focus({ preventScroll: true });
@@ -52,9 +56,7 @@ export function open(_, signal) {
     return { element, draw };
   }
 
-  const timer = setInterval(() => document.hidden || refresh(), REFRESH_MS);
-  signal.addEventListener("abort", () => clearInterval(timer));
-  refresh();
+  refresher(refresh, signal, { everyMs: REFRESH_MS, gapMs: GAP_MS });
   const grid = h(
     "div",
     { class: "cards access" },

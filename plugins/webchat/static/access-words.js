@@ -61,14 +61,14 @@ export const t = translator({
   thisBrowser: ["This browser", "此浏览器"],
   unnamed: ["Unnamed program", "未命名的程序"],
   times: ["Signed in {time} · last used {lastUsed}", "登录于 {time} · 最近使用 {lastUsed}"],
-  revokeAsk: ["Revoke {name}?", "撤销 {name}？"],
+  revokeAsk: ["Revoke {name}, signed in {time}?", "撤销登录于 {time} 的 {name}？"],
   revokeHow: [
     "It loses access at once. When it next reaches the gateway, it erases its drafts and unsent messages.",
     "它将立即失去访问权限，并在下次连上网关时清除草稿和未发送的消息。",
   ],
   addBrowser: [
-    "Changing the gateway’s token signs them all out. To sign in another, run ",
-    "更换网关令牌会让所有浏览器退出登录。如要登录其他浏览器，请运行 ",
+    "Changing the gateway’s token locks them all out, but unlike revoking, leaves their drafts in them. To sign in another, run ",
+    "更换网关令牌会锁定所有浏览器，但与撤销不同，其中的草稿会保留。如要登录其他浏览器，请运行 ",
   ],
   authenticationOff: [
     "Authentication is off, so any browser that reaches the gateway is let in.",

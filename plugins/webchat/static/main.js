@@ -6,7 +6,15 @@ import { stayConnected } from "./connection.js";
 import { h } from "./dom.js";
 import { language } from "./language.js";
 import { shell } from "./shell.js";
-import { followSignIns, hasCode, redeemCode, signInForm } from "./sign-in.js";
+import {
+  closeNotifications,
+  followSignIns,
+  hasCode,
+  isLocked,
+  lock,
+  redeemCode,
+  signInForm,
+} from "./sign-in.js";
 
 const TYPING_MS = 3000;
 
@@ -40,6 +48,7 @@ function showForm(problem) {
   visit?.abort();
   visit = null;
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  closeNotifications();
   document.title = "pi-gateway";
   root.replaceChildren(signInForm(problem));
   root.querySelector("input").focus();
@@ -58,6 +67,7 @@ function cancelFormTimer() {
 
 function onRefused({ method }) {
   if (!visit) return;
+  lock();
   if (method !== "GET" || !wasConnected) showForm(complaint);
   else if (!formTimer) showFormAfterTyping();
 }
@@ -80,7 +90,8 @@ document.body.prepend(root);
 // A link that is pasted into an open tab changes only the fragment.
 window.addEventListener("hashchange", () => hasCode() && location.reload());
 if (hasCode()) complaint = await redeemCode();
-const isRefused = !hasToken() && (await needsSignIn());
+const wasLocked = isLocked();
+const isRefused = wasLocked || (!hasToken() && (await needsSignIn()));
 
 on("signed_in", showApp);
 on("signed_out", showSignedOut);
@@ -91,5 +102,13 @@ on("hello", () => {
 });
 root.addEventListener("input", () => formTimer && showFormAfterTyping());
 followSignIns();
-if (isRefused) showForm(complaint);
-else showApp();
+if (isRefused) {
+  lock();
+  showForm(complaint);
+} else showApp();
+// The refusal may have been a proxy's, or authentication may be off by now.
+if (wasLocked)
+  call("GET", "webchat/views").then(
+    () => isLocked() && showApp(),
+    () => {},
+  );

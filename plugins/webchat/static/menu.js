@@ -2,6 +2,7 @@
 
 import { currentRoute, linkTo, linkToNewChat } from "./address.js";
 import { hasToken } from "./api.js";
+import { followAttention } from "./attention.js";
 import { on } from "./bus.js";
 import { conversationList } from "./conversation-list.js";
 import { confirmed } from "./dialogs.js";
@@ -17,12 +18,15 @@ import { allViews } from "./views.js";
 
 export function menu({ close, skip }, signal) {
   const foot = h("div", { class: "menu-foot" });
+  let notes = new Map();
 
   function draw() {
     const { view } = currentRoute();
-    const links = allViews().filter((each) => each.label);
+    const links = allViews()
+      .filter((each) => each.label)
+      .map((each) => ({ ...each, current: each.name === view, note: notes.get(each.name) || "" }));
     sync(foot, [
-      ...links.map((each) => [each.name, { ...each, current: each.name === view }, viewLink]),
+      ...links.map((each) => [each.name, each, viewLink]),
       ...(hasToken() ? [["", null, signOutButton]] : []),
     ]);
   }
@@ -31,6 +35,10 @@ export function menu({ close, skip }, signal) {
   const search = { class: "icon-button", href: linkTo("search"), "aria-label": t("search") };
   on("state", draw, signal);
   on("views", draw, signal);
+  followAttention((latest) => {
+    notes = latest;
+    draw();
+  }, signal);
   return h(
     "nav",
     { "aria-label": t("menu"), onclick: (event) => event.target.closest("a") && close() },
@@ -59,15 +67,23 @@ export function menu({ close, skip }, signal) {
   );
 }
 
-function viewLink({ name, label, icon: drawing, current }) {
+function viewLink({ name, label, icon: drawing, current, note }) {
   const attributes = { class: "menu-link", href: linkTo(name), "aria-current": current && "page" };
-  return h("a", { id: `view-${name}`, ...attributes }, icon(drawing), label);
+  const dot = note && h("span", { class: "dot", role: "img", "aria-label": note });
+  return h(
+    "a",
+    { id: `view-${name}`, title: note || null, ...attributes },
+    icon(drawing),
+    label,
+    dot,
+  );
 }
 
 const signOutButton = () =>
   guardedButton({ class: "menu-link" }, confirmAndSignOut, icon("leave"), t("signOut"));
 
-async function confirmAndSignOut() {
+/** Sign out, after asking if that would erase something that was typed. */
+export async function confirmAndSignOut() {
   const losesNothing = !drafts().size && !unsent().length;
   if (losesNothing || (await confirmed(t("signOut"), t("signOutHow"), t("signOutAndErase"))))
     await signOut();

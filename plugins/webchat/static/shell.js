@@ -4,7 +4,7 @@ import { currentRoute, linkToNewChat } from "./address.js";
 import { emit, on } from "./bus.js";
 import { h, sync } from "./dom.js";
 import { iconButton } from "./icons.js";
-import { t } from "./language.js";
+import { translator } from "./language.js";
 import { menu } from "./menu.js";
 import { linkToRow, titleOf, waitingWords } from "./rows.js";
 import { hasCode } from "./sign-in.js";
@@ -13,11 +13,15 @@ import { loadLocal, saveLocal } from "./storage.js";
 import { findView, viewsAreKnown } from "./views.js";
 
 const MOST_ASKING = 2;
+const SLOW_MS = 300;
+
+const t = translator({ loading: ["Loading…", "正在加载…"] });
 
 const narrow = matchMedia("(max-width: 48rem)");
 
 export function shell(root, signal) {
   let view = { title: () => "" };
+  let spareTitle = "";
   let shown = null; // The address of that view.
   let stay = new AbortController();
 
@@ -30,6 +34,8 @@ export function shell(root, signal) {
   const elsewhere = h("div", { class: "elsewhere", "aria-live": "polite" });
   const actions = h("div", { class: "bar-actions" });
   const stage = h("div", { class: "stage" });
+  const delay = h("p", { role: "status" });
+  const waiting = h("div", { class: "welcome" }, delay);
   const main = h(
     "main",
     {},
@@ -65,10 +71,20 @@ export function shell(root, signal) {
     (view.focus && mayType ? view : title).focus();
   }
 
+  /** A plugin's `title` may throw, which must not hide a question that waits. */
+  function viewTitle() {
+    try {
+      return String(view.title());
+    } catch (error) {
+      console.error(error);
+      return spareTitle;
+    }
+  }
+
   function describe() {
-    title.textContent = view.title();
+    title.textContent = viewTitle();
     const asking = [...state.conversations.values()].filter((row) => row.question);
-    document.title = `${asking.length ? "● " : ""}${view.title()} · pi-gateway`;
+    document.title = `${asking.length ? "● " : ""}${title.textContent} · pi-gateway`;
     const others = state.offline ? [] : asking.filter((row) => !isInView(row));
     sync(
       elsewhere,
@@ -78,6 +94,17 @@ export function shell(root, signal) {
     );
     const text = state.offline ? t("reconnecting") : "";
     if (trouble.textContent !== text) trouble.textContent = text;
+    const why = t(state.offline ? "unreachable" : "loading");
+    if (delay.textContent !== why) delay.textContent = why;
+  }
+
+  function show(next, label = "pi-gateway") {
+    view = next;
+    spareTitle = label;
+    stage.replaceChildren(view.element);
+    actions.replaceChildren(view.actions ?? "");
+    stage.inert = actions.inert = false;
+    emit("state");
   }
 
   async function navigate() {
@@ -86,20 +113,22 @@ export function shell(root, signal) {
     if (!isValid(currentRoute())) history.replaceState(null, "", linkToNewChat());
     const route = currentRoute();
     const found = findView(route.view);
-    if (!found) return; // It may be a plugin's, and the gateway has yet to name those.
-    shown = location.hash;
-    saveLocal("place", shown);
+    shown = found ? location.hash : null;
     stay.abort();
+    stage.inert = actions.inert = true; // The view that is being left no longer works.
     for (const dialog of document.querySelectorAll("dialog")) dialog.close();
     setDrawer(false);
     stay = new AbortController();
     const visit = stay.signal;
+    const showWaiting = () =>
+      visit.aborted || show({ element: waiting, title: () => spareTitle }, found?.label);
+    const timer = setTimeout(showWaiting, SLOW_MS);
+    if (!found) return; // It may be a plugin's, and the gateway has yet to name those.
+    saveLocal("place", shown);
     const opened = await openView(found, route.argument, visit);
+    clearTimeout(timer);
     if (visit.aborted) return;
-    view = opened;
-    stage.replaceChildren(view.element);
-    actions.replaceChildren(view.actions ?? "");
-    emit("state");
+    show(opened, found.label);
     if (!main.inert) enter(); // The menu may have been opened while the view was loading.
   }
 

@@ -2,19 +2,43 @@
 //
 // All tabs share one credential. The bus tells of "signed_in" when this tab gets another, and of
 // "signed_out", with a promise of what to tell the person, when nothing private may stay in view.
+//
+// A browser that is refused, but not revoked, is locked: it keeps what was typed, and shows none
+// of it until the gateway lets it in again.
 
 import { call, currentToken, useToken } from "./api.js";
 import { emit, on } from "./bus.js";
+import { confirmed } from "./dialogs.js";
 import { h } from "./dom.js";
+import { guardedButton } from "./guard.js";
 import { logo } from "./icons.js";
 import { translator } from "./language.js";
-import { closeStorage, eraseStorage, loadLocal, saveEvenIfClosed, watchLocal } from "./storage.js";
+import {
+  closeStorage,
+  eraseStorage,
+  loadLocal,
+  localKeys,
+  saveEvenIfClosed,
+  saveLocal,
+  watchLocal,
+} from "./storage.js";
 
 const t = translator({
   notEnded: [
     "You are signed out here, and this browser has been cleared. The gateway has not confirmed it, so it still lists this browser and would accept a copy of its credential. This page keeps trying while it is open. You can also revoke the browser under Access.",
     "已在此处退出，浏览器中的数据也已清除。但网关尚未确认，因此仍会列出此浏览器，其凭据的副本也仍然有效。只要本页开着，就会继续尝试。你也可以在“权限”中撤销此浏览器。",
   ],
+  kept: [
+    "Any drafts, attachments and unsent messages stay in this browser for when you sign in again.",
+    "草稿、附件和未发送的消息仍保留在此浏览器中，重新登录后即可继续使用。",
+  ],
+  eraseKept: ["Erase them", "清除这些内容"],
+  eraseAsk: ["Erase what this browser has kept?", "清除此浏览器保留的内容？"],
+  eraseHow: [
+    "Its drafts, attachments and unsent messages cannot be brought back. The conversations stay on the gateway.",
+    "草稿、附件和未发送的消息将无法恢复。对话仍保留在网关上。",
+  ],
+  erase: ["Erase", "清除"],
 });
 
 const RETRY_MS = 2000;
@@ -29,8 +53,26 @@ const tabs = new BroadcastChannel("pi-gateway:sign-out");
 let isSignedOut = false;
 let givenUp = "";
 let isTrading = false;
+/** The credential that the gateway has refused, if it has not let this tab in since. */
+let refused = null;
 
 const isCredential = (text) => /^pgb_[0-9a-f]{64}$/.test(text);
+
+/** A lock names its credential, so that a late refusal cannot lock a newer sign-in. */
+const lockName = () => (isCredential(currentToken()) ? currentToken().slice(-8) : "none");
+
+export const isLocked = () => !isSignedOut && loadLocal("locked") === lockName();
+
+/** Remember a refusal, for the other tabs and for a reload while the gateway is down. */
+export function lock() {
+  refused = currentToken();
+  if (localKeys("").length) saveLocal("locked", lockName()); // A stranger's browser stays empty.
+}
+
+function unlock() {
+  refused = null;
+  saveLocal("locked", "");
+}
 
 export const hasCode = () => location.hash.startsWith("#code=");
 
@@ -101,7 +143,7 @@ async function leave({ erasing }) {
   useToken("");
   closeStorage();
   const erased = erasing && eraseStorage();
-  const ended = endOnGateway(givenUp);
+  const ended = endOnGateway(givenUp).then((isEnded) => isEnded || givenUp === refused);
   emit(
     "signed_out",
     ended.then((isEnded) => (isEnded ? "" : t("notEnded"))),
@@ -122,7 +164,7 @@ const isPageServed = () =>
     () => false,
   );
 
-async function closeNotifications() {
+export async function closeNotifications() {
   try {
     const worker = await navigator.serviceWorker?.getRegistration();
     for (const each of (await worker?.getNotifications()) ?? []) each.close();
@@ -135,13 +177,21 @@ async function closeNotifications() {
 export function followSignIns() {
   const follow = (stored) => (stored ? adopt(loadLocal("token") || stored) : followSignOut());
   tabs.onmessage = followSignOut;
+  const followLock = () => isLocked() && emit("refused", { method: "GET" });
   watchLocal("token", follow);
+  watchLocal("locked", followLock);
   // A page that comes back from the history has missed every event.
   window.addEventListener("pageshow", ({ persisted }) => {
     if (persisted && currentToken()) follow(loadLocal("token"));
+    if (persisted) followLock();
   });
   on("revoked", signOut);
+  on("hello", unlock);
   on("hello", tradeKeptToken);
+}
+
+async function confirmAndErase() {
+  if (await confirmed(t("eraseAsk"), t("eraseHow"), t("erase"))) await signOut();
 }
 
 /** `complaint` is a text, or a promise of one. */
@@ -187,6 +237,13 @@ export function signInForm(complaint) {
       h("button", { class: "button primary" }, t("signIn")),
       problem,
       h("p", {}, t("linkHow"), h("code", {}, "pi-gateway token --link")),
+      isLocked() &&
+        h(
+          "div",
+          { class: "kept" },
+          h("p", {}, t("kept")),
+          guardedButton({}, confirmAndErase, t("eraseKept")),
+        ),
     ),
   );
 }

@@ -5,6 +5,8 @@ import { ago, duration, language, sizeOf, translator } from "./language.js";
 import { card, described, pill, row, rows } from "./status-parts.js";
 import { fetchViews, findView } from "./views.js";
 
+const HOLD_MS = 900; // As long as a guarded button is held after a press.
+
 const t = translator({
   lastGoodServes: ["The last good config is still in use.", "仍在使用上一份有效的配置。"],
   otherWork: ["Other work under way", "其他进行中的工作"],
@@ -100,14 +102,23 @@ export const workers = {
 };
 
 export function switchesCard(act) {
+  /** While one is being saved, and for the length of a double tap, no switch can be flipped. */
+  let isHeld = false;
+
+  function hold(wanted) {
+    isHeld = wanted;
+    for (const box of document.querySelectorAll(".cards [role=switch]"))
+      box.ariaDisabled = String(wanted);
+  }
+
   function toggle({ id, enabled, label }) {
-    let isSaving = false;
     async function onchange({ target }) {
-      isSaving = true;
+      hold(true);
+      const pause = new Promise((resolve) => setTimeout(resolve, HOLD_MS));
       const path = `switches/${encodeURIComponent(id)}`;
       const answer = await act("PUT", path, { enabled: target.checked });
       target.checked = answer?.enabled ?? enabled;
-      isSaving = false;
+      pause.then(() => hold(false));
       await fetchViews();
     }
     const box = h("input", {
@@ -115,7 +126,8 @@ export function switchesCard(act) {
       type: "checkbox",
       role: "switch",
       checked: enabled,
-      onclick: (event) => isSaving && event.preventDefault(),
+      "aria-disabled": String(isHeld),
+      onclick: (event) => isHeld && event.preventDefault(),
       onchange,
     });
     return h("li", {}, h("label", { class: "row" }, described(id, [label[language]]), box));

@@ -4,6 +4,7 @@
 // hide it. `draw(data)` returns its element, and runs whenever that data changes.
 
 import { call } from "./api.js";
+import { emit } from "./bus.js";
 import { h, sync } from "./dom.js";
 import { translator } from "./language.js";
 import { showError } from "./notices.js";
@@ -11,9 +12,11 @@ import { channels, config, figures, prompt, switchesCard, work, workers } from "
 import { setText } from "./status-parts.js";
 import { undeliveredCard } from "./status-undelivered.js";
 import { fetchTitles, usageCard } from "./status-usage.js";
+import { refresher } from "./toolkit.js";
 import { usageChartCard } from "./usage-chart.js";
 
 const REFRESH_MS = 3000;
+const GAP_MS = 500;
 
 const t = translator({
   loading: ["Loading…", "加载中…"],
@@ -70,15 +73,12 @@ export function open(_, signal) {
   /** Resolves to the gateway's answer, or to nothing if it refused, once the page is up to date. */
   async function act(method, path, fields) {
     const answer = await call(method, path, fields).catch(showError);
+    emit("acted");
     await refresh();
     return answer;
   }
 
-  const refreshIfSeen = () => document.hidden || refresh();
-  const timer = setInterval(refreshIfSeen, REFRESH_MS);
-  document.addEventListener("visibilitychange", refreshIfSeen, { signal });
-  signal.addEventListener("abort", () => clearInterval(timer));
-  refresh();
+  refresher(refresh, signal, { everyMs: REFRESH_MS, gapMs: GAP_MS });
   const attributes = { class: "scroller", tabindex: 0, "aria-label": t("status") };
   return { element: h("section", attributes, notice, grid), title: () => t("status") };
 }
