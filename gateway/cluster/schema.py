@@ -169,6 +169,7 @@ STEPS = (
     ALTER TABLE summaries ADD COLUMN unread BIGINT NOT NULL DEFAULT 0;
     ALTER TABLE summaries ADD COLUMN question BIGINT;
     CREATE INDEX summaries_by_chat ON summaries (chat);
+    CREATE INDEX summaries_as_listed ON summaries (pinned, last_active, key);
     """,
 )
 

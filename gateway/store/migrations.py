@@ -148,6 +148,7 @@ STEPS = (
     ALTER TABLE summaries ADD COLUMN unread INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE summaries ADD COLUMN question INTEGER;
     CREATE INDEX summaries_by_chat ON summaries (chat);
+    CREATE INDEX summaries_as_listed ON summaries (pinned, last_active, key);
     """,
 )
 

@@ -33,4 +33,4 @@ async def changes(context: PluginContext, projects: Projects, request: Request) 
         raise HTTPException(503, phrases.NOT_READ(language, cause=cause)) from None
     undo = None if record.key in records.undone(known) else f"/undo {record.code}"
     answer = {"patch": await context.masked(patch), "complete": is_whole, "undo": undo}
-    return JSONResponse(answer, headers={"Cache-Control": "no-store"})
+    return JSONResponse(answer)

@@ -75,7 +75,7 @@ def test_app_opens_without_the_gateway_and_keeps_nothing_private_or_stale(
 
     # Another token locks the page, which keeps what was typed until it is asked to erase that.
     page.goto(chat)
-    draft, form = page.get_by_text("Secret draft"), page.get_by_label("Gateway token")
+    form = page.get_by_label("Gateway token")
     worker.evaluate("registration.showNotification('Secret title')")
     eventually(lambda: worker.evaluate(NOTIFICATIONS) == 1)
     gateway.start({"gateway": {"port": port, "auth": {"token": "another"}}})
@@ -83,7 +83,7 @@ def test_app_opens_without_the_gateway_and_keeps_nothing_private_or_stale(
     eventually(lambda: worker.evaluate(NOTIFICATIONS) == 0)
     form.fill("another")
     form.press("Enter")
-    expect(draft).to_be_visible()
+    expect(page.get_by_role("textbox", name="Message")).to_have_value("Secret draft")
     gateway.configure({"gateway": {"auth": {"token": "a third"}}})
     expect(form).to_be_visible()
     gateway.stop()

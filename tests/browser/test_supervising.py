@@ -64,7 +64,7 @@ def test_each_approval_takes_a_tap_of_its_own_and_a_restart_closes_it(
 def test_yes_that_was_held_up_answers_no_later_question_and_a_rerun_is_announced(
     gateway, open_page
 ):
-    port = gateway.start(ASKING).http.base_url.port
+    port = gateway.start(ASKING | {"gateway": {"drainTimeoutMs": 1}}).http.base_url.port
     page = open_page(locale="zh-CN")
     gateway.model.expect(*map(bash, ("touch a", "touch b", "touch a", "touch b")))
     say(page, "npm test")
