@@ -177,13 +177,20 @@ class TranscriptTables:
         await self._db.run(lambda: self._db.execute(update, row).rowcount, synced=False)
         self.note_change(message.session_key)
 
-    async def remove_tool_calls(self, message: Message) -> None:
-        """Remove the calls of a turn that starts again. None of them has run."""
-        delete = "DELETE FROM transcript WHERE session_key = ? AND message_id = ? AND role = 'tool'"
-        await self._db.run(
-            lambda: self._db.execute(delete, (message.session_key, message.id)).rowcount
-        )
+    async def remove_open_calls(self, message: Message) -> None:
+        """Remove the calls that were waiting to run when their turn had to start again."""
+        await self._remove_open_calls(message)
         self.note_change(message.session_key)
+
+    @transaction
+    def _remove_open_calls(self, message: Message) -> None:
+        query = (
+            "SELECT seq, details FROM transcript"
+            " WHERE session_key = ? AND message_id = ? AND role = 'tool'"
+        )
+        for seq, details in self._db.execute(query, (message.session_key, message.id)).fetchall():
+            if (run := _details(details).tool) and run.seconds is None:
+                self._db.execute("DELETE FROM transcript WHERE seq = ?", (seq,))
 
     @transaction
     def note_shown(

@@ -67,7 +67,7 @@ class ReplyWriter:
             self._is_uncounted_rerun = False
             await self._save(replace(self._turn.progress, reruns=self._turn.progress.reruns + 1))
             await retry_while_unavailable(
-                self._store.transcripts.remove_tool_calls, self._turn.message
+                self._store.transcripts.remove_open_calls, self._turn.message
             )
 
     async def forbid_rerun(self) -> None:

@@ -59,7 +59,9 @@ def open_page(gateway, browser):
 
     def open_page(url=None, **options):
         permissions = ["clipboard-read", "clipboard-write", "microphone"]
-        profile = browser.new_context(**{"locale": "en-GB", "permissions": permissions} | options)
+        # The service worker fetches every file once more, which only the app's tests need.
+        usual = {"locale": "en-GB", "permissions": permissions, "service_workers": "block"}
+        profile = browser.new_context(**usual | options)
         profile.on("page", watch)
         page = profile.new_page()
         page.goto(url or link_of(gateway))

@@ -53,7 +53,7 @@ def assert_locked_and_empty(page):
 
 
 def test_signing_out_ends_access_in_every_tab_and_leaves_nothing(gateway, open_page):
-    page = open_page(sign_in_link(url_of(gateway.start()), TOKEN))
+    page = open_page(sign_in_link(url_of(gateway.start()), TOKEN), service_workers="allow")
     say(page, "Secret topic")
     expect(replies(page)).to_have_count(1)
     hidden = second_tab(page)

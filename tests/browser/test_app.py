@@ -38,9 +38,8 @@ def test_app_opens_without_the_gateway_and_keeps_nothing_private_or_stale(
     folder = shutil.copytree(static_files._FOLDER, tmp_path / "static")
     monkeypatch.setattr(static_files, "_FOLDER", folder)
     url = str(gateway.start().http.base_url).rstrip("/")
-    page = open_page(
-        sign_in_link(url, gateway.config["gateway"]["auth"]["token"]), permissions=["notifications"]
-    )
+    link = sign_in_link(url, gateway.config["gateway"]["auth"]["token"])
+    page = open_page(link, permissions=["notifications"], service_workers="allow")
     expect(page.get_by_text("New conversation").first).to_be_visible()
 
     def all_kept():

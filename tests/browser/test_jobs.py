@@ -34,7 +34,7 @@ def test_job_is_added_run_once_paused_edited_and_removed(
     gateway, model, open_page, check_accessibility
 ):
     http = start(gateway, BACKUPS)
-    page = open_page(timezone_id="Europe/Berlin", service_workers="block")
+    page = open_page(timezone_id="Europe/Berlin")
     say(page, "Plans for the week")
     expect(replies(page)).to_have_count(1)
     page.get_by_role("link", name="Jobs").click()

@@ -79,7 +79,7 @@ def test_yes_that_was_held_up_answers_no_later_question_and_a_rerun_is_announced
     gateway.stop()
     gateway.start({"gateway": {"port": port}})
     expect(replies(page).filter(has_text="助手会重新处理")).to_have_count(1)
-    expect(page.locator(".call summary small")).to_have_text(["已拒绝", "等待中"])
+    expect(page.locator(".call summary small")).to_have_text(["已拒绝", "已拒绝", "等待中"])
     expect(page.locator(".question")).to_contain_text(["touch b"])
     assert not list(gateway.workspace.glob("[ab]"))
 
