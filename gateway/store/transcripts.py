@@ -29,7 +29,11 @@ _FIRST = (
     "(SELECT {what} FROM transcript t WHERE t.session_key = s.key AND {where} ORDER BY seq LIMIT 1)"
 )
 _WORDS = f"substr(text, 1, {TITLE_SOURCE})"
-_IS_REQUEST = "role = 'user' AND substr(text, 1, 1) <> '/'"
+# Neither a command nor a pressed button, whose id has that mark, says what a conversation is about.
+_IS_REQUEST = (
+    "role = 'user' AND substr(text, 1, 1) <> '/'"
+    " AND coalesce(replace(message_id, ':say:', '') = message_id, true)"
+)
 _OPENING = ", ".join(
     _FIRST.format(what=what, where=where)
     for what, where in ((_WORDS, _IS_REQUEST), ("details", _IS_REQUEST), (_WORDS, "role = 'user'"))

@@ -174,6 +174,7 @@ def test_chat_buttons_links_to_reports_usage_and_turning_reports_off(
     expect_sections(watching, *["Written"] * 3)
     button(page, "Export the report").click()
     expect(page.locator(".agent .file")).to_contain_text("Our_servers.md")
+    expect(page.locator(".chats a")).to_have_text(["/task"])  # And not a button's label.
 
     usage = {
         "today": {"tokens": 1200, "cost": 0.004},
