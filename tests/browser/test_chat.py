@@ -110,11 +110,9 @@ def test_files_and_questions_work_and_nothing_hostile_runs_or_loads(gateway, ope
     expect(replies(page).get_by_role("cell")).to_have_css("text-align", "right")
     expect(replies(page)).to_contain_text("<script>window.ran=1</script> <img src=x")
     expect(page.locator(".person .plain")).to_have_text("<b onclick=x>mine</b>")
-    assert [link.get_attribute("href") for link in replies(page).get_by_role("link").all()] == [
-        f"{url}/leak.png",
-        f"{url}/a%22onmouseover=%22window.ran=1",
-        f"{url}/bare",
-    ]
+    expect(links := replies(page).get_by_role("link")).to_have_count(3)
+    for n, path in enumerate(("leak.png", "a%22onmouseover=%22window.ran=1", "bare")):
+        expect(links.nth(n)).to_have_attribute("href", f"{url}/{path}")
     expect(page.locator("article :is(img, script, b)")).to_have_count(0)
 
     with page.expect_file_chooser() as choosing:

@@ -228,10 +228,11 @@ async def test_only_a_persons_own_change_is_an_edit(channel, platform):
         await channel.edit(await channel.send(ours), Outgoing(to=DIRECT, text="ho", key=""))
         platform.edit_said(id, "see that", mention=True)
         await heard(platform, id)
-    assert [(m.id, m.text, m.edited, m.sender.address.thread) for m in link.received] == [
+    # Catching up after the connection may find the edit as well.
+    assert {(m.id, m.text, m.edited, m.sender.address.thread) for m in link.received} == {
         (id, "see this", False, ""),
         (id, "see that", True, ""),
-    ]
+    }
 
 
 async def test_editing_an_old_message_runs_it_only_if_that_adds_the_mention(channel, platform):
