@@ -35,6 +35,6 @@ def double_tap(page, target, gap_ms=250):
     target.click(trial=True)
     box = target.bounding_box()
     spot = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-    page.mouse.click(*spot)
+    target.click()
     page.wait_for_timeout(gap_ms)
     page.mouse.click(*spot)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from pages import link_of
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Locator, expect, sync_playwright
 
 from pi_gateway.gateway.pi.install import npm_install
 
@@ -30,6 +30,9 @@ FLAGS = [
 FIND_VIOLATIONS = """async () =>
   (await axe.run({ resultTypes: ["violations"] })).violations.flatMap(
   ({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`))"""
+REPORT_IGNORED_CLICKS = """addEventListener("click", ({ target }) => {
+  if (target.closest?.("[aria-disabled=true]")) console.debug("ignored click");
+}, { capture: true })"""
 
 expect.set_options(timeout=30_000)
 
@@ -49,7 +52,30 @@ def browser():
 
 
 @pytest.fixture
-def open_page(gateway, browser):
+def repeat_ignored_clicks(monkeypatch):
+    """Returns a function that makes ``click()`` in a profile try again, as a person would.
+
+    A guarded button that shifts just after Playwright has found it enabled takes no press.
+    """
+    ignored, click_once = [], Locator.click
+
+    def click(locator, **options):
+        for _ in range(3):
+            ignored.clear()
+            click_once(locator, **options)
+            if not ignored or options.get("force"):
+                return
+
+    def watch(profile):
+        profile.add_init_script(REPORT_IGNORED_CLICKS)
+        profile.on("console", lambda line: line.text == "ignored click" and ignored.append(line))
+
+    monkeypatch.setattr(Locator, "click", click)
+    return watch
+
+
+@pytest.fixture
+def open_page(gateway, browser, repeat_ignored_clicks):
     """Opens an address in a fresh profile. A script error or a policy violation fails the test."""
     faults = []
 
@@ -63,6 +89,7 @@ def open_page(gateway, browser):
         usual = {"locale": "en-GB", "permissions": permissions, "service_workers": "block"}
         profile = browser.new_context(**usual | options)
         profile.on("page", watch)
+        repeat_ignored_clicks(profile)
         page = profile.new_page()
         page.goto(url or link_of(gateway))
         return page
