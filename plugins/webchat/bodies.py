@@ -12,7 +12,7 @@ from .records import NAME, Record
 
 R = TypeVar("R", bound=Record)
 
-PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
 STILL_WORKING = "the agent is still working there; stop it first"
 
 _MAX_FILES = 10
@@ -98,7 +98,7 @@ class WordsQuery(Record):
 
 
 def ok(**fields: object) -> Response:
-    return JSONResponse({"ok": True, **fields}, headers=PRIVATE)
+    return JSONResponse({"ok": True, **fields}, headers=NO_SNIFFING)
 
 
 def read_query(request: Request, kind: type[R]) -> R:

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from ...core import Entry, PluginContext, Route, image_type
-from .bodies import PRIVATE, STILL_WORKING, MessageBody, PressBody, name_in, ok, read_json
+from .bodies import NO_SNIFFING, STILL_WORKING, MessageBody, PressBody, name_in, ok, read_json
 from .channel import WebChannel
 from .deleting import Deleter
 from .event_streams import MAX_PAGES, Event
@@ -59,7 +59,7 @@ class ChatApi:
         return StreamingResponse(
             channel.live.streams.subscribe(greeting),
             media_type="text/event-stream",
-            headers=PRIVATE | {"X-Accel-Buffering": "no"},
+            headers=NO_SNIFFING | {"X-Accel-Buffering": "no"},
         )
 
     async def _greeting(self, *, with_chats: bool) -> Event:
@@ -156,7 +156,7 @@ class ChatApi:
             raise HTTPException(404, "there is no such file")
         # The page's blob takes this type. As HTML or SVG, it could run in the page's origin.
         kind = image_type(data) or "application/octet-stream"
-        return Response(data, media_type=kind, headers=PRIVATE | _DOWNLOAD_ONLY)
+        return Response(data, media_type=kind, headers=NO_SNIFFING | _DOWNLOAD_ONLY)
 
 
 def _is_message(entry: Entry) -> bool:
