@@ -3,11 +3,12 @@
 import fcntl
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from pages import link_of
-from playwright.sync_api import Locator, expect, sync_playwright
+from playwright.sync_api import Error, Locator, expect, sync_playwright
 
 from pi_gateway.gateway.pi.install import npm_install
 
@@ -30,8 +31,8 @@ FLAGS = [
 FIND_VIOLATIONS = """async () =>
   (await axe.run({ resultTypes: ["violations"] })).violations.flatMap(
   ({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`))"""
-REPORT_IGNORED_CLICKS = """addEventListener("click", ({ target }) => {
-  if (target.closest?.("[aria-disabled=true]")) console.debug("ignored click");
+NOTE_IGNORED_CLICKS = """addEventListener("click", ({ target }) => {
+  window.lastClickWasIgnored = Boolean(target.closest?.("[aria-disabled=true]"));
 }, { capture: true })"""
 
 expect.set_options(timeout=30_000)
@@ -53,25 +54,24 @@ def browser():
 
 @pytest.fixture
 def repeat_ignored_clicks(monkeypatch):
-    """Returns a function that makes ``click()`` in a profile try again, as a person would.
+    """Makes ``click()`` try again, as a person would, when a guarded button has taken no press.
 
-    A guarded button that shifts just after Playwright has found it enabled takes no press.
+    That happens when the button shifts just after Playwright has found it enabled.
     """
-    ignored, click_once = [], Locator.click
+    click_once = Locator.click
+
+    def was_ignored(page):
+        # The page is asked, because an event from it could be a late one about an earlier click.
+        with suppress(Error):  # The click was taken if it led away from the page.
+            return page.evaluate("window.lastClickWasIgnored")
 
     def click(locator, **options):
         for _ in range(3):
-            ignored.clear()
             click_once(locator, **options)
-            if not ignored or options.get("force"):
+            if options.get("force") or options.get("trial") or not was_ignored(locator.page):
                 return
 
-    def watch(profile):
-        profile.add_init_script(REPORT_IGNORED_CLICKS)
-        profile.on("console", lambda line: line.text == "ignored click" and ignored.append(line))
-
     monkeypatch.setattr(Locator, "click", click)
-    return watch
 
 
 @pytest.fixture
@@ -89,7 +89,7 @@ def open_page(gateway, browser, repeat_ignored_clicks):
         usual = {"locale": "en-GB", "permissions": permissions, "service_workers": "block"}
         profile = browser.new_context(**usual | options)
         profile.on("page", watch)
-        repeat_ignored_clicks(profile)
+        profile.add_init_script(NOTE_IGNORED_CLICKS)
         page = profile.new_page()
         page.goto(url or link_of(gateway))
         return page
