@@ -85,6 +85,8 @@ class Browsers:
         """Whether the last attempt to read the records succeeded."""
         self._swept_for: str | None = None
         """The token for which the records of all other tokens have been deleted."""
+        self._outdated: set[str] = set()
+        """The ids that a change of token has ended, until their records have been deleted."""
         self._one_at_a_time = anyio.Lock()
         self._wanted, self._next_round = anyio.Event(), anyio.Event()
 
@@ -96,6 +98,8 @@ class Browsers:
 
     def follow_token(self) -> None:
         """End the credentials of any other token than the present one."""
+        if self._config().token not in (None, self._swept_for):
+            self._outdated |= self._records.keys() - self.signed_in()
         self._end_stale_requests()
         self._wanted.set()
 
@@ -183,7 +187,8 @@ class Browsers:
             await self._write({**{key: None for _, key in revoked[: 1 - MAX_BROWSERS]}, id: ended})
 
     def _is_valid(self, id: str) -> bool:
-        record, token = self._records.get(id), self._config().token
+        record = None if id in self._outdated else self._records.get(id)
+        token = self._config().token
         return bool(record and token and not record.revoked_at and record.seal == _seal(id, token))
 
     def _end_stale_requests(self) -> None:
@@ -240,12 +245,14 @@ class Browsers:
 
     async def _sweep(self) -> None:
         """Delete what an earlier token left, or going back to that token would revive it."""
-        if (token := self._config().token) in (None, self._swept_for):
+        token, outdated = self._config().token, set(self._outdated)
+        if token is None or (token == self._swept_for and not outdated):
             return
         revoked = {id for id, each in self._records.items() if each.revoked_at}
         if left := {*self._records, *self._last_uses} - {*self.signed_in(), *revoked}:
             await self._write(dict.fromkeys(left))
         self._swept_for = token
+        self._outdated -= outdated
 
     async def _save_uses(self) -> None:
         ids, self._unsaved_uses = list(self._unsaved_uses), set()

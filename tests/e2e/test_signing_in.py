@@ -1,14 +1,16 @@
 """Browsers' credentials: what they open, what ends them, and the link for a phone."""
 
 import json
+import sqlite3
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 from support import asked, install_plugin, unwritable
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
+from pi_gateway.gateway.access.browsers import id_of
 from pi_gateway.gateway.access.sign_in_codes import sign_in_link
 from pi_gateway.gateway.testing import Say, eventually
 
@@ -131,7 +133,11 @@ def test_answer_that_was_awaited_is_withheld_from_a_revoked_browser(gateway, mod
 
 
 @pytest.mark.fast
-def test_new_token_ends_every_credential_for_good_and_a_backup_holds_none(gateway, tmp_path):
+def test_new_token_ends_every_credential_for_good_and_a_backup_holds_none(
+    gateway, tmp_path, monkeypatch
+):
+    # With this, the old token is back before its credentials have been deleted.
+    monkeypatch.setattr("pi_gateway.gateway.access.browsers._PAUSE_SECONDS", 60)
     install_plugin(gateway, "endless", ENDLESS)
     mine, stolen = sign_in(gateway.start()), sign_in(gateway)
     revoke(gateway, stolen)
@@ -139,7 +145,6 @@ def test_new_token_ends_every_credential_for_good_and_a_backup_holds_none(gatewa
         gateway.configure({"gateway": {"auth": {"token": "another"}}})
     assert "revoked" not in status_with(gateway, mine).json()
     assert status_with(gateway, stolen).json()["revoked"]
-    gateway.http.post("/api/sign-out", headers=signed("another"))  # It waits for the clearing out.
     gateway.configure({"gateway": {"auth": {"token": TOKEN}}})
     assert status_with(gateway, mine).status_code == 401
 
@@ -149,6 +154,20 @@ def test_new_token_ends_every_credential_for_good_and_a_backup_holds_none(gatewa
     gateway.stop()
     assert gateway.cli("restore", archive).returncode == 0
     assert status_with(gateway.start(), later).status_code == 401
+
+
+@pytest.mark.fast
+def test_credential_that_a_new_token_ended_is_deleted_even_if_the_old_token_is_back(gateway):
+    def stored():
+        with closing(sqlite3.connect(gateway.home / "store/gateway.db")) as db:
+            return db.execute("SELECT key FROM storage WHERE space = 'browsers'").fetchall()
+
+    sign_in(gateway.start())
+    with unwritable(gateway):
+        for token in ("another", TOKEN):
+            gateway.configure({"gateway": {"auth": {"token": token}}})
+    status_with(gateway, later := sign_in(gateway))
+    eventually(lambda: stored() == [(id_of(later),)])
 
 
 @pytest.mark.fast
