@@ -10,6 +10,8 @@ from .language import Language
 NO_REPLY = "[NO_REPLY]"
 HEARTBEAT_OK = "HEARTBEAT_OK"
 API = "api"
+OPTION_PREFIX = "say:"
+"""Begins the value of an option's button, and its channel's id for the message of a press."""
 
 Outcome = Literal["answered", "silent", "stopped", "interrupted", "failed"]
 ReplyKind = Literal["narration", "closing", "sent", "notice", "question"]

@@ -14,7 +14,7 @@ from ..base.errors import StoreDamaged
 from ..config.snapshot import ConfigSnapshot
 from ..pi.agents import ResolvedAgent
 from ..pi.interface import AgentHost
-from ..pi.launch import LOCAL_PROVIDER, configured_model
+from ..pi.launch import configured_model, local_model_name
 from ..queue.inbox import Inbox
 from ..store import Store
 from . import history
@@ -64,7 +64,7 @@ class SetupReader:
         if running and running.steps.model:
             return running.steps.model, running.steps.context_window
         model, local = state.model or self.usual_model(agent) or "", agent.settings.local_model
-        if local and model == f"{LOCAL_PROVIDER}/{local.model}":
+        if local and model == local_model_name(agent.settings):
             return model, local.context_window
         last, window = state.last_model or ("", 0)
         # The config may give a part of a name and a thinking level, or leave the choice to pi.

@@ -25,6 +25,7 @@ from ...core import (
 from ...core.access import Verdict, role_for
 from ...core.channel import message_id
 from ...core.language import language_of
+from ...core.messages import OPTION_PREFIX
 from ...core.quotes import UNREADABLE, quoted_in, storable_files, with_quoted
 from ..access.pairing import Pairing
 from ..access.senders import check_access, is_owner, person_of, with_pairing
@@ -124,7 +125,7 @@ class Intake:
         if not await self.admits(sender):
             return NOT_YOURS("en")
         if found := await buttons.chosen(self._store, press):
-            id, text = f"{buttons.PREFIX}{found[0]}", found[1]
+            id, text = f"{OPTION_PREFIX}{found[0]}", found[1]
             await self.receive(Incoming(sender=sender, id=id, text=text, addressed=True))
             return ""
         return self._questions.press(press, owner=is_owner(self._config(), sender))
@@ -207,7 +208,7 @@ class Intake:
             owner=is_owner(self._config(), sender),
             sender_has_token=sender.owner,
             attachments=storable_files(incoming.attachments),
-            platform_id="" if incoming.id.startswith(buttons.PREFIX) else incoming.id,
+            platform_id="" if incoming.id.startswith(OPTION_PREFIX) else incoming.id,
             partial=incoming.partial,
             interactive=True,
         )

@@ -8,11 +8,10 @@ import secrets
 from collections.abc import Callable, Mapping
 
 from ...core import Address, Button, Message, Press, Reply, Sender
+from ...core.messages import OPTION_PREFIX
 from ..base.retry import retry_while_unavailable
 from ..config.snapshot import ConfigSnapshot
 from ..store import Store
-
-PREFIX = "say:"
 
 _LASTING = "type:"
 _SPACE = "offers"
@@ -38,7 +37,7 @@ async def offer(
     texts = [f"/{agent} {text}" if agent else text for text in map(text_of, reply.options)]
     await retry_while_unavailable(store.put, _SPACE, f"{reply.to} {sender}", [id, *texts])
     labels = (option[:_LONGEST_LABEL] for option in reply.options)
-    return tuple(Button(label, f"{PREFIX}{id}:{n}") for n, label in enumerate(labels))
+    return tuple(Button(label, f"{OPTION_PREFIX}{id}:{n}") for n, label in enumerate(labels))
 
 
 def lasting(config: ConfigSnapshot, to: Address, texts: Mapping[str, str]) -> tuple[Button, ...]:
@@ -55,13 +54,13 @@ async def chosen(store: Store, press: Press) -> tuple[str, str] | None:
         return secrets.token_hex(6), press.value.removeprefix(_LASTING)
     found = await store.get(_SPACE, _key(press.sender))
     id, *options = map(str, found) if isinstance(found, list) else [""]
-    values = {f"{PREFIX}{id}:{n}": option for n, option in enumerate(options)}
+    values = {f"{OPTION_PREFIX}{id}:{n}": option for n, option in enumerate(options)}
     return (id, values[press.value]) if press.value in values else None
 
 
 def is_press(message: Message) -> bool:
     """Return whether a message stands for the press of one of these buttons."""
-    return not message.platform_id and f":{message.address.chat}:{PREFIX}" in message.id
+    return not message.platform_id and f":{message.address.chat}:{OPTION_PREFIX}" in message.id
 
 
 async def withdraw(store: Store, sender: Sender) -> None:

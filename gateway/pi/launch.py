@@ -288,8 +288,12 @@ class Launcher:
 
 def configured_model(agent: AgentSettings) -> str | None:
     """Return the model that the config names, or None if the choice is pi's."""
-    local = agent.local_model
-    return agent.model or (f"{LOCAL_PROVIDER}/{local.model}" if local else None)
+    return agent.model or local_model_name(agent)
+
+
+def local_model_name(agent: AgentSettings) -> str | None:
+    """Return pi's name for ``agent.localModel``, if that is set."""
+    return f"{LOCAL_PROVIDER}/{agent.local_model.model}" if agent.local_model else None
 
 
 def _extension(

@@ -66,7 +66,8 @@ class Context:
         usage: UsageTracker,
         state_folder: Path,
         plugin_id: str,
-        is_credential: Callable[[str], bool] = lambda _: False,
+        *,
+        is_credential: Callable[[str], bool],
     ) -> None:
         self._config = config
         self._store = store

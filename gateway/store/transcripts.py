@@ -12,6 +12,7 @@ from typing import Any
 
 from ...core import Address, ConversationListing, Entry, Message, ToolRun
 from ...core.audience import is_main_key
+from ...core.messages import OPTION_PREFIX
 from ...core.sessions import TITLE_SOURCE
 from ..base.errors import StoreDamaged
 from . import transcript_rows
@@ -32,7 +33,7 @@ _WORDS = f"substr(text, 1, {TITLE_SOURCE})"
 # Neither a command nor a pressed button, whose id has that mark, says what a conversation is about.
 _IS_REQUEST = (
     "role = 'user' AND substr(text, 1, 1) <> '/'"
-    " AND coalesce(replace(message_id, ':say:', '') = message_id, true)"
+    f" AND coalesce(replace(message_id, ':{OPTION_PREFIX}', '') = message_id, true)"
 )
 _OPENING = ", ".join(
     _FIRST.format(what=what, where=where)

@@ -5,7 +5,7 @@ from ...core.header import header_of, own_words, with_header
 from ...core.pi_commands import CommandCall, find_typed, split_slashed
 from ..pi.errors import AgentError
 from ..pi.interface import AgentSession
-from ..pi.launch import LOCAL_PROVIDER
+from ..pi.launch import local_model_name
 from . import watchers
 from .recovery import Recovery
 from .replies import ReplyWriter
@@ -60,11 +60,11 @@ async def give_prompt(
 
 async def _tell_of_unseen_pictures(turn: TurnState, replies: ReplyWriter, model: str) -> None:
     """Say once that the model gets no pictures, unless they were only overheard in a group."""
-    request, local = turn.request or turn.message, turn.agent.settings.local_model
+    request = turn.request or turn.message
     pointed_at = (each.attachments for each in request.quoted if each.kind != "overheard")
     added = (each.added_files for each in turn.corrections)
     is_meant = request.images or request.attachments or any(pointed_at) or any(added)
-    is_local = local and model == f"{LOCAL_PROVIDER}/{local.model}"
+    is_local = model == local_model_name(turn.agent.settings)
     text = (_PICTURES_OFF if is_local else _TEXT_ONLY)(turn.language, model=escaped(model))
     is_said = any(reply.text == text for reply in turn.view.replies)
     if is_meant and turn.policy.shows_progress and not is_said:

@@ -4,7 +4,7 @@ import { SECTIONS } from "./access-sections.js";
 import { t } from "./access-words.js";
 import { call } from "./api.js";
 import { emit } from "./bus.js";
-import { h, loadStyles, sync } from "./dom.js";
+import { h, loadStyles, setText, sync } from "./dom.js";
 import { refresher } from "./toolkit.js";
 
 await loadStyles(new URL("access.css", import.meta.url));
@@ -23,7 +23,7 @@ export function open(_, signal) {
     const listing = await call("GET", "access").catch((error) => error);
     if (mine !== asked) return;
     const text = listing instanceof Error ? t("notLoaded", { cause: listing.message }) : "";
-    if (problem.textContent !== text) problem.textContent = text;
+    setText(problem, text);
     loading.remove();
     if (!text) for (const each of cards) each.draw(listing);
   }

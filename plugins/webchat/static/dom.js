@@ -62,3 +62,8 @@ export function loadStyles(url) {
     );
   });
 }
+
+/** Change an element's text only if it differs, so that a screen reader does not repeat it. */
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}

@@ -2,7 +2,7 @@
 
 import { linkTo } from "./address.js";
 import { call } from "./api.js";
-import { h } from "./dom.js";
+import { h, setText } from "./dom.js";
 import { t, timeOf } from "./language.js";
 import { linkToRow, placeOf, titleOf } from "./rows.js";
 import { throttled } from "./throttle.js";
@@ -37,7 +37,7 @@ export function open(words, signal) {
   }
 
   function show(hits, text) {
-    if (note.textContent !== text) note.textContent = text;
+    setText(note, text);
     const shown = JSON.stringify(hits);
     if (list.shown !== shown) list.replaceChildren(...hits.map(hitItem));
     list.shown = shown;

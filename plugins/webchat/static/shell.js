@@ -2,7 +2,7 @@
 
 import { currentRoute, linkToNewChat } from "./address.js";
 import { emit, on } from "./bus.js";
-import { h, sync } from "./dom.js";
+import { h, setText, sync } from "./dom.js";
 import { iconButton } from "./icons.js";
 import { translator } from "./language.js";
 import { menu } from "./menu.js";
@@ -93,9 +93,9 @@ export function shell(root, signal) {
         .map((row) => [row.key, [row.title, row.question], () => askingLink(row)]),
     );
     const text = state.offline ? t("reconnecting") : "";
-    if (trouble.textContent !== text) trouble.textContent = text;
+    setText(trouble, text);
     const why = t(state.offline ? "unreachable" : "loading");
-    if (delay.textContent !== why) delay.textContent = why;
+    setText(delay, why);
   }
 
   function show(next, label = "pi-gateway") {

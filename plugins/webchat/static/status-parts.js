@@ -43,8 +43,3 @@ export const fold = (id, title, ...content) =>
     h("summary", { id: `${id}-toggle`, class: "row" }, described(title, [])),
     ...content,
   );
-
-/** Change an element's text only if it differs, so that a screen reader does not repeat it. */
-export function setText(element, text) {
-  if (element.textContent !== text) element.textContent = text;
-}

@@ -4,12 +4,12 @@
 // and a new one goes last, so that no other message moves under a finger.
 
 import { call } from "./api.js";
-import { h, sync } from "./dom.js";
+import { h, setText, sync } from "./dom.js";
 import { guardedButton } from "./guard.js";
 import { icon } from "./icons.js";
 import { timeOf, translator } from "./language.js";
 import { announce, showError, toast } from "./notices.js";
-import { card, fold, pill, row, setText } from "./status-parts.js";
+import { card, fold, pill, row } from "./status-parts.js";
 
 const t = translator({
   oneFailed: ["1 message could not be delivered.", "有 1 条消息无法送达。"],

@@ -5,11 +5,10 @@
 
 import { call } from "./api.js";
 import { emit } from "./bus.js";
-import { h, sync } from "./dom.js";
+import { h, setText, sync } from "./dom.js";
 import { translator } from "./language.js";
 import { showError } from "./notices.js";
 import { channels, config, figures, prompt, switchesCard, work, workers } from "./status-cards.js";
-import { setText } from "./status-parts.js";
 import { undeliveredCard } from "./status-undelivered.js";
 import { fetchTitles, usageCard } from "./status-usage.js";
 import { refresher } from "./toolkit.js";

@@ -32,7 +32,6 @@ export async function fetchViews() {
     module: `./${encodeURIComponent(name)}/view.js`,
     icon: icon || "file",
     label: label[language],
-    isAdded: true,
     banner: bannerCue && { cue: bannerCue, module: `./${encodeURIComponent(name)}/banner.js` },
   }));
   emit("views");
