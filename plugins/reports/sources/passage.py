@@ -14,6 +14,9 @@ class Passage(BaseModel, frozen=True):
     heading: str = ""
     page: int | None = None
     url: str = ""
+    author: str = ""
+    date: str = ""
+    """When the source was published: ISO 8601 without a time if that can be told, else as given."""
 
 
 class Unreadable(Exception):
