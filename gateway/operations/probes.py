@@ -56,7 +56,7 @@ def run_probes(
                 found.extend(Finding("warning", origin, *each) for each in warnings)
 
     try:
-        _with_throwaway_app(file, config, probe)
+        with_throwaway_app(file, config, probe)
     except* (ConfigError, GatewayError) as errors:
         found.append(Finding("broken", "config", str(sole_cause(errors)), "mend that setting"))
     return found
@@ -74,14 +74,16 @@ def try_start(file: ConfigFile, config: Config, pi: tuple[str, ...], *, demo: bo
             raise GatewayError(f"pi does not start: {app.config().redact(str(error))}") from None
 
     try:
-        _with_throwaway_app(file, config, probe)
+        with_throwaway_app(file, config, probe)
     except ExceptionGroup as group:
         raise sole_cause(group) from None
 
 
-def _with_throwaway_app(
+def with_throwaway_app(
     file: ConfigFile, config: Config, probe: Callable[[App, PiHost], Awaitable[None]]
 ) -> None:
+    """Run ``probe`` on a gateway that is not started, and whose state is in a temporary folder."""
+
     async def main(home: Home) -> None:
         async with open_sqlite(home.database) as store, anyio.create_task_group() as tasks:
             host = PiHost(tasks)

@@ -1,300 +1,247 @@
-"""Checking citations: one is kept only if its passage contains the quotation and the figures.
+"""Giving each factual sentence of a text its standing, from code's checks and any verdict."""
 
-A writer cites as ``[3: "words from passage 3"]``. Checking takes the text apart into prose,
-citations and marks, so that nothing a model writes can pass for a checked citation.
-"""
-
-import html
+import hashlib
 import re
-import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from ...core import as_html
-from .export.commonmark import as_others_show
-from .figures import Figure, offered_by, stated_in
+from ...core import language_of
+from .claims.compare import Fault, faults_of_cited, faults_of_uncited, figures_of
+from .claims.figure import Figure
+from .claims.figures import figures_in
+from .claims.quotations import Excerpt, comparable, find_quotation, occurrences
+from .pieces import (
+    Citation,
+    Label,
+    Mark,
+    SlottedText,
+    UnknownLink,
+    Verbatim,
+    without_unfinished_mark,
+)
 from .prose import word_count
+from .roles import Verdict
+from .sentences import Sentence, sentences_in
 from .sources.passage import Passage
-
-MAX_CHARACTERS = 60_000
+from .standings import Standing
 
 _MIN_QUOTATION_WORDS = 3
-_FIRST_SLOT = 0xF0000  # Private use: one such character stands for each piece taken out.
-_SLOT = "[\U000f0000-\U000ffffd]"
-# Whatever a reader would take for a citation is checked as one.
-_OPEN = r"\\?[\[【［] ?\^?(?i:(?:passage|source|段落|来源) ?)?"
-_MARK = (
-    rf"{_OPEN}(?P<number>\d{{1,5}}+)"
-    r"(?:\s*+[:：,，]?\s*+[\"“「'‘](?P<quotation>(?:[^\n]|\n(?!\n)){0,800}?)[\"”」'’]\s*+"
-    r"|[\d\s,，、–-]{0,30}+|\s*+[:：][^\]】\n]{0,800}+)\\?[\]】］]"
-)
-_URL = (
-    r"(?i:(?:https?|ftp)://(?:[\u3400-\u9fff]{1,63}\.)?|www\.)"
-    r"[!#-'*-;=?-Z^-z|~]*[A-Za-z0-9/=_]"
-)
-_PIECE = re.compile(
-    r"(?P<code>^[ \t]*(?P<fence>`{3,}+|~{3,}+)[^\n`]*+\n"
-    r"(?s:.*?)(?:^[ \t]*(?P=fence)[`~]*[ \t]*$|\Z)|`[^`\n]+`)"
-    rf"|[ \t]?{_MARK}(?:\([^()\n]{{0,500}}\))?"
-    r"|(?P<image>!)?\[(?P<label>[^\[\]\n]{0,300})\]\((?P<target>(?:[^()\n]|\([^()\n]*\)){0,2000})\)"
-    rf"|<?(?P<url>{_URL})>?",
-    re.MULTILINE,
-)
-# If a sentence were split at "U.S." or "e.g.", its start would not be checked against its citation.
-_FULL_STOP = r"(?<!\b[A-Za-z]\.[A-Za-z])(?<!\b(?:vs|Mr|Ms|Dr))\.(?! [a-z])"
-_SENTENCE_END = re.compile(
-    rf"(?:[。！？]|(?:[!?]|{_FULL_STOP})(?=[\s”\"')]|{_SLOT}|$))[”\"'）)]*{_SLOT}*|\n"
-)
-_LIST_NUMBER = re.compile(r"\A\s*(?:#+\s*\d{1,2}(?:\.\d{1,2})*\.?\s|\d{1,2}(?:[.)](?:\s|$)|、))")
 _IN_QUOTES = re.compile(r'[“"「]([^“”"「」]{1,800})[”"」]')
 _QUOTED_WORDS = 8
-_BIBLIOGRAPHY = re.compile(
-    r"^[#*_ \t]*(?:references?|sources?|bibliography|works cited|further reading|"
-    r"参考(?:文献|来源|资料)|引用来源|资料来源)[*_:： \t]*$"
-    r"(?:\n(?!#).*)*|^ {0,3}\[[^\]\n\"“]{1,100}\]:.*$",
-    re.MULTILINE | re.IGNORECASE,
-)
-_OPENING_HEADING = re.compile(r"\A\s*#{1,6} (.*)\n?")
-_UNFINISHED_MARK = re.compile(
-    rf"[ \t]?{_OPEN}(?:\d{{1,5}}+(?: ?[,，]? ?| ?[:：\"“「][^\n]{{0,850}}+))?\Z"
-)
-_LINK_TAG = re.compile(r'<(?:a href|img src)="([^"]*)"')
-_IGNORED = str.maketrans("‐‑–—−", "-----", "\"'“”‘’「」『』\\*_`\u00ad\u200b")
+_LONGEST_CHINESE_NAME = 30
+_FIGURES_REMEMBERED = 24
 
 
-@dataclass(frozen=True, slots=True)
-class Citation:
-    """A verified quotation, with the number of the passage that contains it."""
+@dataclass
+class Statement:
+    """A factual sentence or table row, and what became of it."""
 
-    passage: int
-    quotation: str
+    words: str
+    marks: list[Mark]
+    """Its citations whose quotations were found."""
+    standing: Standing
+    citations: list[Citation] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    has_false_span: bool = False
+    """Whether its verdict names words that are not where it says, or that do not fit."""
 
+    @property
+    def key(self) -> str:
+        """What its verdict is saved under. It changes if its words or its passages do."""
+        said = f"{comparable(self.words)} {sorted({each.passage for each in self.marks})}"
+        return hashlib.sha256(said.encode(errors="replace")).hexdigest()[:16]
 
-@dataclass(frozen=True, slots=True)
-class _Unsupported:
-    """The place of an "unsupported" label, after a sentence that failed the check."""
-
-
-@dataclass(frozen=True, slots=True)
-class _UnknownLink:
-    """A link whose URL is in no passage."""
-
-    url: str
-
-
-@dataclass(frozen=True, slots=True)
-class _Mark:
-    """A citation as the model wrote it, not yet verified."""
-
-    passage: int
-    quotation: str
-
-
-Piece = str | _Mark | _UnknownLink | Citation | _Unsupported
+    @property
+    def has_failed(self) -> bool:
+        return self.standing in ("unsupported", "contradicted")
 
 
 @dataclass
 class CheckedText:
-    """A text after its citations were checked, with the results of the check."""
+    """A text after its sentences were checked."""
 
-    faults: list[str] = field(default_factory=list)
-    """The problems that were found, worded as instructions for the writer."""
-    citations: list[Citation] = field(default_factory=list)
-    unsupported: int = 0
-    links_removed: int = 0
-    text: str = ""
-    """The text, with one private-use character in place of each of ``pieces``."""
-    pieces: list[Piece] = field(default_factory=list)
-
-    def render(self, cite: Callable[[Citation], str], unsupported: str) -> str:
-        """Return Markdown in which the model's own HTML and headings cannot disturb the document.
-
-        ``cite`` formats each citation, and ``unsupported`` is the label for a failed sentence.
-        """
-
-        def filled(slot: re.Match[str]) -> str:
-            piece = self.pieces[ord(slot[0]) - _FIRST_SLOT]
-            if isinstance(piece, Citation):
-                # After "!" or a backslash, a link would turn into something else.
-                needs_space = slot.string.endswith(("!", "\\"), 0, slot.start())
-                return f" {cite(piece)}" if needs_space else cite(piece)
-            return piece if isinstance(piece, str) else unsupported
-
-        text = re.sub(r"(?m)^ {0,3}#{1,2}(?=\s)", "###", self.text)
-        text = re.sub(r"(?m)(?<=\S)\n(?= {0,3}(?:-+|=+)[ \t]*$)", "\n\n", text)
-        text = re.sub(r"\\?<", r"\\<", text).replace("](", "] (").replace("]:", "]\\:")
-        return re.sub(_SLOT, filled, text).strip()
+    body: SlottedText
+    statements: list[Statement] = field(default_factory=list)
+    links_removed: list[str] = field(default_factory=list)
 
     @property
     def prose(self) -> str:
-        return self.render(lambda citation: "", "")
+        return self.body.prose
 
-    def slot(self, piece: Piece) -> str:
-        """Add a piece, and return the character that stands for it in ``text``."""
-        self.pieces.append(piece)
-        return chr(_FIRST_SLOT + len(self.pieces) - 1)
+    @property
+    def citations(self) -> list[Citation]:
+        """The citations of the sentences that did not fail."""
+        return [one for each in self.statements if not each.has_failed for one in each.citations]
 
-
-def without_unfinished_mark(text: str) -> str:
-    """Remove an incomplete citation from the end of text that is streaming or was cut off."""
-    start = max((match.end() for match in _PIECE.finditer(text)), default=0)
-    return text[:start] + _UNFINISHED_MARK.sub("", text[start:])
+    @property
+    def faults(self) -> list[str]:
+        """The problems that were found, worded as instructions for the writer."""
+        return [
+            *(
+                f'"{each.words[:200]}": {fault}'
+                for each in self.statements
+                for fault in each.faults
+            ),
+            *(f"Remove the link to {url[:200]}: no passage has it." for url in self.links_removed),
+        ]
 
 
 def check(
-    text: str, passages: Mapping[int, Passage], *, title: str = "", given: str = ""
+    text: str,
+    passages: Mapping[int, Passage],
+    *,
+    title: str = "",
+    given: str = "",
+    verdicts: Mapping[str, Verdict] | None = None,
 ) -> CheckedText:
     """Check a text's citations, figures and links against the numbered passages.
 
     ``given`` is what the person or the finished sections said, whose figures need no source. An
-    opening heading that repeats ``title`` is dropped.
+    opening heading that repeats ``title`` is dropped. ``verdicts`` are by ``Statement.key``.
     """
-    text = re.sub(_SLOT, "", text[:MAX_CHARACTERS]).replace("\r\n", "\n")
-    heading = _OPENING_HEADING.match(text)
-    if heading and title and title.casefold() in heading[1].casefold():
-        text = text[heading.end() :]
-    return _Checker(passages, given).run(text)
+    text = without_unfinished_mark(text)
+    sources = " ".join([given, *(f"{each.url} {each.text}" for each in passages.values())])
+    checker = _Checker(SlottedText(text, sources, title), passages, given, verdicts or {})
+    return checker.run()
 
 
 class _Checker:
-    def __init__(self, passages: Mapping[int, Passage], given: str) -> None:
-        self._checked = CheckedText()
-        self._texts = {n: _comparable(each.text) for n, each in passages.items()}
-        self._figures = {n: offered_by(f"{p.heading}\n{p.text}") for n, p in passages.items()}
-        self._known = offered_by(given).union(*self._figures.values())
-        self._given = _comparable(given)
-        everything = " ".join([given, *(f"{p.url} {p.text}" for p in passages.values())])
-        self._urls = {url.rstrip("/") for url in re.findall(_URL, everything)}
+    def __init__(
+        self,
+        body: SlottedText,
+        passages: Mapping[int, Passage],
+        given: str,
+        verdicts: Mapping[str, Verdict],
+    ) -> None:
+        self._body = body
+        self._checked = CheckedText(body)
+        self._passages = passages
+        self._given = given
+        self._verdicts = verdicts
+        self._cited_figures: list[Figure] = []
 
-    def run(self, text: str) -> CheckedText:
-        text = _PIECE.sub(self._extract, _without_definitions(text))
-        text = _BIBLIOGRAPHY.sub(lambda block: block[0] if self._quotes(block[0]) else "", text)
-        sentences, start = [], 0
-        for end in (*(each.end() for each in _SENTENCE_END.finditer(text)), len(text)):
-            sentences.append(self._check_sentence(text[start:end]))
-            start = end
-        self._checked.text = "".join(sentences)
-        self._escape_links_in_code()
+    def run(self) -> CheckedText:
+        self._body.text = "".join(map(self._marked, sentences_in(self._body)))
         return self._checked
 
-    def _quotes(self, text: str) -> bool:
-        """Return whether text has a quoting citation, which shows that it is no reference list."""
-        pieces = (self._checked.pieces[ord(slot) - _FIRST_SLOT] for slot in re.findall(_SLOT, text))
-        return any(isinstance(piece, _Mark) and piece.quotation for piece in pieces)
-
-    def _escape_links_in_code(self) -> None:
-        """Break up links and tags in code if a real Markdown parser would make them live."""
-        pieces = self._checked.pieces
-        if not any(isinstance(each, str) and re.search(r"\]\(|.<", each) for each in pieces):
-            return
-        # Others read the Markdown export, and they make links of more than the gateway does.
-        pages = as_html(prose := self._checked.prose) + as_others_show(prose)
-        targets = map(html.unescape, _LINK_TAG.findall(pages))
-        if any(each.rstrip("/") not in self._urls for each in targets):
-            pieces[:] = [
-                re.sub(r"(?<=\])(?=\()|(?<=.<)", " ", each) if isinstance(each, str) else each
-                for each in pieces
-            ]
-
-    def _extract(self, match: re.Match[str]) -> str:
-        checked = self._checked
-        if code := match["code"]:
-            is_open = match["fence"] and code.rstrip().count(match["fence"]) < 2
-            return checked.slot(f"{code.rstrip()}\n{match['fence']}" if is_open else code)
-        if match["number"]:
-            return checked.slot(_Mark(int(match["number"]), match["quotation"] or ""))
-        url = (match["url"] or match["target"]).strip()
-        label = re.sub(_URL, "", match["label"] or "")
-        if url.rstrip("/") in self._urls and not match["image"]:
-            address = checked.slot(f"<{url}>" if "://" in url else url)
-            return f"{label} ({address})" if label else address
-        return label + checked.slot(_UnknownLink(url))
-
-    def _check_sentence(self, sentence: str) -> str:
-        checked = self._checked
-        slots = {
-            slot: checked.pieces[ord(slot) - _FIRST_SLOT] for slot in re.findall(_SLOT, sentence)
-        }
-        marks = {slot: piece for slot, piece in slots.items() if isinstance(piece, _Mark)}
-        wrong = {slot: fault for slot, mark in marks.items() if (fault := self._fault_of(mark))}
-        sound = [mark.passage for slot, mark in marks.items() if slot not in wrong]
-        words = re.sub(_SLOT, " ", sentence)
-        claims = self._unsupported_claims(words, sound) if sound or not marks else []
-        checked.faults += [*wrong.values(), *claims]
-        for slot, piece in slots.items():
-            if isinstance(piece, _UnknownLink):
-                sentence = sentence.replace(slot, "")
-                checked.links_removed += 1
-                checked.faults.append(f"Remove the link to {piece.url[:200]}: no passage has it.")
-        for slot, mark in marks.items():
-            if claims or slot in wrong:
-                sentence = sentence.replace(slot, "")
-            else:
-                citation = Citation(mark.passage, mark.quotation.replace('\\"', '"').strip())
-                checked.pieces[ord(slot) - _FIRST_SLOT] = citation
-                checked.citations.append(citation)
-        if not (claims or wrong):
-            return sentence
-        checked.unsupported += 1
-        body = sentence.rstrip("\n| ")  # In a table, the mark has to stay inside the last cell.
-        return body + checked.slot(_Unsupported()) + sentence[len(body) :]
-
-    def _fault_of(self, mark: _Mark) -> str | None:
-        if mark.passage not in self._texts:
-            return f"There is no passage {mark.passage} to cite."
-        if word_count(mark.quotation) < _MIN_QUOTATION_WORDS:
-            return f"The citation of passage {mark.passage} needs a quotation of several words."
-        has_its_figures = set(stated_in(mark.quotation)) <= self._figures[mark.passage]
-        if not _contains(self._texts[mark.passage], mark.quotation) or not has_its_figures:
-            return f'Passage {mark.passage} does not contain "{mark.quotation}".'
-        return None
-
-    def _unsupported_claims(self, words: str, cited: list[int]) -> list[str]:
-        """Return a fault for each figure or long quotation that the sources lack.
-
-        A sentence's figures must be in the passages that it cites, or in any if it cites none.
-        """
-        body = _LIST_NUMBER.sub("", words)
-        offered: set[Figure] = (
-            set().union(*(self._figures[n] for n in cited)) if cited else self._known
-        )
-        figures = [
-            each for each in stated_in(body) if each not in offered and (cited or not each.is_count)
-        ]
-        texts = [self._given, *self._texts.values()]
-        long_quotes = (
-            each for each in _IN_QUOTES.findall(body) if word_count(each) >= _QUOTED_WORDS
-        )
-        where = f"passage {', '.join(map(str, cited))}" if cited else "any passage"
+    @cached_property
+    def _texts(self) -> list[str]:
         return [
-            *(
-                f'The figure {each.written} is not in {where}: "{body.strip()[:200]}"'
-                for each in figures
-            ),
-            *(
-                f'No passage contains "{each}".'
-                for each in long_quotes
-                if not any(_contains(t, each) for t in texts)
-            ),
+            comparable(each) for each in (self._given, *(p.text for p in self._passages.values()))
         ]
 
+    def _marked(self, sentence: Sentence) -> str:
+        """Check a sentence, and return its text with its verified citations and its label."""
+        body, text = self._body, sentence.text
+        pieces = body.pieces_in(text)
+        self._checked.links_removed += [
+            p.url for p in pieces.values() if isinstance(p, UnknownLink)
+        ]
+        marks = {slot: piece for slot, piece in pieces.items() if isinstance(piece, Mark)}
+        if not (marks or sentence.words):
+            return text
+        excerpts = {
+            slot: found
+            for slot, mark in marks.items()
+            if (found := self._find(mark.quotation, mark.passage, sentence.words))
+        }
+        statement = Statement(
+            sentence.words, [marks[slot] for slot in excerpts], "quoted" if marks else "uncited"
+        )
+        faults = (
+            self._faults(sentence.words, tuple(excerpts.values())) if excerpts or not marks else []
+        )
+        faults += [self._fault_of(mark) for slot, mark in marks.items() if slot not in excerpts]
+        if not (marks or faults or sentence.is_factual):
+            return text
+        shown = {slot: Citation(marks[slot].passage, e.sentences) for slot, e in excerpts.items()}
+        verdict = None if faults else self._verdicts.get(statement.key)
+        if (
+            verdict
+            and verdict.verdict == "not_factual"
+            and not marks
+            and not figures_in(sentence.words)
+        ):
+            return text
+        added = ""
+        if verdict:
+            faults, named = self._judge(statement, verdict, tuple(excerpts.values()))
+            if named and not any(set(named.sentences) <= set(c.sentences) for c in shown.values()):
+                added = body.slot(named)
+                shown[added] = named
+        if faults:
+            is_contradicted = any(each.standing == "contradicted" for each in faults)
+            statement.standing = "contradicted" if is_contradicted else "unsupported"
+            statement.faults = [each.reason for each in faults]
+        # A contradicted sentence keeps its citations, so that readers see what the source says.
+        if statement.standing != "unsupported":
+            body.pieces |= shown
+            statement.citations = list(shown.values())
+        if not faults:
+            self._remember(excerpts.values())
+        self._checked.statements.append(statement)
+        end = len(text.rstrip("\n| "))  # In a table, the label has to stay inside the last cell.
+        is_diagram = any(isinstance(each, Verbatim) and each.is_diagram for each in pieces.values())
+        label = "\n\n" * is_diagram + added + body.slot(Label(statement.standing))
+        return text[:end] + label + text[end:]
 
-def _without_definitions(text: str) -> str:
-    return re.sub(r"(?m)^ {0,3}\[\^?\d{1,5}\]:.*$", "", text)
+    def _remember(self, excerpts: Iterable[Excerpt]) -> None:
+        """Keep the latest cited figures, from which a total without a citation may follow."""
+        cited = (figure for each in excerpts for figure in figures_of(each.passage, each.sentences))
+        self._cited_figures = [*self._cited_figures, *cited][-_FIGURES_REMEMBERED:]
+
+    def _find(self, quotation: str, number: int, claim: str) -> Excerpt | None:
+        if number not in self._passages or word_count(quotation) < _MIN_QUOTATION_WORDS:
+            return None
+        return find_quotation(quotation, self._passages[number], claim)
+
+    def _fault_of(self, mark: Mark) -> Fault:
+        if mark.passage not in self._passages:
+            reason = f"There is no passage {mark.passage} to cite."
+        elif word_count(mark.quotation) < _MIN_QUOTATION_WORDS:
+            reason = f"The citation of passage {mark.passage} needs a quotation of several words."
+        else:
+            reason = f'Passage {mark.passage} does not contain "{mark.quotation}".'
+        return Fault("unsupported", reason)
+
+    def _faults(self, words: str, excerpts: tuple[Excerpt, ...]) -> list[Fault]:
+        invented = [
+            Fault("unsupported", f'No passage contains "{each}".')
+            for each in _IN_QUOTES.findall(words)
+            if _is_speech(each) and not any(any(occurrences(each, text)) for text in self._texts)
+        ]
+        if excerpts:
+            return [*faults_of_cited(words, excerpts), *invented]
+        passages = tuple(self._passages.values())
+        return faults_of_uncited(words, passages, self._given, self._cited_figures) + invented
+
+    def _judge(
+        self, statement: Statement, verdict: Verdict, excerpts: tuple[Excerpt, ...]
+    ) -> tuple[list[Fault], Citation | None]:
+        """Apply a verdict as far as its span bears it out. Return the faults and the span."""
+        cited = [each.passage for each in statement.marks]
+        is_against = verdict.verdict == "contradicted"
+        places = (
+            (Citation(number, found.sentences), found)
+            for number in (*cited, *(self._passages if is_against else ()))
+            if (found := self._find(verdict.span, number, statement.words))
+        )
+        citation, excerpt = next(places, (None, None))
+        if is_against and citation:
+            return [Fault("contradicted", f'The source says: "{verdict.span[:300]}"')], citation
+        if verdict.verdict == "supported" and cited:
+            if excerpt and not faults_of_cited(statement.words, (*excerpts, excerpt)):
+                statement.standing = "supported"
+                return [], citation
+            statement.has_false_span = True
+        if is_against or verdict.verdict == "unsupported":
+            statement.has_false_span = is_against
+            return [Fault("unsupported", "The sources do not say all of this.")], None
+        return [], None
 
 
-def _comparable(text: str) -> str:
-    """Normalize what copying may change: case, width, quotation marks, emphasis and line breaks."""
-    folded = " ".join(unicodedata.normalize("NFKC", text).casefold().translate(_IGNORED).split())
-    return re.sub(r"(?<![a-z0-9]) | (?![a-z0-9])", "", folded)
-
-
-def _contains(comparable: str, quotation: str) -> bool:
-    """Return whether a normalized text contains a quotation as whole words.
-
-    For example, "likely to fail" is not in "unlikely to fail", nor 适合 in 不适合.
-    """
-    wanted = _comparable(quotation).strip(".,;:!?。、")
-    before = r"(?<![a-z0-9])" if re.match(r"[a-z0-9]", wanted) else "(?<![不未非无没])"
-    after = r"(?![a-z0-9])" if re.match(r"[a-z0-9]", wanted[-1:]) else ""
-    return bool(wanted) and re.search(before + re.escape(wanted) + after, comparable) is not None
+def _is_speech(quoted: str) -> bool:
+    """Return whether words in quotation marks are long enough to be somebody's, and not a name."""
+    is_name_like = language_of(quoted) == "zh" and not re.search("[，。！？；]", quoted)
+    return word_count(quoted) >= (_LONGEST_CHINESE_NAME if is_name_like else _QUOTED_WORDS)

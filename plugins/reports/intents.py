@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from .figures import parse_number_words
+from .claims.numerals import parse_number_words
 from .roles import Change, Title
 from .settings import Format
 

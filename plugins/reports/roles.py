@@ -4,9 +4,17 @@ The classes that a model has to fill in are described in comments. A docstring w
 their JSON schema, and so of the prompt.
 """
 
+from contextlib import suppress
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
 from .settings import ReportType
 
@@ -31,6 +39,8 @@ class Evidence(BaseModel):
 
     number: int
     source: str
+    heading: str = ""
+    date: str = ""
     text: str
 
 
@@ -96,12 +106,30 @@ class Draft(BaseModel):
     flaws: list[Literal["repetition", "language"]] = []
 
 
+class SentenceToJudge(BaseModel):
+    """A factual sentence of a draft, with the numbers of the passages that it cites."""
+
+    sentence: int
+    text: str
+    cites: list[int]
+
+
+# The evaluator's judgement of one sentence. The span comes first, so that it is looked for first.
+class Verdict(BaseModel):
+    sentence: int
+    span: str = Field("", description="The words of a passage that decide it, copied exactly.")
+    verdict: Literal["supported", "unsupported", "contradicted", "not_factual"]
+
+
 class EvaluationBrief(BaseModel):
     """The evaluator's input: a draft, with its plan and evidence."""
 
     section: SectionPlan
     content: str
     available_sources: list[Evidence]
+    sentences: list[SentenceToJudge] = []
+    to_fix: list[str] = []
+    """What was wrong with the evaluator's own last answer."""
 
 
 # The evaluator's score for each criterion.
@@ -122,9 +150,20 @@ class Recommendation(BaseModel):
 
 # The evaluator's output.
 class Evaluation(BaseModel):
+    verdicts: list[Verdict] = Field([], exclude=True)
     scores: Scores
     issues: list[str] = []
     recommendation: Recommendation
+
+    @field_validator("verdicts", mode="wrap")
+    @classmethod
+    def _usable(cls, given: object, validate: ValidatorFunctionWrapHandler) -> list[Verdict]:
+        """Drop malformed verdicts, so that a model that cannot give them can still give scores."""
+        usable: list[Verdict] = []
+        for each in given if isinstance(given, list) else []:
+            with suppress(ValidationError):
+                usable += validate([each])
+        return usable
 
     @property
     def confidence(self) -> float:
@@ -154,11 +193,24 @@ class SearchResult(BaseModel):
         return bool(self.additional_content)
 
 
+class TranslationBrief(BaseModel):
+    """The translator's input: search queries, and the language that they are needed in."""
+
+    queries: list[str]
+    language: str
+
+
+# The translator's output.
+class Translation(BaseModel):
+    queries: list[str] = Field(min_length=1)
+
+
 class FramingBrief(BaseModel):
     """The input for writing the introduction and summary: the finished sections."""
 
     title: str
     sections: list[dict[str, str]]
+    to_fix: list[str] = []
 
 
 # A report's introduction and summary.

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 _SENTENCE_END = re.compile(r"[.!?。！？] ")
+_NUMBER = re.compile(r"\W{0,3}[\d.,]+ ?\S{0,3}")
 _LONGEST_NAME = 200
 
 
@@ -21,7 +22,7 @@ class Cell(NamedTuple):
 
 def row_text(cells: Iterable[Cell]) -> str:
     """Write a row as one line, without its empty cells."""
-    filled = ((_plain(name).replace(": ", " "), _plain(value)) for name, value in cells)
+    filled = ((_plain(re.sub(r":\s", " ", name)), _plain(value)) for name, value in cells)
     return "; ".join(f"{name}: {value}" if name else value for name, value in filled if value)
 
 
@@ -32,7 +33,9 @@ def cells_of(line: str) -> list[Cell]:
         name, colon, value = piece.partition(": ")
         cells.append(Cell(name, value) if colon else Cell("", piece))
     # The corner of a header is often empty, so the first cell may lack a name.
-    is_row = len(cells) > 1 and all(0 < len(name) <= _LONGEST_NAME for name, _ in cells[1:])
+    is_row = all(0 < len(name) <= _LONGEST_NAME for name, _ in cells[1:])
+    if len(cells) == 1:
+        is_row = bool(cells[0].name and _NUMBER.fullmatch(cells[0].value))
     return cells if is_row and not _SENTENCE_END.search(cells[0].name) else []
 
 

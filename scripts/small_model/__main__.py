@@ -55,7 +55,7 @@ def main() -> int:
     faults = []
     with (
         TemporaryDirectory() as folder,
-        served(gguf_file(), Path(folder, "llama.log")) as url,
+        served(gguf_file(MODEL), Path(folder, "llama.log")) as url,
         ScriptedModel(partial(under_grammar, url)) as relay,
     ):
         for name, base in {"as it is": url, "with its JSON under a grammar": relay.url}.items():

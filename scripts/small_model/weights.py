@@ -1,4 +1,4 @@
-"""The model from the hub, as a GGUF file for llama.cpp."""
+"""A SmolLM model from the hub, as a GGUF file for llama.cpp."""
 
 import json
 from collections.abc import Iterator
@@ -8,27 +8,29 @@ from typing import Any
 import gguf
 import numpy as np
 from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import EntryNotFoundError
 
 from pi_gateway.gateway.pi.install import cache_folder
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-def gguf_file() -> Path:
-    path = cache_folder() / f"{MODEL.partition('/')[2]}.gguf"
+def gguf_file(model: str) -> Path:
+    path = cache_folder() / f"{model.partition('/')[2]}.gguf"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        _convert(unfinished := path.with_suffix(".part"))
+        _convert(model, unfinished := path.with_suffix(".part"))
         unfinished.replace(path)
     return path
 
 
-def _json(name: str) -> Any:
-    return json.loads(Path(hf_hub_download(MODEL, name)).read_bytes())
+def _json(model: str, name: str) -> Any:
+    return json.loads(Path(hf_hub_download(model, name)).read_bytes())
 
 
-def _convert(path: Path) -> None:
-    config, writer = _json("config.json"), gguf.GGUFWriter(path, "llama")
+def _convert(model: str, path: Path) -> None:
+    config = _json(model, "config.json")
+    writer = gguf.GGUFWriter(path, config["model_type"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
@@ -38,9 +40,9 @@ def _convert(path: Path) -> None:
     writer.add_head_count_kv(heads["k_proj"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
-    _add_vocabulary(writer, config)
+    _add_vocabulary(writer, model, config)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    for name, tensor in _tensors():
+    for name, tensor in _tensors(model):
         if count := heads.get(name.split(".")[-2]):
             # llama.cpp rotates neighbouring rows of a head, and transformers its two halves.
             tensor = (
@@ -55,13 +57,15 @@ def _convert(path: Path) -> None:
     writer.close()
 
 
-def _add_vocabulary(writer: gguf.GGUFWriter, config: Any) -> None:
-    tokenizer = _json("tokenizer.json")
+def _add_vocabulary(writer: gguf.GGUFWriter, model: str, config: Any) -> None:
+    tokenizer = _json(model, "tokenizer.json")
     ids, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
-    special = {each["content"] for each in tokenizer["added_tokens"]}
+    added = tokenizer["added_tokens"]
+    ids |= {each["content"]: each["id"] for each in added}
+    special = {each["content"] for each in added if each["special"]}
     tokens = sorted(ids, key=ids.get)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre("smollm" if config["model_type"] == "llama" else "llama-bpe")
     writer.add_token_list(tokens)
     writer.add_token_types(
         [gguf.TokenType["CONTROL" if t in special else "NORMAL"] for t in tokens]
@@ -70,12 +74,24 @@ def _add_vocabulary(writer: gguf.GGUFWriter, config: Any) -> None:
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(_json("tokenizer_config.json")["chat_template"])
+    template = _json(model, "tokenizer_config.json").get("chat_template")
+    writer.add_chat_template(
+        template or Path(hf_hub_download(model, "chat_template.jinja")).read_text()
+    )
 
 
-def _tensors() -> Iterator[tuple[str, np.ndarray]]:
+def _tensors(model: str) -> Iterator[tuple[str, np.ndarray]]:
+    try:
+        files = set(_json(model, "model.safetensors.index.json")["weight_map"].values())
+    except EntryNotFoundError:
+        files = {"model.safetensors"}
+    for file in sorted(files):
+        yield from _tensors_in(hf_hub_download(model, file))
+
+
+def _tensors_in(file: str) -> Iterator[tuple[str, np.ndarray]]:
     """NumPy has no bfloat16, which is the upper half of a float32."""
-    data = np.memmap(hf_hub_download(MODEL, "model.safetensors"), mode="r")
+    data = np.memmap(file, mode="r")
     start = 8 + int.from_bytes(data[:8].tobytes(), "little")
     for name, entry in json.loads(data[8:start].tobytes()).items():
         if name != "__metadata__":

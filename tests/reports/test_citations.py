@@ -1,13 +1,17 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from scripted_team import verdict as scored
 
 from pi_gateway.core import as_html
-from pi_gateway.plugins.reports.citations import check, without_unfinished_mark
-from pi_gateway.plugins.reports.figures import stated_in
+from pi_gateway.plugins.reports.citations import check
 from pi_gateway.plugins.reports.intents import plain_intent
+from pi_gateway.plugins.reports.pieces import without_unfinished_mark
 from pi_gateway.plugins.reports.prose import is_in, repeats, word_count
+from pi_gateway.plugins.reports.roles import Evaluation, Verdict
 from pi_gateway.plugins.reports.sources.passage import Passage
 
 PASSAGES = {
@@ -22,7 +26,14 @@ SALES = '[1: "sales were 12% higher"]'
 
 
 def shown(text):
-    return check(text, PASSAGES).render(lambda citation: f"[{citation.passage}]", "[?]")
+    marks = {"unsupported": "[?]", "contradicted": "[?]"}
+    return check(text, PASSAGES).body.render(lambda citation: f"[{citation.passage}]", marks.get)
+
+
+def standings(text, passages=PASSAGES, **verdict):
+    keys = [each.key for each in check(text, passages).statements] if verdict else []
+    verdicts = {key: Verdict(sentence=1, **verdict) for key in keys}
+    return [each.standing for each in check(text, passages, verdicts=verdicts).statements]
 
 
 @pytest.mark.parametrize(
@@ -97,6 +108,7 @@ def test_models_own_links_references_and_html_do_not_reach_the_document():
     [
         "`` ` ``[x](//made.example) `a`",
         "\\`[x](https://made.example) [\\[1\\]](#ref-1)`",
+        "$a <img src=//made.example> [x](//made.example) \\pi$",
         "|a|b|\n|-|-|\n|`x|<https://made.example>`|",
         "See [b].\n\n> [b]: //made.example",
     ],
@@ -105,20 +117,88 @@ def test_what_only_looks_like_code_hides_no_link(text):
     assert "<a " not in MarkdownIt().enable("table").render(shown(text))
 
 
+def test_each_factual_sentence_has_one_standing_and_the_rest_have_none():
+    text = (
+        "### Results in brief\n\nThis section reviews the year. What changed?\n\n"
+        f"Sales rose 12% {SALES}. The chief was pleased with that. Sales fell 12% {SALES}. "
+        "Costs rose 77%.\n\nThese were the main causes:\n\n- **Prices**\n- The weather was mild."
+    )
+    assert standings(text) == ["quoted", "uncited", "contradicted", "unsupported", "uncited"]
+
+
+def test_citation_is_of_the_whole_source_sentence():
+    (citation,) = check(f"Sales rose {SALES}.", PASSAGES).citations
+    assert citation.sentences == ("Sales were 12% higher in 2024, at 1,500,000 units.",)
+
+
+def test_table_row_is_one_statement_with_its_headers_unit_and_its_label_inside():
+    rows = ["Region: Europe; Sales ($m): 412", "Region: Asia; Sales ($m): 88"]
+    passages = {1: Passage(source="a", text="\n\n".join(rows))}
+    text = (
+        "| Region | Sales ($ billion) |\n|---|--:|\n"
+        f'| Europe | 0.41 [1: "{rows[0]}"] |\n| Asia | 0.088 [1: "{rows[1]}"] |\n'
+        f'| Total | 0.5 |\n| Africa | 0.3 |\n| Asia | 88 [1: "{rows[1]}"] |'
+    )
+    found = ["quoted", "quoted", "uncited", "unsupported", "contradicted"]
+    assert standings(text, passages) == found
+    page = as_html(check(text, passages).body.render(lambda citation: "", lambda name: name))
+    assert re.findall(r"\d (\w+)</td>", page) == found
+
+
 @pytest.mark.parametrize(
-    ("words", "digits"),
+    ("verdict", "span", "standing"),
     [
-        ("two hundred and fifty-one", "251"),
-        ("three hundred thousand", "300,000"),
-        ("a million", "100万"),
-        ("一千二百零五", "1205"),
-        ("三万五", "35000"),
-        ("两亿三千万", "230 million"),
-        ("十五千克", "15 kg"),
+        ("supported", "Sales were 12% higher in 2024", "supported"),
+        ("supported", "sales were much higher", "quoted"),
+        ("supported", "", "quoted"),
+        ("supported", "准确率达到 94.5%", "quoted"),
+        ("supported", "to happen soon", "quoted"),
+        ("not_factual", "", "quoted"),
+        ("unsupported", "", "unsupported"),
+        ("contradicted", "准确率达到 94.5%", "contradicted"),
+        ("contradicted", "sales were much lower", "unsupported"),
     ],
 )
-def test_figure_is_the_same_in_words_and_digits(words, digits):
-    assert stated_in(words) == stated_in(digits) != []
+def test_verdict_counts_only_as_far_as_its_span_is_found(verdict, span, standing):
+    assert standings(f"Sales rose {SALES}.", verdict=verdict, span=span) == [standing]
+
+
+def test_no_verdict_overrules_code_or_hides_a_figure():
+    yes = {"verdict": "supported", "span": "sales were 12% higher"}
+    assert standings(f"Sales fell 12% {SALES}.", **yes) == ["contradicted"]
+    assert standings("Sales rose by 12%.", **yes) == ["uncited"]
+    assert standings("Sales rose by 12%.", verdict="not_factual") == ["uncited"]
+    assert standings("That is worth a look.", verdict="not_factual") == []
+
+
+@pytest.mark.parametrize("verdicts", [None, "all fine", [7, {"sentence": 1, "verdict": "yes"}]])
+def test_malformed_verdicts_leave_the_scores_usable(verdicts):
+    answer = Evaluation.model_validate({**scored(0.8), "verdicts": verdicts})
+    assert (answer.confidence, answer.verdicts) == (0.8, [])
+
+
+def test_model_cannot_write_the_mark_of_support_itself():
+    assert "✓" not in shown(f"Sales rose {SALES} ✓. They grew {SALES}. ✓")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("So $x[1] < y^2$ holds.", r"So $x[1] \lt y^2$ holds."),
+        ("$$\nr = \\frac{a}{2} \\times 100\n$$", r"$$ r = \frac{a}{2} \times 100 $$"),
+        ("CO<sub>2</sub> per m<sup>2</sup> on the 1<sup>st</sup>", "CO₂ per m² on the 1st"),
+        ("So $g = 7.7\\%$ holds.", "So $g = 7.7\\%$ holds. [?]"),
+        (f"It cost $5 {SALES} or $6.", "It cost $5 or $6. [?]"),
+        ('```mermaid\npie\n"A": 77\n```', '```mermaid\npie\n"A": 77\n```\n\n [?]'),
+    ],
+)
+def test_formulas_and_diagrams_are_kept_and_their_figures_checked(text, expected):
+    assert shown(text) == expected
+
+
+def test_long_chinese_name_in_quotation_marks_is_no_quotation():
+    assert standings("该院加入了“国家人工智能医学影像创新联盟”。") == ["uncited"]
+    assert standings("院长说：“效果很好，我们都非常满意”。") == ["unsupported"]
 
 
 def test_bracket_that_is_no_citation_keeps_the_text_after_it():
@@ -149,8 +229,9 @@ def test_bracket_that_is_no_citation_keeps_the_text_after_it():
 )
 def test_every_citation_that_stands_is_a_real_one(text):
     found = check(text, PASSAGES)
-    assert found.render(lambda citation: "✓", "").count("✓") == len(found.citations)
-    assert all("sales were 12% higher" in each.quotation for each in found.citations)
+    cited = [citation for each in found.statements for citation in each.citations]
+    assert found.body.render(lambda citation: "✓", lambda standing: "").count("✓") == len(cited)
+    assert all("Sales were 12% higher" in each.sentences[0] for each in cited)
 
 
 @given(st.integers(5, 30))

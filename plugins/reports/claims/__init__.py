@@ -1,0 +1,1 @@
+"""What code alone can tell about a sentence and the source that it quotes."""

@@ -1,0 +1,80 @@
+"""Which languages a report's sources are in, and whether a search query can match them."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from .sources.passage import Passage
+
+_MOST_LANGUAGES = 3
+_PASSAGES_SAMPLED = 20
+"""Of each source."""
+_CHARACTERS_SAMPLED = 400
+_SMALLEST_SHARE = 0.2
+"""The share of a source's passages that makes a language one of its own."""
+
+# Japanese comes before Chinese, whose characters it has too.
+_SCRIPTS = {
+    "Japanese": "[\u3040-\u30ff]",
+    "Chinese": "[\u3400-\u9fff]",
+    "Korean": "[\uac00-\ud7af]",
+    "Ukrainian": r"\w*[іїєґ]\w*",
+    "Russian": "[\u0400-\u04ff]{2,}",
+    "Greek": "[\u0370-\u03ff]{2,}",
+    "Hebrew": "[\u0590-\u05ff]+",
+    "Arabic": "[\u0600-\u06ff]+",
+    "Hindi": "[\u0900-\u097f]+",
+    "Thai": "[\u0e00-\u0e7f]{1,4}",
+}
+_COMMON_WORDS = {
+    "English": "the of and to is in that for with was are it",
+    "German": "der die und das ist von mit nicht den für auf wurde im",
+    "French": "le les des et est une dans pour du qui sur au",
+    "Spanish": "el los las y es una por con del para se fue",
+    "Portuguese": "os não uma com do da em ao dos foi são",
+    "Italian": "il di che è per della gli non sono nel dei",
+    "Dutch": "het een van en dat niet voor zijn op met werd",
+}
+_LATIN_WORD = re.compile(r"[A-Za-zÀ-ÿ]+")
+
+
+def language_in(text: str) -> str:
+    """Return the English name of a text's language, or nothing if it has no words.
+
+    Latin letters count as English unless the common words of another language show.
+    """
+    words = [each.lower() for each in _LATIN_WORD.findall(text)]
+    for language, script in _SCRIPTS.items():
+        # Texts in every script borrow English names and commands.
+        if (count := len(re.findall(script, text))) and count * 4 >= len(words):
+            return language
+    counts = {
+        language: len(set(common.split()).intersection(words))
+        for language, common in _COMMON_WORDS.items()
+    }
+    likeliest = max(counts, key=lambda language: counts[language])
+    return likeliest if counts[likeliest] > 1 else "English" if words else ""
+
+
+def languages_of(passages: Sequence[Passage]) -> list[str]:
+    """Return the languages that sources are in, three at most, the commonest first."""
+    sources: dict[str, list[Passage]] = {}
+    for passage in passages:
+        sources.setdefault(passage.source, []).append(passage)
+    weights = Counter[str]()
+    for own in sources.values():
+        sample = own[:: len(own) // _PASSAGES_SAMPLED + 1]
+        found = Counter(language_in(each.text[:_CHARACTERS_SAMPLED]) for each in sample)
+        for language, count in found.items():
+            if language and count >= _SMALLEST_SHARE * len(sample):
+                weights[language] += count * len(own) // len(sample)
+    return [language for language, _ in weights.most_common(_MOST_LANGUAGES)]
+
+
+def can_match(query: str, language: str) -> bool:
+    """Return whether a query is written in a language's script, as far as a few words can show."""
+    if language in _COMMON_WORDS:
+        return language_in(query) in _COMMON_WORDS
+    return language_in(query) == language or (
+        (language, language_in(query)) in (("Japanese", "Chinese"), ("Ukrainian", "Russian"))
+    )
