@@ -30,7 +30,7 @@ from ...core import (
     hookimpl,
 )
 from .active import ActiveReports
-from .requests import Order, Topic
+from .requests import MAX_UPLOAD_MB, Order, Topic
 from .settings import ReportSettings
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ _WILL_WRITE = Phrase("Write a report on:", "写一份报告，主题是：")
 _NOT_FOR_GUESTS = Phrase("Reports are not available to guests.", "访客不能使用报告功能。")
 _WRITTEN = Phrase("✅ The report is written.", "✅ 报告已完成。")
 _TOOL = "Write a long report with checked citations and send it as a file. Only if asked for one."
-_MAX_BODY_BYTES = 32 * 2**20  # Supplied results can be large.
+_MAX_BODY_BYTES = MAX_UPLOAD_MB * 2**20 * 3 // 2  # Uploads come in Base64.
 _VIEW = View(
     name="reports",
     label=Phrase("Reports", "报告"),
@@ -61,6 +61,7 @@ _ROUTES = (
     ("GET", "/{id}/events", "events", "Follow a report's work as server-sent events."),
     ("GET", "/{id}/file.{format}", "file", "The report as it stands, as a file."),
     ("POST", "/{id}/input", "send_input", "Talk to a report's assistant."),
+    ("POST", "/{id}/sources", "add_sources", "Add files, folders, URLs or uploads to a report."),
     ("POST", "/{id}/pause", "pause", "Stop work on a report."),
     ("POST", "/{id}/resume", "resume", "Carry on with a report."),
 )

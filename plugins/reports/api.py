@@ -2,27 +2,30 @@
 
 import json
 from collections.abc import AsyncIterator
-from contextlib import aclosing
+from contextlib import AbstractAsyncContextManager, aclosing
 from typing import Any, TypeVar, get_args
 
 import anyio
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AliasChoices, Base64Bytes, BaseModel, ConfigDict, Field, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from ...core import Language, as_html, faults_in, language_of
+from .assembly import unfinished_note
 from .export import ExportFailed, export
 from .handle import ReportHandle
+from .intake import stored_uploads
 from .registry import ReportRegistry
-from .requests import Order
+from .requests import MAX_SOURCES, MAX_UPLOAD_MB, Order
 from .settings import Format
 from .sources.supplied import from_supplied
-from .state import Report
+from .state import Report, Upload
 
 M = TypeVar("M", bound=BaseModel)
 
 _SYNTHESIS_SHOWN = 6000
+_READING_SECONDS = 45  # Less than the command line waits for an answer.
 _TYPES = {
     "md": "text/markdown",
     "html": "text/html",
@@ -31,10 +34,22 @@ _TYPES = {
 }
 
 
-class _NewReport(Order):
+class _File(BaseModel, extra="forbid"):
+    name: str = Field(max_length=1000)
+    data: Base64Bytes
+
+
+class _Sources(BaseModel, extra="forbid"):
+    sources: list[str] = Field([], max_length=MAX_SOURCES)
+    files: list[_File] = Field([], max_length=MAX_SOURCES)
+
+
+class _NewReport(Order, _Sources):
     interactive: bool = False
     language: Language | None = None
-    search_results: list[dict[str, Any]] = []
+    search_results: list[dict[str, Any]] = Field(
+        [], validation_alias=AliasChoices("search_results", "results")
+    )
     synthesis_results: Any = None
 
 
@@ -55,7 +70,6 @@ class ReportApi:
 
     async def create(self, request: Request) -> Response:
         body = await _read(request, _NewReport)
-        root = self._registry.context.workspace().root
         supplied = await anyio.to_thread.run_sync(
             from_supplied, body.search_results, body.synthesis_results
         )
@@ -68,16 +82,44 @@ class ReportApi:
             language=body.language or language_of(body.topic),
             interactive=body.interactive,
             format=body.format or "md",
-            unread=[each if "://" in each else str(root / each) for each in body.sources],
+            unread=self._located(body.sources),
             synthesis=synthesis[:_SYNTHESIS_SHOWN],
         )
-        handle = await self._registry.begin(report, supplied)
-        return JSONResponse({"ok": True, "id": handle.report.id}, 202)
+        async with self._stored(report.id, body.files) as report.uploads:
+            await self._registry.begin(report, supplied)
+        return JSONResponse({"ok": True, "id": report.id}, 202)
+
+    async def add_sources(self, request: Request) -> Response:
+        body, handle = await _read(request, _Sources), await self._open(request)
+        if not (body.sources or body.files):
+            raise HTTPException(400, "give sources or files")
+        async with self._stored(handle.report.id, body.files) as uploads:
+            await handle.add_sources(self._located(body.sources), uploads)
+            await self._open(request)  # If it was deleted meanwhile, the uploads have to go too.
+        with anyio.move_on_after(_READING_SECONDS):
+            reading = await handle.read_sources()
+            return JSONResponse({"ok": True, "added": reading.added, "skipped": reading.skipped})
+        return JSONResponse({"ok": True}, 202)
+
+    def _located(self, sources: list[str]) -> list[str]:
+        root = self._registry.context.workspace().root
+        return [each if "://" in each else str(root / each) for each in sources]
+
+    def _stored(self, id: str, files: list[_File]) -> AbstractAsyncContextManager[list[Upload]]:
+        if sum(len(each.data) for each in files) > MAX_UPLOAD_MB * 2**20:
+            raise HTTPException(413, f"the files of one request may have {MAX_UPLOAD_MB} MB in all")
+        named = ((each.name, each.data) for each in files)
+        return stored_uploads(self._registry.context.storage, id, named)
 
     async def show(self, request: Request) -> Response:
         handle = await self._open(request)
         report, document = handle.report, await handle.document()
-        fields = document.model_dump()
+        fields, summary = document.model_dump(), report.summary()
+        summary["busy"] |= handle.busy
+        if summary["busy"] or not any(each.kept for each in report.sections):
+            # The state says as much, and the note is meant for a file that leaves the page.
+            note = await anyio.to_thread.run_sync(unfinished_note, report)
+            fields["notes"] = [each for each in document.notes if each != note]
         html = await anyio.to_thread.run_sync(
             lambda: [as_html(p.markdown, rich=True) for p in document.parts]
         )
@@ -94,7 +136,7 @@ class ReportApi:
             for s in report.sections
         ]
         more = {"outline": outline, "document": fields, "format": report.format}
-        return JSONResponse(report.summary() | more | {"question": question})
+        return JSONResponse(summary | more | {"question": question})
 
     async def delete(self, request: Request) -> Response:
         await (await self._open(request)).delete()
@@ -135,7 +177,7 @@ class ReportApi:
 
 async def _read(request: Request, shape: type[M]) -> M:
     try:
-        return shape.model_validate_json(await request.body())
+        return await anyio.to_thread.run_sync(shape.model_validate_json, await request.body())
     except ValidationError as error:
         raise HTTPException(400, faults_in(error)) from None
 
@@ -145,5 +187,5 @@ async def _sse(handle: ReportHandle) -> AsyncIterator[str]:
         async for entry in entries:
             if entry is None:
                 yield ": waiting\n\n"
-            elif entry["type"] != "activity":
+            elif entry["type"] not in ("activity", "notice"):
                 yield f"data: {json.dumps(entry)}\n\n"

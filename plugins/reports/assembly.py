@@ -7,7 +7,7 @@ from datetime import datetime
 from . import phrases
 from .citations import CheckedText, Citation, check
 from .context import check_section
-from .coordinator import INTRODUCTION, SUMMARY
+from .coordinator import INTRODUCTION, SUMMARY, current_framing, lacks_framing
 from .document import Document, Part, Reference
 from .prose import word_count
 from .state import Report, Section
@@ -21,6 +21,15 @@ def assemble(report: Report, threshold: float) -> Document:
     return _Assembly(report, threshold).document()
 
 
+def unfinished_note(report: Report) -> str:
+    """Say what a report's document still lacks, or return "" if it is whole."""
+    if report.sections_left:
+        return report.shortfall()
+    if not lacks_framing(report):
+        return ""
+    return report.error or phrases.FRAMING_MISSING(report.language)
+
+
 def confidence_of(report: Report) -> float | None:
     """Return the sections' mean confidence, weighted by importance, or None if none has a score.
 
@@ -29,7 +38,7 @@ def confidence_of(report: Report) -> float | None:
     scored = [
         (each.plan.importance, each.best.confidence if each.best else 0.0)
         for each in report.sections
-        if each.status == "failed" or (each.best and each.best.evaluation)
+        if (each.status == "failed" and not each.unjudged) or (each.best and each.best.evaluation)
     ]
     if not scored:
         return None
@@ -49,11 +58,11 @@ class _Assembly:
     def document(self) -> Document:
         report, language = self._report, self._language
         sections = [each for each in report.sections if each.kept or each.status != "skipped"]
-        titles, framing = [each.plan.title for each in sections] or [""], report.framing
+        titles, framing = [each.plan.title for each in sections] or [""], current_framing(report)
         parts = []
         if framing and not INTRODUCTION.match(titles[0]):
             parts.append(self._frame_part(phrases.INTRODUCTION(language), framing.introduction))
-        parts += [self._section_part(number, each) for number, each in enumerate(sections, 1)]
+        parts += [self._section_part(report.number_of(each), each) for each in sections]
         if framing and not SUMMARY.match(titles[-1]):
             parts.append(self._frame_part(phrases.SUMMARY(language), framing.summary))
         references = [
@@ -116,9 +125,10 @@ class _Assembly:
         best, score = section.best, section.best.confidence if section.best else None
         flaws = best.draft.flaws if best else []
         found = {
-            phrases.NOT_WRITTEN: section.status == "failed",
-            phrases.UNFINISHED: section.status in ("pending", "skipped") and not best,
-            phrases.NOT_JUDGED: best is not None and score is None and not section.edited,
+            phrases.NOT_WRITTEN: section.status == "failed" and not section.unjudged,
+            phrases.UNFINISHED: section.status in ("pending", "skipped")
+            and not (best or section.unjudged),
+            phrases.NOT_JUDGED: score is None and bool(best or section.unjudged),
             phrases.BELOW_THRESHOLD: score is not None and score < self._threshold,
             phrases.SECTION_UNSOURCED: bool(
                 section.kept and self._report.passages and not body.citations
@@ -137,17 +147,16 @@ class _Assembly:
         return [phrase(self._language, **fields) for phrase, applies in found.items() if applies]
 
     def _notes(self) -> list[str]:
-        report, notes = self._report, []
-        if any(each.kept for each in report.sections):
-            if not self._numbers:
-                note = phrases.NOTHING_VERIFIED if report.passages else phrases.NO_EVIDENCE
-                notes.append(note(self._language))
-            if (
-                not report.framing
-                and report.stage in ("finalizing", "completed")
-                and not report.interactive
-            ):
-                notes.append(phrases.NO_FRAMING(self._language))
+        report = self._report
+        notes = list(filter(None, [unfinished_note(report)]))
+        if any(each.kept for each in report.sections) and not self._numbers:
+            note = phrases.NOTHING_VERIFIED if report.passages else phrases.NO_EVIDENCE
+            notes.append(note(self._language))
+        notes += [
+            phrases.LEFT_OUT(self._language, number=number, title=each.plan.title)
+            for number, each in enumerate(report.sections, 1)
+            if each.status == "skipped" and not each.kept
+        ]
         return notes + [phrases.SKIPPED(self._language, what=each) for each in report.skipped[:30]]
 
     def _metadata(self, section_count: int) -> dict[str, str | int | float | None]:

@@ -17,14 +17,17 @@ from ...core import (
     language_of,
 )
 from . import phrases
-from .active import ActiveReports
+from .active import ActiveReport, ActiveReports
+from .assistant import describe_reading
 from .handle import ReportHandle
+from .intents import plain_intent
 from .registry import ReportRegistry
 from .relay import ChatRelay
-from .requests import Order, parse_order
+from .requests import Order, parse_order, split_links
 from .state import Report
 
 _LISTED = 15
+_ERROR_LISTED = 200
 _SHOWN_TO_AGENT = 12_000
 
 
@@ -38,21 +41,23 @@ class ReportChat:
 
     async def command(self, turn: Turn, argument: str) -> str | None:
         """Run ``/report``. Return its answer, or None if everything was sent along the way."""
-        match argument.lower().split():
-            case [] | ["help"]:
+        words, links = split_links(argument)
+        match words.lower().split():
+            case [] | ["help"] if not links:
                 return phrases.USAGE(turn.language)
-            case ["list"]:
+            case ["list"] if not links:
                 listed = (await self._visible(turn.message))[:_LISTED]
                 lines = [
                     f"- `{s['id']}` {escaped(s['title'])} ({s['written']}/{s['total']})"
+                    + (f" ❌ {escaped(s['error'][:_ERROR_LISTED])}" if s["error"] else "")
                     for s in listed
                 ]
                 return "\n".join(lines) or phrases.NONE_YET(turn.language)
-            case ["exit"]:
+            case ["exit"] if not links:
                 await self._active.set(turn.message, "")
                 return phrases.LEFT(turn.language)
             case ["resume" | "export" as verb, *rest] if len(rest) <= 1:
-                return await self._return_to(turn, verb, "".join(rest))
+                return await self._return_to(turn, verb, "".join(rest), links)
         try:
             order, auto = parse_order(argument)
         except ValueError:
@@ -66,10 +71,12 @@ class ReportChat:
         return None
 
     async def handle_message(self, turn: Turn) -> str | ToAgent | None:
-        """Pass a message to its sender's active report, or to the agent if that has expired."""
+        """Pass a message to its sender's active report, or to the agent if that is over."""
         message = turn.message
-        id, since = await self._active.get(message) or ("", 0.0)
+        id, since, seen = await self._active.get(message) or ActiveReport("", 0.0)
         handle = await self._registry.open(id)
+        if handle and _was_finished_elsewhere(handle.report, message, seen):
+            handle = None
         if (
             not handle
             or (message.received_at - since) * 1000 > self._registry.settings.idle_timeout_ms
@@ -78,13 +85,21 @@ class ReportChat:
             await self._context.say(turn, phrases.IDLED(turn.language, id=id) if handle else "")
             return ToAgent(message.text)
         text, files = await self._context.workspace(turn.workspace).receive(turn)
+        was_waiting = handle.report.awaits_sources
         if files:
-            await handle.add_sources([str(each) for each in files])
-        if not text.strip():
-            return phrases.SOURCES_ADDED(turn.language) if files else None
-        await handle.send_input(text, message.id)
-        await self._follow(turn, handle)
+            await self._add_sources(turn, handle, [str(each) for each in files])
+        if text.strip():
+            await handle.send_input(text, message.id)
+        if text.strip() or (files and was_waiting):
+            await self._follow(turn, handle)
         return None
+
+    async def _add_sources(self, turn: Turn, handle: ReportHandle, names: list[str]) -> bool:
+        """Add sources and say what came of it. Return whether any could be read."""
+        await handle.add_sources(names)
+        reading = await handle.read_sources()
+        await self._context.say(turn, describe_reading(reading, turn.language))
+        return reading.added
 
     async def write_unattended(self, turn: Turn, order: Order) -> str:
         """Write a report without questions, and return the start of its Markdown.
@@ -96,8 +111,9 @@ class ReportChat:
         except Refused as refusal:
             raise TaskFailed(str(refusal)) from None
         markdown = await self._follow(turn, handle)
-        if not markdown:
-            raise TaskFailed(handle.report.error or phrases.PAUSED(turn.language))
+        await handle.refresh()
+        if not markdown or handle.report.stage != "completed":
+            raise TaskFailed(handle.report.problem or phrases.PAUSED(turn.language))
         return markdown[:_SHOWN_TO_AGENT]
 
     async def _begin(self, turn: Turn, order: Order, *, interactive: bool) -> ReportHandle:
@@ -107,7 +123,9 @@ class ReportChat:
         id = hashlib.sha256(f"{message.id} {order.model_dump_json()}".encode()).hexdigest()[:8]
         handle = await self._registry.open(id)
         if handle and handle.report.session_key == message.session_key:
-            await handle.reopen()
+            # Asking again is not the person's word to go on without the sources.
+            if handle.report.interactive or not handle.report.awaits_sources:
+                await handle.reopen()
             return handle
         named = [each if "://" in each else str(root / each) for each in order.sources]
         language: Language = language_of(order.topic, turn.language)
@@ -132,11 +150,20 @@ class ReportChat:
             s for s in await self._registry.summaries() if s["sessionKey"] == message.session_key
         ]
 
-    async def _return_to(self, turn: Turn, verb: str, word: str) -> str | None:
-        ids = [each["id"] for each in await self._visible(turn.message)]
-        id = word if verb == "resume" and word else next(iter(ids), "")
+    async def _return_to(self, turn: Turn, verb: str, word: str, links: list[str]) -> str | None:
+        message, summaries = turn.message, await self._registry.summaries()
+        ids = [each["id"] for each in summaries if _may_resume(message, each)]
+        if verb == "resume" and word:
+            id = word
+        elif (id := await self._active.latest(message)) not in ids:
+            id = next((each["id"] for each in await self._visible(message)), "")
         if id not in ids or not (handle := await self._registry.open(id)):
             return phrases.NO_REPORTS(turn.language)
+        _, files = await self._context.workspace(turn.workspace).receive(turn)
+        if (names := [*links, *map(str, files)]) and not await self._add_sources(
+            turn, handle, names
+        ):
+            return None
         if verb == "resume":
             await handle.reopen()
         elif word in ("", "md", "markdown", "html", "docx", "word", "pdf"):
@@ -151,6 +178,7 @@ class ReportChat:
         relay = ChatRelay(self._registry, turn, handle)
         try:
             await handle.take_control()
+            await self._active.set_latest(turn.message, handle.report.id)
             if handle.report.interactive:
                 await self._active.set(turn.message, handle.report.id)
             async with anyio.create_task_group() as tasks, aclosing(handle.watch()) as entries:
@@ -164,7 +192,9 @@ class ReportChat:
             self._registry.start_soon(handle.interrupt)
             raise
         if (report := handle.report).interactive:
-            await self._active.set(turn.message, "" if report.closed else report.id)
+            await self._active.set(
+                turn.message, "" if report.closed else report.id, _position(report)
+            )
         return relay.markdown
 
     async def _yield_to_next_message(
@@ -175,3 +205,28 @@ class ReportChat:
         with suppress(Refused):  # The watcher is told of that.
             relay.superseded = await handle.wait_until_writing()
             await handle.interrupt()
+
+
+def _may_resume(message: Message, summary: dict[str, Any]) -> bool:
+    """Return whether a message's sender may take up a report whose id they have.
+
+    Beyond its own conversation that is for owners in a direct chat: any report in the web chat,
+    whose Reports page shows them all, and elsewhere those that belong to no other chat.
+    """
+    if summary["sessionKey"] == message.session_key:
+        return True
+    is_in_no_other_chat = summary["chat"] in ("", str(message.address))
+    return message.owner and not message.group and (message.sender_has_token or is_in_no_other_chat)
+
+
+def _position(report: Report) -> str:
+    """Return a value that changes when a report is steered or reaches another stage."""
+    return f"{report.stage} {report.last_input}"
+
+
+def _was_finished_elsewhere(report: Report, message: Message, seen: str) -> bool:
+    """Return whether a chat's report has ended without it. ``seen`` is its last known position."""
+    if report.last_input == message.id:  # This turn is running again after a crash.
+        return False
+    has_moved_on = report.stage == "completed" and seen not in ("", _position(report))
+    return report.closed or (has_moved_on and not plain_intent(message.text))

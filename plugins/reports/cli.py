@@ -32,7 +32,7 @@ from .terminal import SUFFIXES, TerminalSession
 @click.option("--interactive", is_flag=True, help="Confirm the outline, and interrupt at will.")
 @click.option("--json", "as_json", is_flag=True, help="Print the events, one object a line.")
 @click.option("--list", "listing", is_flag=True, help="List the saved reports.")
-@click.option("--resume", metavar="ID", help="Take up a saved report.")
+@click.option("--resume", metavar="ID", help="Take up a saved report, adding any --source.")
 @click.option("--delete", metavar="ID", help="Remove a saved report.")
 @click.pass_obj
 def report(
@@ -49,7 +49,10 @@ def report(
         raise click.UsageError("give a TOPIC, or one of --list, --resume and --delete")
     if out and (out.suffix.lower() not in SUFFIXES or not out.absolute().parent.is_dir()):
         raise click.UsageError("--out needs a folder that exists, and .md, .html, .docx or .pdf")
-    body = _order(" ".join(topic), options) if topic else None
+    if options["results"] and not topic:
+        raise click.UsageError("--results needs a TOPIC")
+    named = _located(options["sources"])
+    body = _order(" ".join(topic), named, options) if topic else None
     with client.connected("reports"):
         if options["listing"]:
             return _list(client, as_json)
@@ -59,16 +62,19 @@ def report(
         if not (id := options["resume"]):
             id = client.call("POST", "/api/reports", body)["id"]
         session = TerminalSession(client, quote(id, safe=""), out, as_json=as_json)
+        if named and not body and not session.add_sources(named):
+            sys.exit(1)
         sys.exit(session.run(resuming=not body))
 
 
-def _order(topic: str, options: dict[str, Any]) -> dict[str, Any]:
-    named = [
-        each if "://" in each else str(Path(each).expanduser().absolute())
-        for each in options["sources"]
-    ]
+def _located(sources: tuple[str, ...]) -> list[str]:
+    named = [each if "://" in each else str(Path(each).expanduser().absolute()) for each in sources]
     if missing := [each for each in named if "://" not in each and not Path(each).exists()]:
         raise click.UsageError(f"{missing[0]} does not exist")
+    return named
+
+
+def _order(topic: str, named: list[str], options: dict[str, Any]) -> dict[str, Any]:
     chosen = {
         "type": options["kind"],
         "language": options["language"],
@@ -85,9 +91,12 @@ def _supplied(path: Path | None) -> dict[str, Any]:
     if isinstance(found, list):
         return {"search_results": found}
     given = found if isinstance(found, dict) else {}
+    given = {"search_results": given["results"]} | given if "results" in given else given
     supplied = {key: given[key] for key in ("search_results", "synthesis_results") if key in given}
     if not supplied:
-        raise click.UsageError(f"{path} has neither search_results nor synthesis_results")
+        raise click.UsageError(
+            f"{path} has neither search_results (or results) nor synthesis_results"
+        )
     return supplied
 
 
@@ -96,4 +105,5 @@ def _list(client: Client, as_json: bool) -> None:
         when = datetime.fromtimestamp(each["createdAt"]).astimezone()
         done = f"{each['written']}/{each['total']}"
         line = f"{each['id']}  {when:%Y-%m-%d %H:%M}  {each['state']:<11}  {done}"
-        click.echo(json.dumps(each) if as_json else printable(f"{line}  {each['title']}"))
+        title = f"{each['title']} ({each['error']})" if each["error"] else each["title"]
+        click.echo(json.dumps(each) if as_json else printable(f"{line}  {title}"))

@@ -1,7 +1,9 @@
 """Planning a report, and taking each section through its own loop of writing and judging."""
 
 import hashlib
+import json
 import re
+from collections.abc import Callable
 
 import anyio
 
@@ -14,12 +16,13 @@ from .roles import (
     Draft,
     Evaluation,
     EvaluationBrief,
+    Framing,
     FramingBrief,
     OutlineBrief,
     SearchBrief,
     WritingBrief,
 )
-from .state import Attempt, Section, shown_to_model
+from .state import Attempt, Report, Section, shown_to_model
 
 INTRODUCTION = re.compile(r"(introduction|引言|前言|导言)\b", re.IGNORECASE)
 SUMMARY = re.compile(r"(summary|conclusions?|总结|结论|结语)\b", re.IGNORECASE)
@@ -37,7 +40,7 @@ async def plan(ctx: ReportContext) -> None:
     ctx.note_progress(phrases.PLANNING, topic=report.topic[:100])
     ctx.event_log.activity("llm_call", purpose=phrases.PLANNING_SHORT(report.language))
     brief = OutlineBrief(
-        query=report.topic,
+        query="\n\n".join([report.topic, *report.wishes]),
         report_type=report.type,
         sources=names,
         search_results=shown_to_model(dict(enumerate(passages, 1))),
@@ -59,16 +62,19 @@ async def plan(ctx: ReportContext) -> None:
 
 
 async def write_all(ctx: ReportContext) -> None:
-    """Write the pending sections: concurrently, or in order if a person is reading along.
+    """Finish the sections that are left: concurrently, or in order if a person is reading along.
 
     Raise ReportFailed if the report ends up with no text at all.
     """
     report = ctx.report
-    pending = [section for section in report.sections if section.status == "pending"]
+    pending = report.sections_left
+    for section in pending:
+        section.status, section.error = "pending", ""
     if report.interactive:
         for section in pending:
             report.cursor = section.id
             await _SectionLoop(ctx, section).run()
+        report.cursor = next((each.id for each in report.sections_left), report.cursor)
     else:
         slots = anyio.Semaphore(ctx.settings.max_parallel)
 
@@ -86,24 +92,43 @@ async def write_all(ctx: ReportContext) -> None:
 
 
 async def write_framing(ctx: ReportContext) -> None:
-    """Write the introduction and summary, unless they are current.
-
-    A failure is only noted, because the report is worth having without them.
-    """
+    """Write the introduction and summary, unless they are current. Raise CompletionFailed."""
     report = ctx.report
+    if not lacks_framing(report):
+        return
     written = [
         {"title": s.plan.title, "content": check_section(report, s, s.kept).prose}
         for s in report.sections
         if s.kept
     ]
-    brief = FramingBrief(title=report.title, sections=written)
-    digest = hashlib.sha256(brief.model_dump_json().encode()).hexdigest()
-    if written and digest != report.framed:
-        try:
-            report.framing, report.framed = await ctx.team.write_framing(brief), digest
-        except CompletionFailed as error:
-            report.framing, report.framed = None, ""
-            ctx.note_progress(phrases.NO_FRAMING_BECAUSE, cause=error)
+    report.framing = await ctx.team.write_framing(
+        FramingBrief(title=report.title, sections=written)
+    )
+    report.framed = _digest(report, lambda section: section.kept)
+
+
+def current_framing(report: Report) -> Framing | None:
+    """Return the introduction and summary, unless the sections have changed since."""
+    # 0.1.0 took its digest of the texts without their citations.
+    texts = (lambda s: s.kept, lambda s: check_section(report, s, s.kept).prose)
+    is_current = report.framing and any(_digest(report, each) == report.framed for each in texts)
+    return report.framing if is_current else None
+
+
+def lacks_framing(report: Report) -> bool:
+    """Return whether a report's text needs an introduction or summary that it does not have."""
+    titles = [each.plan.title for each in report.sections if each.kept]
+    if not titles or (INTRODUCTION.match(titles[0]) and SUMMARY.match(titles[-1])):
+        return False
+    return current_framing(report) is None
+
+
+def _digest(report: Report, text_of: Callable[[Section], str]) -> str:
+    """Return a digest of the written sections. Saved reports hold it, so it must not change."""
+    sections = [{"title": s.plan.title, "content": text_of(s)} for s in report.sections if s.kept]
+    whole = {"title": report.title, "sections": sections}
+    data = json.dumps(whole, ensure_ascii=False, separators=(",", ":")).encode()
+    return hashlib.sha256(data).hexdigest()
 
 
 async def search_evidence(ctx: ReportContext, section: Section, queries: list[str]) -> bool:
@@ -114,6 +139,19 @@ async def search_evidence(ctx: ReportContext, section: Section, queries: list[st
     )
     section.evidence = had + found.additional_content
     return found.success
+
+
+async def evaluate(ctx: ReportContext, section: Section, text: str) -> Evaluation:
+    """Have the model judge a section's text. Raise CompletionFailed if it gives no verdict."""
+    evidence = shown_to_model(ctx.report.citable(section))
+    return await ctx.team.evaluate(
+        EvaluationBrief(section=section.plan, content=text, available_sources=evidence)
+    )
+
+
+def cause_of(error: CompletionFailed, language: Language) -> str:
+    """Say why a model call failed, for the person."""
+    return phrases.MODEL_FAILED[error.cause](language, detail=error)
 
 
 def check_draft(ctx: ReportContext, section: Section, text: str) -> Draft:
@@ -159,29 +197,25 @@ class _SectionLoop:
     async def run(self) -> None:
         ctx, section = self._ctx, self._section
         ctx.note_progress(phrases.WRITING, **self._names)
-        section.error = ""
         try:
             while section.status == "pending":
                 await (self._evaluate() if section.unjudged else self._write())
                 if section.status == "pending":
                     await ctx.save()
         except CompletionFailed as error:
-            self._give_up(str(error))
+            self._give_up(cause_of(error, self._report.language))
         await ctx.save()
         if section.kept:
             ctx.show(section, done=True)
-        settled = sum(each.status != "pending" for each in self._report.sections)
+        settled = len(self._report.sections) - len(self._report.sections_left)
         progress = {"current": settled, "total": len(self._report.sections)}
         ctx.event_log.activity("step_progress", milestone=True, name=section.plan.title, **progress)
 
     def _give_up(self, cause: str) -> None:
         section = self._section
-        if section.unjudged and not section.best:
-            section.best = Attempt(draft=check_draft(self._ctx, section, section.unjudged))
-        section.error, section.unjudged = cause, ""
-        section.status = "done" if section.best else "failed"
-        if section.best:
-            section.partial = ""
+        section.error, section.status = cause, "failed"
+        if section.best:  # Only a rewrite failed, and an earlier draft has been evaluated.
+            section.status, section.partial, section.unjudged = "done", "", ""
         self._ctx.note_progress(phrases.SECTION_FAILED, cause=cause, **self._names)
         self._ctx.event_log.activity("reflection", failure=cause)
 
@@ -214,7 +248,8 @@ class _SectionLoop:
     async def _gather_evidence(self) -> None:
         section, plan = self._section, self._section.plan
         judged = section.latest and section.latest.evaluation
-        if section.evidence is None:
+        if section.evidence is None or section.search_again:
+            section.search_again = False
             queries = [*plan.search_queries[:2], plan.title, f"{plan.title} {plan.requirements}"]
             if not await search_evidence(self._ctx, section, queries):
                 await search_evidence(self._ctx, section, [self._report.topic])
@@ -238,12 +273,7 @@ class _SectionLoop:
 
     async def _evaluate(self) -> None:
         ctx, section, threshold = self._ctx, self._section, self._ctx.settings.threshold
-        evidence = shown_to_model(self._report.citable(section))
-        evaluation = await ctx.team.evaluate(
-            EvaluationBrief(
-                section=section.plan, content=section.unjudged, available_sources=evidence
-            )
-        )
+        evaluation = await evaluate(ctx, section, section.unjudged)
         attempt = Attempt(draft=check_draft(ctx, section, section.unjudged), evaluation=evaluation)
         tried = [each for each in (section.best, attempt) if each]
         section.best = max(
@@ -256,7 +286,7 @@ class _SectionLoop:
         ctx.event_log.activity(
             "evaluation", milestone=not passed, confidence=evaluation.confidence, **facts
         )
-        if passed or section.rewrites >= ctx.settings.max_rewrites:
+        if passed or section.edited or section.rewrites >= ctx.settings.max_rewrites:
             section.status, section.latest = "done", None
             ctx.note_progress(
                 phrases.PASSED if passed else phrases.KEPT_BEST,

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
+from ...core import CompletionFailed
 from . import phrases
 from .context import ReportContext, section_fields
-from .coordinator import check_draft, search_evidence
+from .coordinator import cause_of, check_draft, evaluate, search_evidence
 from .intents import Intent, Step
 from .roles import Change, EditingBrief, SectionPlan
 from .state import Attempt, Report, Section, Undo, shown_to_model
@@ -75,7 +76,10 @@ def undo(report: Report) -> Undo:
 
 
 async def edit(ctx: ReportContext, section: Section, change: Change, instruction: str) -> None:
-    """Have the model change a section's text, or amend its plan if it is not written yet."""
+    """Have the model change a section's text, or amend its plan if it is not written yet.
+
+    The new text is evaluated once. If that fails, it is kept, and the section counts as unjudged.
+    """
     report = ctx.report
     if not section.text:  # The instruction goes into the plan, for the writer to follow.
         save_undo(report, replanned=[section])
@@ -87,10 +91,10 @@ async def edit(ctx: ReportContext, section: Section, change: Change, instruction
         return
     # A copy takes the edit, so that a failure or a stop leaves the section as it was.
     edited = section.model_copy(deep=True)
-    if change in ("expand", "add"):
-        await search_evidence(
-            ctx, edited, [f"{section.plan.title} {instruction}", *section.plan.search_queries]
-        )
+    if change in ("expand", "add") or section.search_again:
+        plan = section.plan
+        queries = [f"{plan.title} {instruction}", *plan.search_queries[:2], plan.title]
+        await search_evidence(ctx, edited, queries)
     brief = EditingBrief(
         section=section.plan,
         content=section.text,
@@ -102,21 +106,23 @@ async def edit(ctx: ReportContext, section: Section, change: Change, instruction
     if draft.issues:
         second = await ctx.team.edit(brief.model_copy(update={"to_fix": draft.issues}))
         draft = min(draft, check_draft(ctx, edited, second), key=lambda each: len(each.issues))
+    done = Section(id=section.id, plan=section.plan, evidence=edited.evidence, edited=True)
+    try:
+        evaluation = await evaluate(ctx, done, draft.content)
+        done.status, done.best = "done", Attempt(draft=draft, evaluation=evaluation)
+    except CompletionFailed as error:
+        done.status, done.unjudged = "failed", draft.content
+        done.error = cause_of(error, report.language)
     save_undo(report, [section])
-    done = Section(
-        id=section.id,
-        plan=section.plan,
-        status="done",
-        evidence=edited.evidence,
-        best=Attempt(draft=draft),
-        edited=True,
-    )
     report.sections[report.number_of(section) - 1], report.cursor = done, done.id
     ctx.event_log.event("edit", **section_fields(report, done), change_type=change)
 
 
-def restructure(report: Report, steps: list[Step]) -> list[Section]:
-    """Apply all but the removals, which are returned. Numbers are those from before any step."""
+def restructure(report: Report, steps: list[Step]) -> tuple[list[Section], list[Section]]:
+    """Apply all but the removals. Return the sections that were changed, and those to remove.
+
+    Numbers are those from before any step.
+    """
     named = [None if step.do == "add" else numbered(report, step.number) for step in steps]
     if any(step.do in ("add", "rename") and not step.title for step in steps) or not steps:
         raise EditRefused(phrases.WHAT_TO_CHANGE(report.language))
@@ -124,6 +130,7 @@ def restructure(report: Report, steps: list[Step]) -> list[Section]:
         raise EditRefused(phrases.TOO_MANY_SECTIONS(report.language, count=MAX_SECTIONS))
     if any(step.do != "remove" for step in steps):
         save_undo(report, replanned=filter(None, named))
+    first_new = report.next_id
     for step, section in zip(steps, named, strict=True):
         index = step.position - 1 if step.position > 0 else len(report.sections)
         if step.do == "add" and step.title:
@@ -135,7 +142,9 @@ def restructure(report: Report, steps: list[Step]) -> list[Section]:
             )
         elif section and step.do == "move":
             report.sections.insert(index, report.sections.pop(report.number_of(section) - 1))
-    return [s for step, s in zip(steps, named, strict=True) if s and step.do == "remove"]
+    to_remove = [s for step, s in zip(steps, named, strict=True) if s and step.do == "remove"]
+    touched = [each for each in report.sections if each in named or each.id >= first_new]
+    return [each for each in touched if each not in to_remove], to_remove
 
 
 def remove(ctx: ReportContext, ids: list[int]) -> None:

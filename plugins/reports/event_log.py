@@ -34,6 +34,10 @@ class EventLog:
         """Add an event that a chat shows as a status, and that the HTTP stream leaves out."""
         self.event("activity", kind=kind, facts=facts, milestone=milestone)
 
+    def notice(self, markdown: str) -> None:
+        """Add a message for a chat, which shows no progress notes. The HTTP stream omits it."""
+        self.event("notice", content=markdown)
+
     def after(self, position: int) -> list[LogEntry]:
         return [entry for at, entry in self._entries.items() if at > position]
 

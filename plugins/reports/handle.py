@@ -1,7 +1,7 @@
 """The interface through which requests and turns use a report, whichever daemon owns it."""
 
 import secrets
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from typing import Any
 
 import anyio
@@ -11,7 +11,8 @@ from . import phrases
 from .assembly import assemble
 from .document import Document
 from .event_log import LogEntry
-from .state import Report
+from .intake import Reading
+from .state import Report, Upload
 
 Call = Callable[..., Awaitable[Any]]
 
@@ -42,8 +43,12 @@ class ReportHandle:
         await self._call("tell", text, id or secrets.token_hex(8))
         self.report.interactive = True
 
-    async def add_sources(self, names: list[str]) -> None:
-        await self._call("add_sources", names)
+    async def add_sources(self, names: list[str], uploads: Sequence[Upload] = ()) -> None:
+        await self._call("add_sources", names, [each.model_dump() for each in uploads])
+
+    async def read_sources(self) -> Reading:
+        """Wait until the added sources have been read, and return what came of it."""
+        return Reading(**await self._call("read_sources") or {})
 
     async def pause(self) -> None:
         await self._call("pause")

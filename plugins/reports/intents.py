@@ -49,9 +49,9 @@ class Situation(BaseModel):
 
 _MAX_PLAIN_LENGTH = 80
 _COMMANDS: dict[Action, str] = {
-    "continue": "(好的?|确认|可以|没问题)?(继续(写作?)?|开始(写作?)?)?|"
-    "(ok|okay|yes|confirm)?"
-    "(continue|goon|goahead|resume|start(writing)?)?",
+    "continue": "(好的?|确认|可以|没问题)?(继续(写作?)?|开始(写作?)?|重试|再试一次)?|"
+    "不用这些资料继续|(ok|okay|yes|confirm)?"
+    "(continue|goon(without(them|it)?)?|goahead|resume|retry|tryagain|start(writing)?)?",
     "skip": "跳过|(跳到)?下一[章节]|skip(tothenextsection)?|next(section|chapter)?",
     "outline": "(回到|返回|查看)?大纲|(调整|修改)?(整体|结构|整体结构)|"
     "(go)?(back)?(tothe)?outline|(the)?structure",

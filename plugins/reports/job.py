@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+from dataclasses import asdict
 from typing import Any
 
 import anyio
@@ -15,16 +16,18 @@ from .context import ReportContext, ReportFailed, section_fields
 from .document import Document
 from .event_log import EventLog
 from .export import as_markdown
+from .intake import SourceIntake, delete_uploads
+from .saved import stored_summary
 from .settings import ReportSettings
 from .source_store import SourceStore
-from .state import Report, Work
+from .state import Report, Upload, Work
 from .team import Team
 
 log = logging.getLogger(__name__)
 
 _LONG_POLL_SECONDS = 15
 _UNWATCHED_SECONDS = 5
-_WATCHED_FIELDS = {"title", "interactive", "closed", "error"}
+_WATCHED_FIELDS = {"title", "interactive", "closed", "error", "stage", "last_input"}
 
 
 class ReportJob:
@@ -51,6 +54,9 @@ class ReportJob:
         self._since = self._read_to = 0
         self._controller = ""
         self._running: anyio.CancelScope | None = None
+        self._running_context: ReportContext | None = None
+        self._intake = SourceIntake(context.storage, report)
+        self._reading: anyio.CancelScope | None = None
         self._inputs = anyio.Lock()
         self._saving = anyio.Lock()
 
@@ -71,7 +77,7 @@ class ReportJob:
             if self.deleted:
                 return
             storage, id = self._context.storage, self.report.id
-            summary = self.report.summary()  # Now, since other sections advance during the write.
+            summary = stored_summary(self.report)  # Now, as sections advance during the write.
             await storage.put_bytes(f"report/{id}", self.report.model_dump_json().encode())
             await storage.put(f"summary/{id}", summary)
             if summary["busy"]:
@@ -81,11 +87,14 @@ class ReportJob:
         """Delete the report for good, so that an input that is still waiting cannot restore it."""
         self.deleted = True
         await self.pause()
-        async with self._saving:
+        if self._reading:
+            self._reading.cancel()
+        async with self._intake.lock, self._saving:
             storage, id = self._context.storage, self.report.id
             await storage.put(f"summary/{id}", None)
             for kind in ("report", "library"):
                 await storage.put_bytes(f"{kind}/{id}", None)
+            await delete_uploads(storage, self.report.uploads)
 
     def _resume(self) -> None:
         """Carry on with the work that is left, if there is any."""
@@ -139,9 +148,30 @@ class ReportJob:
         finally:
             self._event_log.notify()
 
-    async def add_sources(self, names: list[str]) -> None:
+    async def add_sources(self, names: list[str], uploads: list[Any] | None = None) -> None:
+        """Record more sources. The next step of work reads them, unless ``read_sources`` has."""
         self.report.unread += names
+        self.report.uploads += map(Upload.model_validate, uploads or [])
         await self.save()
+
+    async def read_sources(self) -> dict[str, Any]:
+        """Read the added sources without stopping the work, and return the latest Reading.
+
+        A report that was waiting for sources goes on if they can be read.
+        """
+        report = self.report
+        async with self._intake.lock:
+            was_waiting = report.awaits_sources
+            with anyio.CancelScope() as self._reading:
+                if not self.deleted:
+                    # The running work's own index has to learn of them.
+                    await self._intake.read(self._running_context or self._report_context())
+        if was_waiting and not self.busy:
+            # If these could not be read either, that step says so and stops.
+            report.work, report.closed, report.paused = Work(kind="outline"), False, False
+            self._resume()
+            await self.save()
+        return asdict(self._intake.latest)
 
     async def news(self, place: list[Any] | None) -> dict[str, Any]:
         """Return the events after ``place``, waiting a while if the report is busy and has none.
@@ -179,16 +209,22 @@ class ReportJob:
         event_log.event("status", state=report.stage)
 
     async def reopen(self) -> None:
-        """Announce the report's state, then resume its work, ask what is next, or finalize it."""
+        """Announce the report's state, then do the work that is left, or ask what is next.
+
+        An unattended report has no question to answer, so this is how it is told to go on without
+        its unreadable sources.
+        """
         report = self.report
         report.closed = report.paused = False  # Saved, so that a restart carries on too.
         self._recap()
+        if not self.busy and not report.interactive:
+            report.awaits_sources = False
         if not self.busy and not report.work:
-            if report.interactive:
-                Assistant(self._report_context()).ask_what_next()
+            if report.interactive and not report.problem:
+                Assistant(self._report_context(), self._intake).ask_what_next()
                 self._announce_question()
             else:
-                report.work = Work(kind="finalize")
+                report.work = Work(kind="write" if report.sections_left else "finalize")
         await self.save()
         since = self._since
         self._resume()
@@ -202,6 +238,7 @@ class ReportJob:
 
     async def _run(self, scope: anyio.CancelScope) -> None:
         ctx, report = self._report_context(), self.report
+        self._running_context = ctx
         try:
             try:
                 with scope:
@@ -220,9 +257,9 @@ class ReportJob:
         except Exception:
             log.exception("report %s could not be saved", report.id)
         finally:
-            self._running = None
+            self._running = self._running_context = None
             self._event_log.notify()
-        if report.chat and not report.interactive and (report.closed or report.error):
+        if report.chat and not report.interactive and (report.closed or report.problem):
             await self._tell_chat_if_unwatched()
 
     async def _tell_chat_if_unwatched(self) -> None:
@@ -237,7 +274,7 @@ class ReportJob:
                 log.exception("the chat was not told of report %s", report.id)
 
     async def _work(self, ctx: ReportContext) -> None:
-        report, assistant = self.report, Assistant(ctx)
+        report, assistant = self.report, Assistant(ctx, self._intake)
         while work := report.work:
             started = anyio.current_time()
             try:
@@ -249,22 +286,30 @@ class ReportJob:
                 report.work = following
                 await self.save()
             if final:
-                self._event_log.event("final", content=as_markdown(final), metadata=final.metadata)
+                self._announce_document(final)
 
     async def _conclude(self) -> Document:
         report = self.report
-        unfinished = any(each.status == "pending" for each in report.sections)
         snapshot = report.model_copy(deep=True)
         document = await anyio.to_thread.run_sync(assemble, snapshot, self._settings.threshold)
-        report.stage = "interrupted" if unfinished else "completed"
-        report.closed, report.question = True, None
-        facts = {
-            "steps": len(report.sections),
-            "ms": round(report.seconds * 1000),
-            "task": report.title,
-        }
-        self._event_log.activity("task_status", milestone=True, status="completed", **facts)
+        is_whole = not (report.sections_left or report.error)
+        report.stage = "completed" if is_whole else "interrupted"
+        report.closed, report.question = is_whole or report.interactive, None
         return document
+
+    def _announce_document(self, document: Document) -> None:
+        report, event_log = self.report, self._event_log
+        is_whole = report.stage == "completed"
+        if is_whole:
+            facts = {"steps": len(report.sections), "ms": round(report.seconds * 1000)}
+            event_log.activity(
+                "task_status", milestone=True, status="completed", task=report.title, **facts
+            )
+        else:
+            cause = {"error": report.problem} if report.problem else {}
+            event_log.event("status", state=report.stage, **cause)
+        metadata = document.metadata | {"unfinished": not is_whole}
+        event_log.event("final", content=as_markdown(document), metadata=metadata)
 
     def _note_interruption(self, ctx: ReportContext) -> None:
         report = self.report
@@ -275,14 +320,14 @@ class ReportJob:
         self._event_log.event("interrupted", content=phrases.PAUSED(report.language))
         if report.stage in ("writing", "finalizing"):
             ctx.set_stage("interrupted")
-        Assistant(ctx).ask_what_next()
+        Assistant(ctx, self._intake).ask_what_next()
 
     def _note_failure(self, ctx: ReportContext, cause: str) -> None:
         report = self.report
         report.paused, report.error = True, cause
         report.stage = "interrupted" if report.sections else "outlining"
         self._event_log.event("status", state=report.stage, error=cause)
-        ctx.ask(phrases.TRY_AGAIN(report.language), phrases.CONTINUE, phrases.SAVE)
+        Assistant(ctx, self._intake).ask_what_next()
 
     def _announce_question(self) -> None:
         if self.report.question and self.report.interactive:

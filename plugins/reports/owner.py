@@ -1,6 +1,5 @@
 """Deciding which daemon runs a report, and routing calls to it."""
 
-import json
 import logging
 import secrets
 from collections import deque
@@ -14,8 +13,9 @@ from anyio.streams.memory import MemoryObjectSendStream
 
 from ...core import PluginContext, Refused
 from .job import ReportJob
+from .saved import load_report
 from .settings import ReportSettings
-from .state import VERSION, Report
+from .state import Report
 
 log = logging.getLogger(__name__)
 
@@ -155,10 +155,7 @@ class ReportOwner:
         Every task that writes starts here, so the lease fences them all.
         """
         data = await self._context.storage.get_bytes(f"report/{self._id}")
-        if data and json.loads(data)["version"] > VERSION:
-            why = f"report {self._id} was saved by a later pi-gateway; upgrade"
-            raise Refused("unavailable", why)
-        report = Report.model_validate_json(data) if data else None
+        report = await anyio.to_thread.run_sync(load_report, data) if data else None
         self._requests, requests = anyio.create_memory_object_stream[Request](_MAX_TICKETS)
         try:
             async with anyio.create_task_group() as tasks:

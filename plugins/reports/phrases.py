@@ -29,7 +29,7 @@ SECTION_FAILED = Phrase("Section {number} met a fault: {cause}", "第 {number} �
 INTERPRETING = Phrase("Working out what you would like.", "正在理解您的意见。")
 EDITING = Phrase("Changing section {number}: {title}", "正在修改第 {number} 章：{title}")
 ASSEMBLING = Phrase("Putting the report together.", "正在整合报告。")
-NO_FRAMING_BECAUSE = Phrase("No introduction or summary: {cause}", "未能写出导言和小结：{cause}")
+SKIPPING = Phrase("Skipping section {number}: {title}", "跳过第 {number} 章：{title}")
 
 # Questions, and the options that answer them without a model.
 OUTLINE_READY = Phrase(
@@ -45,6 +45,12 @@ WHAT_TO_CHANGE = Phrase(
     "请告诉我要改什么，比如“第二章太长了”或“增加一章讲成本”。",
 )
 REALLY_REMOVE = Phrase("Remove all of this? {titles}", "要整章删除吗？{titles}")
+NOT_READ = Phrase("These could not be read:", "以下资料无法读取：")
+ADD_OR_GO_ON = Phrase(
+    "You can add other sources. Or shall I go on without these?",
+    "您可以添加其他资料。还是不用这些资料，继续？",
+)
+GO_WITHOUT = Phrase("Go on without them", "不用这些资料，继续")
 START = Phrase("Confirm, start writing", "确认，开始写作")
 CHANGE_OUTLINE = Phrase("Change the outline", "修改大纲")
 CONTINUE = Phrase("Continue", "继续")
@@ -58,15 +64,18 @@ SAVE = Phrase("Save for later", "保存草稿稍后继续")
 # Answers.
 PAUSED = Phrase("Paused. The text so far is kept.", "已暂停，已写的内容都保留着。")
 EDITED = Phrase(
-    "Section {number} is changed. You can undo that.", "第 {number} 章已修改，可以“撤销”。"
+    "Section {number} ({title}) is changed. You can undo that.",
+    "第 {number} 章（{title}）已修改，可以“撤销”。",
 )
+OUTLINE_CHANGED = Phrase("Changed in the outline: {titles}", "大纲中已调整：{titles}")
 NOTED = Phrase(
-    "Noted for section {number}, which is still to be written.",
-    "第 {number} 章还没写，已记下这个要求。",
+    "Noted for section {number} ({title}), which is still to be written.",
+    "第 {number} 章（{title}）还没写，已记下这个要求。",
 )
-REMOVED = Phrase("Removed. You can undo that.", "已删除，可以“撤销”。")
+REMOVED = Phrase("Removed {titles}. You can undo that.", "已删除 {titles}，可以“撤销”。")
 KEPT = Phrase("Nothing was removed.", "没有删除任何内容。")
 UNDONE = Phrase("The last change is undone.", "已撤销上一次修改。")
+RESTORED = Phrase("Restored: {titles}", "已恢复：{titles}")
 SAVED = Phrase(
     "Saved. `/report resume {id}` takes it up again.", "已保存。用 `/report resume {id}` 继续。"
 )
@@ -82,6 +91,25 @@ NOT_UNDERSTOOD = Phrase(
 )
 NO_OUTLINE = Phrase("The outline could not be made: {cause}", "未能生成大纲：{cause}")
 NOTHING_WRITTEN = Phrase("No section could be written: {cause}", "所有章节都未能写出：{cause}")
+NO_SOURCES = Phrase(
+    "None of the sources could be read, so nothing was written. {causes}",
+    "所有资料都无法读取，因此尚未开始写作。{causes}",
+)
+ADD_OR_RESUME = Phrase(
+    "Add other sources, or resume the report to go on without these.",
+    "请添加其他资料；直接恢复这份报告，则不用这些资料继续写。",
+)
+INCOMPLETE = Phrase("This report is unfinished.", "本报告尚未完成。")
+SECTIONS_UNWRITTEN = Phrase("Sections not written: {numbers}.", "未写完的章节：{numbers}。")
+SECTIONS_UNJUDGED = Phrase("Sections not evaluated: {numbers}.", "未评估的章节：{numbers}。")
+BECAUSE = Phrase("Cause: {cause}", "原因：{cause}")
+# The gateway words a failed model call in English.
+MODEL_FAILED = {
+    "unreachable": Phrase("{detail}", "模型调用失败（{detail}）"),
+    "timeout": Phrase("{detail}", "模型响应超时（{detail}）"),
+    "malformed": Phrase("{detail}", "模型的回答无法使用（{detail}）"),
+}
+PROVIDER_FAILED = Phrase("the model's provider answered with an error", "模型服务返回了错误")
 INTERNAL_ERROR = Phrase(
     "An internal error stopped the report; the log has details.", "内部错误，详情见日志。"
 )
@@ -111,9 +139,15 @@ NOTHING_VERIFIED = Phrase(
     "没有任何引用通过核对，本报告的内容均无资料支持。",
 )
 NO_FRAMING = Phrase("The introduction and summary could not be written.", "未能写出导言和小结。")
+FRAMING_MISSING = Phrase(
+    "The introduction and summary are missing. Exporting the report writes them for the sections "
+    "as they are now.",
+    "缺少导言和小结。导出报告时，会根据各章现在的内容撰写。",
+)
+LEFT_OUT = Phrase("Section {number} ({title}) was skipped.", "第 {number} 章（{title}）已跳过。")
 NOT_WRITTEN = Phrase("This section could not be written in full: {cause}", "本章未能写完：{cause}")
 UNFINISHED = Phrase("This section is unfinished.", "本章尚未写完。")
-NOT_JUDGED = Phrase("This section could not be evaluated: {cause}", "本章未能评估：{cause}")
+NOT_JUDGED = Phrase("This section has not been evaluated.", "本章尚未评估。")
 BELOW_THRESHOLD = Phrase(
     "This section did not meet the quality threshold ({score:.2f}, where {threshold:g} is needed).",
     "本章未达到质量阈值（{score:.2f}，要求 {threshold:g}）。",
@@ -183,4 +217,8 @@ READY = Phrase(
 AS_MARKDOWN = Phrase("⚠️ {cause}\nIt comes as Markdown instead.", "⚠️ {cause}\n已改用 Markdown。")
 NOT_SAVED = Phrase("❌ The file could not be saved: {cause}", "❌ 无法保存文件：{cause}")
 RESUMABLE = Phrase("`/report resume {id}` tries again.", "用 `/report resume {id}` 重试。")
+PARTLY_READY = Phrase(
+    "⚠️ The report is unfinished. This is what there is so far.",
+    "⚠️ 报告尚未完成，以下是已写的部分。",
+)
 SOURCES_ADDED = Phrase("Added to the sources.", "已加入资料。")

@@ -12,6 +12,7 @@ from ...core import PluginContext, Refused
 from . import phrases
 from .handle import ReportHandle
 from .owner import ReportOwner
+from .saved import load_report, trusted_summary
 from .settings import ReportSettings
 from .source_store import SourceStore
 from .sources.passage import Passage
@@ -37,11 +38,26 @@ class ReportRegistry:
         self._tasks = tasks
         self._owners: dict[str, ReportOwner] = {}
         self._begin_lock = anyio.Lock()
+        self._corrected: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
+        """For each summary that 0.1.0 stored: that summary, and the one that its report gives."""
 
     async def summaries(self) -> list[dict[str, Any]]:
         """Return the stored summary of every report, newest first."""
         found: dict[str, Any] = await self.context.storage.scan("summary/")
-        return sorted(found.values(), key=lambda each: -each["createdAt"])
+        listed = [trusted_summary(each) or await self._correct(each) for each in found.values()]
+        return sorted(listed, key=lambda each: -each["createdAt"])
+
+    async def _correct(self, stored: dict[str, Any]) -> dict[str, Any]:
+        """Work a summary out again. It is not stored, since only a report's owner may write."""
+        id = stored["id"]
+        if id not in self._corrected or self._corrected[id][0] != stored:
+            data = await self.context.storage.get_bytes(f"report/{id}")
+            try:
+                summary = (await anyio.to_thread.run_sync(load_report, data or b"")).summary()
+            except (Refused, ValueError):  # Opening it says why.
+                summary = stored
+            self._corrected[id] = stored, summary
+        return self._corrected[id][1]
 
     def watch_work(self, id: str) -> None:
         """Continue a report's work here: now, or when the daemon that is doing it dies."""

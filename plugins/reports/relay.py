@@ -11,7 +11,7 @@ from .registry import ReportRegistry
 class ChatRelay:
     """Shows one report's events in the chat of one turn.
 
-    ``markdown`` is empty until the report is finished. ``superseded`` is set once a newer message
+    ``markdown`` is empty until there is a document. ``superseded`` is set once a newer message
     is waiting, and no question is asked after that.
     """
 
@@ -35,10 +35,11 @@ class ChatRelay:
                 self.markdown = text
                 await self._send_file()
             case {"type": "status", "error": str(cause)}:
-                hint = (
-                    "" if report.interactive else phrases.RESUMABLE(report.language, id=report.id)
-                )
+                will_ask = report.interactive and not report.closed
+                hint = "" if will_ask else phrases.RESUMABLE(report.language, id=report.id)
                 await self._say(f"❌ {escaped(cause)}\n{hint}")
+            case {"type": "notice", "content": str(text)}:
+                await self._say(f"⚠️ {text}")
             case {"recap": True}:
                 pass
             case _ if not report.interactive:
@@ -86,5 +87,8 @@ class ChatRelay:
             "path": relative,
             "warnings": warnings,
         }
-        await self._context.say(self._turn, phrases.READY(report.language, **facts), files=[path])
+        text = phrases.READY(report.language, **facts)
+        if report.stage != "completed":
+            text = f"{phrases.PARTLY_READY(report.language)}\n{text}"
+        await self._context.say(self._turn, text, files=[path])
         return None

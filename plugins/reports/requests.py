@@ -8,6 +8,9 @@ from pydantic import BaseModel, Field
 from ...core import find_urls
 from .settings import Format, ReportType
 
+MAX_SOURCES = 200
+MAX_UPLOAD_MB = 50
+
 _OPTION = re.compile(
     r'(?:^|\s)(?:--|—|–)(?:(auto)\b|(source|type|format)[ =]("[^"]+"|“[^”]+”|\S+))'
 )
@@ -22,7 +25,9 @@ class Topic(BaseModel, defer_build=True):
 # A request for a report. This is a comment because a docstring would become part of the tool's
 # schema, which the model is given.
 class Order(Topic, extra="forbid"):
-    sources: list[str] = Field([], max_length=200, description="Paths in the workspace, and URLs.")
+    sources: list[str] = Field(
+        [], max_length=MAX_SOURCES, description="Paths in the workspace, and URLs."
+    )
     type: ReportType = "analysis"
     format: Format | None = None
 
@@ -42,8 +47,14 @@ def parse_order(text: str) -> tuple[Order, bool]:
         elif name:
             fields[name] = value.lower()
     rest = _OPTION.sub(" ", text)
-    topic, urls = rest, list(find_urls(rest))
-    fields["sources"] += [rest[start:end] for start, end in urls]
-    for start, end in reversed(urls):
-        topic = f"{topic[:start]} {topic[end:]}"
-    return Order(topic=" ".join(topic.split()) or rest.strip(), **fields), auto
+    topic, links = split_links(rest)
+    fields["sources"] += links
+    return Order(topic=topic or rest.strip(), **fields), auto
+
+
+def split_links(text: str) -> tuple[str, list[str]]:
+    """Return a text's words without its URLs, and those URLs."""
+    words, spans = text, list(find_urls(text))
+    for start, end in reversed(spans):
+        words = f"{words[:start]} {words[end:]}"
+    return " ".join(words.split()), [text[start:end] for start, end in spans]

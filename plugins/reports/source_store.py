@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from ...core import PluginContext
 from .roles import SearchBrief, SearchResult
 from .settings import ReportSettings
-from .sources.collecting import collect
+from .sources.collecting import Collected, collect
 from .sources.index import Index
 from .sources.passage import Passage, Unreadable
 from .sources.web_search import search_web
@@ -44,14 +44,21 @@ class SourceStore:
         data = await anyio.to_thread.run_sync(_Passages.dump_json, self._passages)
         await self._context.storage.put_bytes(f"library/{self._report.id}", data)
 
-    async def read_unread(self) -> None:
-        """Read the report's unread paths and URLs, and record those that had to be skipped."""
-        report = self._report
-        if named := list(report.unread):
-            found = await collect(named, self._settings, report.language, self._may_read)
-            await self.add(found.passages)
-            report.skipped += found.skipped
-            del report.unread[: len(named)]
+    async def read(self, named: list[str], uploaded: Path | None = None) -> Collected:
+        """Read and store paths and URLs. Whoever asked for the report may read in ``uploaded``."""
+
+        def may_read(path: Path) -> bool:
+            return bool(uploaded and path.is_relative_to(uploaded)) or self._may_read(path)
+
+        language, size = self._report.language, await self.size()
+        found = await collect(named, self._settings, language, may_read, size)
+        await self.add(found.passages)
+        return found
+
+    async def size(self) -> int:
+        """Return how many characters of text the store holds."""
+        await self._load_index()
+        return sum(len(each.text) for each in self._passages)
 
     async def overview(self) -> tuple[list[str], list[Passage]]:
         """Return the sources' names, and passages to plan from.

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from ...core import Language
+from . import phrases
 from .roles import Draft, Evaluation, Evidence, Framing, SectionPlan
 from .settings import Format, ReportType
 from .sources.passage import Passage
@@ -39,8 +40,11 @@ class Section(BaseModel):
     id: int
     plan: SectionPlan
     status: Literal["pending", "done", "skipped", "failed"] = "pending"
+    """A section is ``done`` only once its ``best`` draft has been evaluated."""
     evidence: list[int] | None = None
     """The numbers of the passages that it may cite. None until they have been searched for."""
+    search_again: bool = False
+    """Whether sources have been added since its evidence was searched for."""
     partial: str = ""
     """The text so far of a draft that is being written, or was interrupted."""
     unjudged: str = ""
@@ -49,6 +53,7 @@ class Section(BaseModel):
     best: Attempt | None = None
     rewrites: int = 0
     edited: bool = False
+    """Whether the person had it changed. It is then evaluated, but never rewritten unasked."""
     error: str = ""
 
     @property
@@ -82,6 +87,13 @@ class Work(BaseModel):
     text: str = ""
 
 
+class Upload(BaseModel):
+    """An uploaded file that waits in the plugin's storage to be read."""
+
+    name: str
+    key: str
+
+
 class Report(BaseModel, serialize_by_alias=True):
     """Everything that is needed to resume a report, apart from its sources.
 
@@ -103,7 +115,12 @@ class Report(BaseModel, serialize_by_alias=True):
     workspace: str = ""
     unread: list[str] = []
     """The paths and URLs that are not in the source store yet."""
+    uploads: list[Upload] = []
     synthesis: str = ""
+    wishes: list[str] = []
+    """What the person said before there was an outline."""
+    awaits_sources: bool = False
+    """Whether the person has to add sources, or agree to go on without the unreadable ones."""
 
     stage: Stage = "outlining"
     work: Work | None = Work(kind="outline")
@@ -133,16 +150,45 @@ class Report(BaseModel, serialize_by_alias=True):
     tokens: int = 0
     seconds: float = 0
 
+    @property
+    def sections_left(self) -> list[Section]:
+        """The sections that still have to be written or evaluated."""
+        return [each for each in self.sections if each.status in ("pending", "failed")]
+
+    @property
+    def has_failed_sections(self) -> bool:
+        return any(each.status == "failed" for each in self.sections)
+
+    @property
+    def problem(self) -> str:
+        """Why the report is not finished, if a failure is the reason."""
+        return self.shortfall() if self.has_failed_sections and not self.error else self.error
+
+    def shortfall(self) -> str:
+        """Say which sections are missing or unjudged, and why."""
+        left, said = self.sections_left, [phrases.INCOMPLETE(self.language)]
+        for phrase, sections in (
+            (phrases.SECTIONS_UNWRITTEN, [each for each in left if not each.unjudged]),
+            (phrases.SECTIONS_UNJUDGED, [each for each in left if each.unjudged]),
+        ):
+            if sections:
+                numbers = ", ".join(str(self.number_of(each)) for each in sections)
+                said.append(phrase(self.language, numbers=numbers))
+        if causes := list(dict.fromkeys(each.error for each in left if each.error)):
+            said.append(phrases.BECAUSE(self.language, cause="; ".join(causes[:3])))
+        return ("" if self.language == "zh" else " ").join(said)
+
     def summary(self) -> dict[str, Any]:
         """Return the fields that are stored for listing reports without loading them."""
+        busy = self.work is not None and not self.paused
         return {
             "id": self.id,
             "title": self.title or self.topic[:200],
             "state": self.stage,
-            "busy": self.work is not None and not self.paused,
+            "busy": busy,
             "interactive": self.interactive,
             "closed": self.closed,
-            "error": self.error or None,
+            "error": None if busy else self.problem or None,
             "createdAt": self.created_at,
             "sessionKey": self.session_key,
             "chat": self.chat,

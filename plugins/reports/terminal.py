@@ -34,6 +34,13 @@ class TerminalSession:
         self._shown = self._last_section = ""
         self._lines: queue.Queue[str | None] = queue.Queue(_LINES_AHEAD)
 
+    def add_sources(self, names: list[str]) -> bool:
+        """Add sources and name those that were skipped. Return False if none could be read."""
+        answer = self._client.call("POST", f"{self._path}/sources", {"sources": names})
+        for each in answer.get("skipped", []):
+            click.echo(f"Skipped {printable(each)}", err=True)
+        return bool(answer.get("added", True))
+
     def run(self, *, resuming: bool) -> int:
         """Follow the report, and return the exit code: 0 once it is finished or saved."""
         if resuming:
@@ -51,12 +58,13 @@ class TerminalSession:
             self._client.call("POST", f"{self._path}/pause")
             last = {"type": "interrupted"}
         finally:  # Also when the gateway is lost, which is when the id is needed most.
-            if last.get("type") != "final":
+            if not _is_whole(last):
                 hint = f"Saved. Take it up with: pi-gateway report --resume {self._id}"
                 click.echo(f"\n{hint}", err=True)
-        unfinished = last.get("type") not in ("final", "question")
-        failed = unfinished or self._client.call("GET", self._path)["error"]
-        return 1 if failed else 0
+        is_saved = (
+            last.get("type") == "question" and not self._client.call("GET", self._path)["error"]
+        )
+        return 0 if _is_whole(last) or is_saved else 1
 
     def _closed(self) -> bool:
         return bool(self._client.call("GET", self._path)["closed"])
@@ -94,7 +102,7 @@ class TerminalSession:
             else:
                 self._show(event)
             if event["type"] == "final":
-                self._deliver(event["content"])
+                self._deliver(event["content"], is_whole=_is_whole(event))
             elif "error" in event:
                 click.echo(f"Error: {printable(event['error'])}", err=True)
         self._writing = False
@@ -110,6 +118,9 @@ class TerminalSession:
         # Unattended, standard output is the report alone.
         aside = not self._interactive
         if kind == "question":
+            text = text.replace(
+                f"/report resume {self._id}", f"pi-gateway report --resume {self._id}"
+            )
             text += "".join(f"\n  {n}. {each}" for n, each in enumerate(event["options"], 1))
         return click.secho(text, err=aside, dim=kind == "thinking", bold=kind == "question")
 
@@ -123,7 +134,7 @@ class TerminalSession:
         click.echo(text[len(self._shown) :], nl=False)
         self._shown, self._last_section = text, text or self._last_section
 
-    def _deliver(self, markdown: str) -> None:
+    def _deliver(self, markdown: str, *, is_whole: bool) -> None:
         asked = self._client.call("GET", self._path)["format"]
         out = self._out
         if asked != "md" and not (out and SUFFIXES[out.suffix.lower()] == asked):
@@ -137,4 +148,9 @@ class TerminalSession:
             raise click.ClickException(
                 f"cannot write {out}: {error.strerror}; use --resume {self._id}"
             ) from None
-        return click.echo(f"Wrote {out}", err=True)
+        return click.echo(f"Wrote {out}" + ("" if is_whole else ", which is unfinished"), err=True)
+
+
+def _is_whole(event: dict[str, Any]) -> bool:
+    """Return whether an event carries a finished report."""
+    return event.get("type") == "final" and not event["metadata"].get("unfinished")

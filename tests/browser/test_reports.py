@@ -6,16 +6,11 @@ import threading
 
 from pages import button, double_tap, replies, say
 from playwright.sync_api import expect
+from report_client import NOTES, TITLES
 from scripted_team import Team, verdict
 
 from pi_gateway.gateway.testing import Fail, Say
 
-TITLES = ["Backups", "Storage", "Network"]
-NOTES = {
-    "backups.md": "Backups run every night and are kept for 30 days on the second site.",
-    "storage.txt": "Storage is mirrored across both racks and holds 40 terabytes.",
-    "network.md": "Network traffic crosses two links, and either can carry the load.",
-}
 MARKUP = "<img src=x onerror=window.ran=1>"
 MAGIC = {"Markdown": b"# ", "HTML": b"<!", "Word": b"PK", "PDF": b"%P"}
 
@@ -58,6 +53,7 @@ def test_report_is_ordered_interrupted_read_downloaded_and_deleted(
     page.get_by_label("Sources").fill(" notes \n\nmissing.md")
     page.get_by_label("Research").check()
     button(page, "Start the report").click()
+    button(page, "Go on without them").click()
     expect_sections(page, *["Not started"] * 3)
     expect(page.get_by_role("heading", level=1)).to_have_text(f"Our servers {MARKUP}")
     expect(page.get_by_role("note")).to_contain_text("missing.md")
@@ -121,7 +117,7 @@ def test_unattended_report_fails_pauses_and_outlasts_a_restart_on_a_phone(gatewa
     page.get_by_role("link", name="报告").click()
     page.get_by_role("link", name="新报告").click()
     page.get_by_label("主题").fill("Our servers")
-    page.get_by_label("资料").fill("notes")
+    page.get_by_label("资料", exact=True).fill("notes")
     page.get_by_label("全自动").check()
     button(page, "开始写报告").click()
     expect(page.locator(".report > .problem")).to_contain_text("does not offer this model")
@@ -199,3 +195,60 @@ def test_chat_buttons_links_to_reports_usage_and_turning_reports_off(
     expect(watching).not_to_have_url(re.compile("#/reports/"))
     expect(watching.get_by_role("link", name="Status")).to_be_visible()
     expect(watching.get_by_role("link", name="Reports", exact=True)).to_be_hidden()
+
+
+DROP = """([name, text]) => {
+  const dataTransfer = new DataTransfer();
+  dataTransfer.items.add(new File([text], name));
+  dispatchEvent(new DragEvent("drop", { dataTransfer, cancelable: true }));
+}"""
+
+
+def test_uploads_a_failure_export_and_the_resume_command(gateway, open_page, check_accessibility):
+    team = start(gateway)
+    page, downloads = open_page(), []
+    page.on("download", lambda download: downloads.append(download.suggested_filename))
+    page.get_by_role("link", name="Reports").click()
+    page.get_by_role("link", name="New report").click()
+    page.get_by_label("Topic").fill("Our servers")
+    with page.expect_file_chooser() as choosing:
+        button(page, "Choose files").click()
+    choosing.value.set_files({"name": f"{MARKUP}.exe", "mimeType": "text/plain", "buffer": b"MZ"})
+    page.evaluate(DROP, ["wrong.md", "Not this one."])
+    button(page, "Remove wrong.md").click()
+    expect(page.locator(".chosen-files li")).to_have_text([f"{MARKUP}.exe"])
+    check_accessibility(page)
+    button(page, "Start the report").click()
+    expect(page.locator(".report > .problem")).to_contain_text("None of the sources could be read")
+    assert not team.calls
+
+    button(page, "Add sources").click()
+    page.get_by_role("dialog").get_by_label("Sources").fill("missing.md")
+    button(page, "Add").click()
+    expect(page.get_by_role("dialog")).to_contain_text("missing.md: there is no such file")
+    page.get_by_role("dialog").get_by_label("Sources").fill("")
+    page.evaluate(DROP, ["备份.md", NOTES["backups.md"]])
+    check_accessibility(page)
+    button(page, "Add").click()
+    team.evaluate = lambda brief: Fail(401) if brief["content"] == "On Storage." else verdict(0.9)
+    button(page, "Confirm, start writing").click()
+    expect(page.locator(".report > .problem")).to_contain_text("Sections not evaluated: 2.")
+    expect(page.locator(".report-controls .pill")).to_have_text("Failed")
+    del team.evaluate
+    button(page, "Resume").click()
+    expect(page.locator(".references")).to_contain_text("备份.md")
+
+    with page.expect_download():
+        button(page, "Export the report").click()
+    page.reload()
+    expect(page.locator(".document")).to_contain_text("Closing words.")
+    with page.expect_download():
+        say(page, "导出 HTML")
+    say(page, "save")
+    command = page.locator(".report-question code").inner_text()
+    say(page, command)
+    expect(button(page, "Export the report")).to_be_visible()
+    assert downloads == ["Our servers.md", "Our servers.html"] and not team.briefs("interpret")
+    page.goto(page.url.partition("#")[0])
+    say(page, command)
+    expect(replies(page).last).to_contain_text("The sections are written.")

@@ -7,17 +7,11 @@ import threading
 
 import pytest
 from platforms.telegram import Telegram
+from report_client import NOTES, TITLES, Report, kinds
 from scripted_team import Team, verdict
 
 from pi_gateway.gateway.testing import Call, Fail, Say, eventually
 from pi_gateway.gateway.testing.conformance import connect, settle
-
-TITLES = ["Backups", "Storage", "Network"]
-NOTES = {
-    "backups.md": "Backups run every night and are kept for 30 days on the second site.",
-    "storage.txt": "Storage is mirrored across both racks and holds 40 terabytes.",
-    "network.md": "Network traffic crosses two links, and either can carry the load.",
-}
 
 
 @pytest.fixture
@@ -26,38 +20,6 @@ def notes(tmp_path):
     for name, text in NOTES.items():
         (folder / name).write_text(text)
     return folder
-
-
-class Report:
-    def __init__(self, gateway, topic, **fields):
-        self.http = gateway.http
-        created = self.http.post("/api/reports", json={"topic": topic, **fields}).raise_for_status()
-        self.path = f"/api/reports/{created.json()['id']}"
-
-    def stream(self):
-        with self.http.stream("GET", f"{self.path}/events") as response:
-            yield from (
-                json.loads(line[6:]) for line in response.iter_lines() if line.startswith("data: ")
-            )
-
-    def send(self, text):
-        self.http.post(f"{self.path}/input", json={"text": text}).raise_for_status()
-
-    def tell(self, text):
-        self.send(text)
-        return list(self.stream())
-
-    def now(self):
-        return self.http.get(self.path).json()
-
-    def texts(self):
-        return [part["markdown"] for part in self.now()["document"]["parts"] if part["section_id"]]
-
-
-def kinds(events):
-    """The events' types and states, without progress notes or repeats."""
-    named = [event.get("state", event["type"]) for event in events if event["type"] != "thinking"]
-    return [name for name, before in zip(named, [None, *named], strict=False) if name != before]
 
 
 @pytest.mark.fast
@@ -346,6 +308,9 @@ def test_chat_writes_from_an_attachment_with_buttons_and_survives_a_kill(gateway
         connect(gateway, telegram)
         outside = f"--source {notes / 'network.md'} —source {gateway.config_path}"
         telegram.say(f"/report Our systems {outside}", file=("b.md", NOTES["backups.md"].encode()))
+        question = telegram.wait_for("These could not be read")
+        assert "network.md" in question.text and not team.calls
+        telegram.press(question, question.buttons["Go on without them"])
         question = telegram.wait_for("That is the outline")
         model.expect(Say("Backups matter", until=threading.Event()))
         telegram.press(question, question.buttons["Confirm, start writing"])

@@ -34,12 +34,14 @@ async def collect(
     settings: ReportSettings,
     language: Language,
     may_read: Callable[[Path], bool],
+    size: int = 0,
 ) -> Collected:
     """Read all that can be read, and say why not the rest.
 
     ``may_read`` is asked in a thread about every file and folder, with symlinks resolved.
+    ``size`` is how many characters the report has read already.
     """
-    batch = _Batch(language)
+    batch = _Batch(language, size)
     finder = FileFinder(may_read)
     links = list(dict.fromkeys(filter(urls.is_web, named)))
     async with Parser() as parser:
@@ -66,13 +68,15 @@ async def _read(file: File, parser: Parser) -> ParsedSource | Unreadable:
 
 
 class _Batch:
-    def __init__(self, language: Language) -> None:
-        self.refusal: Unreadable | None = None
+    def __init__(self, language: Language, size: int) -> None:
+        self.refusal = (
+            Unreadable(phrases.FULL, most=MAX_CHARACTERS) if size >= MAX_CHARACTERS else None
+        )
         """The error for every further source, once the size limit has been reached."""
         self._language = language
         self._passages: list[Passage] = []
         self._skipped: list[str] = []
-        self._size = 0
+        self._size = size
 
     async def add(self, name: str, parsed: ParsedSource | Unreadable, url: str = "") -> None:
         parsed = self.refusal or parsed

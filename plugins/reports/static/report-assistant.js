@@ -7,6 +7,7 @@ import {
   h,
   iconButton,
   isSendKey,
+  linkTo,
   loadLocal,
   request,
   saveLocal,
@@ -18,6 +19,9 @@ import { t } from "./words.js";
 
 const TIMEOUT_MS = 600_000; // A message waits for the outline or an edit to be finished.
 
+const RESUME = /^`?\/report\s+resume\s+(\w+)`?$/i;
+
+/** `onSent` is told whether the gateway took a message for the assistant. */
 export function assistant(id, onSent) {
   const field = h(
     "textarea",
@@ -35,11 +39,14 @@ export function assistant(id, onSent) {
     sending = true;
     redraw();
     const options = { body: JSON.stringify({ text }), signal: AbortSignal.timeout(TIMEOUT_MS) };
-    const taken = await request("POST", reportPath(id, "/input"), options).catch(showError);
+    const resumed = text.match(RESUME)?.[1]; // The command that saving a report shows.
+    const path = resumed ? reportPath(resumed, "/resume") : reportPath(id, "/input");
+    const taken = await request("POST", path, options).catch(showError);
+    if (taken && resumed) location.assign(linkTo("reports", resumed));
     sending = false;
     if (taken) [busy, question, progress] = [true, null, ""];
     redraw();
-    onSent();
+    onSent(Boolean(taken) && !resumed);
     return Boolean(taken);
   }
 

@@ -8,16 +8,20 @@ const RESTING_MS = 5000; // A resting report has no stream, and anyone may set i
 
 export const reportPath = (id, rest = "") => `reports/${encodeURIComponent(id)}${rest}`;
 
-/** Returns a function that looks again. `noted` gets progress notes, `failed` an ApiError. */
+/**
+ * Returns a function that looks again. `changed` gets the report and when it was asked for, `noted`
+ * progress notes, and `failed` an ApiError.
+ */
 export function followReport(id, { changed, noted, failed }, signal) {
   let stream = null;
   const refresh = refresher(load, signal, { everyMs: RESTING_MS, gapMs: GAP_MS });
 
   async function load() {
+    const askedAt = performance.now();
     const report = await call("GET", reportPath(id)).catch((error) => error);
     if (signal.aborted) return;
     if (report instanceof Error) return report.status && failed(report);
-    changed(report);
+    changed(report, askedAt);
     if (report.busy && !stream && !document.hidden) listen();
   }
 

@@ -1,6 +1,7 @@
 // Asking for a new report. What is typed stays in the browser until the gateway has taken it.
 
-import { call, h, linkTo, loadLocal, saveLocal } from "../toolkit.js";
+import { h, linkTo, loadLocal, saveLocal } from "../toolkit.js";
+import { sourceFields } from "./source-fields.js";
 import { t } from "./words.js";
 
 const TYPES = ["analysis", "research", "daily"];
@@ -8,12 +9,9 @@ const MANNERS = ["interactive", "unattended"];
 
 export function reportForm(signal) {
   const topic = draftField("topic", { rows: 2, required: true, maxlength: 4000 });
-  const sources = draftField("sources", {
-    rows: 3,
-    spellcheck: "false",
-    autocapitalize: "off",
-    "aria-describedby": "sources-how",
-  });
+  const named = draftField("sources", { rows: 3 });
+  const sources = sourceFields(named, signal);
+  const start = h("button", { class: "button primary" }, t("startReport"));
   const problem = h("p", { class: "problem", role: "alert" });
   let sending = false;
 
@@ -21,35 +19,34 @@ export function reportForm(signal) {
     event.preventDefault();
     if (!topic.value.trim()) topic.value = "";
     if (sending || !form.reportValidity()) return;
-    sending = true;
+    [sending, start.textContent] = [true, t("sending")];
     problem.textContent = "";
     try {
-      const { id } = await call("POST", "reports", {
+      const { id } = await sources.post("reports", {
         topic: topic.value.trim(),
-        sources: sources.value.split("\n").flatMap((line) => line.trim() || []),
         type: form.elements.type.value,
         interactive: form.elements.manner.value === "interactive",
       });
-      for (const { name } of [topic, sources]) saveLocal(`report:${name}`, "");
+      for (const { name } of [topic, named]) saveLocal(`report:${name}`, "");
       if (!signal.aborted) location.replace(linkTo("reports", id));
     } catch (error) {
       problem.textContent = error.message;
-      sending = false;
+      [sending, start.textContent] = [false, t("startReport")];
     }
   }
 
   const form = h(
     "form",
     { class: "sheet fields report-form", onsubmit },
-    labelled(topic),
-    labelled(sources, h("small", { id: "sources-how" }, t("sourcesHow"))),
+    h("div", {}, h("label", { for: topic.id }, t("topic")), topic),
+    sources.element,
     choice("reportType", "type", TYPES, (type) => [t(`type.${type}`)]),
     choice("manner", "manner", MANNERS, (word) => [t(word), h("small", {}, t(`${word}How`))]),
     problem,
     h(
       "div",
       { class: "buttons" },
-      h("button", { class: "button primary" }, t("startReport")),
+      start,
       h("a", { class: "button", href: linkTo("reports") }, t("cancel")),
     ),
   );
@@ -65,9 +62,6 @@ function draftField(name, attributes) {
   const own = { id: `new-${name}`, name, dir: "auto", oninput };
   return h("textarea", { ...own, ...attributes }, loadLocal(`report:${name}`));
 }
-
-const labelled = (field, hint) =>
-  h("div", {}, h("label", { for: field.id }, t(field.name)), field, hint);
 
 /** The first value is the default. */
 function choice(legend, name, values, describe) {

@@ -18,6 +18,7 @@ export const statusPill = (name) =>
 /** `part` is the section's place in the document, which a skipped one may lack. */
 export function sectionStatus({ status }, part, report) {
   if (status === "done" && part?.warnings.length) return "warned";
+  if (status === "failed" && part?.html) return "unfinished";
   if (status !== "pending" || !part?.html) return status;
   return reportStatus(report) === "writing" ? "writing" : "unfinished";
 }

@@ -19,6 +19,7 @@ import { assistant } from "./report-assistant.js";
 import { documentPane, outlineRows } from "./report-document.js";
 import { followReport, reportPath } from "./report-feed.js";
 import { reportStatus, statusPill } from "./report-state.js";
+import { addSources } from "./source-fields.js";
 import { t } from "./words.js";
 
 const FORMATS = { md: "Markdown", html: "HTML", docx: "Word", pdf: "PDF" };
@@ -26,14 +27,21 @@ const EXPORT_MS = 300_000;
 
 export function reportView(id, signal) {
   let report = null;
+  let sentAt = null; // When this page sent a message whose outcome it has not seen yet.
   const pane = documentPane(signal);
-  const panel = assistant(id, () => refresh());
+  const panel = assistant(id, sent);
   const controls = h("div", { class: "report-controls" });
   const outline = h("ol", { class: "outline", "aria-labelledby": "outline-title" });
+  const downloadButtons = Object.fromEntries(
+    Object.entries(FORMATS).map(([format, label]) => [
+      format,
+      h("button", { class: "button", onclick: () => download(format) }, label),
+    ]),
+  );
   const downloads = h(
     "div",
     { class: "buttons", role: "group", "aria-labelledby": "downloads-title" },
-    Object.entries(FORMATS).map(downloadButton),
+    Object.values(downloadButtons),
   );
   const sideBox = (word, content) =>
     h("div", { hidden: true }, h("h2", { id: `${word}-title` }, t(word)), content);
@@ -44,17 +52,25 @@ export function reportView(id, signal) {
     h("div", { class: "report-page" }, side, pane.element),
   );
   const trouble = h("p", { class: "problem", role: "alert" });
-  const element = h("div", { class: "report" }, controls, trouble, scroller, panel.element);
+  const news = h("p", { class: "report-news", role: "status" });
+  const element = h("div", { class: "report" }, controls, trouble, news, scroller, panel.element);
   const refresh = followReport(id, { changed, noted: panel.note, failed }, signal);
 
-  function changed(latest) {
+  function sent(taken) {
+    if (taken) sentAt = performance.now();
+    news.textContent = "";
+    refresh();
+  }
+
+  function changed(latest, askedAt) {
     const before = report;
     report = latest;
     const hadFocus = controls.contains(document.activeElement);
     sync(controls, controlRows());
     if (hadFocus && !controls.contains(document.activeElement)) scroller.focus();
     sync(outline, outlineRows(report));
-    pane.draw(report);
+    const notes = report.document.notes.filter((note) => note !== report.error);
+    pane.draw({ ...report, document: { ...report.document, notes } });
     panel.draw(report);
     scroller.hidden = false;
     outline.parentElement.hidden = !report.outline.length;
@@ -64,6 +80,16 @@ export function reportView(id, signal) {
       announce(t(`report.${reportStatus(report)}`));
     }
     if (before?.title !== report.title) titleChanged();
+    if (sentAt !== null && askedAt >= sentAt && !report.busy) {
+      sentAt = null;
+      // Saving closes a report too, but leaves the assistant's last words.
+      if (report.closed && !report.question) download(report.format);
+    }
+  }
+
+  function sourcesAdded(added) {
+    news.textContent = added ? t("sourcesAdded") : "";
+    refresh();
   }
 
   function failed({ status, message }) {
@@ -86,9 +112,14 @@ export function reportView(id, signal) {
       ["back", null, backLink],
       ["standing", reportStatus(report), statusPill],
       verb && ["run", verb, runButton],
+      ["sources", null, sourcesButton],
       chat && ["chat", chat, chatLink],
       ["delete", null, () => iconButton("trash", t("deleteReport"), remove)],
     ].filter(Boolean);
+  }
+
+  function sourcesButton() {
+    return iconButton("attach", t("addSources"), () => addSources(id, sourcesAdded, signal));
   }
 
   function runButton(verb) {
@@ -97,19 +128,16 @@ export function reportView(id, signal) {
     return h("button", { id: "report-run", class: "button", onclick }, picture, t(verb));
   }
 
-  function downloadButton([format, label]) {
-    async function onclick() {
-      if (button.ariaBusy) return;
-      button.ariaBusy = "true";
-      const options = { signal: AbortSignal.timeout(EXPORT_MS) };
-      const name = `${report.title.slice(0, 60)}.${format}`;
-      await request("GET", reportPath(id, `/file.${format}`), options)
-        .then(async (file) => saveFile(await file.blob(), name))
-        .catch(showError);
-      button.ariaBusy = null;
-    }
-    const button = h("button", { class: "button", onclick }, label);
-    return button;
+  async function download(format) {
+    const button = downloadButtons[format];
+    if (button.ariaBusy) return;
+    button.ariaBusy = "true";
+    const options = { signal: AbortSignal.timeout(EXPORT_MS) };
+    const name = `${report.title.slice(0, 60)}.${format}`;
+    await request("GET", reportPath(id, `/file.${format}`), options)
+      .then(async (file) => saveFile(await file.blob(), name))
+      .catch(showError);
+    button.ariaBusy = null;
   }
 
   async function remove() {

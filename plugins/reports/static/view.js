@@ -43,7 +43,7 @@ function listView(signal) {
 }
 
 function reportRow(report) {
-  const { id, title, createdAt, total } = report;
+  const { id, title, createdAt, total, error } = report;
   const facts = [timeOf(new Date(createdAt * 1000)), total && t("sectionCount", report)];
   return h(
     "li",
@@ -51,7 +51,13 @@ function reportRow(report) {
     h(
       "a",
       { id: `report-${id}`, class: "card row", href: linkTo("reports", id) },
-      h("span", { class: "described" }, title, h("small", {}, facts.filter(Boolean).join(" · "))),
+      h(
+        "span",
+        { class: "described" },
+        title,
+        h("small", {}, facts.filter(Boolean).join(" · ")),
+        error && h("small", { class: "cause" }, error),
+      ),
       statusPill(reportStatus(report)),
     ),
   );
