@@ -12,12 +12,12 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from ...core import Language, as_html, faults_in, language_of
-from .assembly import unfinished_note
+from .assembly import unfinished_notes
 from .export import ExportFailed, export
 from .handle import ReportHandle
 from .intake import stored_uploads
 from .registry import ReportRegistry
-from .requests import MAX_SOURCES, MAX_UPLOAD_MB, Order
+from .requests import MAX_SOURCES, MAX_UPLOAD_MB, Order, located
 from .settings import Format
 from .sources.supplied import from_supplied
 from .state import Report, Upload
@@ -102,8 +102,7 @@ class ReportApi:
         return JSONResponse({"ok": True}, 202)
 
     def _located(self, sources: list[str]) -> list[str]:
-        root = self._registry.context.workspace().root
-        return [each if "://" in each else str(root / each) for each in sources]
+        return located(sources, self._registry.context.workspace().root)
 
     def _stored(self, id: str, files: list[_File]) -> AbstractAsyncContextManager[list[Upload]]:
         if sum(len(each.data) for each in files) > MAX_UPLOAD_MB * 2**20:
@@ -117,9 +116,9 @@ class ReportApi:
         fields, summary = document.model_dump(), report.summary()
         summary["busy"] |= handle.busy
         if summary["busy"] or not any(each.kept for each in report.sections):
-            # The state says as much, and the note is meant for a file that leaves the page.
-            note = await anyio.to_thread.run_sync(unfinished_note, report)
-            fields["notes"] = [each for each in document.notes if each != note]
+            # The state says as much, and these notes are meant for a file that leaves the page.
+            lacking = await anyio.to_thread.run_sync(unfinished_notes, report)
+            fields["notes"] = [each for each in document.notes if each not in lacking]
         html = await anyio.to_thread.run_sync(
             lambda: [as_html(p.markdown, rich=True) for p in document.parts]
         )

@@ -21,13 +21,14 @@ def assemble(report: Report, threshold: float) -> Document:
     return _Assembly(report, threshold).document()
 
 
-def unfinished_note(report: Report) -> str:
-    """Say what a report's document still lacks, or return "" if it is whole."""
+def unfinished_notes(report: Report) -> list[str]:
+    """Say what a report's document still lacks, if anything."""
     if report.sections_left:
-        return report.shortfall()
-    if not lacks_framing(report):
-        return ""
-    return report.error or phrases.FRAMING_MISSING(report.language)
+        unframed = [phrases.NO_FRAMING_YET(report.language)] if lacks_framing(report) else []
+        return [report.shortfall(), *unframed]
+    return (
+        [report.error or phrases.FRAMING_MISSING(report.language)] if lacks_framing(report) else []
+    )
 
 
 def confidence_of(report: Report) -> float | None:
@@ -148,7 +149,7 @@ class _Assembly:
 
     def _notes(self) -> list[str]:
         report = self._report
-        notes = list(filter(None, [unfinished_note(report)]))
+        notes = unfinished_notes(report)
         if any(each.kept for each in report.sections) and not self._numbers:
             note = phrases.NOTHING_VERIFIED if report.passages else phrases.NO_EVIDENCE
             notes.append(note(self._language))

@@ -1,16 +1,16 @@
 """A report's state machine. It runs straight through, or stops to ask if it is interactive."""
 
-from ...core import NO, YES, CompletionFailed, Language, chosen_option, escaped
+from ...core import NO, YES, CompletionFailed, chosen_option, escaped
 from . import coordinator, editing, phrases, prompts
 from .context import ReportContext, ReportFailed, section_fields
 from .editing import EditRefused
-from .intake import Reading, SourceIntake
+from .intake import MAX_NAMED, Reading, SourceIntake
 from .intents import Intent, Situation, numbers_named, plain_intent
+from .next_question import ask_what_next
 from .requests import split_links
 from .sources.urls import redacted
 from .state import Report, Section, Work
 
-_SOURCES_LISTED = 30
 _WISHES_KEPT = 10
 
 
@@ -29,15 +29,6 @@ def outline_events(report: Report) -> list[dict[str, object]]:
         }
         for index, each in enumerate(report.sections, 1)
     ]
-
-
-def describe_reading(reading: Reading, language: Language) -> str:
-    """Say in Markdown whether sources were added, and which could not be read."""
-    said = [phrases.SOURCES_ADDED(language)] if reading.added else []
-    if reading.skipped:
-        lines = (f"- {escaped(each)}" for each in reading.skipped[:_SOURCES_LISTED])
-        said += [phrases.NOT_READ(language), "\n".join(lines)]
-    return "\n\n".join(said)
 
 
 class Assistant:
@@ -63,39 +54,12 @@ class Assistant:
             return await self._outline()
         return await (self._finalize() if work.kind == "finalize" else self._write())
 
-    def ask_what_next(self, above: str = "") -> None:
-        """Ask the question that fits the report's stage, with the text ``above`` before it."""
-        ctx, report, stage = self._ctx, self._report, self._report.stage
-        if report.awaits_sources:
-            if not report.error:  # An error names them already.
-                above = describe_reading(Reading(skipped=report.skipped), self._language)
-            text, options = phrases.ADD_OR_GO_ON, [phrases.GO_WITHOUT, phrases.SAVE]
-        elif report.error or (report.has_failed_sections and stage != "outlined"):
-            text, options = phrases.TRY_AGAIN, [phrases.CONTINUE, phrases.SAVE]
-            if report.has_failed_sections:
-                options.append(phrases.EXPORT_NOW)
-                above += "" if report.error else f"\n\n{escaped(report.shortfall())}"
-        elif stage == "outlined":
-            text, options = phrases.OUTLINE_READY, [phrases.START, phrases.CHANGE_OUTLINE]
-        elif stage == "completed":
-            text, options = (
-                phrases.ALL_WRITTEN,
-                [phrases.EXPORT, phrases.CHANGE_SOMETHING, phrases.SAVE],
-            )
-        else:
-            text, options = (
-                phrases.GO_ON,
-                [phrases.CONTINUE, phrases.EDIT_AGAIN, phrases.SKIP, phrases.EXPORT_NOW],
-            )
-        ctx.ask(f"{above}\n\n{text(self._language)}".strip(), *options)
-
-    async def _read_sources(self) -> Reading:
+    async def _read_sources(self) -> None:
         async with self._intake.lock:
             reading = await self._intake.read(self._ctx)
         if reading.skipped and not self._report.awaits_sources:
-            named = describe_reading(Reading(skipped=reading.skipped), self._language)
+            named = Reading(skipped=reading.skipped).describe(self._language)
             self._ctx.event_log.notice(named)
-        return reading
 
     async def _take_input(self, text: str) -> Work | None:
         """Add the links in the person's message to the sources, and act on its words."""
@@ -116,7 +80,7 @@ class Assistant:
             return Work(kind="outline")
         if links:
             async with self._intake.lock:
-                self._preface = describe_reading(await self._intake.read(self._ctx), self._language)
+                self._preface = (await self._intake.read(self._ctx)).describe(self._language)
         elif report.sections:
             await self._read_sources()
         return await self._respond(text) if text else self._say("")
@@ -133,7 +97,7 @@ class Assistant:
         self._show_outline()
         self._ctx.set_stage("outlined")
         if self._report.interactive:
-            self.ask_what_next()
+            ask_what_next(self._ctx)
             return None
         return Work(kind="write")
 
@@ -142,9 +106,7 @@ class Assistant:
         report = self._report
         if await self._ctx.sources.size():
             return self._say("")
-        causes = "; ".join(report.skipped[:_SOURCES_LISTED]) + (
-            "。" if self._language == "zh" else "."
-        )
+        causes = "; ".join(report.skipped[:MAX_NAMED]) + ("。" if self._language == "zh" else ".")
         advice = "" if report.interactive else phrases.ADD_OR_RESUME(self._language)
         raise ReportFailed(f"{phrases.NO_SOURCES(self._language, causes=causes)} {advice}".strip())
 
@@ -327,6 +289,6 @@ class Assistant:
             self._ctx.set_stage("completed")
 
     def _say(self, note: str) -> Work | None:
-        self.ask_what_next(f"{self._preface}\n\n{note}".strip())
+        ask_what_next(self._ctx, f"{self._preface}\n\n{note}".strip())
         self._preface = ""
         return None

@@ -18,12 +18,11 @@ from ...core import (
 )
 from . import phrases
 from .active import ActiveReport, ActiveReports
-from .assistant import describe_reading
 from .handle import ReportHandle
 from .intents import plain_intent
 from .registry import ReportRegistry
 from .relay import ChatRelay
-from .requests import Order, parse_order, split_links
+from .requests import Order, located, parse_order
 from .state import Report
 
 _LISTED = 15
@@ -41,11 +40,14 @@ class ReportChat:
 
     async def command(self, turn: Turn, argument: str) -> str | None:
         """Run ``/report``. Return its answer, or None if everything was sent along the way."""
-        words, links = split_links(argument)
-        match words.lower().split():
-            case [] | ["help"] if not links:
+        try:
+            order, auto = parse_order(argument)
+        except ValueError:
+            return phrases.USAGE(turn.language)
+        match order.topic.lower().split():
+            case ["help"]:
                 return phrases.USAGE(turn.language)
-            case ["list"] if not links:
+            case ["list"]:
                 listed = (await self._visible(turn.message))[:_LISTED]
                 lines = [
                     f"- `{s['id']}` {escaped(s['title'])} ({s['written']}/{s['total']})"
@@ -53,15 +55,11 @@ class ReportChat:
                     for s in listed
                 ]
                 return "\n".join(lines) or phrases.NONE_YET(turn.language)
-            case ["exit"] if not links:
+            case ["exit"]:
                 await self._active.set(turn.message, "")
                 return phrases.LEFT(turn.language)
             case ["resume" | "export" as verb, *rest] if len(rest) <= 1:
-                return await self._return_to(turn, verb, "".join(rest), links)
-        try:
-            order, auto = parse_order(argument)
-        except ValueError:
-            return phrases.USAGE(turn.language)
+                return await self._return_to(turn, verb, "".join(rest), order)
         _, files = await self._context.workspace(turn.workspace).receive(turn)
         order.sources += map(str, files)
         try:
@@ -98,7 +96,7 @@ class ReportChat:
         """Add sources and say what came of it. Return whether any could be read."""
         await handle.add_sources(names)
         reading = await handle.read_sources()
-        await self._context.say(turn, describe_reading(reading, turn.language))
+        await self._context.say(turn, reading.describe(turn.language))
         return reading.added
 
     async def write_unattended(self, turn: Turn, order: Order) -> str:
@@ -118,16 +116,14 @@ class ReportChat:
 
     async def _begin(self, turn: Turn, order: Order, *, interactive: bool) -> ReportHandle:
         message, settings = turn.message, self._registry.settings
-        root = self._context.workspace(turn.workspace).root
         # The id follows from the message, so that a turn which runs again finds its report.
         id = hashlib.sha256(f"{message.id} {order.model_dump_json()}".encode()).hexdigest()[:8]
         handle = await self._registry.open(id)
         if handle and handle.report.session_key == message.session_key:
             # Asking again is not the person's word to go on without the sources.
-            if handle.report.interactive or not handle.report.awaits_sources:
-                await handle.reopen()
+            await (handle.read_sources() if handle.report.awaits_sources else handle.reopen())
             return handle
-        named = [each if "://" in each else str(root / each) for each in order.sources]
+        named = located(order.sources, self._context.workspace(turn.workspace).root)
         language: Language = language_of(order.topic, turn.language)
         report = Report(
             topic=order.topic,
@@ -150,7 +146,7 @@ class ReportChat:
             s for s in await self._registry.summaries() if s["sessionKey"] == message.session_key
         ]
 
-    async def _return_to(self, turn: Turn, verb: str, word: str, links: list[str]) -> str | None:
+    async def _return_to(self, turn: Turn, verb: str, word: str, order: Order) -> str | None:
         message, summaries = turn.message, await self._registry.summaries()
         ids = [each["id"] for each in summaries if _may_resume(message, each)]
         if verb == "resume" and word:
@@ -159,14 +155,23 @@ class ReportChat:
             id = next((each["id"] for each in await self._visible(message)), "")
         if id not in ids or not (handle := await self._registry.open(id)):
             return phrases.NO_REPORTS(turn.language)
-        _, files = await self._context.workspace(turn.workspace).receive(turn)
-        if (names := [*links, *map(str, files)]) and not await self._add_sources(
-            turn, handle, names
-        ):
+        workspace = self._context.workspace(turn.workspace)
+        names = located(order.sources, workspace.root)
+        if verb == "resume":
+            names += map(str, (await workspace.receive(turn))[1])
+        if names and not await self._add_sources(turn, handle, names):
             return None
         if verb == "resume":
             await handle.reopen()
-        elif word in ("", "md", "markdown", "html", "docx", "word", "pdf"):
+        elif (word := word or order.format or "") in (
+            "",
+            "md",
+            "markdown",
+            "html",
+            "docx",
+            "word",
+            "pdf",
+        ):
             await handle.send_input(f"export {word}", turn.message.id)
         else:
             return phrases.USAGE(turn.language)
@@ -180,7 +185,7 @@ class ReportChat:
             await handle.take_control()
             await self._active.set_latest(turn.message, handle.report.id)
             if handle.report.interactive:
-                await self._active.set(turn.message, handle.report.id)
+                await self._active.set(turn.message, handle.report.id, _position(handle.report))
             async with anyio.create_task_group() as tasks, aclosing(handle.watch()) as entries:
                 if handle.report.interactive:
                     tasks.start_soon(self._yield_to_next_message, turn, handle, relay)

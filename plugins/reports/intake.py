@@ -10,14 +10,14 @@ from pathlib import Path
 
 import anyio
 
-from ...core import Storage, safe_name
+from ...core import Language, Storage, escaped, safe_name
 from . import phrases
 from .context import ReportContext
 from .sources.blocks import label
 from .sources.collecting import Collected
 from .state import Report, Upload
 
-_NOTED = 30
+MAX_NAMED = 30
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,14 @@ class Reading:
     """Whether any of them could be read."""
     skipped: list[str] = field(default_factory=list)
     """One line for each that could not, in the form "name: reason"."""
+
+    def describe(self, language: Language) -> str:
+        """Say in Markdown whether sources were added, and which could not be read."""
+        said = [phrases.SOURCES_ADDED(language)] if self.added else []
+        if self.skipped:
+            lines = (f"- {escaped(each)}" for each in self.skipped[:MAX_NAMED])
+            said += [phrases.NOT_READ(language), "\n".join(lines)]
+        return "\n\n".join(said)
 
 
 @asynccontextmanager
@@ -60,7 +68,7 @@ class SourceIntake:
     def __init__(self, storage: Storage, report: Report) -> None:
         self.latest = Reading()
         self.lock = anyio.Lock()
-        """Held during ``read``. Whoever else changes the source store holds it too."""
+        """Held during ``read``, and while the report is deleted."""
         self._storage = storage
         self._report = report
 
@@ -88,7 +96,7 @@ class SourceIntake:
         if not (report.awaits_sources and is_empty):
             del report.unread[: len(named)]
         del report.uploads[: len(uploads)]
-        for each in found.skipped[:_NOTED]:
+        for each in found.skipped[:MAX_NAMED]:
             ctx.note_progress(phrases.SKIPPED, what=each)
         self.latest = Reading(bool(found.passages), found.skipped)
         with anyio.CancelScope(shield=True):

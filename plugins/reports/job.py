@@ -17,6 +17,7 @@ from .document import Document
 from .event_log import EventLog
 from .export import as_markdown
 from .intake import SourceIntake, delete_uploads
+from .next_question import ask_what_next
 from .saved import stored_summary
 from .settings import ReportSettings
 from .source_store import SourceStore
@@ -221,7 +222,7 @@ class ReportJob:
             report.awaits_sources = False
         if not self.busy and not report.work:
             if report.interactive and not report.problem:
-                Assistant(self._report_context(), self._intake).ask_what_next()
+                ask_what_next(self._report_context())
                 self._announce_question()
             else:
                 report.work = Work(kind="write" if report.sections_left else "finalize")
@@ -320,14 +321,14 @@ class ReportJob:
         self._event_log.event("interrupted", content=phrases.PAUSED(report.language))
         if report.stage in ("writing", "finalizing"):
             ctx.set_stage("interrupted")
-        Assistant(ctx, self._intake).ask_what_next()
+        ask_what_next(ctx)
 
     def _note_failure(self, ctx: ReportContext, cause: str) -> None:
         report = self.report
         report.paused, report.error = True, cause
         report.stage = "interrupted" if report.sections else "outlining"
         self._event_log.event("status", state=report.stage, error=cause)
-        Assistant(ctx, self._intake).ask_what_next()
+        ask_what_next(ctx)
 
     def _announce_question(self) -> None:
         if self.report.question and self.report.interactive:

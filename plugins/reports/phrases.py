@@ -139,6 +139,7 @@ NOTHING_VERIFIED = Phrase(
     "没有任何引用通过核对，本报告的内容均无资料支持。",
 )
 NO_FRAMING = Phrase("The introduction and summary could not be written.", "未能写出导言和小结。")
+NO_FRAMING_YET = Phrase("The introduction and summary are missing.", "缺少导言和小结。")
 FRAMING_MISSING = Phrase(
     "The introduction and summary are missing. Exporting the report writes them for the sections "
     "as they are now.",
@@ -191,11 +192,13 @@ USAGE = Phrase(
     "`/report TOPIC` writes a report with you, from the files and links in your message.\n"
     "- `--auto` writes it without asking\n- `--source PATH` reads from the workspace\n"
     "- `--type daily`, `analysis` or `research`\n- `--format md`, `html`, `docx` or `pdf`\n\n"
-    "Also `/report list`, `/report resume ID`, `/report export FORMAT` and `/report exit`.",
+    "Also `/report list`, `/report resume ID`, `/report export FORMAT` and `/report exit`.\n"
+    "To add sources later, send files or links, by themselves or with `/report resume ID`.",
     "`/report 主题` 会根据消息中的文件和链接与您一起写报告。\n"
     "- `--auto` 全自动完成\n- `--source 路径` 读取工作目录中的资料\n"
     "- `--type daily`、`analysis` 或 `research`\n- `--format md`、`html`、`docx` 或 `pdf`\n\n"
-    "另有 `/report list`、`/report resume 编号`、`/report export 格式` 和 `/report exit`。",
+    "另有 `/report list`、`/report resume 编号`、`/report export 格式` 和 `/report exit`。\n"
+    "之后要添加资料，直接发送文件或链接，或随 `/report resume 编号` 一起发送。",
 )
 NO_REPORTS = Phrase(
     "There is no such report here. `/report list` shows them.",

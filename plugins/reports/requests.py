@@ -1,6 +1,7 @@
 """How a report is asked for: by a tool, over HTTP, or in a chat. Nothing heavy is imported here."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -50,6 +51,11 @@ def parse_order(text: str) -> tuple[Order, bool]:
     topic, links = split_links(rest)
     fields["sources"] += links
     return Order(topic=topic or rest.strip(), **fields), auto
+
+
+def located(sources: list[str], root: Path) -> list[str]:
+    """Return sources with their paths made absolute, starting from a workspace's root."""
+    return [each if "://" in each else str(root / each) for each in sources]
 
 
 def split_links(text: str) -> tuple[str, list[str]]:

@@ -249,6 +249,7 @@ def test_uploads_a_failure_export_and_the_resume_command(gateway, open_page, che
     say(page, command)
     expect(button(page, "Export the report")).to_be_visible()
     assert downloads == ["Our servers.md", "Our servers.html"] and not team.briefs("interpret")
-    page.goto(page.url.partition("#")[0])
+    button(page, "New conversation").click()
+    expect(page.locator(".report")).to_be_hidden()
     say(page, command)
     expect(replies(page).last).to_contain_text("The sections are written.")

@@ -6,6 +6,7 @@ import signal
 import threading
 
 from platforms.webchat import Webchat
+from report_client import NOTES, Report, upload
 from scripted_team import Team
 from support import bash
 
@@ -89,3 +90,12 @@ def test_frozen_daemons_report_is_taken_over_and_not_overwritten_when_it_wakes(
     assert "On Network." in first.http.get(f"{path}/file.md").text
     assert first.http.get("/api/reports").json()["reports"][0]["closed"]
     assert len(team.briefs("frame")) == 1
+
+
+def test_report_reads_a_file_that_was_uploaded_to_another_daemon(node, model):
+    model.script = team = Team(["Backups", "Storage", "Network"])
+    first, second = node(), node()
+    id = Report(first, "Our systems", sources=["missing.md"]).id
+    assert "None of the sources" in list((report := Report(second, id=id)).stream())[-1]["error"]
+    assert report.add(files=[upload("备份.md", NOTES["backups.md"] + "\n" * 2**20)])["added"]
+    assert "备份.md" in list(report.stream())[-1]["content"] and len(team.briefs("outline")) == 1

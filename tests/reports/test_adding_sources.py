@@ -5,12 +5,11 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from platforms.telegram import Telegram
 from report_client import NOTES, TITLES, Report, kinds, upload
 from scripted_team import Team
 
 from pi_gateway.gateway.testing import Say
-from pi_gateway.gateway.testing.conformance import connect, settle
+from pi_gateway.gateway.testing.conformance import connect
 
 pytestmark = pytest.mark.fast
 
@@ -104,14 +103,24 @@ def test_sections_written_or_edited_later_find_added_sources(gateway, model, tea
     assert "not a public address" in said and "hunter2" not in said and not team.briefs("interpret")
 
 
-def test_chat_adds_an_attachment_to_a_report_that_waits_for_sources(gateway, team):
-    with Telegram() as telegram:
-        connect(gateway, telegram)
-        telegram.say("/report Our systems --source gone.md")
-        telegram.wait_for("None of the sources could be read")
-        assert not team.calls
-        telegram.say("", file=("b.md", BACKUPS.encode()))
-        telegram.wait_for("Added to the sources")
-        telegram.wait_for("That is the outline")
-        assert "every night" in str(team.briefs("outline"))
-        settle(gateway)
+def test_resume_command_takes_a_source_after_a_restart(gateway, team):
+    gateway.start().workspace.mkdir(parents=True, exist_ok=True)
+    (gateway.workspace / "b.md").write_text(BACKUPS)
+    said = gateway.chat("/report Our systems --auto --source gone.md")["reply"]
+    command = re.search(r"`(/report resume \w+)`", said)[1]
+    gateway.stop()
+    said = gateway.start().chat(f"{command} --source {gateway.config_path}")["reply"]
+    assert "outside the folders that may be read" in said and not team.calls
+    assert "Saved as" in gateway.chat(f"{command} --source b.md")["reply"]
+    assert len(team.briefs("outline")) == 1 and "every night" in str(team.briefs("write"))
+
+
+def test_chat_adds_an_attachment_to_a_report_that_waits_for_sources(gateway, telegram, team):
+    connect(gateway, telegram)
+    telegram.say("/report Our systems --source gone.md")
+    telegram.wait_for("None of the sources could be read")
+    assert not team.calls
+    telegram.say("", file=("b.md", BACKUPS.encode()))
+    telegram.wait_for("Added to the sources")
+    telegram.wait_for("That is the outline")
+    assert "every night" in str(team.briefs("outline"))

@@ -8,6 +8,7 @@ from report_client import NOTES, TITLES, Report, kinds, roles_called
 from scripted_team import Team, verdict
 
 from pi_gateway.gateway.testing import Call, Fail
+from pi_gateway.gateway.testing.conformance import connect
 
 pytestmark = pytest.mark.fast
 
@@ -174,3 +175,16 @@ def test_report_saved_outside_a_chat_resumes_for_the_owner_alone(gateway, team):
     assert f"reports/{report.id}/" in gateway.chat("/report export md")["reply"]
     another = gateway.http.get("/api/reports").json()["reports"][0]["id"]
     assert "no such report" in gateway.chat(f"/report resume {another}", "other")["reply"]
+
+
+def test_group_and_other_people_cannot_resume_the_owners_report(gateway, model, telegram):
+    model.script = Team(TITLES)
+    access = {"allowFrom": [1001, 2002], "groups": {"*": {}}}
+    connect(gateway, telegram, {"owners": ["telegram:1001"], "channels": {"telegram": access}})
+    command = f"/report resume {written_together(gateway).id}"
+    telegram.say(command, sender="2002")
+    telegram.wait_for("no such report", "2002")
+    telegram.say(command, group=True, mention=True)
+    telegram.wait_for("no such report", telegram.group)
+    telegram.say(command)
+    telegram.wait_for("The sections are written")

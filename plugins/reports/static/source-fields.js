@@ -16,7 +16,7 @@ export function sourceFields(named, signal) {
   let files = [];
   const picker = h("input", { type: "file", multiple: true, hidden: true, onchange: picked });
   const list = h("ul", { class: "chosen-files", "aria-label": t("files") });
-  const problem = h("p", { class: "problem", role: "alert" });
+  const problem = h("p", { class: "problem", role: "status" });
   const choose = h(
     "button",
     { type: "button", class: "button", onclick: () => picker.click() },
