@@ -8,7 +8,7 @@ from report_client import NOTES, TITLES, Report, kinds, roles_called
 from scripted_team import Team, verdict
 
 from pi_gateway.gateway.testing import Call, Fail
-from pi_gateway.gateway.testing.conformance import connect
+from pi_gateway.gateway.testing.conformance import connect, settle
 
 pytestmark = pytest.mark.fast
 
@@ -177,7 +177,7 @@ def test_report_saved_outside_a_chat_resumes_for_the_owner_alone(gateway, team):
     assert "no such report" in gateway.chat(f"/report resume {another}", "other")["reply"]
 
 
-def test_group_and_other_people_cannot_resume_the_owners_report(gateway, model, telegram):
+def test_group_and_other_people_cannot_resume_the_owners_report(telegram, gateway, model):
     model.script = Team(TITLES)
     access = {"allowFrom": [1001, 2002], "groups": {"*": {}}}
     connect(gateway, telegram, {"owners": ["telegram:1001"], "channels": {"telegram": access}})
@@ -188,3 +188,4 @@ def test_group_and_other_people_cannot_resume_the_owners_report(gateway, model, 
     telegram.wait_for("no such report", telegram.group)
     telegram.say(command)
     telegram.wait_for("The sections are written")
+    settle(gateway)
