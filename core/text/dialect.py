@@ -160,14 +160,18 @@ class Dialect:
         return Dialect.link(self, inner, address)
 
 
-def markdown_tree(markdown: str) -> SyntaxTreeNode | None:
-    """Parse Markdown as models write it into a markdown-it tree, or None if nested too deeply."""
+def markdown_tree(markdown: str, *, rich: bool = False) -> SyntaxTreeNode | None:
+    """Parse Markdown as models write it into a markdown-it tree, or None if nested too deeply.
+
+    With ``rich``, bare addresses are links, and each formula is a ``formula`` node whose
+    ``data-formula`` is its LaTeX as it was written.
+    """
     from markdown_it.tree import SyntaxTreeNode
 
     from .parser import is_whole, parser
 
     try:
-        tokens = parser.parse(markdown)
+        tokens = parser.parse(markdown, {"rich": rich})
         return SyntaxTreeNode(tokens) if is_whole(tokens) else None
     except RecursionError:
         return None

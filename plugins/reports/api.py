@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from ...core import Language, as_html, faults_in, language_of
-from .export import ExportFailed, export
+from .export import ExportFailed, export, parts_html
 from .handle import ReportHandle
 from .registry import ReportRegistry
 from .requests import Order
@@ -78,9 +78,7 @@ class ReportApi:
         handle = await self._open(request)
         report, document = handle.report, await handle.document()
         fields = document.model_dump()
-        html = await anyio.to_thread.run_sync(
-            lambda: [as_html(p.markdown, rich=True) for p in document.parts]
-        )
+        html = await anyio.to_thread.run_sync(parts_html, document)
         for part, rendered in zip(fields["parts"], html, strict=True):
             part["html"] = rendered
         asked = None if handle.busy or not report.interactive else report.question

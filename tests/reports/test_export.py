@@ -3,21 +3,22 @@ import re
 import subprocess
 import sys
 from io import BytesIO
+from pathlib import Path
 
 import docx
 import pypdfium2
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+import typst
 from markdown_it import MarkdownIt
+from sample_reports import sample
 
 from pi_gateway.plugins.reports import export as exports
 from pi_gateway.plugins.reports.document import Document, Part, Reference
-from pi_gateway.plugins.reports.export import ExportFailed, as_markdown, export, fonts
-from pi_gateway.plugins.reports.export.lines import wrap
+from pi_gateway.plugins.reports.export import ExportFailed, as_markdown, export
 from pi_gateway.plugins.reports.export.page import as_page
 from pi_gateway.plugins.reports.export.pdf import as_pdf
-from pi_gateway.plugins.reports.export.text import Run
+from pi_gateway.plugins.reports.export.typesetter import Typesetter
+from pi_gateway.plugins.reports.export.word import as_docx
 from pi_gateway.plugins.reports.settings import ReportSettings
 
 pytestmark = pytest.mark.anyio
@@ -78,12 +79,21 @@ def text_of(data, format):
 
 @pytest.fixture(scope="module")
 def cjk():
-    found = fonts.Fonts(None, "zh")
+    """The file of a font that has Chinese."""
+    typesetter = Typesetter(None, "zh")
     try:
-        found.choose("储", False, False, False)
+        typesetter.require("储")
     except ExportFailed:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no Chinese font is installed")
-    return found
+    return next(Path(f.path) for f in typst.Fonts().fonts() if f.family == typesetter.chinese)
+
+
+@pytest.fixture
+def no_system_fonts(monkeypatch):
+    fonts = typst.Fonts
+    monkeypatch.setattr(
+        typst, "Fonts", lambda **how: fonts(**how | {"include_system_fonts": False})
+    )
 
 
 @pytest.mark.parametrize("format", ["md", "html", "docx", "pdf"])
@@ -164,32 +174,31 @@ def test_pdf_has_an_outline_page_numbers_and_repeats_table_headers(cjk):
     assert b"/FontFile" in data and b"/URI" in data
 
 
-def test_chinese_lines_break_between_characters_but_not_before_punctuation(cjk):
-    for width in range(60, 130, 7):
-        lines = wrap([Run("储能（电池）装机，增长了Debian系统。" * 5)], 10, width, cjk)
-        texts = ["".join(piece.text for piece in line) for line in lines]
-        assert not [text for text in texts if text[0] in "，。）" or text[-1] == "（"]
-        assert sum(text.count("Debian") for text in texts) == 5
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"title": "a 储能"},
+        {"markdown": "é $x_{\\text{储}}$"},
+        {
+            "parts": [
+                Part(anchor="a", heading="A", markdown="", charts=sample("zh").parts[0].charts)
+            ]
+        },
+    ],
+)
+def test_pdf_without_a_font_fails_with_the_remedy(no_system_fonts, changes):
+    with pytest.raises(ExportFailed, match=r"“[储利]”.*apt install fonts-noto-cjk.*pdfFont"):
+        as_pdf(report(language="zh", **changes), None)
 
 
-@given(text=st.text("ab 储，（/\n", max_size=120), width=st.integers(15, 200))
-def test_wrapping_loses_nothing_and_stays_within_the_width(cjk, text, width):
-    lines = wrap([Run(text)], 10, width, cjk)
-    assert all(sum(piece.width for piece in line) <= width + 0.1 for line in lines)
-    kept = "".join(piece.text for line in lines for piece in line)
-    assert "".join(kept.split()) == "".join(text.split())
+def test_the_configured_font_is_enough(cjk, no_system_fonts):
+    assert "储能装机" in text_of(as_pdf(report(CHINESE, "zh"), cjk), "pdf")
 
 
-def test_pdf_without_a_font_fails_with_the_remedy(monkeypatch):
-    monkeypatch.setattr(fonts, "installed", dict)
-    with pytest.raises(ExportFailed, match=r"“储”.*apt install fonts-noto-cjk.*pdfFont"):
-        as_pdf(report(language="zh", title="储能"), None)
-
-
-def test_the_configured_font_is_enough(cjk, monkeypatch):
-    path = cjk.choose("储", False, False, False).path
-    monkeypatch.setattr(fonts, "installed", dict)
-    assert "储能装机" in text_of(as_pdf(report(CHINESE, "zh"), path), "pdf")
+def test_docx_without_a_font_gives_the_values_of_its_charts_instead(no_system_fonts):
+    data = as_docx(sample("zh"), None)
+    assert not docx.Document(BytesIO(data)).inline_shapes
+    assert "12.5%" in text_of(data, "docx")
 
 
 async def test_an_unreadable_font_is_named(tmp_path):
@@ -215,4 +224,4 @@ async def test_a_failure_says_why_in_the_language_of_the_report(monkeypatch, nam
 def test_importing_loads_no_heavy_library():
     code = f"import sys, {exports.__name__}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"docx", "fpdf", "fontTools", "markdown_it"} & set(loaded)
+    assert not {"docx", "typst", "math_core", "markdown_it"} & set(loaded)

@@ -1,6 +1,6 @@
 """A report as Markdown, HTML, DOCX or PDF.
 
-DOCX and PDF are built by a child process: their libraries and fonts would stay in the daemon's
+All but Markdown are built by a child process: their libraries and fonts would stay in the daemon's
 memory for good, and a thread cannot be stopped.
 """
 
@@ -12,20 +12,19 @@ from importlib.util import find_spec
 import anyio
 from anyio import to_thread
 
-from ....core import Phrase
+from ....core import Phrase, as_html
 from ..document import Document
 from ..settings import Format, ReportSettings
 from .failure import ExportFailed
 from .markdown import as_markdown
-from .page import as_page
-from .text import cleaned
+from .text import Anchors, cleaned
 
-__all__ = ["ExportFailed", "as_markdown", "export"]
+__all__ = ["ExportFailed", "as_markdown", "export", "parts_html"]
 
 SECONDS = 120
 MAX_CHARACTERS = 2_000_000
 
-_LIBRARIES = {"docx": ("docx", "python-docx>=1.2"), "pdf": ("fpdf", "fpdf2>=2.9")}
+_LIBRARIES = {"docx": {"docx": "python-docx>=1.2"}, "pdf": {"typst": "typst>=0.15"}}
 _NOT_INSTALLED = Phrase(
     "Exporting {format} needs the reports extra. Install what is missing with: {command}",
     "导出 {format} 需要 reports 扩展。请运行以下命令安装缺少的部分：{command}",
@@ -35,12 +34,12 @@ _TOO_LONG = Phrase(
     "报告太长（超过 {limit:,} 个字符），无法导出为 {format}。请改为导出 Markdown。",
 )
 _TOO_SLOW = Phrase(
-    "Building the {format} took over {seconds} seconds. Try again, or export HTML or Markdown.",
-    "生成 {format} 超过了 {seconds} 秒。请重试，或改为导出 HTML 或 Markdown。",
+    "Building the {format} took over {seconds} seconds. Try again, or export Markdown.",
+    "生成 {format} 超过了 {seconds} 秒。请重试，或改为导出 Markdown。",
 )
 _BROKE = Phrase(
-    "The {format} could not be built ({cause}). Export HTML or Markdown instead.",
-    "无法生成 {format}（{cause}）。请改为导出 HTML 或 Markdown。",
+    "The {format} could not be built ({cause}). Export another format instead.",
+    "无法生成 {format}（{cause}）。请改为导出其他格式。",
 )
 
 
@@ -50,13 +49,25 @@ async def export(document: Document, format: Format, settings: ReportSettings) -
         return (await to_thread.run_sync(as_markdown, document)).encode()
     if sum(len(part.markdown) for part in document.parts) > MAX_CHARACTERS:
         raise _failure(_TOO_LONG, document, format, limit=MAX_CHARACTERS)
-    if format == "html":
-        return (await to_thread.run_sync(as_page, document)).encode()
-    module, requirement = _LIBRARIES[format]
-    if not find_spec(module):
-        command = shlex.join([sys.executable, "-m", "pip", "install", requirement])
+    if missing := [pin for name, pin in _LIBRARIES.get(format, {}).items() if not find_spec(name)]:
+        command = shlex.join([sys.executable, "-m", "pip", "install", *missing])
         raise _failure(_NOT_INSTALLED, document, format, command=command)
     return await _built_by_child(document, format, str(settings.pdf_font or ""))
+
+
+def parts_html(document: Document) -> list[str]:
+    """Return each part with its charts as HTML for the web chat's page. Call it in a thread."""
+    parts = [as_html(part.markdown, rich=True) for part in document.parts]
+    # The page's policy forbids inline styles. A writer's quotes are escaped, and cannot match.
+    parts = [html.replace(' style="text-align:', ' class="align-') for html in parts]
+    if any(part.charts for part in document.parts):
+        from .charts import figure_html
+
+        document = cleaned(document)
+        anchors = Anchors(document)
+        for index, part in enumerate(document.parts):
+            parts[index] += "".join(figure_html(chart, anchors) for chart in part.charts)
+    return parts
 
 
 async def _built_by_child(document: Document, format: Format, font: str) -> bytes:

@@ -1,4 +1,4 @@
-"""The child process that builds a DOCX or PDF file.
+"""The child process that builds an HTML, DOCX or PDF file.
 
 Its arguments are the format and a font's path. It reads a document as JSON from standard input, and
 writes the file to standard output.
@@ -12,13 +12,18 @@ from .failure import ExportFailed
 
 
 def build(document: Document, format: str, font: str) -> bytes:
+    preferred = Path(font) if font else None
+    if format == "html":
+        from .page import as_page
+
+        return as_page(document).encode()
     if format == "docx":
         from .word import as_docx
 
-        return as_docx(document)
+        return as_docx(document, preferred)
     from .pdf import as_pdf
 
-    return as_pdf(document, Path(font) if font else None)
+    return as_pdf(document, preferred)
 
 
 if __name__ == "__main__":

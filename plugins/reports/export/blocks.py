@@ -1,4 +1,4 @@
-"""The report as a flat series of paragraphs and tables, which is how DOCX and PDF see it."""
+"""The report as DOCX and PDF see it: a flat series of paragraphs, tables and charts."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,12 +7,14 @@ from typing import Literal
 from markdown_it.tree import SyntaxTreeNode
 
 from ....core import markdown_tree
-from ..document import Document, Reference
-from .text import Anchors, Run, alignment, one_line, place_of, web_link
+from ..document import Chart, Document, Reference
+from .charts import caption_runs, values_table
+from .tables import Table, key_table, table_of
+from .text import Anchors, Run, details_of, fenced_formula, one_line, web_link
 
 Kind = Literal[
     "title", "contents", "entry", "h1", "h2", "h3", "body", "item", "quote", "code", "rule",
-    "note", "warning", "reference", "address", "quotation",
+    "note", "warning", "reference", "address", "quotation", "tally", "caption",
 ]  # fmt: skip
 
 INK, MUTED, ACCENT, RULE = "1F2933", "566270", "1D4E89", "D3DAE2"
@@ -20,6 +22,13 @@ SHADE, NOTE, WARNING, WARNING_INK = "F3F5F8", "EAF1FA", "FFF4DC", "8A4B00"
 PAGE_WIDTH, PAGE_HEIGHT, MARGIN = 595.28, 841.89, 65.0
 TEXT_WIDTH = PAGE_WIDTH - 2 * MARGIN
 INDENT = 20.0
+MARK_COLOURS = {
+    "supported": ("1B7048", ""),
+    "uncited": (MUTED, ""),
+    "unsupported": (WARNING_INK, "FFECC2"),
+    "contradicted": ("FFFFFF", "B3261E"),
+}
+"""The ink and the fill of each standing's mark."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,8 @@ class ParagraphStyle:
 
 STYLES: dict[Kind, ParagraphStyle] = {
     "title": ParagraphStyle(23, after=6, bold=True),
+    "tally": ParagraphStyle(9.5, after=4, colour=MUTED),
+    "caption": ParagraphStyle(10, before=12, after=4, bold=True),
     "contents": ParagraphStyle(13, before=14, after=5, bold=True),
     "entry": ParagraphStyle(after=3),
     "h1": ParagraphStyle(15.5, before=20, after=6, bold=True, colour=ACCENT),
@@ -77,20 +88,21 @@ class Paragraph:
 
 
 @dataclass(frozen=True)
-class Table:
-    """A table whose cells are lists of styled runs."""
+class Figure:
+    """A chart, and the table that stands in for whatever its drawing cannot show."""
 
-    rows: list[list[list[Run]]]
-    alignments: list[str]
-    has_header: bool
+    chart: Chart
+    values: Table
 
 
-Block = Paragraph | Table
+Block = Paragraph | Table | Figure
 
 
 def blocks_of(document: Document) -> Iterator[Block]:
     anchors = Anchors(document)
     yield _plain("title", document.title)
+    if document.tally:
+        yield _plain("tally", document.tally)
     yield Paragraph("rule", [])
     yield from (_plain("note", note) for note in document.notes)
     if anchors.contents:
@@ -100,14 +112,20 @@ def blocks_of(document: Document) -> Iterator[Block]:
     for part in document.parts:
         yield _plain("h1", part.heading, part.anchor)
         yield from (_plain("warning", warning) for warning in part.warnings)
-        if tree := markdown_tree(part.markdown):
+        if tree := markdown_tree(part.markdown, rich=True):
             yield from _body(tree, anchors, "body", 0)
         else:
             yield Paragraph("code", [Run(part.markdown, code=True)])
+        for chart in part.charts:
+            yield Paragraph("caption", caption_runs(chart, anchors))
+            yield Figure(chart, values_table(chart))
     if document.references:
         yield _plain("h1", document.references_heading, anchors.references)
     for reference in document.references:
-        yield from _reference(reference, document)
+        yield from _reference(reference, document, anchors)
+    if document.standings:
+        yield _plain("h1", document.standings_heading, anchors.standings)
+        yield key_table(document, anchors)
     if document.about:
         yield _plain("h1", document.about_heading, anchors.about)
         rows = [[[Run(name, bold=True)], [Run(value)]] for name, value in document.about]
@@ -118,9 +136,10 @@ def _plain(kind: Kind, text: str, anchor: str | None = None) -> Paragraph:
     return Paragraph(kind, [Run(one_line(text))], anchor=anchor)
 
 
-def _reference(reference: Reference, document: Document) -> Iterator[Paragraph]:
-    runs = [Run(one_line(reference.source), bold=True), Run(place_of(reference, document))]
-    yield Paragraph("reference", runs, marker=f"[{reference.number}]", anchor=reference.anchor)
+def _reference(reference: Reference, document: Document, anchors: Anchors) -> Iterator[Paragraph]:
+    runs = [Run(one_line(reference.source), bold=True), Run(details_of(reference, document))]
+    anchor = anchors.target(reference.anchor)
+    yield Paragraph("reference", runs, marker=f"[{reference.number}]", anchor=anchor)
     if reference.url:
         yield Paragraph("address", [Run(one_line(reference.url), link=web_link(reference.url))])
     if reference.quotation:
@@ -134,6 +153,8 @@ def _body(parent: SyntaxTreeNode, anchors: Anchors, kind: Kind, depth: int) -> I
                 yield Paragraph(kind, list(anchors.runs(node)), depth)
             case "heading":
                 yield Paragraph("h2" if node.tag <= "h3" else "h3", list(anchors.runs(node)), depth)
+            case "fence" if node.info == "math":
+                yield Paragraph(kind, [fenced_formula(node)], depth)
             case "fence" | "code_block":
                 code = node.content.rstrip("\n").expandtabs(4)
                 yield Paragraph("code", [Run(code, code=True)], depth)
@@ -147,12 +168,7 @@ def _body(parent: SyntaxTreeNode, anchors: Anchors, kind: Kind, depth: int) -> I
             case "hr":
                 yield Paragraph("rule", [])
             case "table":
-                rows = [row.children for group in node.children for row in group.children]
-                cells = [
-                    [list(anchors.runs(cell, Run("", bold=cell.type == "th"))) for cell in row]
-                    for row in rows
-                ]
-                yield Table(cells, [alignment(cell) for cell in rows[0]], has_header=True)
+                yield table_of(node, anchors)
 
 
 def _list(node: SyntaxTreeNode, anchors: Anchors, depth: int) -> Iterator[Block]:
@@ -166,14 +182,3 @@ def _list(node: SyntaxTreeNode, anchors: Anchors, depth: int) -> Iterator[Block]
         counts_afresh = item is node.children[0] or "value" in item.attrs
         yield replace(first, marker=marker, opens_list=counts_afresh)
         yield from blocks
-
-
-def column_widths(table: Table) -> list[float]:
-    """Return column widths in points that follow the content, but leave no column too narrow."""
-    wanted = []
-    for column in zip(*table.rows, strict=True):
-        texts = ("".join(run.text for run in cell) for cell in column)
-        longest = max(sum(2 if c >= "\u2e80" else 1 for c in text) for text in texts)
-        wanted.append((min(longest, 60) + 4) ** 0.75)
-    scale = TEXT_WIDTH / sum(wanted)
-    return [width * scale for width in wanted]

@@ -16,6 +16,12 @@ if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode
 
 _STARTS_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+#=]))")
+_BARE_PER_CENT = re.compile(r"(?<!\\)%")
+_BARE_PIPE = re.compile(r"(?<!\\)\|")
+_BLOCK_IN_FORMULA = re.compile(r"(?<=\n) *(?=[-+#=>*]|\d+[.)](?:\s|$))")
+_MARKUP_IN_FORMULA = re.compile(
+    r"(?<=<)(?=[A-Za-z/!?])|(?<=\])(?=[(:])|(?<=!)(?=\[)|(?<=\w)(?=\*\w)|(?<=\w\*)(?=\w)"
+)
 _WORDS = re.compile(r"\S+(?: \S+)*")
 
 
@@ -33,12 +39,17 @@ def with_literal_marks_escaped(lines: list[str], tree: SyntaxTreeNode) -> list[s
     """Rewrite the paragraphs, headings and cells that CommonMark would read in another way."""
     lines = list(lines)
     for node in tree.walk():
-        if node.type != "inline" or as_html(node.content) == as_others_show(node.content):
+        if node.type != "inline":
+            continue
+        has_formula = any(each.type == "formula" for each in node.walk())
+        if not has_formula and as_html(node.content) == as_others_show(node.content):
             continue
         old, new = node.content.split("\n"), _written(node).split("\n")
         if node.map and len(old) == len(new):
             for number, was, now in zip(range(node.map[0], len(lines)), old, new, strict=False):
                 now = _STARTS_BLOCK.sub(r"\1\\", now)
+                if node.parent and node.parent.type in ("th", "td"):
+                    was, now = was.replace("|", r"\|"), _BARE_PIPE.sub(r"\\|", now)
                 lines[number] = lines[number].replace(was.strip(), now, 1)
     return lines
 
@@ -48,6 +59,8 @@ def _written(node: SyntaxTreeNode) -> str:
     match node.type:
         case "text":
             return _WORDS.sub(lambda words: escaped(words[0]), node.content)
+        case "formula":
+            return _portable_formula(str(node.attrs["data-formula"]))
         case "softbreak" | "hardbreak":
             return "\n"
         case "code_inline":
@@ -60,6 +73,22 @@ def _written(node: SyntaxTreeNode) -> str:
         case "inline":
             return inner
     return f"{node.markup}{inner}{node.markup}"
+
+
+def _portable_formula(source: str) -> str:
+    """Write a formula between dollar signs, as most readers want it.
+
+    Spaces and empty groups, which mean nothing in LaTeX, keep other readers from finding markup.
+    """
+    if source.startswith(("$$", "\\[")):
+        source = f"$${source[2:-2]}$$"
+    elif source.startswith("\\begin"):
+        source = f"$${source}$$"
+    else:
+        edge = 1 if source.startswith("$") else 2
+        source = f"${source[edge:-edge].strip(' ')}$"
+    source = _BARE_PER_CENT.sub(r"\\%", source)  # In LaTeX it drops the rest of the line.
+    return _BLOCK_IN_FORMULA.sub("{}", _MARKUP_IN_FORMULA.sub(" ", source))
 
 
 @cache

@@ -1,19 +1,24 @@
 """The report as Markdown that GitHub and its like show correctly."""
 
 import re
+from math import isfinite
 from urllib.parse import quote
 
 from ....core import escaped, fenced, markdown_tree
-from ..document import Document, Reference
+from ..document import Chart, Document, Reference, StandingCount
 from .commonmark import plain_line, with_literal_marks_escaped
-from .text import Anchors, cleaned, place_of, web_link
+from .text import Anchors, cleaned, details_of, web_link
 
 _CLOSES_HEADING = re.compile(r"(?<= )#+$")
 _CODE_OR_ESCAPE = r"\\.|(?<!`)(?P<ticks>`+)(?!`).+?(?<!`)(?P=ticks)(?!`)"
-# An image, a link that is neither to the web nor internal, and the definition of a link.
-_UNSAFE_LINK = re.compile(
-    rf"{_CODE_OR_ESCAPE}|(?P<live>!(?=\[)|(?<=\])\((?!https?://|#)|(?<=\]):)", re.IGNORECASE
+# An image, a link that is neither to the web nor internal, the definition of a link, and a tag.
+_UNSAFE = re.compile(
+    rf"{_CODE_OR_ESCAPE}|(?P<live>!(?=\[)|(?<=\])\((?!https?://|#)|(?<=\]):"
+    r"|<(?!https?://)(?=[a-z/!?]))",
+    re.IGNORECASE,
 )
+_INTERNAL_LINK = re.compile(rf"{_CODE_OR_ESCAPE}|(?<=\]\(#)(?:ref|standing)-\w+")
+_LONGEST_BAR = 20
 _BOLD = re.compile(rf"{_CODE_OR_ESCAPE}|\*\*(?P<bold>[^*]+)\*\*")
 
 
@@ -21,17 +26,22 @@ def as_markdown(document: Document) -> str:
     """Render a document as Markdown. Bodies stay as they were written, as far as that is safe."""
     document = cleaned(document)
     anchors = Anchors(document)
-    blocks = [_heading("#", document.title), *(f"> {plain_line(note)}" for note in document.notes)]
+    blocks = [_heading("#", document.title), plain_line(document.tally)]
+    blocks += [f"> {plain_line(note)}" for note in document.notes]
     if anchors.contents:
         entries = (f"- [{escaped(heading)}](#{anchor})" for anchor, heading in anchors.contents)
         blocks += [_heading("##", document.contents_heading), "\n".join(entries)]
     for part in document.parts:
         blocks.append(_heading("##", part.heading))
         blocks += [f"> ⚠️ {escaped(warning)}" for warning in part.warnings]
-        blocks.append(_body(part.markdown))
+        blocks.append(_body(part.markdown, anchors))
+        blocks += [_chart(chart, anchors) for chart in part.charts]
     if document.references:
         blocks.append(_heading("##", document.references_heading))
-        blocks += [_reference(reference, document) for reference in document.references]
+        blocks += [_reference(each, document, anchors) for each in document.references]
+    if document.standings:
+        blocks.append(_heading("##", document.standings_heading))
+        blocks.append("\n".join(_standing(each, document, anchors) for each in document.standings))
     if document.about:
         rows = [f"| {escaped(name)} | {escaped(value)} |" for name, value in document.about]
         blocks.append(_heading("##", document.about_heading))
@@ -43,9 +53,9 @@ def _heading(marks: str, text: str) -> str:
     return marks + " " + _CLOSES_HEADING.sub(r"\\\g<0>", escaped(text))
 
 
-def _reference(reference: Reference, document: Document) -> str:
-    line = f'<a id="{reference.anchor}"></a>\\[{reference.number}\\] {escaped(reference.source)}'
-    line += escaped(place_of(reference, document))
+def _reference(reference: Reference, document: Document, anchors: Anchors) -> str:
+    line = f'<a id="{anchors.target(reference.anchor)}"></a>\\[{reference.number}\\] '
+    line += escaped(reference.source + details_of(reference, document))
     if link := web_link(reference.url):
         line += f" <{re.sub('[<>]', lambda found: quote(found[0]), link)}>"
     elif reference.url:
@@ -53,10 +63,47 @@ def _reference(reference: Reference, document: Document) -> str:
     return f"{line}\n\n> {plain_line(reference.quotation)}" if reference.quotation else line
 
 
-def _body(markdown: str) -> str:
+def _standing(standing: StandingCount, document: Document, anchors: Anchors) -> str:
+    name = f"**{escaped(standing.label)}** {escaped(standing.mark)}".rstrip()
+    count = f"（{standing.count:,}）：" if document.language == "zh" else f" ({standing.count:,}): "
+    return (
+        f'- <a id="{anchors.target(standing.anchor)}"></a>{name}{count}{escaped(standing.meaning)}'
+    )
+
+
+def _chart(chart: Chart, anchors: Anchors) -> str:
+    """Return a chart as a table with bars of block characters, which are hollow below zero.
+
+    That reads as plain text too. A picture would need a second file or a data address, which GitHub
+    does not show, and Mermaid is only code in a chat.
+    """
+    links = (rf"[\[{n}\]](#{anchors.target(f'ref-{n}')})" for n in chart.references)
+    sizes = [abs(v) for series in chart.series for v in series.values if v and isfinite(v)]
+    longest = _LONGEST_BAR // max(len(chart.series), 1)
+    rows = [["", *(escaped(series.name) for series in chart.series)]]
+    rows.append(["---"] * len(rows[0]))
+    for index, label in enumerate(chart.labels):
+        rows.append([escaped(label)])
+        for series in chart.series:
+            bar, value = "", series.values[index]
+            if value and isfinite(value):
+                bar = _bar(value / max(sizes) * longest)
+            rows[-1].append(f"{bar} {escaped(series.written[index]) or '–'}".lstrip())
+    table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return f"**{escaped(chart.title)}** {''.join(links)}\n\n{table}"
+
+
+def _bar(length: float) -> str:
+    if length < 0:
+        return "░" * max(1, round(-length))
+    whole, eighths = divmod(round(length * 8), 8)
+    return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
+
+
+def _body(markdown: str, anchors: Anchors) -> str:
     lines = markdown.strip("\n").rstrip().split("\n")
     # If this last word ends up as code, a fence was left open and would swallow the next parts.
-    tree = markdown_tree("\n".join([*lines, "", "end"]))
+    tree = markdown_tree("\n".join([*lines, "", "end"]), rich=True)
     if tree is None:
         return fenced(markdown)
     code = {
@@ -66,15 +113,18 @@ def _body(markdown: str) -> str:
         for number in range(*node.map)
     }
     lines = with_literal_marks_escaped(lines, tree)
-    lines = [line if number in code else _sanitized(line) for number, line in enumerate(lines)]
+    lines = [
+        line if number in code else _sanitized(line, anchors) for number, line in enumerate(lines)
+    ]
     if (last := tree.children[-1]).type == "fence":
         lines.append(last.markup)
     return "\n".join(lines)
 
 
-def _sanitized(line: str) -> str:
-    """Escape a line's images and unsafe links, and make its bold text portable."""
-    line = _UNSAFE_LINK.sub(lambda found: "\\" + found[0] if found["live"] else found[0], line)
+def _sanitized(line: str, anchors: Anchors) -> str:
+    """Escape a line's images, tags and unsafe links, and make its bold text portable."""
+    line = _UNSAFE.sub(lambda found: "\\" + found[0] if found["live"] else found[0], line)
+    line = _INTERNAL_LINK.sub(lambda found: anchors.target(found[0]), line)
     return _BOLD.sub(_portable_bold, line)
 
 

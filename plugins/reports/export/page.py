@@ -8,11 +8,16 @@ from typing import TYPE_CHECKING
 
 from ....core import markdown_tree
 from ..document import Document, Reference
-from .text import Anchors, Run, alignment, cleaned, place_of, web_link
+from .charts import figure_html
+from .markup import run_html, table_html
+from .tables import key_table, table_of
+from .text import Anchors, Run, cleaned, details_of, fenced_formula, web_link
 
 if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode
 
+_HERE = Path(__file__).parent
+_STYLES = [_HERE / "static/page.css", _HERE.parent / "static/charts.css"]
 _PAGE = """<!doctype html>
 <html lang="{language}">
 <head>
@@ -26,7 +31,7 @@ _PAGE = """<!doctype html>
 </head>
 <body>
 <main>
-<h1>{title}</h1>
+<header><h1>{title}</h1>{tally}</header>
 {body}
 </main>
 </body>
@@ -39,18 +44,22 @@ def as_page(document: Document) -> str:
     anchors = Anchors(document)
     body = [f'<p class="note">{escape(note)}</p>' for note in document.notes]
     if anchors.contents:
-        links = (_run(Run(heading, link=f"#{anchor}")) for anchor, heading in anchors.contents)
+        links = (run_html(Run(heading, link=f"#{anchor}")) for anchor, heading in anchors.contents)
         entries = "".join(f"<li>{link}</li>" for link in links)
         body.append(f"<nav><h2>{escape(document.contents_heading)}</h2><ul>{entries}</ul></nav>")
     for part in document.parts:
         warnings = "".join(f'<p class="warning">{escape(text)}</p>' for text in part.warnings)
-        tree = markdown_tree(part.markdown)
+        tree = markdown_tree(part.markdown, rich=True)
         text = _block(tree, anchors) if tree else f"<pre>{escape(part.markdown)}</pre>"
-        body.append(_section(part.anchor, part.heading, warnings + text))
+        charts = "".join(figure_html(chart, anchors) for chart in part.charts)
+        body.append(_section(part.anchor, part.heading, warnings + text + charts))
     if document.references:
-        items = "\n".join(_reference(reference, document) for reference in document.references)
+        items = "\n".join(_reference(each, document, anchors) for each in document.references)
         listing = f'<ol class="references">{items}</ol>'
         body.append(_section(anchors.references, document.references_heading, listing))
+    if document.standings:
+        key = f'<div class="key">{table_html(key_table(document, anchors))}</div>'
+        body.append(_section(anchors.standings, document.standings_heading, key))
     if document.about:
         rows = "".join(
             f'<tr><th scope="row">{escape(name)}</th><td>{escape(value)}</td></tr>'
@@ -61,7 +70,8 @@ def as_page(document: Document) -> str:
     return _PAGE.format(
         language="zh-CN" if document.language == "zh" else "en",
         title=escape(document.title),
-        style=(Path(__file__).parent / "static/page.css").read_text(encoding="utf-8"),
+        tally=f'<p class="tally">{escape(document.tally)}</p>' if document.tally else "",
+        style="".join(path.read_text(encoding="utf-8") for path in _STYLES),
         body="\n".join(body),
     )
 
@@ -70,19 +80,23 @@ def _section(anchor: str, heading: str, content: str) -> str:
     return f'<section id="{escape(anchor)}">\n<h2>{escape(heading)}</h2>\n{content}</section>'
 
 
-def _reference(reference: Reference, document: Document) -> str:
-    text = f"<strong>{escape(reference.source)}</strong>{escape(place_of(reference, document))}"
+def _reference(reference: Reference, document: Document, anchors: Anchors) -> str:
+    text = f"<strong>{escape(reference.source)}</strong>{escape(details_of(reference, document))}"
     if reference.url:
-        text += f"<div>{_run(Run(reference.url, link=web_link(reference.url)))}</div>"
+        text += f"<div>{run_html(Run(reference.url, link=web_link(reference.url)))}</div>"
     if reference.quotation:
         text += f"<blockquote>{escape(reference.quotation)}</blockquote>"
-    return f'<li id="{reference.anchor}" value="{reference.number}">{text}</li>'
+    return f'<li id="{anchors.target(reference.anchor)}" value="{reference.number}">{text}</li>'
 
 
 def _block(node: SyntaxTreeNode, anchors: Anchors) -> str:
     match node.type:
         case "inline":
-            return "".join(map(_run, anchors.runs(node)))
+            return "".join(map(run_html, anchors.runs(node)))
+        case "table":
+            return table_html(table_of(node, anchors))
+        case "fence" if node.info == "math":
+            return f"<p>{run_html(fenced_formula(node))}</p>\n"
         case "fence" | "code_block":
             return f"<pre><code>{escape(node.content)}</code></pre>\n"
         case "hr":
@@ -91,29 +105,9 @@ def _block(node: SyntaxTreeNode, anchors: Anchors) -> str:
     if node.is_root or node.hidden:
         return inner
     match node.type:
-        case "table":
-            return f'<div class="scroll"><table>{inner}</table></div>\n'
-        case "th" | "td":
-            return f'<{node.tag} class="{alignment(node)}">{inner}</{node.tag}>'
         case "ordered_list":
             return f'<ol start="{node.attrs.get("start", 1)}">{inner}</ol>\n'
         case "list_item" if "value" in node.attrs:
             return f'<li value="{node.attrs["value"]}">{inner}</li>\n'
     tag = max(node.tag, "h3") if node.type == "heading" else node.tag
     return f"<{tag}>{inner}</{tag}>\n"
-
-
-def _run(run: Run) -> str:
-    html = escape(run.text).replace("\n", "<br>")
-    tags = {
-        "code": run.code,
-        "strong": run.bold,
-        "em": run.italic,
-        "s": run.struck,
-        "mark": run.unsupported,
-    }
-    for tag in filter(tags.get, tags):
-        html = f"<{tag}>{html}</{tag}>"
-    if run.link:
-        html = f'<a href="{escape(run.link)}">{html}</a>'
-    return f"<sup>{html}</sup>" if run.is_citation else html

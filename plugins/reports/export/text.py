@@ -5,10 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
+from unicodedata import east_asian_width
 from urllib.parse import unquote
 
 from ..document import Document, Reference
+from ..standings import WORDING
 
 if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode
@@ -18,7 +21,11 @@ _FORBIDDEN = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff
 _LINE_END = re.compile(r"\r\n?|[\x0b\x0c\u2028\u2029]")
 _WEB = re.compile(r"https?://[^/\s]\S*", re.IGNORECASE)
 _UNSUPPORTED = re.compile(r"(\[unsupported\]|\[未证实\])")
-_SUB_HEADING = re.compile(r"^#{3,6} +(.+)", re.MULTILINE)
+_SUB_HEADING = re.compile(r"^[ >]*#{1,6} +(.+)", re.MULTILINE)
+_CITATION = re.compile(r"#ref[-.]\d+")
+_MARK = re.compile(rf"#standing-({'|'.join(WORDING)})")
+# A repeated heading gets a number, so the second "Ref" is "ref-1".
+_CLASHES = re.compile(rf"ref(-\d+)?|standing-({'|'.join(WORDING)})")
 
 
 @dataclass(frozen=True)
@@ -30,13 +37,16 @@ class Run:
     italic: bool = False
     struck: bool = False
     code: bool = False
-    unsupported: bool = False
+    formula: bool = False
+    """Whether the text is LaTeX, with its delimiters."""
+    standing: str = ""
+    """The name of the standing whose mark this is."""
     link: str = ""
     """A web address, or ``#`` and an anchor that exists."""
 
     @property
     def is_citation(self) -> bool:
-        return self.link.startswith("#ref-") and self.text.strip("[]").isdigit()
+        return bool(_CITATION.fullmatch(self.link)) and self.text.strip("[]").isdigit()
 
 
 def cleaned(document: Document) -> Document:
@@ -65,25 +75,43 @@ def web_link(url: str) -> str:
     return url if _WEB.fullmatch(url) else ""
 
 
-def place_of(reference: Reference, document: Document) -> str:
-    """Return the page or heading to append to a source's name, with its comma, or ""."""
+def fenced_formula(fence: SyntaxTreeNode) -> Run:
+    """Return the formula in a code block whose language is ``math``."""
+    return Run(f"$${fence.content.strip()}$$", formula=True)
+
+
+def details_of(reference: Reference, document: Document) -> str:
+    """Return the place, author and date to append to a source's name, each after a comma."""
     comma = "，" if document.language == "zh" else ", "
-    return comma + one_line(reference.place) if reference.place else ""
+    details = map(one_line, (reference.place, reference.author, reference.date))
+    return "".join(comma + detail for detail in details if detail)
 
 
 class Anchors:
     """A document's link targets and table of contents. A link to any other anchor becomes text."""
 
     def __init__(self, document: Document) -> None:
-        self._known = {part.anchor for part in document.parts}
-        self._known |= {reference.anchor for reference in document.references}
         # GitHub numbers a repeated slug, whatever the level of the earlier heading.
         earlier = [document.title, document.contents_heading]
         earlier += [text for part in document.parts for text in _SUB_HEADING.findall(part.markdown)]
-        self._taken = self._known | set(map(_slug, earlier))
+        self._targets = {part.anchor: part.anchor for part in document.parts}
+        self._taken = {*self._targets, *map(_slug, earlier)}
+        # No heading's anchor has a dot in it.
+        joint = "." if any(map(_CLASHES.fullmatch, self._taken)) else "-"
         self.contents = [(part.anchor, part.heading) for part in document.parts]
         self.references = self._add(document.references_heading) if document.references else ""
+        self.standings = self._add(document.standings_heading) if document.standings else ""
         self.about = self._add(document.about_heading) if document.about else ""
+        entries = [each.anchor for each in document.references]
+        entries += [each.anchor for each in document.standings]
+        self._targets |= {anchor: anchor.replace("-", joint) for anchor in entries}
+
+    def target(self, anchor: str) -> str:
+        """Return the anchor of a reference or standing, changed if a heading could have it too."""
+        return self._targets.get(anchor, anchor)
+
+    def citation(self, number: int) -> Run:
+        return Run(f"[{number}]", link=self._safe_link(f"#ref-{number}"))
 
     def _add(self, heading: str) -> str:
         anchor, repeats = _slug(heading), 0
@@ -91,7 +119,7 @@ class Anchors:
             repeats += 1
             anchor = f"{_slug(heading)}-{repeats}"
         self._taken.add(anchor)
-        self._known.add(anchor)
+        self._targets[anchor] = anchor
         self.contents.append((anchor, heading))
         return anchor
 
@@ -105,8 +133,11 @@ class Anchors:
             match child.type:
                 case "text":
                     for index, text in enumerate(_UNSUPPORTED.split(_clean(child.content))):
+                        standing = style.standing or ("unsupported" if index % 2 else "")
                         if text:
-                            yield replace(style, text=text, unsupported=index % 2 == 1)
+                            yield replace(style, text=text, standing=standing)
+                case "formula":
+                    yield replace(style, text=str(child.attrs["data-formula"]), formula=True)
                 case "code_inline":
                     yield replace(style, text=child.content, code=True)
                 case "softbreak" | "hardbreak":
@@ -118,12 +149,12 @@ class Anchors:
                 case "s":
                     yield from self.runs(child, replace(style, struck=True))
                 case "link" | "image":
-                    link = self._safe_link(
-                        str(child.attrs.get("href") or child.attrs.get("src", ""))
-                    )
+                    url = str(child.attrs.get("href") or child.attrs.get("src", ""))
+                    link, mark = self._safe_link(url), _MARK.fullmatch(url)
                     if child.type == "image" and link.startswith("#"):
                         yield replace(style, text="!")  # An exclamation, then its citation.
-                    yield from self.runs(child, replace(style, link=link))
+                    linked = Run("", standing=mark[1]) if mark else style
+                    yield from self.runs(child, replace(linked, link=link))
                 case "inline":
                     yield from self.runs(child, style)
                 case _:
@@ -132,13 +163,23 @@ class Anchors:
     def _safe_link(self, url: str) -> str:
         if not url.startswith("#"):
             return web_link(url)
-        return unquote(url) if unquote(url[1:]) in self._known else ""
+        target = self._targets.get(unquote(url[1:]))
+        return f"#{target}" if target else ""
 
 
 def _slug(heading: str) -> str:
     return re.sub(r"[^\w -]", "", one_line(heading).lower()).replace(" ", "-")
 
 
-def alignment(cell: SyntaxTreeNode) -> str:
-    """Return a table cell's alignment: ``left``, ``center`` or ``right``."""
-    return str(cell.attrs.get("style", "left")).removeprefix("text-align:")
+def ems(text: str) -> float:
+    """Estimate the width of text in ems, in the widest of the usual sans-serif fonts."""
+    return sum(map(_character_ems, text))
+
+
+@cache
+def _character_ems(character: str) -> float:
+    if east_asian_width(character) in "WF" or character in "%@MWmw—…‰":
+        return 1.0
+    if character in " \xa0.,:;'!|()[]/-Ifijlrt":
+        return 0.38
+    return 0.78 if character.isupper() or character in "+−±<>=~≈✓" else 0.64

@@ -1,8 +1,11 @@
 """The report as DOCX, in named styles so that it can be edited further."""
 
 from datetime import UTC, datetime
+from functools import cached_property
+from importlib.util import find_spec
 from io import BytesIO
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import docx
 from docx.enum.style import WD_STYLE_TYPE
@@ -16,11 +19,22 @@ from docx.text.paragraph import Paragraph as WordParagraph
 
 from ..document import Document
 from . import blocks
-from .blocks import INDENT, STYLES, Kind, Paragraph, ParagraphStyle, Table
+from .blocks import INDENT, STYLES, Figure, Kind, Paragraph, ParagraphStyle
+from .charts import WIDE
+from .drawing import Drawing, draw
+from .equations import as_equation
+from .failure import ExportFailed
+from .maths import formula_of
+from .tables import PADDING, SIZES, FittedTable, Table, fitted, is_long
 from .text import Run
+
+if TYPE_CHECKING:
+    from .typesetter import Typesetter
 
 _STYLE_NAMES: dict[Kind, str] = {
     "title": "Title",
+    "tally": "Subtitle",
+    "caption": "Caption",
     "contents": "TOC Heading",
     "entry": "Contents Entry",
     "h1": "Heading 1",
@@ -37,14 +51,18 @@ _STYLE_NAMES: dict[Kind, str] = {
     "address": "Reference Address",
     "quotation": "Reference Quotation",
 }
+_TABLE_STYLES = dict(zip(SIZES, ("Table Text", "Table Small", "Table Tiny"), strict=True))
+_SIDES = {"number": "right", "notes": "left"}
 _LATIN, _MONO, _EAST_ASIAN = "Arial", "Courier New", "Microsoft YaHei"
 
 
-def as_docx(document: Document) -> bytes:
-    writer = _Writer(document)
+def as_docx(document: Document, font: Path | None) -> bytes:
+    writer = _Writer(document, font)
     for block in blocks.blocks_of(document):
         if isinstance(block, Table):
             writer.table(block)
+        elif isinstance(block, Figure):
+            writer.figure(block)
         else:
             writer.paragraph(block)
     writer.file.save(buffer := BytesIO())
@@ -104,14 +122,16 @@ def _define(style: Any, kind: Kind, spec: ParagraphStyle, language: str) -> None
 
 
 class _Writer:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, font: Path | None) -> None:
         self.file = docx.Document()
+        self._font, self._language = font, document.language
         self._bookmarks: dict[str, int] = {}
         self._lists: dict[int, int] = {}
         self._styles: dict[str, str] = {}
         for kind, name in _STYLE_NAMES.items():
             self._add_style(name, kind, STYLES[kind], document)
-        self._add_style("Table Text", "body", ParagraphStyle(9.5, before=3, after=3), document)
+        for size, name in _TABLE_STYLES.items():
+            self._add_style(name, "body", ParagraphStyle(size, before=3, after=3), document)
         self._add_style(
             "Footer", "body", ParagraphStyle(8.5, after=0, colour=blocks.MUTED), document
         )
@@ -145,13 +165,43 @@ class _Writer:
             paragraph.add_run(f"{block.marker}\t")
         elif block.marker:
             self._number(paragraph, block)
-        if block.anchor is None:
-            self._write(paragraph, block.runs)
-            return
-        name = self._bookmark(block.anchor)
-        paragraph._p.append(_xml("bookmarkStart", id=self._bookmarks[block.anchor], name=name))
-        self._write(paragraph, block.runs)
-        paragraph._p.append(_xml("bookmarkEnd", id=self._bookmarks[block.anchor]))
+        self._write(paragraph, block.runs, STYLES[block.kind].size)
+        if block.anchor is not None:
+            self._place_bookmark(paragraph, block.anchor)
+
+    def figure(self, block: Figure) -> None:
+        drawing = draw(block.chart, WIDE)
+        if picture := self._picture(drawing):
+            run = self.file.add_paragraph().add_run()
+            shape = run.add_picture(BytesIO(picture), width=Pt(blocks.TEXT_WIDTH))
+            shape._inline.docPr.set("descr", drawing.description)
+            shape._inline.attrib.update({"distL": "0", "distR": "0"})
+        if not (picture and drawing.is_complete):
+            self.table(block.values)
+
+    def _picture(self, drawing: Drawing) -> bytes | None:
+        """Return a chart as PNG, or None if this machine cannot draw its text.
+
+        The rest of a DOCX needs no font here, so it is what is left to those who have none.
+        """
+        if not find_spec("typst"):
+            return None
+        try:
+            self._typesetter.require(drawing.svg)
+        except ExportFailed:
+            return None
+        return self._typesetter.png(drawing.svg)
+
+    @cached_property
+    def _typesetter(self) -> "Typesetter":
+        from .typesetter import Typesetter
+
+        return Typesetter(self._font, self._language)
+
+    def _place_bookmark(self, paragraph: WordParagraph, anchor: str) -> None:
+        name, number = self._bookmark(anchor), self._bookmarks[anchor]
+        paragraph._p.get_or_add_pPr().addnext(_xml("bookmarkStart", id=number, name=name))
+        paragraph._p.append(_xml("bookmarkEnd", id=number))
 
     def _bookmark(self, anchor: str) -> str:
         """Return an anchor's bookmark name. Word needs short names without hyphens."""
@@ -176,39 +226,56 @@ class _Writer:
         paragraph.paragraph_format.first_line_indent = Pt(-INDENT)
 
     def table(self, block: Table) -> None:
-        widths = [Pt(width) for width in blocks.column_widths(block)]
+        for part in fitted(block, blocks.TEXT_WIDTH):
+            self._fitted_table(part)
+
+    def _fitted_table(self, part: FittedTable) -> None:
+        block, widths = part.table, [Pt(width) for width in part.widths]
         table = self.file.add_table(0, len(widths))
         table.autofit, table.alignment = False, WD_TABLE_ALIGNMENT.CENTER
         borders = _xml("tblBorders", *(_line(side, blocks.RULE) for side in ("bottom", "insideH")))
         table._tbl.tblPr.find(qn("w:tblLayout")).addprevious(borders)
+        twips = round(PADDING * part.size * 20)
+        margins = (_xml(side, w=twips, type="dxa") for side in ("left", "right"))
+        table._tbl.tblPr.find(qn("w:tblLayout")).addnext(_xml("tblCellMar", *margins))
         for column, width in zip(table.columns, widths, strict=True):
             column.width = width
         for index, cells in enumerate(block.rows):
             row, is_header = table.add_row(), block.has_header and index == 0
-            row._tr.get_or_add_trPr().append(_xml("tblHeader" if is_header else "cantSplit"))
+            if not is_long(cells):  # Word cuts off what does not fit on a page.
+                row._tr.get_or_add_trPr().append(_xml("tblHeader" if is_header else "cantSplit"))
             for cell, runs, side in zip(row.cells, cells, block.alignments, strict=True):
                 paragraph = cell.paragraphs[0]
-                paragraph._p.style = self._styles["Table Text"]
-                paragraph.alignment = WD_ALIGN_PARAGRAPH.from_xml(side)
-                self._write(paragraph, runs)
+                paragraph._p.style = self._styles[_TABLE_STYLES[part.size]]
+                paragraph.alignment = WD_ALIGN_PARAGRAPH.from_xml(_SIDES.get(side, side))
+                if side == "notes":
+                    paragraph.paragraph_format.left_indent = Pt(-PADDING * part.size)
+                self._write(paragraph, runs, part.size)
                 if is_header:
                     paragraph.paragraph_format.keep_with_next = True
                     cell._tc.get_or_add_tcPr().append(_shading(blocks.SHADE))
+            if block.anchors:
+                self._place_bookmark(row.cells[0].paragraphs[0], block.anchors[index])
         # A table has no space after it, and two in a row would merge.
         spacer = self.file.add_paragraph().paragraph_format
         spacer.line_spacing, spacer.space_after = Pt(9), Pt(0)
 
-    def _write(self, paragraph: WordParagraph, runs: list[Run]) -> None:
+    def _write(self, paragraph: WordParagraph, runs: list[Run], size: float) -> None:
         for run in runs:
+            if run.formula and (formula := formula_of(run.text)):
+                paragraph._p.append(as_equation(formula))
+                continue
             written = paragraph.add_run(run.text)
             font = written.font
             font.bold, font.italic = run.bold or None, run.italic or None
             font.strike = run.struck or None
-            if run.code:
+            if run.code or run.formula:
                 font.name = _MONO
-            if run.unsupported:
-                font.color.rgb = RGBColor.from_string(blocks.WARNING_INK)
-                written._r.get_or_add_rPr().append(_shading(blocks.WARNING))
+            if run.standing:
+                ink, fill = blocks.MARK_COLOURS.get(run.standing, (blocks.MUTED, ""))
+                font.color.rgb, font.size = RGBColor.from_string(ink), Pt(round(size * 0.8))
+                if fill:
+                    written._r.get_or_add_rPr().append(_shading(fill))
             elif run.link:
                 font.color.rgb = RGBColor.from_string(blocks.ACCENT)
                 font.superscript = run.is_citation or None

@@ -3,7 +3,7 @@
 import { h, iconButton, jumpTo, sync } from "../toolkit.js";
 import { t } from "./words.js";
 
-const REFERENCE = /^#ref-(\d+)$/;
+const REFERENCE = /^#ref[-.](\d+)$/;
 
 /** `mark` prepares prose that goes into `holder`, and `list` draws the references. */
 export function citations(holder, signal) {
@@ -59,14 +59,15 @@ function mark(content) {
   }
 }
 
-function evidence({ source, place, url, quotation }) {
+function evidence({ source, place, author, date, url, quotation }) {
   const outside = { href: url, title: url, target: "_blank", rel: "noopener noreferrer" };
   const name = /^https?:\/\//i.test(url) ? h("a", outside, source) : source;
+  const details = [place, author, date].filter(Boolean).map((detail) => ` · ${detail}`);
   return h(
     "figure",
     { class: "evidence" },
     h("blockquote", { dir: "auto" }, quotation),
-    h("figcaption", {}, name, place && ` · ${place}`),
+    h("figcaption", {}, name, details),
   );
 }
 
