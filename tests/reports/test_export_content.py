@@ -248,6 +248,21 @@ def test_a_table_fits_the_page_loses_no_column_and_breaks_no_number(cells):
             assert side != "number" or ems(tables.text_of(cell)) * part.size < width
 
 
+def test_nothing_runs_past_the_margin_of_a_pdf():
+    long = "x" * 200
+    formula = "$$" + "+".join(["x^2"] * 60) + "$$"
+    blocks = [long, fenced(long), formula, table(list("abcdef"), [long, *CELLS[1:4], long, "a"])]
+    data = as_pdf(report("\n\n".join(blocks), title=long), None)
+    for page in pypdfium2.PdfDocument(data):
+        text = page.get_textpage()
+        assert max(text.get_charbox(index)[2] for index in range(text.count_chars())) < 532
+
+
+def test_a_display_formula_has_a_paragraph_of_its_own_in_docx():
+    [paragraph] = word(report("Before\n$$x^2$$\nafter")).xpath("//w:p[m:oMathPara]")
+    assert not paragraph.xpath(".//w:t | .//w:br")
+
+
 def test_bars_are_in_proportion_on_both_sides_of_zero_and_a_gap_has_none():
     svg = fromstring(draw(chart("bar", list("abc"), series("Sales", "30", "", "-10")), 640).svg)
     (x1, width1), (x2, width2) = (
@@ -264,7 +279,9 @@ def test_a_line_is_not_drawn_across_a_gap():
     assert re.sub("[^ML]", "", re.search(r'd="([^"]*)" fill="none"', svg)[1]) == "MLML"
 
 
-VALUES = st.none() | st.floats() | st.integers(-50, 50)
+VALUES = (
+    st.none() | st.floats() | st.sampled_from([5e-324, 1.7e308, -1.7e308]) | st.integers(-50, 50)
+)
 LABELS = st.sampled_from(["", "Q1", '<b>&"', "华东地区" * 9, "W" * 60, "North and South America"])
 
 

@@ -1,7 +1,8 @@
 """The report as DOCX and PDF see it: a flat series of paragraphs, tables and charts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import dropwhile, groupby
 from typing import Literal
 
 from markdown_it.tree import SyntaxTreeNode
@@ -9,6 +10,7 @@ from markdown_it.tree import SyntaxTreeNode
 from ....core import markdown_tree
 from ..document import Chart, Document, Reference
 from .charts import caption_runs, values_table
+from .maths import is_display_formula
 from .tables import Table, key_table, table_of
 from .text import Anchors, Run, details_of, fenced_formula, one_line, web_link
 
@@ -150,7 +152,7 @@ def _body(parent: SyntaxTreeNode, anchors: Anchors, kind: Kind, depth: int) -> I
     for node in parent.children:
         match node.type:
             case "paragraph":
-                yield Paragraph(kind, list(anchors.runs(node)), depth)
+                yield from (Paragraph(kind, runs, depth) for runs in _split(anchors.runs(node)))
             case "heading":
                 yield Paragraph("h2" if node.tag <= "h3" else "h3", list(anchors.runs(node)), depth)
             case "fence" if node.info == "math":
@@ -169,6 +171,21 @@ def _body(parent: SyntaxTreeNode, anchors: Anchors, kind: Kind, depth: int) -> I
                 yield Paragraph("rule", [])
             case "table":
                 yield table_of(node, anchors)
+
+
+def _split(runs: Iterable[Run]) -> Iterator[list[Run]]:
+    """Split a paragraph so that each display formula stands alone."""
+    for is_display, group in groupby(
+        runs, lambda run: run.formula and is_display_formula(run.text)
+    ):
+        if is_display:
+            yield from ([run] for run in group)
+            continue
+        text = list(dropwhile(lambda run: not run.text.strip(), group))
+        while text and not text[-1].text.strip():
+            text.pop()
+        if text:
+            yield [replace(text[0], text=text[0].text.lstrip()), *text[1:]]
 
 
 def _list(node: SyntaxTreeNode, anchors: Anchors, depth: int) -> Iterator[Block]:

@@ -65,6 +65,10 @@ def _pixels(text: str) -> float:
     return ems(text) * _SIZE
 
 
+def _can_be_scaled(value: float) -> bool:
+    return value == 0 or 1e-100 < abs(value) < 1e100
+
+
 def _ticks(low: float, high: float) -> dict[float, str]:
     """Return round values that span a range, each with its label."""
     if high - low <= abs(high) * 1e-9:
@@ -87,7 +91,7 @@ class _Canvas:
         self.is_complete = True
         self._chart, self._width = chart, width
         self._values = [
-            {at: v for at, v in enumerate(series.values) if v is not None and math.isfinite(v)}
+            {at: v for at, v in enumerate(series.values) if v is not None and _can_be_scaled(v)}
             for series in chart.series
         ]
         drawn = [value for values in self._values for value in values.values()]

@@ -16,9 +16,9 @@ _NOTHING = Node("text", "\u200b")
 """What fills a part that has to be there. Word shows a dotted box in an empty one."""
 
 
-def as_equation(formula: Formula) -> Any:
+def as_equation(formula: Formula, is_alone: bool) -> Any:
     equation = _part("oMath", formula.tree)
-    return _xml("oMathPara", equation) if formula.is_display else equation
+    return _xml("oMathPara", equation) if formula.is_display and is_alone else equation
 
 
 def _xml(tag: str, *children: Any) -> Any:
@@ -96,7 +96,7 @@ def _element(node: Node) -> Any:
         case "scripts":
             return _scripts(*node.parts)
         case "primed":
-            return _scripts(*node.parts, Node("text", "′" * int(node.text)))
+            return _scripts(first, node.parts[1], Node("text", "′" * int(node.text)))
         case "limits":
             return _limits(*node.parts)
         case "accent":

@@ -39,6 +39,8 @@ _ACCENTS = {
 }  # fmt: skip
 _STRETCHED = {"\u0332": "_", "‾": "_", "⏞": "⏞", "⏟": "⏟"}
 _PRIMES = {"′": 1, "″": 2, "‴": 3}
+# Rules in a table, colours, and steps back that would lay one symbol over another.
+_LOST_STYLE = re.compile(r"border|color|margin-left: ?-(?!0\.\d+em)")
 _SIDE = re.compile(r"text-align: (left|right)")
 
 
@@ -69,13 +71,18 @@ class Formula:
 EMPTY = Node("row")
 
 
+def is_display_formula(source: str) -> bool:
+    """Return whether a formula's delimiters give it a line of its own."""
+    return not _INLINE.match(source)
+
+
 def formula_of(source: str) -> Formula | None:
     """Read LaTeX with its delimiters. Return None if it has to be shown as it was written."""
     if len(source) > _LONGEST or _MACRO.search(source) or not find_spec("math_core"):
         return None
     from math_core import LatexError, LatexToMathML
 
-    is_display = not _INLINE.match(source)
+    is_display = is_display_formula(source)
     converter = LatexToMathML(allow_unreliable_rendering=True)
     try:
         mathml = converter.convert_with_local_state(_latex(source), displaystyle=is_display)
@@ -113,7 +120,7 @@ def _draw_rules(root: Element) -> None:
 def _node(element: Element, depth: int) -> Node:
     """Convert MathML. Raise ValueError at anything that would be lost or changed."""
     style, tag = element.get("style", ""), element.tag
-    if depth > _DEEPEST or re.search("border|color", style):
+    if depth > _DEEPEST or _LOST_STYLE.search(style):
         raise ValueError(tag)
     if tag in ("mi", "mn", "mo", "mtext"):
         return _token(element)
@@ -135,6 +142,8 @@ def _node(element: Element, depth: int) -> Node:
         case "mover" | "munder" if element.get("accent") or element.get("accentunder"):
             return _accented(parts[0], parts[1].text, tag == "mover")
         case "msub" | "msup" | "msubsup" | "munder" | "mover" | "munderover":
+            if len(parts) == 2 and parts[1].kind == "space":  # It only lengthens an arrow.
+                return parts[0]
             if len(parts) == 2:
                 parts.insert(1 if tag in ("msup", "mover") else 2, EMPTY)
             if tag.startswith("ms") and parts[2].text in _PRIMES:
@@ -156,8 +165,13 @@ def _token(element: Element) -> Node:
     text = "".join(element.itertext()).translate(_INVISIBLE)
     if element.text == "\u2061":  # It stands between a function's name and its argument.
         return Node("space", "0.17")
+    if text == "," and element.get("rspace") == "0":  # As in 1{,}000.
+        return Node("text", text)
     if element.tag == "mo" and len(text) <= 1:
         return Node("operator", text) if text else EMPTY
+    if element.tag == "mo":  # A name, such as sin or mod, with the space around it.
+        before, after = (_space(element.get(side, "0")) for side in ("lspace", "rspace"))
+        return Node("row", "", [before, Node("text", text), after])
     is_letter = len(text) == 1 and text.isalpha() and not "\u2e80" <= text <= "\uffff"
     is_variable = element.tag == "mi" and is_letter and not element.get("mathvariant")
     return Node("variable" if is_variable else "text", text)

@@ -120,7 +120,8 @@ class Typesetter:
         *standards: Literal["a-2b"],
     ) -> bytes:
         with TemporaryDirectory() as empty:
-            return typst.compile(
+            # Its stub wants the folders as bytes too, if the template is, but it takes only paths.
+            return typst.compile(  # type: ignore[type-var]
                 template,
                 root=empty,
                 font_paths=self._fonts,

@@ -263,7 +263,7 @@ class _Writer:
     def _write(self, paragraph: WordParagraph, runs: list[Run], size: float) -> None:
         for run in runs:
             if run.formula and (formula := formula_of(run.text)):
-                paragraph._p.append(as_equation(formula))
+                paragraph._p.append(as_equation(formula, is_alone=len(runs) == 1))
                 continue
             written = paragraph.add_run(run.text)
             font = written.font

@@ -51,7 +51,11 @@ export function documentPane(signal) {
         references,
         (_, old) => cited.list(rest.references_heading, references, old),
       ],
-      rest.standings.length > 0 && ["key", rest.standings, () => checked.key(rest.standings_heading)],
+      rest.standings.length > 0 && [
+        "key",
+        rest.standings,
+        () => checked.key(rest.standings_heading),
+      ],
       !report.busy &&
         report.written > 0 && ["about", about, () => facts(rest.about_heading, about)],
     ];

@@ -26,7 +26,9 @@ const isLong = (cell) => cell.textContent.length > LONG_CELL;
 /** The citations and marks at the end of a cell. */
 function notesOf(cell) {
   const nodes = [...cell.childNodes];
-  const last = nodes.findLastIndex((node) => node.localName !== "button" && node.textContent.trim());
+  const last = nodes.findLastIndex(
+    (node) => node.localName !== "button" && node.textContent.trim(),
+  );
   return nodes.slice(last + 1);
 }
 

@@ -6,14 +6,16 @@
 #let is-chinese = data.language == "zh"
 #let han = "[\p{Han}\u{3000}-\u{303f}\u{ff00}-\u{ffef}]"
 
+#let wide-marks = (name: data.fonts.chinese, covers: regex("[“”‘’…—]"))
 #set document(title: data.title)
 #set text(
   // In Chinese, quotation marks and dashes are the wide ones.
-  font: if is-chinese { ((name: data.fonts.chinese, covers: regex("[“”‘’…—]")),) } + data.fonts.text,
+  font: if is-chinese { (wide-marks,) } + data.fonts.text,
   lang: data.language,
   region: if is-chinese { "cn" },
   fill: colour("ink"),
   hyphenate: false,
+  overhang: false,
   top-edge: 0.85em,
   bottom-edge: -0.25em,
 )
@@ -21,7 +23,10 @@
 #set page(
   paper: "a4",
   margin: data.margin * 1pt,
-  footer: context align(center, text(8.5pt, colour("muted"), counter(page).display("1 / 1", both: true))),
+  footer: context {
+    set text(8.5pt, colour("muted"))
+    align(center, counter(page).display("1 / 1", both: true))
+  },
 )
 #show math.equation: set text(
   font: ("New Computer Modern Math", ..data.fonts.text),
@@ -36,14 +41,16 @@
   strong(body)
 }
 #let italic(body) = {
-  show regex(if data.has-italic { han } else { han + "|[\w--\p{Han}]+" }): it => box(skew(ax: -11deg, it))
+  let upright = if data.has-italic { han } else { han + "|[\w--\p{Han}]{1,18}" }
+  show regex(upright): it => box(skew(ax: -11deg, it))
   emph(body)
 }
 
 // The kinds of node are those of maths.py.
 #let maths(node) = {
   let parts = if node.kind == "table" { () } else { node.parts.map(maths) }
-  let part(index) = if node.parts.at(index) != (kind: "row", text: "", parts: ()) { parts.at(index) }
+  let empty = (kind: "row", text: "", parts: ())
+  let part(index) = if node.parts.at(index) != empty { parts.at(index) }
   let kind = node.kind
   if kind == "row" { parts.sum(default: []) }
   else if kind in ("variable", "operator") { [#symbol(node.text)] }
@@ -59,8 +66,10 @@
   }
   else if kind == "primed" { math.attach(parts.at(0), b: part(1), tr: math.primes(int(node.text))) }
   else if kind == "accent" { math.accent(parts.at(0), node.text) }
-  else if kind == "over" { (if node.text == "_" { math.overline } else { math.overbrace })(..parts) }
-  else if kind == "under" { (if node.text == "_" { math.underline } else { math.underbrace })(..parts) }
+  else if kind == "over" and node.text == "_" { math.overline(..parts) }
+  else if kind == "over" { math.overbrace(..parts) }
+  else if kind == "under" and node.text == "_" { math.underline(..parts) }
+  else if kind == "under" { math.underbrace(..parts) }
   else if kind == "fenced" { math.lr(parts.sum()) }
   else if kind == "cancelled" { math.cancel(..parts) }
   else if kind == "boxed" { box(stroke: 0.5pt, inset: 3pt, math.equation(..parts)) }
@@ -79,23 +88,26 @@
 // A formula that is wider than the page is made smaller, since it cannot be broken.
 #let display(formula) = block(width: 100%, above: 12pt, below: 12pt, layout(room => {
   let body = box(math.equation(block: true, formula))
-  let ratio = calc.min(1, room.width / calc.max(measure(body).width, 1pt))
+  let ratio = calc.min(1, 0.98 * room.width / calc.max(measure(body).width, 1pt))
   align(center, scale(ratio * 100%, reflow: true, body))
 }))
 
 #let mark(run) = {
   let (ink, fill) = data.marks.at(run.standing, default: (data.colours.muted, ""))
   let body = text(0.78em, rgb(ink), run.text)
-  if fill != "" { body = box(fill: rgb(fill), radius: 2pt, inset: (x: 2pt), outset: (y: 1pt), body) }
+  if fill != "" {
+    body = box(fill: rgb(fill), radius: 2pt, inset: (x: 2pt), outset: (y: 1pt), body)
+  }
   // At the start of a line, it would seem to belong to the next sentence.
   sym.wj + box(inset: (left: 1pt, right: 2pt), body)
 }
 
-// A word that is longer than a line, such as an address, may break anywhere but between digits.
+// A word that is longer than a line, such as an address, may break inside, but not in a number.
 #let breakable(words, longest) = {
   let pattern = regex("[\S--" + han + "]{" + str(longest + 1) + ",}")
   if not words.contains(pattern) { return words }
-  show pattern: it => it.text.matches(regex("(?:\d[\d.,]{0,24}|.)\p{M}*")).map(each => each.text).join(h(0pt))
+  let piece = regex("(?:\d[\d.,]{0,17}|\p{L}{1,8}|.)\p{M}*")
+  show pattern: it => it.text.matches(piece).map(each => each.text).join(box())
   words
 }
 
@@ -108,10 +120,13 @@
     sym.wj + text(0.72em, colour("accent"), weight: "regular", baseline: -0.38em, run.text)
   } else { breakable(run.text, longest) }
   if "code" in run { body = text(font: data.fonts.mono, size: 0.9em, body) }
-  if "bold" in run { body = bold(body) }
-  if "italic" in run { body = italic(body) }
+  // In a formula, bold and italic have a meaning.
+  if "bold" in run and "formula" not in run { body = bold(body) }
+  if "italic" in run and "formula" not in run { body = italic(body) }
   if "struck" in run { body = strike(body) }
-  if "url" in run { body = link(run.url, text(colour("accent"), underline(offset: 2pt, stroke: 0.4pt, body))) }
+  if "url" in run {
+    body = link(run.url, text(colour("accent"), underline(offset: 2pt, stroke: 0.4pt, body)))
+  }
   if "target" in run { body = link(label(run.target), body) }
   body
 }
@@ -135,7 +150,8 @@
   }
   if item.kind == "entry" and "target" in item.runs.at(0) {
     let target = label(item.runs.at(0).target)
-    let leader = box(width: 1fr, inset: (x: 5pt), line(length: 100%, stroke: 0.4pt + colour("rule")))
+    let rule = line(length: 100%, stroke: 0.4pt + colour("rule"))
+    let leader = box(width: 1fr, inset: (x: 5pt), rule)
     body += leader + link(target, context str(locate(target).page()))
   }
   if item.marker != "" {
@@ -171,7 +187,9 @@
   ))
   let rows = item.rows.map(cells)
   // A header as tall as a page would leave no room for the rows.
-  let head = if item.has-header { (table.header(repeat: not item.rows.at(0).is-long, ..rows.remove(0)),) }
+  let head = if item.has-header {
+    (table.header(repeat: not item.rows.at(0).is-long, ..rows.remove(0)),)
+  }
   let is-header(y) = item.has-header and y == 0
   let is-short = rows.len() <= 5 and not item.rows.any(row => row.is-long)
   block(above: 10pt, below: 14pt, breakable: not is-short, table(
@@ -194,8 +212,9 @@
 
 #for item in data.blocks {
   if item.kind == "table" { grid-of(item) }
-  else if item.kind == "rule" { block(above: 9pt, below: 14pt, line(length: 100%, stroke: colour("accent"))) }
-  else if item.kind == "chart" {
+  else if item.kind == "rule" {
+    block(above: 9pt, below: 14pt, line(length: 100%, stroke: colour("accent")))
+  } else if item.kind == "chart" {
     block(below: 14pt, image(bytes(item.svg), format: "svg", width: 100%, alt: item.description))
   } else { paragraph(item) }
 }
