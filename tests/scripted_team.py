@@ -12,6 +12,7 @@ ROLES = {
     "You judge one section": "evaluate",
     "You write a short introduction": "frame",
     "You work out what": "interpret",
+    "You translate search": "translate",
 }
 
 
@@ -80,3 +81,7 @@ class Team:
 
     def interpret(self, brief):
         return {"action": "chat", "reply": "Hello."}
+
+    def translate(self, brief):
+        word = "资料" if brief["language"] == "Chinese" else "words"
+        return {"queries": [word for _ in brief["queries"]]}

@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from ...core import Language, as_html, faults_in, language_of
 from .assembly import unfinished_notes
-from .export import ExportFailed, export
+from .export import ExportFailed, export, parts_html
 from .handle import ReportHandle
 from .intake import stored_uploads
 from .registry import ReportRegistry
@@ -119,9 +119,7 @@ class ReportApi:
             # The state says as much, and these notes are meant for a file that leaves the page.
             lacking = await anyio.to_thread.run_sync(unfinished_notes, report)
             fields["notes"] = [each for each in document.notes if each not in lacking]
-        html = await anyio.to_thread.run_sync(
-            lambda: [as_html(p.markdown, rich=True) for p in document.parts]
-        )
+        html = await anyio.to_thread.run_sync(parts_html, document)
         for part, rendered in zip(fields["parts"], html, strict=True):
             part["html"] = rendered
         asked = None if handle.busy or not report.interactive else report.question

@@ -3,13 +3,18 @@
 import re
 from collections import Counter
 from datetime import datetime
+from functools import cached_property
 
 from . import phrases
-from .citations import CheckedText, Citation, check
+from .charts import CitedRow, charts_of
+from .citations import CheckedText
 from .context import check_section
-from .coordinator import INTRODUCTION, SUMMARY, current_framing, lacks_framing
-from .document import Document, Part, Reference
+from .document import Document, Part, Reference, StandingCount
+from .framing import INTRODUCTION, SUMMARY, FramingCheck, current_framing, lacks_framing
+from .pieces import Citation
 from .prose import word_count
+from .rows import cells_of
+from .standings import HEADING, TALLY, WORDING, Standing
 from .state import Report, Section
 
 
@@ -69,7 +74,11 @@ class _Assembly:
         references = [
             self._reference(citation, number) for citation, number in self._numbers.items()
         ]
-        metadata = self._metadata(len(sections))
+        standings = self._standings()
+        counts = " · ".join(f"{each.label} {each.count}" for each in standings)
+        metadata = self._metadata(len(sections)) | {
+            f"{each.name}_statements": each.count for each in standings
+        }
         return Document(
             title=report.title or report.topic[:200],
             language=language,
@@ -78,6 +87,9 @@ class _Assembly:
             parts=parts,
             references_heading=phrases.REFERENCES(language),
             references=references,
+            standings_heading=HEADING(language),
+            standings=standings,
+            tally=TALLY(language, counts=counts),
             about_heading=phrases.ABOUT(language),
             about=[
                 (label(language), value(language, **metadata))
@@ -91,15 +103,30 @@ class _Assembly:
         body = check_section(self._report, section, section.kept)
         part = self._part(f"{number}. {section.plan.title}", body)
         part.section_id, part.warnings = section.key, self._warnings(section, body)
+        part.charts = charts_of(
+            [
+                CitedRow(row, self._report.passages[each.passage - 1], self._numbers[each])
+                for each in body.citations
+                for row in each.sentences
+                if cells_of(row)
+            ]
+        )
         return part
 
     def _frame_part(self, heading: str, text: str) -> Part:
-        # It was checked against the sections when it was written.
-        return self._part(heading, check(text, {}, given=text))
+        body = self._check_framing(text)
+        part = self._part(heading, body)
+        if body.failed:
+            part.warnings = [phrases.SOME_UNSUPPORTED(self._language, count=body.failed)]
+        return part
+
+    @cached_property
+    def _check_framing(self) -> FramingCheck:
+        return FramingCheck(self._report)
 
     def _part(self, heading: str, body: CheckedText) -> Part:
         self._bodies.append(body)
-        markdown = body.render(self._cite, f" {phrases.UNSUPPORTED(self._language)}")
+        markdown = body.body.render(self._cite, self._mark)
         slug = re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
         earlier = self._anchors[slug]
         self._anchors[slug] += 1
@@ -111,6 +138,23 @@ class _Assembly:
         number = self._numbers.setdefault(citation, len(self._numbers) + 1)
         return f"[\\[{number}\\]](#ref-{number})"
 
+    def _mark(self, standing: Standing) -> str:
+        mark = WORDING[standing].mark(self._language)
+        return mark and f"[{mark}](#standing-{standing})"
+
+    def _standings(self) -> list[StandingCount]:
+        counts = Counter(each.standing for body in self._bodies for each in body.statements)
+        return [
+            StandingCount(
+                name=name,
+                label=label(self._language),
+                mark=mark(self._language),
+                meaning=meaning(self._language),
+                count=counts[name],
+            )
+            for name, (label, mark, meaning) in WORDING.items()
+        ]
+
     def _reference(self, citation: Citation, number: int) -> Reference:
         passage = self._report.passages[citation.passage - 1]
         place = phrases.PAGE(self._language, page=passage.page) if passage.page else passage.heading
@@ -119,7 +163,9 @@ class _Assembly:
             source=passage.source,
             place=place,
             url=passage.url,
-            quotation=citation.quotation,
+            quotation=(" | " if cells_of(citation.sentences[0]) else " ").join(citation.sentences),
+            author=passage.author,
+            date=passage.date,
         )
 
     def _warnings(self, section: Section, body: CheckedText) -> list[str]:
@@ -134,8 +180,8 @@ class _Assembly:
             phrases.SECTION_UNSOURCED: bool(
                 section.kept and self._report.passages and not body.citations
             ),
-            phrases.SOME_UNSUPPORTED: body.unsupported > 0,
-            phrases.LINKS_REMOVED: body.links_removed > 0,
+            phrases.SOME_UNSUPPORTED: body.failed > 0,
+            phrases.LINKS_REMOVED: bool(body.links_removed),
             phrases.REPEATS: "repetition" in flaws,
             phrases.WRONG_LANGUAGE: "language" in flaws,
         }
@@ -143,14 +189,16 @@ class _Assembly:
             "cause": section.error,
             "score": score,
             "threshold": self._threshold,
-            "count": body.unsupported,
+            "count": body.failed,
         }
         return [phrase(self._language, **fields) for phrase, applies in found.items() if applies]
 
     def _notes(self) -> list[str]:
         report = self._report
         notes = unfinished_notes(report)
-        if any(each.kept for each in report.sections) and not self._numbers:
+        if any(each.kept for each in report.sections) and not any(
+            b.citations for b in self._bodies
+        ):
             note = phrases.NOTHING_VERIFIED if report.passages else phrases.NO_EVIDENCE
             notes.append(note(self._language))
         notes += [
@@ -171,7 +219,7 @@ class _Assembly:
             "total_words": sum(word_count(body.prose) for body in self._bodies),
             "sources_count": len({passage.url or passage.source for passage in cited}),
             "verified_citations": sum(len(body.citations) for body in self._bodies),
-            "unsupported_claims": sum(body.unsupported for body in self._bodies),
+            "unsupported_claims": sum(body.failed for body in self._bodies),
             "confidence": confidence_of(report),
             "generation_time": round(report.seconds, 1),
             "tokens": report.tokens,

@@ -4,6 +4,7 @@ from ...core import NO, YES, CompletionFailed, chosen_option, escaped
 from . import coordinator, editing, phrases, prompts
 from .context import ReportContext, ReportFailed, section_fields
 from .editing import EditRefused
+from .framing import write_framing
 from .intake import MAX_NAMED, Reading, SourceIntake
 from .intents import Intent, Situation, numbers_named, plain_intent
 from .next_question import ask_what_next
@@ -131,7 +132,7 @@ class Assistant:
         if report.sections_left and not report.interactive:
             return None  # An introduction and summary would be stale once it is resumed.
         try:
-            await coordinator.write_framing(self._ctx)
+            await write_framing(self._ctx)
         except CompletionFailed as error:
             because = phrases.BECAUSE(
                 self._language, cause=coordinator.cause_of(error, self._language)

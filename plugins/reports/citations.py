@@ -75,6 +75,11 @@ class CheckedText:
         return [one for each in self.statements if not each.has_failed for one in each.citations]
 
     @property
+    def failed(self) -> int:
+        """How many of its sentences are unsupported or contradicted."""
+        return sum(each.has_failed for each in self.statements)
+
+    @property
     def faults(self) -> list[str]:
         """The problems that were found, worded as instructions for the writer."""
         return [

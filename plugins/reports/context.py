@@ -4,11 +4,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from ...core import Phrase, escaped
-from . import phrases
-from .citations import CheckedText, check, without_unfinished_mark
+from .citations import CheckedText, check
 from .event_log import EventLog
+from .roles import Verdict
 from .settings import ReportSettings
 from .source_store import SourceStore
+from .standings import WORDING, Standing
 from .state import Report, Section, Stage
 from .team import Team
 
@@ -49,17 +50,27 @@ class ReportContext:
         self.event_log.event("section", **section_fields(self.report, section), done=done)
 
 
-def check_section(report: Report, section: Section, text: str) -> CheckedText:
-    """Check a text against the passages that a section may cite."""
-    whole = without_unfinished_mark(text)
-    return check(whole, report.citable(section), title=section.plan.title, given=report.topic)
+def check_section(
+    report: Report, section: Section, text: str, verdicts: dict[str, Verdict] | None = None
+) -> CheckedText:
+    """Check a text against the passages that a section may cite.
+
+    Unless ``verdicts`` are given, those on the section's best draft apply.
+    """
+    if verdicts is None and section.best:
+        verdicts = section.best.verdicts
+    passages, title = report.citable(section), section.plan.title
+    return check(text, passages, title=title, given=report.topic, verdicts=verdicts)
 
 
 def section_fields(report: Report, section: Section) -> dict[str, str]:
     """Return a section's fields for an event. Its citations still carry their passages' numbers."""
+
+    def mark(standing: Standing) -> str:
+        return "" if section.partial else WORDING[standing].mark(report.language)
+
     found = check_section(report, section, section.text)
-    mark = "" if section.partial else f" {phrases.UNSUPPORTED(report.language)}"
-    body = found.render(lambda citation: f"[{citation.passage}]", mark)
+    body = found.body.render(lambda citation: f"[{citation.passage}]", mark)
     heading = f"### {report.number_of(section)}. {escaped(section.plan.title)}"
     return {
         "content": f"{heading}\n\n{body}",

@@ -1,31 +1,21 @@
 """Planning a report, and taking each section through its own loop of writing and judging."""
 
-import hashlib
-import json
-import re
-from collections.abc import Callable
-
 import anyio
 
 from ...core import CompletionFailed, Language
 from . import phrases
-from .citations import MAX_CHARACTERS, without_unfinished_mark
 from .context import ReportContext, ReportFailed, check_section
+from .evidence import in_source_languages, search_evidence
+from .framing import INTRODUCTION, SUMMARY
+from .pieces import MAX_CHARACTERS, without_unfinished_mark
 from .prose import is_in, repeats, word_count
 from .roles import (
     Draft,
-    Evaluation,
-    EvaluationBrief,
-    Framing,
-    FramingBrief,
     OutlineBrief,
-    SearchBrief,
+    Verdict,
     WritingBrief,
 )
 from .state import Attempt, Report, Section, shown_to_model
-
-INTRODUCTION = re.compile(r"(introduction|引言|前言|导言)\b", re.IGNORECASE)
-SUMMARY = re.compile(r"(summary|conclusions?|总结|结论|结语)\b", re.IGNORECASE)
 
 _SHOW_SECONDS = 0.25
 # Each event carries the whole text. Waiting for it to grow by a share keeps the total linear.
@@ -36,8 +26,8 @@ _PREVIOUS_SHOWN = 800
 async def plan(ctx: ReportContext) -> None:
     """Have the model outline the report, and add the sections to it."""
     report = ctx.report
-    names, passages = await ctx.sources.overview()
     ctx.note_progress(phrases.PLANNING, topic=report.topic[:100])
+    names, passages = await ctx.sources.overview(await in_source_languages(ctx, [report.topic]))
     ctx.event_log.activity("llm_call", purpose=phrases.PLANNING_SHORT(report.language))
     brief = OutlineBrief(
         query="\n\n".join([report.topic, *report.wishes]),
@@ -91,62 +81,11 @@ async def write_all(ctx: ReportContext) -> None:
         raise ReportFailed(phrases.NOTHING_WRITTEN(report.language, cause=pending[0].error))
 
 
-async def write_framing(ctx: ReportContext) -> None:
-    """Write the introduction and summary, unless they are current. Raise CompletionFailed."""
-    report = ctx.report
-    if not lacks_framing(report):
-        return
-    written = [
-        {"title": s.plan.title, "content": check_section(report, s, s.kept).prose}
-        for s in report.sections
-        if s.kept
-    ]
-    report.framing = await ctx.team.write_framing(
-        FramingBrief(title=report.title, sections=written)
-    )
-    report.framed = _digest(report, lambda section: section.kept)
-
-
-def current_framing(report: Report) -> Framing | None:
-    """Return the introduction and summary, unless the sections have changed since."""
-    # 0.1.0 took its digest of the texts without their citations.
-    texts = (lambda s: s.kept, lambda s: check_section(report, s, s.kept).prose)
-    is_current = report.framing and any(_digest(report, each) == report.framed for each in texts)
-    return report.framing if is_current else None
-
-
-def lacks_framing(report: Report) -> bool:
-    """Return whether a report's text needs an introduction or summary that it does not have."""
-    titles = [each.plan.title for each in report.sections if each.kept]
-    if not titles or (INTRODUCTION.match(titles[0]) and SUMMARY.match(titles[-1])):
-        return False
-    return current_framing(report) is None
-
-
-def _digest(report: Report, text_of: Callable[[Section], str]) -> str:
-    """Return a digest of the written sections. Saved reports hold it, so it must not change."""
-    sections = [{"title": s.plan.title, "content": text_of(s)} for s in report.sections if s.kept]
-    whole = {"title": report.title, "sections": sections}
-    data = json.dumps(whole, ensure_ascii=False, separators=(",", ":")).encode()
-    return hashlib.sha256(data).hexdigest()
-
-
-async def search_evidence(ctx: ReportContext, section: Section, queries: list[str]) -> bool:
-    """Add passages that match the queries to a section's evidence. Return whether any was new."""
-    had = section.evidence or []
-    found = await ctx.sources.search(
-        SearchBrief(section_id=section.id, search_queries=queries, existing_sources=had)
-    )
-    section.evidence = had + found.additional_content
-    return found.success
-
-
-async def evaluate(ctx: ReportContext, section: Section, text: str) -> Evaluation:
-    """Have the model judge a section's text. Raise CompletionFailed if it gives no verdict."""
-    evidence = shown_to_model(ctx.report.citable(section))
-    return await ctx.team.evaluate(
-        EvaluationBrief(section=section.plan, content=text, available_sources=evidence)
-    )
+async def evaluate(ctx: ReportContext, section: Section, text: str) -> Attempt:
+    """Have the model judge a section's text, and check it. Raise CompletionFailed."""
+    evaluation, verdicts = await ctx.team.evaluate(section.plan, text, ctx.report.citable(section))
+    draft = await check_draft(ctx, section, text, verdicts)
+    return Attempt(draft=draft, evaluation=evaluation, verdicts=verdicts)
 
 
 def cause_of(error: CompletionFailed, language: Language) -> str:
@@ -154,10 +93,17 @@ def cause_of(error: CompletionFailed, language: Language) -> str:
     return phrases.MODEL_FAILED[error.cause](language, detail=error)
 
 
-def check_draft(ctx: ReportContext, section: Section, text: str) -> Draft:
-    """Check a draft's citations, language and overlap with other sections, without a model."""
-    report = ctx.report
-    found = check_section(report, section, text)
+async def check_draft(
+    ctx: ReportContext, section: Section, text: str, verdicts: dict[str, Verdict]
+) -> Draft:
+    """Check a draft's claims, language and overlap with other sections, without a model."""
+    return await anyio.to_thread.run_sync(_checked_draft, ctx.report, section, text, verdicts)
+
+
+def _checked_draft(
+    report: Report, section: Section, text: str, verdicts: dict[str, Verdict]
+) -> Draft:
+    found = check_section(report, section, text, verdicts)
     draft = Draft(
         section_id=section.id,
         content=text,
@@ -273,18 +219,17 @@ class _SectionLoop:
 
     async def _evaluate(self) -> None:
         ctx, section, threshold = self._ctx, self._section, self._ctx.settings.threshold
-        evaluation = await evaluate(ctx, section, section.unjudged)
-        attempt = Attempt(draft=check_draft(ctx, section, section.unjudged), evaluation=evaluation)
+        attempt = await evaluate(ctx, section, section.unjudged)
         tried = [each for each in (section.best, attempt) if each]
         section.best = max(
-            tried, key=lambda a: (a.passes(threshold), not a.draft.issues, a.confidence or 0)
+            tried, key=lambda a: (a.passes(threshold), -len(a.draft.issues), a.confidence or 0)
         )
         section.latest, section.unjudged, self._shown_length = attempt, "", 0
         passed = attempt.passes(threshold)
-        reason = "" if passed else _failure_reason(attempt.draft, evaluation, self._report.language)
+        reason = "" if passed else _failure_reason(attempt, self._report.language)
         facts = {"success": passed, "name": section.plan.title, "reason": reason}
         ctx.event_log.activity(
-            "evaluation", milestone=not passed, confidence=evaluation.confidence, **facts
+            "evaluation", milestone=not passed, confidence=attempt.confidence, **facts
         )
         if passed or section.edited or section.rewrites >= ctx.settings.max_rewrites:
             section.status, section.latest = "done", None
@@ -300,14 +245,15 @@ class _SectionLoop:
             )
 
 
-def _failure_reason(draft: Draft, evaluation: Evaluation, language: Language) -> str:
+def _failure_reason(attempt: Attempt, language: Language) -> str:
     """Return why a draft failed, worded for the person.
 
     The draft's own issues are not used, since they are worded for the writer and in English.
     """
-    if draft.issues:
-        return phrases.FAILED_CHECKS(language, count=len(draft.issues))
-    said = [*evaluation.issues, evaluation.recommendation.reason]
+    if issues := attempt.draft.issues:
+        return phrases.FAILED_CHECKS(language, count=len(issues))
+    judged = attempt.evaluation
+    said = [*judged.issues, judged.recommendation.reason] if judged else []
     return next(filter(None, said), phrases.LOW_SCORE(language))
 
 

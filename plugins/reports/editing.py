@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from ...core import CompletionFailed
 from . import phrases
 from .context import ReportContext, section_fields
-from .coordinator import cause_of, check_draft, evaluate, search_evidence
+from .coordinator import cause_of, check_draft, evaluate
+from .evidence import search_evidence
 from .intents import Intent, Step
 from .roles import Change, EditingBrief, SectionPlan
-from .state import Attempt, Report, Section, Undo, shown_to_model
+from .state import Report, Section, Undo, shown_to_model
 
 MAX_SECTIONS = 12
 MAX_UNDO = 20
@@ -102,14 +103,14 @@ async def edit(ctx: ReportContext, section: Section, change: Change, instruction
         instruction=instruction,
         available_content=shown_to_model(report.citable(edited)),
     )
-    draft = check_draft(ctx, edited, await ctx.team.edit(brief))
+    draft = await check_draft(ctx, edited, await ctx.team.edit(brief), {})
     if draft.issues:
         second = await ctx.team.edit(brief.model_copy(update={"to_fix": draft.issues}))
-        draft = min(draft, check_draft(ctx, edited, second), key=lambda each: len(each.issues))
+        mended = await check_draft(ctx, edited, second, {})
+        draft = min(draft, mended, key=lambda each: len(each.issues))
     done = Section(id=section.id, plan=section.plan, evidence=edited.evidence, edited=True)
     try:
-        evaluation = await evaluate(ctx, done, draft.content)
-        done.status, done.best = "done", Attempt(draft=draft, evaluation=evaluation)
+        done.status, done.best = "done", await evaluate(ctx, done, draft.content)
     except CompletionFailed as error:
         done.status, done.unjudged = "failed", draft.content
         done.error = cause_of(error, report.language)

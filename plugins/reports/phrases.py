@@ -128,7 +128,11 @@ SUMMARY = Phrase("Summary", "小结")
 REFERENCES = Phrase("References", "参考来源")
 ABOUT = Phrase("About this report", "报告元数据")
 PAGE = Phrase("p. {page}", "第 {page} 页")
-UNSUPPORTED = Phrase("[unsupported]", "[未证实]")
+NOT_TRANSLATED = Phrase(
+    "some searches of the sources that are in another language, since the model did not translate "
+    "their words",
+    "对其他语言资料的部分搜索，因为模型未能翻译搜索词",
+)
 SKIPPED = Phrase("Skipped {what}", "已跳过 {what}")
 NO_EVIDENCE = Phrase(
     "No relevant evidence was found. This report cites nothing, and none of it has been checked.",
@@ -168,14 +172,6 @@ FACTS = {
         Phrase("Sources cited", "引用的资料"),
         Phrase("{sources_count}", "{sources_count}"),
     ),
-    "verified_citations": (
-        Phrase("Citations", "引用"),
-        Phrase(
-            "{verified_citations} with quotation and figures verified; "
-            "{unsupported_claims} unsupported",
-            "{verified_citations} 处的引文和数字已核对；{unsupported_claims} 处未证实",
-        ),
-    ),
     "confidence": (
         Phrase("Confidence", "置信度"),
         Phrase("{confidence:.2f} (the model's own estimate)", "{confidence:.2f}（模型的自我评估）"),
@@ -211,10 +207,9 @@ IDLED = Phrase(
     "报告因长时间未使用已保存（`/report resume {id}`），这条消息将交给助手。",
 )
 READY = Phrase(
-    "📄 **{title}**\n{total_words:,} words, {verified_citations} verified citations, "
-    "{warnings} warnings.\n"
+    "📄 **{title}**\n{total_words:,} words. Warnings: {warnings}.\n{tally}\n"
     "Saved as `{path}`. For another format: `/report export pdf`",
-    "📄 **{title}**\n{total_words:,} 字，{verified_citations} 处引用已核对，{warnings} 条警告。\n"
+    "📄 **{title}**\n{total_words:,} 字，{warnings} 条警告。\n{tally}\n"
     "已保存为 `{path}`。需要其他格式：`/report export pdf`",
 )
 AS_MARKDOWN = Phrase("⚠️ {cause}\nIt comes as Markdown instead.", "⚠️ {cause}\n已改用 Markdown。")

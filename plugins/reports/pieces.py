@@ -139,18 +139,24 @@ class SlottedText:
         """
 
         def filled(slot: re.Match[str]) -> str:
-            match self.pieces[slot[0]]:
-                case Citation() as citation:
-                    # After "!" or a backslash, a link would turn into something else.
-                    needs_space = slot.string.endswith(("!", "\\"), 0, slot.start())
-                    return f" {cite(citation)}" if needs_space else cite(citation)
-                case Label(standing) if shown := mark(standing):
-                    return f" {shown}"
+            # After "!" or a backslash, a link would turn into something else.
+            is_joined = slot.string.endswith(("!", "\\"), 0, slot.start())
+            return " " * (is_joined and isinstance(self.pieces[slot[0]], Citation)) + shown[slot[0]]
+
+        def markdown_of(piece: Piece) -> str:
+            match piece:
+                case Citation():
+                    return cite(piece)
+                case Label(standing) if label := mark(standing):
+                    return f" {label}"
                 case Verbatim(markdown):
                     return markdown
             return ""
 
-        text = re.sub(r"(?m)^ {0,3}#{1,2}(?=\s)", "###", self.text)
+        shown = {slot: markdown_of(piece) for slot, piece in self.pieces_in(self.text).items()}
+        # Empty pieces go first, or what stands on both sides of one could join into a link.
+        text = re.sub(SLOT, lambda slot: slot[0] if shown[slot[0]] else "", self.text)
+        text = re.sub(r"(?m)^ {0,3}#{1,2}(?=\s)", "###", text)
         text = re.sub(r"(?m)(?<=\S)\n(?= {0,3}(?:-+|=+)[ \t]*$)", "\n\n", text)
         text = re.sub(r"\\?<", r"\\<", text).replace("](", "] (").replace("]:", "]\\:")
         return re.sub(SLOT, filled, text).strip()

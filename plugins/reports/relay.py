@@ -86,6 +86,7 @@ class ChatRelay:
             "title": escaped(document.title),
             "path": relative,
             "warnings": warnings,
+            "tally": document.tally,
         }
         text = phrases.READY(report.language, **facts)
         if report.stage != "completed":

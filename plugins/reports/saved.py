@@ -6,7 +6,7 @@ from typing import Any
 
 from ...core import Language, Refused
 from . import phrases
-from .coordinator import lacks_framing
+from .framing import lacks_framing, mark_as_current
 from .state import VERSION, Report, Section
 
 _MARK = "checked"
@@ -40,8 +40,11 @@ def load_report(data: bytes) -> Report:
     if report.stage == "completed":
         if report.sections_left:
             report.stage, report.question = "interrupted", None
-        elif not (report.interactive or report.work or report.framing) and lacks_framing(report):
-            report.stage, report.error = "interrupted", phrases.NO_FRAMING(report.language)
+        elif not (report.interactive or report.work):
+            if report.framing:  # Nobody has changed its sections, whatever digest it holds.
+                mark_as_current(report)
+            elif lacks_framing(report):
+                report.stage, report.error = "interrupted", phrases.NO_FRAMING(report.language)
     return report
 
 

@@ -7,6 +7,7 @@ import anyio
 from pydantic import TypeAdapter
 
 from ...core import PluginContext
+from .languages import languages_of
 from .roles import SearchBrief, SearchResult
 from .settings import ReportSettings
 from .sources.collecting import Collected, collect
@@ -17,7 +18,6 @@ from .state import Report
 
 PASSAGES_PER_SEARCH = 8
 
-_QUERIES = 4
 _Passages = TypeAdapter(list[Passage])
 
 
@@ -34,12 +34,14 @@ class SourceStore:
         self._report = report
         self._passages: list[Passage] = []
         self._index: Index | None = None
+        self._languages: list[str] | None = None
         self._opening = anyio.Lock()
 
     async def add(self, passages: list[Passage]) -> None:
         """Index and store more passages."""
         index = await self._load_index()
         self._passages += passages
+        self._languages = None
         await anyio.to_thread.run_sync(index.add, passages)
         data = await anyio.to_thread.run_sync(_Passages.dump_json, self._passages)
         await self._context.storage.put_bytes(f"library/{self._report.id}", data)
@@ -60,13 +62,20 @@ class SourceStore:
         await self._load_index()
         return sum(len(each.text) for each in self._passages)
 
-    async def overview(self) -> tuple[list[str], list[Passage]]:
+    async def languages(self) -> list[str]:
+        """Return the English names of the sources' main languages."""
+        await self._load_index()
+        if self._languages is None:
+            self._languages = await anyio.to_thread.run_sync(languages_of, list(self._passages))
+        return self._languages
+
+    async def overview(self, queries: list[str]) -> tuple[list[str], list[Passage]]:
         """Return the sources' names, and passages to plan from.
 
-        These are the passages that match the topic, or else an evenly spaced sample.
+        These are the passages that match the queries, or else an evenly spaced sample.
         """
         await self._load_index()
-        found = await self._find([self._report.topic], 2 * PASSAGES_PER_SEARCH)
+        found = await self._find(queries, 2 * PASSAGES_PER_SEARCH)
         spread = self._passages[:: len(self._passages) // PASSAGES_PER_SEARCH + 1]
         return list(dict.fromkeys(each.source for each in self._passages))[:100], found or spread
 
@@ -82,7 +91,6 @@ class SourceStore:
 
     async def _find(self, queries: list[str], limit: int) -> list[Passage]:
         index = await self._load_index()
-        queries = [each[:500] for each in queries if each.strip()][:_QUERIES]
         if self._settings.search and queries:
             try:
                 await self.add(await search_web(self._settings, queries[0]))

@@ -16,6 +16,7 @@ class Wording(NamedTuple):
 
 
 HEADING = Phrase("How the statements were checked", "各项陈述的核对结果")
+TALLY = Phrase("Statements: {counts}", "陈述：{counts}")
 WORDING: dict[Standing, Wording] = {
     "supported": Wording(
         Phrase("Supported", "有依据"),

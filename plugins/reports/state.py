@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field
 
 from ...core import Language
 from . import phrases
-from .roles import Draft, Evaluation, Evidence, Framing, SectionPlan
+from .claims.quotations import lines_of
+from .roles import Draft, Evaluation, Evidence, Framing, SectionPlan, Verdict
 from .settings import Format, ReportType
 from .sources.passage import Passage
 
@@ -22,6 +23,8 @@ class Attempt(BaseModel):
 
     draft: Draft
     evaluation: Evaluation | None = None
+    verdicts: dict[str, Verdict] = {}
+    """The evaluator's verdict on each sentence, by ``Statement.key``."""
 
     @property
     def confidence(self) -> float | None:
@@ -212,6 +215,12 @@ class Report(BaseModel, serialize_by_alias=True):
 
 def shown_to_model(passages: dict[int, Passage]) -> list[Evidence]:
     return [
-        Evidence(number=number, source=each.source, text=" ".join(each.text.split()))
+        Evidence(
+            number=number,
+            source=each.source,
+            heading=each.heading,
+            date=each.date,
+            text="\n".join(lines_of(each)),
+        )
         for number, each in passages.items()
     ]

@@ -110,6 +110,7 @@ def test_models_own_links_references_and_html_do_not_reach_the_document():
         "\\`[x](https://made.example) [\\[1\\]](#ref-1)`",
         "$a <img src=//made.example> [x](//made.example) \\pi$",
         "|a|b|\n|-|-|\n|`x|<https://made.example>`|",
+        "[✓]www.made.example(#standing-supported) and [✓][9](x)(#standing-supported)",
         "See [b].\n\n> [b]: //made.example",
     ],
 )

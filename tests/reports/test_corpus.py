@@ -30,7 +30,7 @@ def text_of(file):
 
 def sentences_of(passage):
     """Whole sentences, figures and links included, without the syntax of tables and citations."""
-    found = re.split(r"(?<=[.!?]) (?=[A-Z])|(?<=。)", passage["text"])
+    found = re.split(r"(?<=[.!?]) (?=[A-Z])|(?<=。)|\n", passage["text"])
     return [
         each.strip()[:-1]
         for each in found

@@ -70,6 +70,7 @@ def test_team_searches_again_for_a_weak_section_and_code_builds_the_rest(gateway
         "3. 挑战与展望",
         "小结",
         "参考来源",
+        "各项陈述的核对结果",
         "报告元数据",
     ]
     assert "(#1-ai诊断技术)" in report and "https://example.com/a" in report
@@ -237,7 +238,12 @@ def test_edits_touch_only_their_target_and_can_be_undone(gateway, model):
     model.expect(" fast.")
     report.tell("continue")
     written = report.texts()
-    assert written == ["Links are fast.", "On Backups.", "On Costs.", "On Disks."]
+    assert written == [
+        "Links are fast. [[uncited]](#standing-uncited)",
+        "On Backups.",
+        "On Costs.",
+        "On Disks.",
+    ]
     report.tell("第二章写详细点")
     assert report.texts() == [written[0], "expand: Backups", *written[2:]]
     assert "Remove all of this? 2. Backups" in report.tell("delete this")[-1]["content"]
@@ -344,7 +350,7 @@ def test_agent_and_task_mode_can_order_a_report_with_progress(gateway, model, no
     assert {"plan_details", "step_progress", "evaluation"} <= {
         event.get("kind") for event in events
     }
-    assert "3 verified citations" in events[-1]["messages"][0]
+    assert "Supported 0 · Quotation found 3 · Uncited 0" in events[-1]["messages"][0]
     gateway.chat("/task smart")
     model.expect(json.dumps({"type": "report", "arguments": {"topic": "backups"}}))
     assert "Status: completed" in gateway.chat("a report on backups")["reply"]

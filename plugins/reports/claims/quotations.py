@@ -50,12 +50,17 @@ def occurrences(quotation: str, normalized: str) -> Iterator[re.Match[str]]:
         yield from re.finditer(before + re.escape(wanted) + after, normalized)
 
 
+def lines_of(passage: Passage) -> list[str]:
+    """Return a passage's paragraphs, list items and table rows, each on one line."""
+    blocks = _LINE_BREAK.split(passage.text)
+    return [" ".join(re.sub(r"(?<=[\u3400-\u9fff，。])\n", "", each).split()) for each in blocks]
+
+
 @lru_cache(maxsize=256)
 def sentences_of(passage: Passage) -> tuple[str, ...]:
     """Split a passage into its sentences and table rows, each on one line."""
     found = []
-    for block in _LINE_BREAK.split(passage.text):
-        line = " ".join(re.sub(r"(?<=[\u3400-\u9fff，。])\n", "", block).split())
+    for line in lines_of(passage):
         ends = [] if cells_of(line) else [each.end() for each in _SENTENCE_END.finditer(line)]
         found += [line[a:b].strip() for a, b in zip([0, *ends], [*ends, len(line)], strict=True)]
     return tuple(filter(None, found))
