@@ -26,7 +26,7 @@ class Collected:
 
     passages: list[Passage]
     skipped: list[str]
-    """One line for each skipped source, in the form "name: reason"."""
+    """One line for each skipped source or part of one, in the form "name: reason"."""
 
 
 async def collect(
@@ -80,12 +80,11 @@ class _Batch:
             self.skip(name, parsed)
             return
         source = parsed.title if url and parsed.title else name
-        passages = await anyio.to_thread.run_sync(passages_of, parsed.blocks, source, url)
-        if not passages:
+        passages = await anyio.to_thread.run_sync(passages_of, parsed, source, url)
+        if not passages and not parsed.left_out:
             self.skip(name, Unreadable(phrases.EMPTY))
-        if parsed.scanned_pages:
-            pages = label(", ".join(map(str, parsed.scanned_pages)))
-            self.skip(name, Unreadable(phrases.PARTLY_SCANNED, pages=pages))
+        for part in parsed.left_out:
+            self.skip(name, part)
         self._passages += passages
         self._size += sum(len(passage.text) for passage in passages)
         if self._size >= MAX_CHARACTERS:

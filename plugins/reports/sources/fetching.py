@@ -29,7 +29,11 @@ _TYPES: dict[str, Kind] = {
     "application/xhtml+xml": "HTML",
     "application/pdf": "PDF",
     "application/vnd.openxmlformats-officedocument.wordprocessingml.document": "DOCX",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "XLSX",
+    "application/vnd.openxmlformats-officedocument.presentationml.presentation": "PPTX",
+    "application/json": "JSON",
     "text/csv": "CSV",
+    "text/tab-separated-values": "CSV",
     "text/markdown": "text",
     "text/plain": "text",
 }

@@ -1,4 +1,4 @@
-"""Bytes to blocks. PDF, DOCX and HTML go to a child process, one for a whole batch.
+"""Bytes to blocks. All but plain text goes to a child process, one for a whole batch.
 
 pdfium is not thread-safe, a hostile file can crash or hang a parser, and the libraries' memory
 is only given back when their process ends.
@@ -20,20 +20,27 @@ from ....core import Phrase
 from . import phrases
 from .blocks import Block, ParsedSource
 from .passage import Unreadable
-from .plain import read_csv, read_text
 
-Kind = Literal["text", "CSV", "HTML", "PDF", "DOCX"]
+Kind = Literal["text", "CSV", "JSON", "HTML", "PDF", "DOCX", "XLSX", "PPTX"]
 
 SECONDS = 60
 COMMAND = [sys.executable, "-P", "-m", f"{__package__}.parser_process"]
 _INHERITED = ("HOME", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH")
-_PACKAGES = ("pypdfium2", "python-docx", "trafilatura")
+_PACKAGES = ("openpyxl", "pdfplumber", "pypdfium2", "python-docx", "python-pptx", "trafilatura")
 _SUFFIXES: dict[Kind, tuple[str, ...]] = {
     "text": (".md", ".markdown", ".mdx", ".txt", ".text", ".rst", ".log", ""),
     "CSV": (".csv", ".tsv"),
     "HTML": (".html", ".htm", ".xhtml"),
     "PDF": (".pdf",),
     "DOCX": (".docx",),
+    "XLSX": (".xlsx", ".xlsm"),
+    "PPTX": (".pptx",),
+    "JSON": (".json", ".jsonl", ".ndjson"),
+}
+_SAVED_AS = {
+    **dict.fromkeys((".doc", ".odt", ".rtf", ".wps"), ".docx"),
+    **dict.fromkeys((".xls", ".xlsb", ".ods", ".et"), ".xlsx"),
+    **dict.fromkeys((".ppt", ".odp", ".dps"), ".pptx"),
 }
 
 
@@ -42,14 +49,17 @@ def kind_of(name: str) -> Kind:
 
     Raise Unreadable if it is unsupported.
     """
+    suffix = PurePath(name).suffix.lower()
     for kind, suffixes in _SUFFIXES.items():
-        if PurePath(name).suffix.lower() in suffixes:
+        if suffix in suffixes:
             return kind
+    if suffix in _SAVED_AS:
+        raise Unreadable(phrases.SAVE_AS, old=suffix, new=_SAVED_AS[suffix])
     raise Unreadable(phrases.UNSUPPORTED)
 
 
 class Parser:
-    """Parses files, using a child process for PDF, DOCX and HTML.
+    """Parses files, using a child process for all but plain text.
 
     The child parses one file at a time. It starts on first need, and again after a file has crashed
     or hung it. Leaving the ``async with`` block kills it.
@@ -67,8 +77,8 @@ class Parser:
 
     async def read(self, kind: Kind, data: bytes, charset: str = "") -> ParsedSource:
         """Parse a file's content. Raise Unreadable if that fails or takes too long."""
-        if kind in ("text", "CSV"):
-            return await anyio.to_thread.run_sync(read_csv if kind == "CSV" else read_text, data)
+        if kind == "text":
+            return await anyio.to_thread.run_sync(_read_text, data)
         async with self._lock:
             try:
                 with anyio.fail_after(SECONDS):
@@ -105,11 +115,28 @@ class Parser:
                 await child.aclose()
 
 
+def _read_text(data: bytes) -> ParsedSource:
+    from . import plain  # The idle daemon does without the readers.
+
+    return plain.read(data)
+
+
 def _parse_answer(kind: Kind, line: bytearray) -> ParsedSource:
     answer: dict[str, Any] = json.loads(line)
     if "missing" in answer:
         command = shlex.join([sys.executable, "-m", "pip", "install", *_PACKAGES])
         raise Unreadable(phrases.NEEDS_EXTRA, kind=kind, command=command)
-    if "why" in answer:
-        raise Unreadable(Phrase(*answer["why"]), **answer["fields"])
-    return ParsedSource([Block(*each) for each in answer.pop("blocks")], **answer)
+    if "refused" in answer:
+        raise _problem(*answer["refused"])
+    return _source(answer)
+
+
+def _source(answer: dict[str, Any]) -> ParsedSource:
+    parts = [_source(each) for each in answer.pop("parts")]
+    blocks = [Block(*each) for each in answer.pop("blocks")]
+    left_out = [_problem(*each) for each in answer.pop("left_out")]
+    return ParsedSource(blocks, left_out=left_out, parts=parts, **answer)
+
+
+def _problem(english: str, chinese: str, fields: dict[str, object]) -> Unreadable:
+    return Unreadable(Phrase(english, chinese), **fields)

@@ -1,4 +1,4 @@
-"""The program that parses PDF, DOCX and HTML, away from the daemon.
+"""The program that parses files, away from the daemon.
 
 A job is a JSON line ``[kind, charset, size, seconds]`` and then that many bytes. Its answer is a
 JSON line.
@@ -12,12 +12,22 @@ import signal
 import sys
 import threading
 from contextlib import suppress
+from importlib import import_module
 
 from . import phrases
 from .blocks import ParsedSource
 from .passage import Unreadable
 
 _MAX_MEMORY = 2 * 2**30
+_READERS = {
+    "CSV": "delimited",
+    "JSON": "json_values",
+    "HTML": "markup",
+    "PDF": "pdf",
+    "DOCX": "word",
+    "XLSX": "excel",
+    "PPTX": "slides",
+}
 _Job = tuple[str, str, bytes, int]
 
 
@@ -49,28 +59,33 @@ def _receive(jobs: queue.Queue[_Job]) -> None:
 
 def _answer(kind: str, charset: str, data: bytes) -> dict[str, object]:
     try:
-        return vars(_read(kind, charset, data))
+        return _source_json(_read(kind, charset, data))
     except Unreadable as error:
-        why, fields = error.why, error.fields
+        problem = error
     except ImportError:
         return {"missing": True}
+    except MemoryError:
+        problem = Unreadable(phrases.TOO_MUCH_MEMORY)
+    except RecursionError:
+        problem = Unreadable(phrases.TOO_DEEP)
     except Exception:  # The libraries raise anything at all for a damaged file.
-        why, fields = phrases.DAMAGED, {"kind": kind}
-    return {"why": [why.en, why.zh], "fields": fields}
+        problem = Unreadable(phrases.DAMAGED, kind=kind)
+    return {"refused": _problem_json(problem)}
+
+
+def _source_json(parsed: ParsedSource) -> dict[str, object]:
+    left_out, parts = map(_problem_json, parsed.left_out), map(_source_json, parsed.parts)
+    return vars(parsed) | {"left_out": list(left_out), "parts": list(parts)}
+
+
+def _problem_json(problem: Unreadable) -> list[object]:
+    return [problem.why.en, problem.why.zh, problem.fields]
 
 
 def _read(kind: str, charset: str, data: bytes) -> ParsedSource:
-    if kind == "PDF":
-        from . import pdf
-
-        return pdf.read(data)
-    if kind == "DOCX":
-        from . import word
-
-        return word.read(data)
-    from . import markup
-
-    return markup.read(data, charset)
+    read = import_module(f".{_READERS[kind]}", __package__).read
+    parsed: ParsedSource = read(data, charset) if kind == "HTML" else read(data)
+    return parsed
 
 
 if __name__ == "__main__":

@@ -4,61 +4,144 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import closing
+from typing import Any
 
 import pypdfium2 as pdfium
 
 from . import phrases
-from .blocks import Block, ParsedSource, bounded, one_line
+from .blocks import Block, ParsedSource, listed, one_line
+from .flow import CAPTION, Item, blocks_of
+from .metadata import author_of, saved_on
 from .passage import Unreadable
+from .pdf_tables import Column, Found, aligned_tables, lines_up, ruled_tables
+from .pdf_words import Word, page_content, phrases_of
+from .tables import Table
 
 _FULL_LINE = 0.7
-_ITEM = re.compile(r"\s*([•▪●–*$#-]\s|\d+[.)]\s|\d+、)")
-# Fonts often map to ligatures, and to radicals that only look like Chinese characters.
-_LOOK_ALIKES = re.compile(r"[\u2f00-\u2fd5\ufb00-\ufb06]")
+_ITEM = re.compile(r"\s*([•▪●–*$#-]\s|\d+[.)]\s|\d+、|⸢)")
+_CONTINUED = re.compile(r"continued|cont['’.]|续", re.IGNORECASE)
+# How many lines a page's header, or its notes and footer, may have.
+_LINES_ABOVE = 2
+_LINES_BELOW = 6
+_FEW_CHARACTERS = 60
 
 
 def read(data: bytes) -> ParsedSource:
-    """Extract a PDF's text. Raise Unreadable if it is encrypted or has no text layer."""
+    """Extract a PDF's text and tables. Raise Unreadable if it is encrypted or has no text layer."""
     try:
         document = pdfium.PdfDocument(data)
     except pdfium.PdfiumError as error:
         if error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
             raise Unreadable(phrases.ENCRYPTED) from None
         raise
-    scanned: list[int] = []
+    reader = _Reader()
     with closing(document):
-        blocks = bounded(_blocks(document, scanned))
+        blocks = blocks_of(reader.items(document))
+        about = document.get_metadata_dict()
     if not blocks:
         raise Unreadable(phrases.SCANNED)
-    return ParsedSource(blocks, scanned_pages=scanned)
+    date = saved_on(about["CreationDate"], about["ModDate"])
+    parsed = ParsedSource(blocks, author=author_of(about["Author"]), date=date)
+    if reader.scanned:
+        parsed.left_out.append(Unreadable(phrases.PARTLY_SCANNED, pages=listed(reader.scanned)))
+    if reader.unclear:
+        parsed.left_out.append(Unreadable(phrases.UNCLEAR_TABLES, pages=listed(reader.unclear)))
+    return parsed
 
 
-def _blocks(document: pdfium.PdfDocument, scanned: list[int]) -> Iterator[Block]:
-    for number, page in enumerate(document, 1):
-        with closing(page):
-            text = page.get_textpage().get_text_bounded()
-            if not text.strip() and any(page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE])):
-                scanned.append(number)
-        text = _LOOK_ALIKES.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
-        for paragraph in _paragraphs(text.splitlines()):
-            yield Block(one_line("\n".join(paragraph)), page=number)
+class _Reader:
+    """Reads pages in order, and notes the numbers of those that it could not read in full."""
+
+    def __init__(self) -> None:
+        self.scanned: list[int] = []
+        self.unclear: list[int] = []
+        self._open_columns: list[Column] = []
+        """The columns of the table that the page before ended with."""
+
+    def items(self, document: Any) -> Iterator[Item]:
+        for number, page in enumerate(document, 1):
+            with closing(page):
+                content = page_content(page)
+                if _is_picture(page, sum(len(word.text) for word in content.words)):
+                    self.scanned.append(number)
+            tables = list(ruled_tables(content))
+            rest = phrases_of(_without(content.words, tables))
+            aligned = list(aligned_tables(rest, self._open_columns))
+            if not all(each.rows for each in aligned):
+                self.unclear.append(number)
+            aligned = [each for each in aligned if each.rows]
+            yield from self._page(_without(rest, aligned), [*tables, *aligned], number)
+            yield Block(content.turned, page=number)
+
+    def _page(self, prose: list[Word], tables: list[Found], number: int) -> Iterator[Item]:
+        lines = _lines(prose)
+        widths = sorted(_width(line.text) for line in lines)
+        full = widths[len(widths) * 3 // 4] * _FULL_LINE if widths else 0
+        earlier, self._open_columns = self._open_columns, []
+        waiting = lines
+        for table in sorted(tables, key=lambda each: each.order):
+            top = min(word.baseline for word in table.words)
+            bottom = max(word.baseline for word in table.words)
+            above = [line.text for line in lines if line.baseline < top]
+            is_new = any(CAPTION.match(each) and not _CONTINUED.search(each) for each in above)
+            goes_on = len(above) <= _LINES_ABOVE and not is_new and lines_up(table.columns, earlier)
+            # Some programs draw a page's tables before or after all of its text.
+            later = (n for n, line in enumerate(waiting) if _follows(line, table, bottom))
+            at = next(later, len(waiting))
+            yield from _paragraphs(waiting[:at], full, number)
+            yield Table(table.rows, page=number, continues=goes_on)
+            waiting, earlier = waiting[at:], []
+            is_last = sum(line.baseline > bottom for line in lines) <= _LINES_BELOW
+            self._open_columns = table.columns if is_last else []
+        yield from _paragraphs(waiting, full, number)
 
 
-def _paragraphs(lines: list[str]) -> Iterator[list[str]]:
-    """Group lines into paragraphs.
+def _follows(line: Word, table: Found, bottom: float) -> bool:
+    is_below = line.baseline > bottom and line.left < table.columns[-1][1]
+    return is_below and (line.order > table.order or line.baseline - bottom < 3 * line.size)
 
-    A line that nearly fills the page's width continues in the next.
-    """
-    widths = sorted(map(_width, lines))
-    # Not the very widest: pdfium joins the two lines of a hyphenated word into one.
-    full = widths[len(widths) * 3 // 4] * _FULL_LINE if widths else 0
-    paragraph: list[str] = []
-    for line in lines:
-        if paragraph and (_width(paragraph[-1]) < full or _ITEM.match(line)):
-            yield paragraph
-            paragraph = []
-        paragraph.append(line)
-    yield paragraph
+
+def _is_picture(page: Any, characters: int) -> bool:
+    """Return whether a page is a picture, with at most a stamp or a page number as its text."""
+    if characters > _FEW_CHARACTERS:
+        return False
+    kinds = [pdfium.raw.FPDF_PAGEOBJ_IMAGE, pdfium.raw.FPDF_PAGEOBJ_PATH]
+    objects = list(page.get_objects(kinds))
+    boxes = [each.get_bounds() for each in objects if each.type == kinds[0]]
+    if not characters:  # Text that was turned into outlines is many small shapes.
+        return bool(boxes) or len(objects) > 20
+    area = sum((right - left) * (top - bottom) for left, bottom, right, top in boxes)
+    return bool(area > page.get_width() * page.get_height() / 4)
+
+
+def _without(words: list[Word], tables: list[Found]) -> list[Word]:
+    taken = {word.order for table in tables for word in table.words}
+    return [word for word in words if word.order not in taken]
+
+
+def _lines(prose: list[Word]) -> list[Word]:
+    lines: list[Word] = []
+    for phrase in prose:
+        if lines and abs(phrase.baseline - lines[-1].baseline) < 0.5 * phrase.size:
+            lines[-1].text += f" {phrase.text}"
+        else:
+            lines.append(phrase)
+    return lines
+
+
+def _paragraphs(lines: list[Word], full: float, page: int) -> Iterator[Block]:
+    """Group lines into paragraphs. A line of at least the ``full`` width goes on in the next."""
+    groups: list[list[str]] = []
+    for at, line in enumerate(lines):
+        above = lines[at - 1]
+        is_apart = line.baseline - above.baseline > 2.6 * line.size
+        is_resized = not 0.85 < line.size / above.size < 1.18
+        starts = _ITEM.match(line.text) or (CAPTION.match(line.text) and at == len(lines) - 1)
+        if not at or _width(above.text) < full or is_apart or is_resized or starts:
+            groups.append([])
+        groups[-1].append(line.text)
+    for group in groups:
+        yield Block(one_line("\n".join(group).replace("\xad\n", "")), page=page)
 
 
 def _width(line: str) -> int:

@@ -1,105 +1,118 @@
-"""Readers for Markdown, text and CSV."""
+"""The reader for Markdown and text."""
 
-import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice, zip_longest
+from itertools import chain
 
-from . import phrases
-from .blocks import MAX_CHARACTERS, Block, ParsedSource, bounded, one_line
-from .passage import Unreadable
+from .blocks import Block, ParsedSource, one_line
+from .decoding import decode_within_limit
+from .flow import Item, blocks_of
+from .html_tables import html_table
+from .metadata import byline
+from .superscripts import note_mark, raised
+from .tables import Row, Table
 
-_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_CHINESE = ["gb18030", "cp950"]
-# Four such bytes in a row are two Chinese characters, and hardly ever four accented letters.
-_CHINESE_WORD = re.compile(rb"[\xa1-\xfe]{4}")
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(.*)")
 _CLOSING_MARKS = re.compile(r" #+$")
 _UNDERLINE = re.compile(r" {0,3}(={3,}|-{3,})")
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
-_OWN_LINE = re.compile(r"\s*([-*+•>]\s|\d+[.)]\s|\d+、|\|)")
-_DECLARED_DELIMITER = re.compile(r"sep=(.)\n")
-_SAMPLE_ROWS = 50
-_STRAY_NULS = 3
-_WIDEST_CHARACTER = 4
+_OWN_LINE = re.compile(r"\s*([-*+•>]\s|\d+[.)]\s|\d+、|\||\[\^[^\]]+\]:)")
+_FRONT_MATTER = re.compile(r"(---|\+\+\+)\n(\w[\w-]* ?[:=].{0,5000}?)\n(?:\1|\.\.\.)\n", re.DOTALL)
+_FIELD = re.compile(r"^([\w-]+) ?[:=](.*(?:\n *- .*)*)", re.MULTILINE)
+_RULE_CELL = re.compile(r":?-+:?")
+_PIPE = re.compile(r"(?<!\\)\|")
+_EMPHASIS = re.compile(r"(\*\*|__)(\S[^*_]*)\1")
+# Each pattern stops at the next opening mark, so that marks without an end cost no more time.
+_INLINE = re.compile(
+    r"`[^`]+`"
+    r"|(?P<unshown>(?<!~)~~(?![\s~])[^~]+(?<!\s)~~(?!~)"
+    r"|<(?P<tag>del|s|strike)>(?:(?!<(?P=tag)>).)*?</(?P=tag)>)"
+    r"|<sup>(?P<raised>[^<]*)</sup>|</?sub>|(?<=\w)\^(?P<caret>-?\w{1,4})\^"
+    r"|(?<![^\s])\[\^(?P<defined>[\w-]{1,20})\]:|\[\^(?P<note>[\w-]{1,20})\](?![+*])",
+    re.DOTALL,
+)
 
 
-def decode(data: bytes) -> str:
-    """Decode text of any supported encoding, with Unix line ends.
-
-    Raise Unreadable if it is binary.
-    """
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = _detect(data)
-    if _is_binary(text):  # UTF-16 without a byte order mark can be valid UTF-8 too.
-        text = _detect(data)
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+def read(data: bytes) -> ParsedSource:
+    """Parse Markdown or plain text. Headings and tables are recognised the same way in both."""
+    text = decode_within_limit(data)
+    fields: dict[str, list[str] | str] = {}
+    if front := _FRONT_MATTER.match(text):
+        for key, value in _FIELD.findall(front[2]):
+            values = re.split(r"\n *- ", re.sub(r"""^\s*\[|\]\s*$|"|(?<!\w)'|'(?!\w)""", "", value))
+            fields[key] = ", ".join(filter(None, map(str.strip, values)))
+    author, date = byline(fields)
+    return ParsedSource(blocks_of(text_items(text)), author=author, date=date)
 
 
-def _is_binary(text: str) -> bool:
-    return text.count("\0") > _STRAY_NULS
-
-
-def _detect(data: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    if data.count(0) > _STRAY_NULS or data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        candidates = _WIDE
-    elif not _CHINESE_WORD.search(data):
-        candidates = [*_CHINESE, "cp1252"]
-    else:
-        # A few words are too little for statistics, but Big5 seldom passes for everyday GB2312.
-        with suppress(UnicodeDecodeError):
-            data.decode("gb2312")
-            return data.decode("gb18030")
-        candidates = _CHINESE
-    best = from_bytes(data, cp_isolation=candidates).best()
-    if best is None or _is_binary(str(best)):
-        raise Unreadable(phrases.NOT_TEXT)
-    return str(best)
-
-
-def _within_limit(data: bytes) -> str:
-    """Decode text, or raise Unreadable if it is too long.
-
-    This comes before splitting it into lines, which take many times its size in memory.
-    """
-    could_fit = len(data) <= _WIDEST_CHARACTER * (MAX_CHARACTERS + 1)
-    if not could_fit or len(text := decode(data)) > MAX_CHARACTERS:
-        raise Unreadable(phrases.TOO_MUCH_TEXT, most=MAX_CHARACTERS)
-    return text
-
-
-def read_text(data: bytes) -> ParsedSource:
-    """Parse Markdown or plain text. Headings are recognised the same way in both."""
-    return ParsedSource(bounded(text_blocks(_within_limit(data))))
-
-
-def text_blocks(text: str) -> Iterator[Block]:
+def text_items(text: str) -> Iterator[Item]:
+    """Yield the headings, paragraphs, code and tables of Markdown."""
     heading = ""
     paragraph: list[str] = []
     lines = (line.rstrip() for line in io.StringIO(text + "\n\n"))
-    for line in lines:
+    pending: str | None = None
+    while (line := next(lines, None) if pending is None else pending) is not None:
+        pending = None
+        if paragraph and "|" in paragraph[-1] and _is_rule(line):
+            rows = [_cells(paragraph.pop())]
+            yield Block(_joined(paragraph), heading)
+            paragraph = []
+            while "|" in (pending := next(lines, "")):
+                rows.append(_cells(pending))
+            yield Table(rows, heading, header_rows=int(any(rows[0])))
+            continue
         if len(paragraph) == 1 and _UNDERLINE.fullmatch(line):
-            heading = one_line(paragraph.pop())
+            heading = _joined([paragraph.pop()])
             yield Block(heading, heading)
             continue
         titled, fence = _HEADING.match(line), _FENCE.match(line)
-        if paragraph and (titled or fence or not line or _OWN_LINE.match(line)):
-            yield Block(one_line("\n".join(paragraph)), heading)
+        is_html = line.lstrip().startswith(("<table", "<html><body><table", "<!--"))
+        if paragraph and (titled or fence or is_html or not line or _OWN_LINE.match(line)):
+            yield Block(_joined(paragraph), heading)
             paragraph = []
         if titled:
-            heading = _CLOSING_MARKS.sub("", one_line(titled[1]))
+            heading = _CLOSING_MARKS.sub("", _joined([titled[1]]))
             yield Block(heading, heading)
         elif fence:
             yield Block("\n".join(_code(lines, fence[1])), heading)
+        elif is_html and line.lstrip().startswith("<!--"):
+            _, pending = _through("-->", chain([line], lines))
+        elif is_html:
+            markup, pending = _through("</table>", chain([line], lines))
+            yield html_table(_inline(markup), heading)
+            pending = pending.removeprefix("</body></html>")
         elif line:
             paragraph.append(line)
+
+
+def _joined(lines: list[str]) -> str:
+    return one_line(_inline("\n".join(lines)))
+
+
+def _inline(text: str) -> str:
+    """Drop struck-out text and comments, and mark superscripts and footnotes, outside code."""
+    if "<!--" in text:
+        text = re.sub(r"(?<!`)<!--(?:(?!<!--).)*?-->", "", text, flags=re.DOTALL)
+    return _INLINE.sub(_shown, text)
+
+
+def _shown(found: re.Match[str]) -> str:
+    if name := found["note"] or found["defined"]:
+        return note_mark(name)
+    return found[0] if found[0][0] == "`" else raised(found["raised"] or found["caret"] or "")
+
+
+def _is_rule(line: str) -> bool:
+    cells = line.strip().strip("|").split("|")
+    return "|" in line and all(_RULE_CELL.fullmatch(cell.strip()) for cell in cells)
+
+
+def _cells(line: str) -> Row:
+    cells = _PIPE.split(line.strip().removeprefix("|"))
+    texts = (re.sub(r"<br ?/?>", " ", cell).replace("\\|", "|") for cell in cells)
+    row: Row = [_EMPHASIS.sub(r"\2", _inline(text)).strip() for text in texts]
+    return row if cells[-1] else row[:-1]
 
 
 def _code(lines: Iterator[str], fence: str) -> Iterator[str]:
@@ -109,52 +122,12 @@ def _code(lines: Iterator[str], fence: str) -> Iterator[str]:
         yield line
 
 
-def read_csv(data: bytes) -> ParsedSource:
-    """Parse a table, giving each value its column's name so that a row can be quoted alone."""
-    text = _within_limit(data)
-    if declared := _DECLARED_DELIMITER.match(text):
-        text, delimiter = text[declared.end() :], declared[1]
-    else:
-        delimiter = max(",\t;|", key=lambda each: _shape(text, each))
-    return ParsedSource(bounded(_table(_rows(text, delimiter), _shape(text, delimiter)[1])))
-
-
-def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        yield from (cells for row in reader if any(cells := [one_line(cell) for cell in row]))
-    except csv.Error:
-        raise Unreadable(phrases.BAD_TABLE, line=reader.line_num) from None
-
-
-def _shape(text: str, delimiter: str) -> tuple[int, int]:
-    """Return how many of the first rows agree on a width above one, and that width."""
-    widths = Counter(map(len, islice(_rows(text[:100_000], delimiter), _SAMPLE_ROWS)))
-    return max(((rows, width) for width, rows in widths.items() if width > 1), default=(0, 1))
-
-
-def _table(rows: Iterator[list[str]], width: int) -> Iterator[Block]:
-    names: list[str] = []
-    has_data = False
-    for row in rows:
-        if names and not has_data and _completes(names, row):
-            names = [" ".join(pair).strip() for pair in zip(names, row, strict=True)]
-        elif names:
-            has_data = True
-            yield Block(named_row(names, row))
-        elif sum(map(bool, row)) * 2 > width or (width == len(row) == 2 and not row[0]):
-            names = row
-        else:  # A title above the column names.
-            yield Block(named_row([], row))
-
-
-def _completes(names: list[str], row: list[str]) -> bool:
-    """Return whether a row is a second header row, below names that each span several columns."""
-    is_wordy = all(cell[:1].isalpha() for cell in row)
-    return len(row) == len(names) and not all(names[1:]) and is_wordy
-
-
-def named_row(names: list[str], cells: list[str]) -> str:
-    """Format a row as "name: value; name: value", leaving out empty cells."""
-    pairs = zip_longest(names[: len(cells)], cells, fillvalue="")
-    return "; ".join(f"{name}: {cell}" if name else cell for name, cell in pairs if cell)
+def _through(end: str, lines: Iterator[str]) -> tuple[str, str]:
+    """Return the text up to ``end``, and the rest of the line that it stands in."""
+    taken = []
+    for line in lines:
+        before, found, after = line.partition(end)
+        taken.append(before)
+        if found:
+            return "\n".join(taken), after
+    return "\n".join(taken), ""

@@ -12,6 +12,7 @@ import httpx2
 from ..settings import WebSearch
 from . import phrases, urls
 from .fetching import NETWORK_ERRORS, SECONDS, body_of, cause_of
+from .metadata import byline
 from .passage import Unreadable
 
 _RESULTS = 5
@@ -31,6 +32,8 @@ class Hit:
     title: str
     url: str
     snippet: str
+    author: str
+    date: str
 
 
 async def search_provider(search: WebSearch, query: str) -> list[Hit]:
@@ -110,7 +113,7 @@ def _hits(search: WebSearch, answer: Any) -> list[Hit]:
     else:
         results, snippet = answer["results"], "content"
     hits = {
-        url: Hit(_plain(result.get("title")), url, _plain(result.get(snippet)))
+        url: Hit(_plain(result.get("title")), url, _plain(result.get(snippet)), *byline(result))
         for result in results
         if urls.is_web(url := result.get("url") or "")
     }

@@ -18,6 +18,7 @@ async def search_web(settings: ReportSettings, query: str) -> list[Passage]:
     Raise Unreadable if the search itself fails.
     """
     from .providers import search_provider  # The idle daemon does without an HTTP client.
+    from .superscripts import written_out
 
     if settings.search is None:
         raise Unreadable(phrases.NO_SEARCH)
@@ -27,9 +28,9 @@ async def search_web(settings: ReportSettings, query: str) -> list[Passage]:
     passages: list[Passage] = []
     for hit in hits:
         page, url = pages[hit.url], urls.redacted(hit.url)
-        blocks = (
-            page.blocks if isinstance(page, ParsedSource) and page.blocks else [Block(hit.snippet)]
-        )
-        found = await anyio.to_thread.run_sync(passages_of, blocks, hit.title or url, url)
+        if not isinstance(page, ParsedSource) or not page.blocks:
+            page = ParsedSource([Block(written_out(hit.snippet))])
+        page.author, page.date = page.author or hit.author, page.date or hit.date
+        found = await anyio.to_thread.run_sync(passages_of, page, hit.title or url, url)
         passages += found[:_MAX_PASSAGES_PER_PAGE]
     return passages

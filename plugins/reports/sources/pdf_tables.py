@@ -1,0 +1,371 @@
+"""Finding the tables of a PDF page: by their ruled cells, or by figures that line up."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from pdfplumber import table as plumber
+
+from .blocks import one_line
+from .headers import is_data, is_figure, names_units
+from .pdf_words import PageContent, Rule, Word, phrases_of
+from .superscripts import written_out
+from .tables import Row
+
+Column = tuple[float, float]
+_Line = list[Word]
+
+_SNAP = 3
+_MOST_RULES = 400
+_LONG = 14
+"""A phrase this many times as wide as its font's size is more likely prose than a cell."""
+_PREFIX = re.compile(r"[A-Z]{0,2}[$€£¥￥]|[•▪●◦·\uf0b7]|\d{1,2}[.)、]|\(\w\)")
+_SUFFIX = re.compile(r"[%)]+")
+_LEADER = re.compile(r"(?: ?\.){4,}|…{2,}")
+
+
+@dataclass
+class Found:
+    """A table, and the words or phrases that it takes from the page. No rows if it is unclear."""
+
+    rows: list[Row]
+    columns: list[Column]
+    words: list[Word]
+
+    @property
+    def order(self) -> int:
+        return min(word.order for word in self.words)
+
+
+def ruled_tables(content: PageContent) -> Iterator[Found]:
+    """Yield the tables that have a border between all their cells."""
+    edges = [*_edges(content.horizontal, "h"), *_edges(content.vertical, "v")]
+    edges = plumber.merge_edges(edges, _SNAP, _SNAP, _SNAP, _SNAP) if content.vertical else []
+    edges += _open_sides(edges)
+    if len(edges) > _MOST_RULES:  # A map or a chart, whose crossings would take minutes.
+        return
+    cells = plumber.intersections_to_cells(plumber.edges_to_intersections(edges, _SNAP, _SNAP))
+    for boxes in plumber.cells_to_tables(cells):
+        xs = sorted({x for left, _, right, _ in boxes for x in (left, right)})
+        ys = sorted({y for _, top, _, bottom in boxes for y in (top, bottom)})
+        inside: dict[tuple[int, int], list[Word]] = defaultdict(list)
+        for word in content.words:
+            row = bisect_right(ys, word.baseline - 0.3 * word.size) - 1
+            inside[row, bisect_right(xs, word.middle) - 1].append(word)
+        rows: list[Row] = [[""] * (len(xs) - 1) for _ in ys[1:]]
+        taken: list[Word] = []
+        crowded = 0
+        for left, top, right, bottom in boxes:
+            across = range(bisect_left(xs, left), bisect_left(xs, right))
+            down = range(bisect_left(ys, top), bisect_left(ys, bottom))
+            words = [word for row in down for at in across for word in inside.pop((row, at), [])]
+            parts = phrases_of(words)
+            crowded += sum(_is_figure(part) for part in parts) > 1 and not _is_wrapped(parts, right)
+            taken += words
+            for row in down:
+                rows[row][across[0] : across[-1] + 1] = [_text(parts), *[None] * (len(across) - 1)]
+        # Several figures in one box: its rows or columns have no borders, so alignment must tell.
+        if sum(sum(map(bool, row)) > 1 for row in rows) > 0 and len(xs) > 2 and crowded < 2:
+            yield Found(rows, list(pairwise(xs)), taken)
+
+
+def _edges(rules: list[Rule], orientation: str) -> Iterator[dict[str, object]]:
+    for at, start, end in rules:
+        x0, x1, top, bottom = (start, end, at, at) if orientation == "h" else (at, at, start, end)
+        box = {"x0": x0, "x1": x1, "top": top, "bottom": bottom, "doctop": top}
+        size = {"width": x1 - x0, "height": bottom - top}
+        yield {**box, **size, "orientation": orientation, "object_type": "line"}
+
+
+def _open_sides(edges: list[dict[str, float]]) -> list[dict[str, object]]:
+    """Return left and right borders for tables that have none, as Chinese reports set them."""
+    across = [edge for edge in edges if not edge["height"]]
+    sides = set()
+    for edge in edges[:_MOST_RULES]:
+        met = [
+            each
+            for each in across
+            if each["x0"] + _SNAP < edge["x0"] < each["x1"] - _SNAP
+            and edge["top"] - _SNAP <= each["top"] <= edge["bottom"] + _SNAP
+        ]
+        if edge["height"] and len(met) > 2:
+            for x in (min(each["x0"] for each in met), max(each["x1"] for each in met)):
+                sides.add(Rule(x, edge["top"], edge["bottom"]))
+    borders = [edge["x0"] for edge in edges if edge["height"]]
+    lacking = [side for side in sides if all(abs(side.at - x) > _SNAP for x in borders)]
+    return plumber.merge_edges(list(_edges(lacking, "v")), _SNAP, _SNAP, _SNAP, _SNAP)
+
+
+def _is_wrapped(parts: list[Word], right: float) -> bool:
+    """Return whether the lines of a cell are one long number that did not fit its width."""
+    return (
+        len(parts) == 2 and len(parts[0].text) > 8 and right - parts[0].right < 1.5 * parts[0].size
+    )
+
+
+def _text(parts: Iterable[Word]) -> str:
+    text = ""
+    for part in sorted(parts, key=lambda each: (round(each.baseline / each.size), each.left)):
+        is_cut_number = re.search(r"\d,\d{3}[\d,.]*$", text) and re.fullmatch(r"[\d,.]+", part.text)
+        is_cut_number = is_cut_number and re.fullmatch(
+            r"-?\d{1,3}(,\d{3})+(\.\d+)?", text + part.text
+        )
+        text += part.text if is_cut_number or not text else f"\n{part.text}"
+    return one_line(text.replace("\xad\n", ""))
+
+
+def aligned_tables(phrases: list[Word], earlier: list[Column]) -> Iterator[Found]:
+    """Yield the tables without borders. ``earlier`` are the columns of one that may go on here."""
+    for flow in _flows(phrases):
+        for run in _runs(_lines(flow)):
+            if found := _table(run, earlier):
+                first, last = run[0][0].baseline, run[-1][0].baseline
+                orders = {each.order for line in run for each in line}
+                within = (p for p in flow if first - p.size / 2 < p.baseline < last + p.size / 2)
+                yield replace(found, words=[p for p in flow if p.order in orders] + list(within))
+
+
+def _flows(phrases: list[Word]) -> Iterator[list[Word]]:
+    """Split a page where one column of prose ends and the next starts."""
+    flow: list[Word] = []
+    for phrase in phrases:
+        if flow and flow[-1].baseline - phrase.baseline > 4 * phrase.size:
+            beside = (each for each in flow if each.baseline > phrase.baseline - phrase.size)
+            if sum(map(_is_long, beside)) > 3:
+                yield flow
+                flow = []
+        flow.append(phrase)
+    yield flow
+
+
+def _lines(flow: list[Word]) -> list[_Line]:
+    lines: list[_Line] = []
+    for phrase in sorted(flow, key=lambda each: each.baseline):
+        if not lines or phrase.baseline - lines[-1][0].baseline > 0.4 * phrase.size:
+            lines.append([])
+        lines[-1].append(phrase)
+    return [cells for line in lines if (cells := _cells(line))]
+
+
+def _cells(line: _Line) -> _Line:
+    """Order a line's phrases, and join those that belong together, such as "$" and its figure."""
+    cells: _Line = []
+    for phrase in sorted(line, key=lambda each: each.left):
+        if not (text := _LEADER.sub(" ", phrase.text).strip()):
+            continue
+        if cells and _PREFIX.fullmatch(cells[-1].text):
+            sign = cells.pop().text
+            cells.append(replace(phrase, text=sign + " " * (sign[-1] not in "$€£¥￥") + text))
+        elif cells and _SUFFIX.fullmatch(text) and cells[-1].text[-1].isdigit():
+            cells[-1] = replace(cells[-1], text=cells[-1].text + text)
+        else:
+            cells.append(replace(phrase, text=text))
+    return cells
+
+
+def _runs(lines: list[_Line]) -> Iterator[list[_Line]]:
+    """Yield the stretches of lines that have gaps in them, with the short lines among them."""
+    run: list[_Line] = []
+    for line in [*lines, []]:
+        is_near = bool(line and run) and line[0].baseline - run[-1][0].baseline < 3.6 * line[0].size
+        gapped = [each for each in run[-4:] if len(each) > 1]
+        is_across = len(line) == 1 and bool(gapped) and _crosses(line[0], gapped[-1])
+        has_values = any(map(_has_value, run[-3:]))
+        is_header = has_values and len(line) > 1 and not _has_value(line) and not is_across
+        is_header = is_header and line[0].baseline - run[-1][0].baseline > 2.4 * line[0].size
+        if run and (not is_near or is_across or not gapped or is_header):
+            held = run[-1:] if is_near and not gapped else []
+            yield run
+            run = held
+        run.append(line)
+
+
+def _crosses(phrase: Word, line: _Line) -> bool:
+    return phrase.left < line[0].right + phrase.size and phrase.right > line[1].left
+
+
+def _has_value(line: _Line) -> bool:
+    return any(_is_figure(cell) and not _is_year(cell) for cell in line[1:])
+
+
+def _table(run: list[_Line], earlier: list[Column]) -> Found | None:
+    gapped = [at for at, line in enumerate(run) if len(line) > 1]
+    valued = [at for at in gapped if _has_value(run[at])]
+    if len(gapped) < 2:
+        return None
+    if not valued:  # Words alone make a table only if they plainly stand in columns.
+        counts = {len(run[at]) for at in gapped}
+        is_prose = all(_is_long(cell) for at in gapped for cell in run[at])
+        if len(gapped) < 3 or max(counts) < 3 or is_prose:
+            return None
+        valued = gapped[1:]
+    # A line above the first with gaps is a part of the header only if it is not at the margin.
+    margin = min(run[at][0].right for at in valued)
+    top = gapped[0] - (gapped[0] > 0 and run[gapped[0] - 1][0].left > margin)
+    if top < gapped[0] and not _is_over_figures(run[top][0], run[valued[0]]):
+        top += 1
+    bottom = gapped[-1] + 1
+    while bottom < len(run) and _is_rest_of_row(run[bottom], run[bottom - 1], run[top:bottom]):
+        bottom += 1
+    start = valued[0]
+    while start - 1 > gapped[0] and (len(run[start - 1]) == 1 and run[start - 1][0].left < margin):
+        start -= 1
+    head, body = run[top:start], run[start:bottom]
+    run[:] = run[top:bottom]
+    columns = _columns([line for line in body if len(line) > 1], head, earlier)
+    rows = _body(body, columns)
+    if rows is None or len(columns) < 2:
+        return Found([], columns, []) if len(valued) > 2 and _has_value(run[-1]) else None
+    header = _header(head, columns)
+    if len(valued) == 1 and not (header and not is_data(header[-1], rows) and all(header[-1][1:])):
+        return None
+    return Found([*header, *rows], columns, [])
+
+
+def _is_over_figures(phrase: Word, line: _Line) -> bool:
+    return phrase.left > line[0].right and not re.match(r"Table|表", phrase.text)
+
+
+def _is_rest_of_row(line: _Line, above: _Line, table: list[_Line]) -> bool:
+    """Return whether a line is nearer to the one above than the rows are to each other."""
+    rows = [each[0].baseline for each in table if len(each) > 1]
+    pitch = min(lower - upper for upper, lower in pairwise(rows))
+    return line[0].baseline - above[0].baseline < min(0.9 * pitch, 1.6 * line[0].size)
+
+
+def _columns(body: list[_Line], head: list[_Line], earlier: list[Column]) -> list[Column]:
+    columns: list[Column] = []
+    fullest = max(map(len, body))
+    # A cell that spans columns would join them, so the fullest rows are placed first.
+    for line in sorted(body, key=len, reverse=True):
+        for cell in line:
+            met = _overlapping((cell.left, cell.right), columns)
+            if len(met) < 2 or len(line) == fullest:
+                edges = [cell.left, cell.right, *(x for at in met for x in columns[at])]
+                columns = [each for at, each in enumerate(columns) if at not in met]
+                columns = sorted([*columns, (min(edges), max(edges))])
+    names = [(cell.left, cell.right) for cell in head[-1]] if head else earlier
+    if len(names) > len(columns) and (head or lines_up(columns, earlier)):
+        # Some columns have a name and no value.
+        columns = sorted(columns + [each for each in names if not _overlapping(each, columns)])
+    if head and len(head[-1]) > 1:
+        columns = _under_names(columns, names, body)
+    return columns
+
+
+def _under_names(columns: list[Column], names: list[Column], body: list[_Line]) -> list[Column]:
+    """Join two columns under one name, if no row has both: short centred values may not overlap."""
+    for name in names:
+        met = _overlapping(name, columns)
+        if len(met) > 1:
+            whole = (columns[met[0]][0], columns[met[-1]][1])
+            if all(sum(whole[0] <= cell.middle <= whole[1] for cell in line) < 2 for line in body):
+                columns = [*columns[: met[0]], whole, *columns[met[-1] + 1 :]]
+    return columns
+
+
+def lines_up(columns: list[Column], earlier: list[Column]) -> bool:
+    """Return whether each column stands where one of an earlier table did."""
+    met = [tuple(_overlapping(each, earlier)) for each in columns]
+    return all(met) and len(set(met)) == len(met)
+
+
+def _overlapping(span: Column, columns: list[Column]) -> list[int]:
+    return [at for at, (left, right) in enumerate(columns) if left < span[1] and span[0] < right]
+
+
+def _nearest(cell: Word, columns: list[Column]) -> int:
+    gaps = [max(left - cell.right, cell.left - right) for left, right in columns]
+    return gaps.index(min(gaps))
+
+
+def _body(lines: list[_Line], columns: list[Column]) -> list[Row] | None:
+    """Return the rows, or None if two figures fall into one cell."""
+    full = [at for at, line in enumerate(lines) if len(line) > 1]
+    if any(map(_has_value, lines)):
+        full = [at for at in full if _has_value(lines[at]) or lines[at][0].left < columns[0][1]]
+    gaps = [lower[0].baseline - upper[0].baseline for upper, lower in pairwise(lines)]
+    pitch = max((gaps[at - 1] for at in full if at), default=0)
+    owners = list(range(len(lines)))
+    for at, line in enumerate(lines):
+        if at in full:
+            continue
+        # A line of a wrapped cell is nearer to its row than rows are to each other.
+        above = gaps[at - 1] if at else pitch + 1
+        below = gaps[at] if at < len(gaps) else pitch + 1
+        is_label = line[0].left < columns[0][1]
+        goes_on = at + 1 < len(lines) and is_label and lines[at + 1][0].text[0].islower()
+        if at and (not is_label or above < 0.9 * pitch) and (above <= below or not is_label):
+            owners[at] = -1
+        elif at < len(gaps) and (below < 0.9 * pitch or goes_on):
+            owners[at] = len(lines)
+    rows: list[list[list[Word]]] = []
+    is_open = False
+    for line, owner in zip(lines, owners, strict=True):
+        if not rows or not (is_open or owner < 0):
+            rows.append([[] for _ in columns])
+        is_open = owner == len(lines)
+        for cell in line:
+            met = _overlapping((cell.left, cell.right), columns)
+            rows[-1][met[0] if met else _nearest(cell, columns)].append(cell)
+            if _is_figure(cell) and len(met) > 1 and len(line) == len(columns):
+                return None
+    if any(sum(map(_is_figure, cell)) > 1 for row in rows for cell in row):
+        return None
+    return [[_text(cell) for cell in row] for row in rows]
+
+
+def _header(lines: list[_Line], columns: list[Column]) -> list[Row]:
+    """Return a header of one row, in which each column has the words of all the lines above it."""
+    names: list[list[str]] = [[] for _ in columns]
+    lower: list[str] = []
+    for line in reversed(lines):
+        for cell, covered in zip(line, _covered(line, columns, lower), strict=True):
+            for at in covered:
+                names[at].insert(0, cell.text)
+        lower = [" ".join(each) for each in names]
+    return [[one_line("\n".join(each)) for each in names]] if lines else []
+
+
+def _covered(line: _Line, columns: list[Column], lower: list[str]) -> list[list[int]]:
+    """Return the columns that each name of a header's line stands over."""
+    met = [_overlapping((cell.left, cell.right), columns) for cell in line]
+    if not lower:
+        if len(columns) - len(line) in (0, 1) and not all(len(each) == 1 for each in met):
+            return [[at] for at in range(len(columns) - len(line), len(columns))]
+        return [each or [_nearest(cell, columns)] for cell, each in zip(line, met, strict=True)]
+    corner = [[0]] if line[0].left < columns[0][1] else []
+    cells = line[len(corner) :]
+    # "Revenue, Profit, Revenue, Profit" shows how far each name above reaches.
+    for start in range(1, len(columns)):
+        for width in range(2, (len(columns) - start) // max(len(cells), 2) + 1):
+            groups = [range(start + n * width, start + (n + 1) * width) for n in range(len(cells))]
+            repeats = len({tuple(lower[at] for at in group) for group in groups}) == 1
+            ends = groups[-1][-1] + 1 if groups else 0
+            is_whole = len(cells) > 1 and lower[start] and lower[start] not in lower[ends:]
+            if repeats and is_whole and len(set(lower[start : start + width])) > 1:
+                return corner + [list(group) for group in groups]
+    spans = [_around(cell, columns) for cell in cells]
+    is_over_all = len(cells) == 1 and (len(spans[0]) > 1 or names_units(cells[0].text))
+    return corner + ([list(range(1, len(columns)))] if is_over_all else spans)
+
+
+def _around(cell: Word, columns: list[Column]) -> list[int]:
+    met = _overlapping((cell.left, cell.right), columns)
+    after = bisect_left(columns, (cell.middle, 0))
+    return met or [at for at in (after - 1, after) if 0 < at < len(columns)]
+
+
+def _is_figure(cell: Word) -> bool:
+    return is_figure(written_out(cell.text))
+
+
+def _is_year(cell: Word) -> bool:
+    return bool(re.fullmatch(r"(?:19|20)\d\d\*?(?:⸢.*)?", cell.text))
+
+
+def _is_long(phrase: Word) -> bool:
+    return phrase.right - phrase.left > _LONG * phrase.size
