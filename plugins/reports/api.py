@@ -17,6 +17,7 @@ from .handle import ReportHandle
 from .registry import ReportRegistry
 from .requests import Order
 from .settings import Format
+from .sources.passage import Unreadable
 from .sources.supplied import from_supplied
 from .state import Report
 
@@ -56,9 +57,12 @@ class ReportApi:
     async def create(self, request: Request) -> Response:
         body = await _read(request, _NewReport)
         root = self._registry.context.workspace().root
-        supplied = await anyio.to_thread.run_sync(
-            from_supplied, body.search_results, body.synthesis_results
-        )
+        try:
+            supplied = await anyio.to_thread.run_sync(
+                from_supplied, body.search_results, body.synthesis_results
+            )
+        except Unreadable as problem:
+            raise HTTPException(400, f"a supplied result cannot be read: {problem}") from None
         synthesis = (
             json.dumps(body.synthesis_results, ensure_ascii=False) if body.synthesis_results else ""
         )

@@ -14,16 +14,15 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from pi_gateway.plugins.reports.settings import ReportSettings
-from pi_gateway.plugins.reports.sources import collecting, parser, pdf
+from pi_gateway.plugins.reports.sources import collecting, delimited, json_values, parser, plain
 from pi_gateway.plugins.reports.sources.blocks import (
     MAX_PASSAGE_LENGTH,
-    MIN_PASSAGE_LENGTH,
     Block,
-    one_line,
+    ParsedSource,
     passages_of,
 )
+from pi_gateway.plugins.reports.sources.decoding import decode
 from pi_gateway.plugins.reports.sources.passage import Unreadable
-from pi_gateway.plugins.reports.sources.plain import decode, read_csv, read_text
 from pi_gateway.plugins.reports.sources.supplied import from_supplied
 
 PROSE = "Solar panels became cheaper every year as factories grew and wafers thinned. " * 6
@@ -68,7 +67,7 @@ def test_common_encodings_are_read(text, encoding):
 
 def test_markdown_keeps_headings_lists_and_code_and_joins_wrapped_lines():
     text = "# C#\r\n成本\r\n下降 a\r\nlot\n- item\n```\n# code\n  x\n```\nNext\n===\nend"
-    assert [block[:2] for block in read_text(text.encode()).blocks] == [
+    assert [block[:2] for block in plain.read(text.encode()).blocks] == [
         ("C#", "C#"),
         ("成本下降 a lot", "C#"),
         ("- item", "C#"),
@@ -88,19 +87,19 @@ def test_markdown_keeps_headings_lists_and_code_and_joins_wrapped_lines():
     ],
 )
 def test_csv_rows_carry_their_column_names(text):
-    assert read_csv(text.encode()).blocks[-1].text == "city: Oslo; sales: 1,5"
+    assert delimited.read(text.encode()).blocks[-1].text == "city: Oslo; sales: 1,5"
 
 
 def test_two_rows_of_column_names_are_joined():
-    [row] = read_csv(b"Where,,Values\ncity,street,sales\nOslo,Main,7").blocks
-    assert row.text == "Where city: Oslo; street: Main; Values sales: 7"
+    [row] = delimited.read(b"Where,,Values\ncity,street,sales\nOslo,Main,7").blocks
+    assert row.text == "Where city: Oslo; Where street: Main; Values sales: 7"
 
 
 @seed(1)
 @given(st.lists(st.tuples(st.text("ab 字。\n", max_size=30), st.integers(1, 200)), max_size=5))
 def test_passages_lose_nothing_and_keep_their_size_and_page(parts):
     blocks = [Block(text * times, page=page) for page, (text, times) in enumerate(parts)]
-    passages = passages_of(blocks, "a")
+    passages = passages_of(ParsedSource(blocks), "a")
     assert all(0 < len(passage.text) <= MAX_PASSAGE_LENGTH for passage in passages)
     for block in blocks:
         kept = "".join(passage.text for passage in passages if passage.page == block.page)
@@ -108,16 +107,16 @@ def test_passages_lose_nothing_and_keep_their_size_and_page(parts):
 
 
 def test_long_text_is_cut_between_sentences():
-    *passages, _ = passages_of([Block(PROSE * 20)], "a")
-    assert all(len(p.text) >= MIN_PASSAGE_LENGTH and p.text.endswith(".") for p in passages)
+    *passages, _ = passages_of(ParsedSource([Block(PROSE * 20)]), "a")
+    assert all(len(p.text) >= MAX_PASSAGE_LENGTH / 2 and p.text.endswith(".") for p in passages)
 
 
 @seed(1)
-@given(st.binary() | st.text('a,;"\n\r#`|= 字').map(str.encode))
+@given(st.binary() | st.text('a1²,;"\n\r#`|-~= 字[]{}:').map(str.encode))
 def test_any_bytes_are_read_or_refused(data):
-    for read in (read_text, read_csv):
+    for read in (plain.read, delimited.read, json_values.read):
         try:
-            passages = passages_of(read(data).blocks, "a")
+            passages = passages_of(read(data), "a")
         except Unreadable:
             continue
         assert all(passage.model_dump_json() for passage in passages)
@@ -192,12 +191,6 @@ async def test_documents_are_read_and_bad_ones_are_named(tmp_path):
     assert "unpacks" in why["bomb.docx"]
 
 
-def test_wrapped_chinese_lines_are_joined_without_a_space():
-    lines = ["这个变量的默认值为空", "格和换行符。", "下一段"]
-    paragraphs = [one_line("\n".join(each)) for each in pdf._paragraphs(lines)]
-    assert paragraphs == ["这个变量的默认值为空格和换行符。", "下一段"]
-
-
 def child_with(reader):
     """The real child, with another HTML reader."""
     program = f"""
@@ -247,7 +240,8 @@ def test_the_daemon_imports_no_parser_or_http_client():
     program = """
 import sys
 from pi_gateway.plugins.reports.sources import collecting, index, supplied, web_search
-sys.exit(bool({"lxml", "pypdfium2", "docx", "httpx2", "charset_normalizer"} & set(sys.modules)))"""
+heavy = {"lxml", "pypdfium2", "docx", "openpyxl", "pptx", "httpx2", "charset_normalizer", "flow"}
+sys.exit(bool(heavy & {name.rpartition(".")[2] for name in sys.modules}))"""
     subprocess.run([sys.executable, "-c", program], check=True)
 
 

@@ -17,7 +17,10 @@ LONGEST_LABEL = 200
 _WIDE = r"\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef"
 _WIDE_BREAK = re.compile(rf"(?<=[{_WIDE}]) ?\n ?(?=[{_WIDE}“‘])|(?<=[”’])\n(?=[{_WIDE}])")
 _SPACES = re.compile(r"[^\S\n]+")
-_INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b\ud800-\udfff\ufeff\ufffe\uffff]")
+_INVISIBLE = re.compile(
+    r"\x1b\[[\d;]*m|"  # The colour codes of a log.
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b\ud800-\udfff\ufeff\ufffe\uffff]"
+)
 # Best first: a paragraph, a line, a sentence, a clause, a word.
 _BREAKS = [re.compile(each) for each in (r"\n\n", r"\n", r"[.!?]\s|[。！？]", r"[，；、]", r"\s")]
 

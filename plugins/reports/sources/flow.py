@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain, islice, tee
+from itertools import chain, islice, pairwise, tee
 
 from ..rows import Cell, row_text
 from . import headers
@@ -43,19 +43,21 @@ class _Header:
 
 
 def _blocks(items: Iterable[Item]) -> Iterator[Block]:
-    current, ahead = tee(items)
-    following = chain(islice(ahead, 1, None), [None])
+    current, ahead = tee(each for each in items if isinstance(each, Table) or each.text.strip())
+    following = pairwise(chain(islice(ahead, 1, None), [None, None]))
     before: list[Block] = []
     earlier: _Header | None = None
-    for item, after in zip(current, following, strict=False):
+    for item, (after, then) in zip(current, following, strict=False):
         if isinstance(item, Block):
             block = _written_out(item)
-            before = [*before[1 - _NEIGHBOURS :], block] if block.text.strip() else before
+            before = [*before[1 - _NEIGHBOURS :], block]
             yield block
             continue
         grid = _cleaned(item.rows)
         parts = list(headers.tables_in(grid)) if item.is_sheet else [[r for r in grid if any(r)]]
-        captions = [*_captions_around(item, before, after), one_line(written_out(item.caption))]
+        captions = [*_captions_above(item, before), one_line(written_out(item.caption))]
+        if isinstance(after, Block) and after.text != after.heading:
+            captions += _captions_below(written_out(after.text), any(captions), then)
         for rows in filter(None, parts):
             earlier, blocks = _table(item, _without_empty_columns(rows, item), captions, earlier)
             yield from blocks
@@ -92,29 +94,32 @@ def _without_empty_columns(rows: list[Row], table: Table) -> list[Row]:
     return rows if len(kept) == len(rows[0]) else [[row[n] for n in kept] for row in rows]
 
 
-def _captions_around(table: Table, before: list[Block], after: Item | None) -> list[str]:
-    """Return the caption and the notes on units among the paragraphs next to a table."""
+def _captions_above(table: Table, before: list[Block]) -> list[str]:
+    """Return the caption and the notes on units among the paragraphs just above a table."""
     found: list[str] = []
     for block in reversed(before):
         if block.heading != written_out(table.heading):
             break
         if CAPTION.match(block.text) and len(block.text) <= LONGEST_LABEL:
-            return [block.text, *found, *_notes_below(after, has_caption=True)]
+            return [block.text, *found]
         found[:0] = _units_in(block.text)
         if len(block.text) > _SHORT_LINE:
             break
-    # A note between two tables is taken for the second's, unless the first has none of its own.
-    return found or _notes_below(after, has_caption=bool(table.caption))
+    return found
 
 
-def _notes_below(after: Item | None, has_caption: bool) -> list[str]:
-    if not isinstance(after, Block) or after.text == after.heading:
-        return []
-    text = written_out(after.text)
+def _captions_below(text: str, has_caption: bool, then: Item | None) -> list[str]:
+    """Return what the paragraph below a table says of it, unless it opens the next table."""
+    is_between = isinstance(then, Table) or (then is not None and _is_unit_line(then.text))
     if CAPTION.match(text):
-        return [] if has_caption or len(text) > LONGEST_LABEL else [text]
-    is_note = _NOTE_BELOW.match(text) and not (has_caption and text.startswith(("单位", "(", "（")))
+        return [] if has_caption or is_between or len(text) > LONGEST_LABEL else [text]
+    is_note = _NOTE_BELOW.match(text) and not (is_between and _is_unit_line(text))
     return _units_in(text) if is_note else []
+
+
+def _is_unit_line(text: str) -> bool:
+    is_note = re.match(r"\W*(?:note|source|注)", text, re.IGNORECASE)
+    return len(text) <= _SHORT_LINE and not is_note and headers.names_units(text)
 
 
 def _units_in(text: str) -> list[str]:
@@ -130,7 +135,7 @@ def _table(
     titles = headers.title_rows(rows)
     if table.header_rows and None not in rows[0] and table.header_rows <= titles:
         titles = 0  # It is marked as the header, and has a name for only one column.
-    lines = [" ".join(headers.filled(row)) for row in rows[:titles]]
+    lines = list(dict.fromkeys(" ".join(headers.filled(row)) for row in rows[:titles]))
     rows = rows[titles:]
     # Two columns of words in a document are most often names and their values.
     is_usual = width > 2 or (width == 2 and (table.is_sheet or table.has_bold_top))
@@ -178,14 +183,15 @@ def _rows(
 ) -> Iterator[Block]:
     names = [name[:_LONGEST_NAME] for name in names] or [""] * len(rows[0])
     place = heading
+    end = next((n for n in range(len(rows), 0, -1) if any(rows[n - 1][1:])), len(rows))
     for number, row in enumerate(rows):
         if row in header:  # Repeated, as on each page of a printout.
             continue
         cells = _named(row, names)
         is_alone = len(cells) == 1 and len(row) > 1 and bool(row[0])
-        if is_alone and row[-1] is None and number + 1 < len(rows):  # The title of a group of rows.
+        if is_alone and row[-1] is None and number < end:  # The title of a group of rows.
             place = _heading([heading, cells[0].value])
-        if is_alone and (row[1] is None or _NOTE_BELOW.match(cells[0].value)):
+        if is_alone and (row[1] is None or number >= end or _NOTE_BELOW.match(cells[0].value)):
             cells = [Cell("", cells[0].value)]
         yield from (Block(line, place, page, is_row=True) for line in row_lines(cells))
 

@@ -1,7 +1,8 @@
 """Working out from their content which rows of a table are titles, column names and data."""
 
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from .superscripts import NOTE
@@ -46,8 +47,9 @@ def filled(row: Row) -> list[str]:
 
 def is_data(row: Row, below: list[Row]) -> bool:
     """Return whether a row holds values. Years and dates do only above others of their form."""
+    are_periods = _counts_years(row) and not all(map(_counts_years, below))
     for column, cell in enumerate(row):
-        if not cell or "0" not in (form := _form(cell)):
+        if not cell or "0" not in (form := _form(cell)) or (are_periods and _YEAR.fullmatch(cell)):
             continue
         others = [_form(each) for each in _column(below, column)]
         if form == "0" or others.count(form) * 2 > len(others):
@@ -79,7 +81,7 @@ def header_rows(rows: list[Row], marked: int, is_usual: bool) -> int:
 
     ``marked`` is how many the file says do. ``is_usual`` settles the case of words above words.
     """
-    if len(rows) < 2:
+    if len(rows) < 2 or (not marked and all(len(filled(row)) < 2 for row in rows[:_SAMPLE])):
         return 0
     first, below = rows[0], rows[1:_SAMPLE]
     has_corner = not first[0] and all(row[0] for row in below[1:] or below) and all(first[1:])
@@ -108,7 +110,7 @@ def column_names(levels: list[Row]) -> list[str]:
             )
             if cell is not None and not (goes_on and not any(up[column] for up in levels[:depth])):
                 text = cell
-            if text and text not in names[column][-1:]:
+            if text.strip("-–—") and text not in names[column][-1:]:
                 names[column].append(text)
     return [" ".join(parts) for parts in names]
 
@@ -117,19 +119,20 @@ def tables_in(sheet: list[Row]) -> Iterator[list[Row]]:
     """Split a sheet into its tables, each with its titles and without empty rows."""
     rows = [row for row in sheet if any(row)]
     after_gap = [not any(above) for above, row in pairwise([[], *sheet]) if any(row)]
-    start = latest_data = 0
+    start = 0
+    data: deque[int] = deque(maxlen=_SAMPLE)  # The latest rows of values in the current table.
     for number, row in enumerate(rows):
         if len(filled(row)) < 2:
             continue
-        # Lines between two tables are the titles of the second, from the first empty row on.
-        lines = range(latest_data + 1, number + 1)
-        gap = next((each for each in lines if after_gap[each]), None)
-        above = rows[max(start, latest_data - _SAMPLE) : latest_data + 1]
-        if latest_data > start and _starts_table(rows, number, above, gap is not None):
-            yield from _side_by_side(rows[start : gap or latest_data + 1])
-            start = gap or latest_data + 1
-        elif latest_data > start or _follows_header(rows, start, number):
-            latest_data = number
+        if data:
+            # Lines between two tables are the titles of the second, from the first empty row on.
+            gap = next((at for at in range(data[-1] + 1, number + 1) if after_gap[at]), 0)
+            if _starts_table(rows, number, (rows[at] for at in data), after_gap=gap > 0):
+                yield from _side_by_side(rows[start : gap or data[-1] + 1])
+                start = gap or data[-1] + 1
+                data.clear()
+        if data or _follows_header(rows, start, number):
+            data.append(number)
     if rows:
         yield from _side_by_side(rows[start:])
 
@@ -149,8 +152,11 @@ def _follows_header(rows: list[Row], start: int, number: int) -> bool:
     return number - start >= titles + header_rows(table[titles:], 0, is_usual=True)
 
 
-def _starts_table(rows: list[Row], number: int, above: list[Row], after_gap: bool) -> bool:
-    row, below = rows[number], rows[number + 1 : number + 4]
+def _starts_table(rows: list[Row], number: int, latest: Iterable[Row], after_gap: bool) -> bool:
+    row = rows[number]
+    if not after_gap and any(map(is_figure, filled(row))):
+        return False
+    above, below = list(latest), rows[number + 1 : number + 4]
     if after_gap:
         is_wider = _extent(row) > max(map(_extent, above))
         is_narrower = bool(below) and max(map(_extent, [row, *below])) < min(map(_extent, above))
@@ -185,14 +191,23 @@ def _is_next_level(rows: list[Row], number: int) -> bool:
     if not any(row[1:]) or is_data(row, below):
         return False
     has_no_label = not row[0] or row[0] == above[0]
-    if _stands_over_figures(row, below):
-        return _has_gaps(above) or not row[0]
-    return has_no_label and (None in above or (_has_gaps(above) and all(row[1:])))
+    if names := [row[column] or "" for column in _over_figures(row, below)]:
+        # One word among figures, such as "pending", is more likely a value.
+        are_units = all(names_units(f"({name})") for name in names)
+        return _has_gaps(above) or not row[0] or len(set(names)) > 1 or are_units
+    is_over_more = not row[0] and not below[0][0] and not is_data(below[0], below[1:])
+    is_under_gaps = _has_gaps(above) and (all(row[1:]) or is_over_more)
+    return has_no_label and (None in above or is_under_gaps)
 
 
 def _has_header_below(rows: list[Row], widest: int) -> bool:
     at = next(number for number, row in enumerate(rows) if len(filled(row)) > 2)
     return len(filled(rows[at])) >= widest - 1 and not is_data(rows[at], rows[at + 1 :])
+
+
+def _counts_years(row: Row) -> bool:
+    years = [int(cell) for cell in filled(row) if _YEAR.fullmatch(cell)]
+    return {right - left for left, right in pairwise(years)} in ({1}, {-1})
 
 
 def _has_gaps(row: Row) -> bool:

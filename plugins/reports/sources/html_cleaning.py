@@ -108,10 +108,13 @@ def _linked_notes(tree: Any) -> dict[str, str]:
         target = targets.get(link.get("href").partition("#")[2])
         if target is not None and target.tag in ("a", "span", "sup"):
             target = next(target.iterancestors("p", "li"), None)
-        is_after = target is not None and (target.sourceline or 0) >= (link.sourceline or 0)
-        if is_after and target not in link.iterancestors() and mark[1] not in notes:
-            is_link_back = any(each in taken for each in link.iterancestors())
-            if not is_link_back and len(target.text_content()) <= _LONGEST_NOTE:
+        if (
+            target is not None
+            and mark[1] not in notes
+            and len(target.text_content()) < _LONGEST_NOTE
+        ):
+            is_link_back = any(each is target or each in taken for each in link.iterancestors())
+            if not is_link_back and (target.sourceline or 0) >= (link.sourceline or 0):
                 taken[target], notes[mark[1]] = mark[1], ""
         _replace(link, note_mark(mark[1]))
     for target, name in taken.items():

@@ -5,17 +5,17 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ..rows import Cell
 from . import phrases, urls
 from .blocks import Block, ParsedSource
 from .decoding import decode_within_limit
 from .flow import Item, blocks_of, row_lines
-from .headers import names_units
+from .headers import is_figure, names_units
 from .metadata import AUTHOR_KEYS, DATE_KEYS, byline, plain_key
 from .passage import Unreadable
 from .plain import text_items
 from .superscripts import written_out
 from .tables import Table
-from ..rows import Cell
 
 _TITLES = ("title", "name", "source")
 _LINKS = ("url", "link", "href", "source")
@@ -56,7 +56,15 @@ def tree_items(tree: Any) -> Iterator[Item]:
         place = " · ".join(filter(None, (" / ".join(keys), units)))
         if isinstance(value, dict) and _is_split(value):
             yield _table([value["columns"], *value["data"]], place, header_rows=1)
-            waiting.append((keys, units, {k: value[k] for k in value.keys() - {"columns", "data"}}))
+            waiting.append(
+                (keys, units, {k: value[k] for k in value if k not in ("columns", "data")})
+            )
+        elif isinstance(value, dict) and _is_by_column(value):
+            yield _table([list(value), *map(list, zip(*value.values(), strict=True))], place, 1)
+        elif isinstance(value, dict) and len(value) > 1 and all(map(_is_row, value.values())):
+            for key, record in value.items():
+                lines = row_lines([Cell("", written_out(str(key))), *_cells(record)])
+                yield from (Block(line, place, is_row=True) for line in lines)
         elif isinstance(value, dict):
             units = _units(value) or units
             waiting += [(_under(keys, key), units, value[key]) for key in reversed(value)]
@@ -67,7 +75,7 @@ def tree_items(tree: Any) -> Iterator[Item]:
         elif isinstance(value, list) and len(value) > 1 and all(map(_is_flat_list, value)):
             yield _table(value, place)
         elif isinstance(value, list):
-            waiting += [(keys, units, each) for each in reversed(value)]
+            waiting += [(_owned(keys, each), units, each) for each in reversed(value)]
         elif text := _text(value):
             yield Block(f"{' / '.join(keys)}: {text}" if keys else text, units)
 
@@ -126,6 +134,25 @@ def _units(fields: dict[str, Any]) -> str:
 def _is_record(value: Any) -> bool:
     """Return whether a value is an object with several fields and no table inside it."""
     return isinstance(value, dict) and len(value) > 1 and _is_flat(value, depth=3)
+
+
+def _is_row(value: Any) -> bool:
+    return _is_record(value) and _is_flat_list(list(value.values()))
+
+
+def _is_by_column(fields: dict[str, Any]) -> bool:
+    """Return whether an object is a table given as lists of one length, with figures in one."""
+    columns = list(fields.values())
+    if len(columns) < 2 or not all(map(_is_flat_list, columns)) or len({*map(len, columns)}) > 1:
+        return False
+    return any(column and all(is_figure(_text(each)) for each in column) for column in columns)
+
+
+def _owned(keys: _Keys, value: Any) -> _Keys:
+    """Add the first text of an object in a list to the keys, since it says whose values follow."""
+    fields = value.values() if isinstance(value, dict) and len(value) > 1 else ()
+    name = next((each for each in fields if isinstance(each, str) and each.strip()), None)
+    return _under(keys, _text(name)) if name else keys
 
 
 def _is_flat(value: Any, depth: int) -> bool:

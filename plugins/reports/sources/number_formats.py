@@ -78,10 +78,8 @@ def _section_for(value: Decimal, sections: list[list[str]]) -> tuple[list[str], 
         return ["General"], True
     if value < 0 and len(sections) > 1:
         # A loss that only its colour shows would pass for a gain.
-        is_marked = [*map(_literal, sections[1])] != [*map(_literal, sections[0])]
-        shown_text = "".join(map(_literal, sections[1]))
-        is_marked = is_marked and bool(re.search(r"[^\s\d#?.,%$€£¥￥]", shown_text))
-        return sections[1], not is_marked
+        positive, negative = (set("".join(map(_literal, each))) for each in sections[:2])
+        return sections[1], not negative - positive - set(" #0?.,")
     return sections[2 if value == 0 and len(sections) > 2 else 0], True
 
 

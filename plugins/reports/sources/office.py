@@ -17,7 +17,7 @@ XML = lxml.etree.XMLParser(resolve_entities=False)
 
 
 def opened(data: bytes, old_suffix: str) -> zipfile.ZipFile:
-    """Open a file's archive. Raise Unreadable if it is encrypted, in the old format or too large."""
+    """Open an archive. Raise Unreadable if it is encrypted, in the old format or too large."""
     if data.startswith(_OLE):
         raise Unreadable(phrases.LOCKED_OR_OLD, old=old_suffix)
     archive = zipfile.ZipFile(io.BytesIO(data))

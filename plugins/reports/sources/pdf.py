@@ -1,9 +1,11 @@
 """The PDF reader. Only the parser's process imports it."""
 
 import re
+import time
 import unicodedata
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import pairwise
 from typing import Any
 
 import pypdfium2 as pdfium
@@ -24,6 +26,8 @@ _CONTINUED = re.compile(r"continued|cont['’.]|续", re.IGNORECASE)
 _LINES_ABOVE = 2
 _LINES_BELOW = 6
 _FEW_CHARACTERS = 60
+# The rest of the parser's time is left for reading further pages as plain text, which is quick.
+LAYOUT_SECONDS = 35
 
 
 def read(data: bytes) -> ParsedSource:
@@ -46,6 +50,8 @@ def read(data: bytes) -> ParsedSource:
         parsed.left_out.append(Unreadable(phrases.PARTLY_SCANNED, pages=listed(reader.scanned)))
     if reader.unclear:
         parsed.left_out.append(Unreadable(phrases.UNCLEAR_TABLES, pages=listed(reader.unclear)))
+    if reader.plain_from:
+        parsed.left_out.append(Unreadable(phrases.PLAIN_PAGES, page=reader.plain_from))
     return parsed
 
 
@@ -55,12 +61,21 @@ class _Reader:
     def __init__(self) -> None:
         self.scanned: list[int] = []
         self.unclear: list[int] = []
+        self.plain_from = 0
         self._open_columns: list[Column] = []
         """The columns of the table that the page before ended with."""
 
     def items(self, document: Any) -> Iterator[Item]:
+        deadline = time.monotonic() + LAYOUT_SECONDS
         for number, page in enumerate(document, 1):
             with closing(page):
+                if time.monotonic() >= deadline:
+                    self.plain_from = self.plain_from or number
+                    text = page.get_textpage().get_text_bounded()
+                    if _is_picture(page, len(text.strip())):
+                        self.scanned.append(number)
+                    yield Block(one_line("\n".join(text.splitlines())), page=number)
+                    continue
                 content = page_content(page)
                 if _is_picture(page, sum(len(word.text) for word in content.words)):
                     self.scanned.append(number)
@@ -78,27 +93,34 @@ class _Reader:
         widths = sorted(_width(line.text) for line in lines)
         full = widths[len(widths) * 3 // 4] * _FULL_LINE if widths else 0
         earlier, self._open_columns = self._open_columns, []
-        waiting = lines
+        waiting, previous = lines, list[Column]()
         for table in sorted(tables, key=lambda each: each.order):
             top = min(word.baseline for word in table.words)
             bottom = max(word.baseline for word in table.words)
-            above = [line.text for line in lines if line.baseline < top]
-            is_new = any(CAPTION.match(each) and not _CONTINUED.search(each) for each in above)
-            goes_on = len(above) <= _LINES_ABOVE and not is_new and lines_up(table.columns, earlier)
             # Some programs draw a page's tables before or after all of its text.
             later = (n for n, line in enumerate(waiting) if _follows(line, table, bottom))
             at = next(later, len(waiting))
+            if previous:  # In the next column of the same page.
+                is_beside = not at and table.columns[0][0] > previous[-1][1]
+                goes_on = is_beside and len(table.columns) == len(previous)
+            else:
+                above = [line.text for line in lines if line.baseline < top]
+                is_new = any(CAPTION.match(text) and not _CONTINUED.search(text) for text in above)
+                is_at_top = len(above) <= _LINES_ABOVE and not is_new
+                goes_on = is_at_top and lines_up(table.columns, earlier)
             yield from _paragraphs(waiting[:at], full, number)
             yield Table(table.rows, page=number, continues=goes_on)
-            waiting, earlier = waiting[at:], []
+            waiting, previous = waiting[at:], table.columns
             is_last = sum(line.baseline > bottom for line in lines) <= _LINES_BELOW
             self._open_columns = table.columns if is_last else []
         yield from _paragraphs(waiting, full, number)
 
 
 def _follows(line: Word, table: Found, bottom: float) -> bool:
-    is_below = line.baseline > bottom and line.left < table.columns[-1][1]
-    return is_below and (line.order > table.order or line.baseline - bottom < 3 * line.size)
+    if line.left > table.columns[-1][1]:
+        return line.order > table.order
+    is_just_below = line.baseline - bottom < 3 * line.size and line.right > table.columns[0][0]
+    return line.baseline > bottom and (line.order > table.order or is_just_below)
 
 
 def _is_picture(page: Any, characters: int) -> bool:
@@ -132,9 +154,11 @@ def _lines(prose: list[Word]) -> list[Word]:
 def _paragraphs(lines: list[Word], full: float, page: int) -> Iterator[Block]:
     """Group lines into paragraphs. A line of at least the ``full`` width goes on in the next."""
     groups: list[list[str]] = []
+    steps = ((lower.baseline - upper.baseline) / lower.size for upper, lower in pairwise(lines))
+    pitch = min((step for step in steps if step > 1), default=1) if len(lines) > 2 else 1.2
     for at, line in enumerate(lines):
         above = lines[at - 1]
-        is_apart = line.baseline - above.baseline > 2.6 * line.size
+        is_apart = line.baseline - above.baseline > max(1.35 * pitch, 1.9) * line.size
         is_resized = not 0.85 < line.size / above.size < 1.18
         starts = _ITEM.match(line.text) or (CAPTION.match(line.text) and at == len(lines) - 1)
         if not at or _width(above.text) < full or is_apart or is_resized or starts:

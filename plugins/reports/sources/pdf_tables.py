@@ -6,24 +6,30 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 from pdfplumber import table as plumber
 
 from .blocks import one_line
-from .headers import is_data, is_figure, names_units
+from .flow import CAPTION
+from .headers import filled, is_data, is_figure, names_units
 from .pdf_words import PageContent, Rule, Word, phrases_of
 from .superscripts import written_out
 from .tables import Row
 
 Column = tuple[float, float]
 _Line = list[Word]
+_Edge = dict[str, Any]
 
 _SNAP = 3
 _MOST_RULES = 400
+_HEADER_LINES = 4
 _LONG = 14
 """A phrase this many times as wide as its font's size is more likely prose than a cell."""
-_PREFIX = re.compile(r"[A-Z]{0,2}[$€£¥￥]|[•▪●◦·\uf0b7]|\d{1,2}[.)、]|\(\w\)")
+_CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥￥]")
+_BULLET = re.compile(r"[•▪●◦·\uf0b7]|\d{1,2}[.)、]|\(\w\)")
 _SUFFIX = re.compile(r"[%)]+")
+_CONTENTS_LINE = re.compile(r"(?:\. ?){2}\d{1,4}$")
 _LEADER = re.compile(r"(?: ?\.){4,}|…{2,}")
 
 
@@ -43,10 +49,10 @@ class Found:
 def ruled_tables(content: PageContent) -> Iterator[Found]:
     """Yield the tables that have a border between all their cells."""
     edges = [*_edges(content.horizontal, "h"), *_edges(content.vertical, "v")]
-    edges = plumber.merge_edges(edges, _SNAP, _SNAP, _SNAP, _SNAP) if content.vertical else []
-    edges += _open_sides(edges)
+    edges = _merged(edges) if content.vertical else []
     if len(edges) > _MOST_RULES:  # A map or a chart, whose crossings would take minutes.
         return
+    edges = _merged([*edges, *_outer_borders(edges)])
     cells = plumber.intersections_to_cells(plumber.edges_to_intersections(edges, _SNAP, _SNAP))
     for boxes in plumber.cells_to_tables(cells):
         xs = sorted({x for left, _, right, _ in boxes for x in (left, right)})
@@ -67,12 +73,23 @@ def ruled_tables(content: PageContent) -> Iterator[Found]:
             taken += words
             for row in down:
                 rows[row][across[0] : across[-1] + 1] = [_text(parts), *[None] * (len(across) - 1)]
-        # Several figures in one box: its rows or columns have no borders, so alignment must tell.
-        if sum(sum(map(bool, row)) > 1 for row in rows) > 0 and len(xs) > 2 and crowded < 2:
+        # Several figures in one box, or figures below a boxed header: only alignment can tell.
+        is_only_header = len(rows) < 3 and not any(_is_figure(w) and not _is_year(w) for w in taken)
+        is_only_header = is_only_header and any(
+            ys[-1] < word.baseline < ys[-1] + 2 * word.size
+            and word.left > xs[1]
+            and _is_figure(word)
+            for word in content.words
+        )
+        if any(len(filled(row)) > 1 for row in rows) and crowded < 2 and not is_only_header:
             yield Found(rows, list(pairwise(xs)), taken)
 
 
-def _edges(rules: list[Rule], orientation: str) -> Iterator[dict[str, object]]:
+def _merged(edges: list[_Edge]) -> list[_Edge]:
+    return plumber.merge_edges(edges, _SNAP, _SNAP, _SNAP, _SNAP)
+
+
+def _edges(rules: Iterable[Rule], orientation: str) -> Iterator[_Edge]:
     for at, start, end in rules:
         x0, x1, top, bottom = (start, end, at, at) if orientation == "h" else (at, at, start, end)
         box = {"x0": x0, "x1": x1, "top": top, "bottom": bottom, "doctop": top}
@@ -80,23 +97,23 @@ def _edges(rules: list[Rule], orientation: str) -> Iterator[dict[str, object]]:
         yield {**box, **size, "orientation": orientation, "object_type": "line"}
 
 
-def _open_sides(edges: list[dict[str, float]]) -> list[dict[str, object]]:
-    """Return left and right borders for tables that have none, as Chinese reports set them."""
-    across = [edge for edge in edges if not edge["height"]]
-    sides = set()
-    for edge in edges[:_MOST_RULES]:
+def _outer_borders(edges: list[_Edge]) -> Iterator[_Edge]:
+    """Yield the frames of tables, whose sides Chinese reports and LaTeX leave open."""
+    across = [edge for edge in edges if edge["orientation"] == "h"]
+    for edge in (each for each in edges if each["orientation"] == "v"):
+        ends = (edge["top"], edge["bottom"])
         met = [
             each
             for each in across
             if each["x0"] + _SNAP < edge["x0"] < each["x1"] - _SNAP
-            and edge["top"] - _SNAP <= each["top"] <= edge["bottom"] + _SNAP
+            and ends[0] - _SNAP <= each["top"] <= ends[1] + _SNAP
         ]
-        if edge["height"] and len(met) > 2:
-            for x in (min(each["x0"] for each in met), max(each["x1"] for each in met)):
-                sides.add(Rule(x, edge["top"], edge["bottom"]))
-    borders = [edge["x0"] for edge in edges if edge["height"]]
-    lacking = [side for side in sides if all(abs(side.at - x) > _SNAP for x in borders)]
-    return plumber.merge_edges(list(_edges(lacking, "v")), _SNAP, _SNAP, _SNAP, _SNAP)
+        if met:
+            usual = sorted(met, key=lambda each: each["width"])[len(met) * 2 // 3]
+            sides = (usual["x0"], usual["x1"])
+            open_ends = (y for y in ends if all(abs(each["top"] - y) > _SNAP for each in met))
+            yield from _edges((Rule(x, *ends) for x in sides), "v")
+            yield from _edges((Rule(y, *sides) for y in open_ends), "h")
 
 
 def _is_wrapped(parts: list[Word], right: float) -> bool:
@@ -121,11 +138,14 @@ def aligned_tables(phrases: list[Word], earlier: list[Column]) -> Iterator[Found
     """Yield the tables without borders. ``earlier`` are the columns of one that may go on here."""
     for flow in _flows(phrases):
         for run in _runs(_lines(flow)):
-            if found := _table(run, earlier):
-                first, last = run[0][0].baseline, run[-1][0].baseline
-                orders = {each.order for line in run for each in line}
-                within = (p for p in flow if first - p.size / 2 < p.baseline < last + p.size / 2)
-                yield replace(found, words=[p for p in flow if p.order in orders] + list(within))
+            start = _header_start(run)
+            for part in (run[:start], run[start:]):
+                lines = _trimmed(part)
+                if found := lines and _table(lines, earlier):
+                    size = lines[0][0].size
+                    top = min(each.baseline for each in lines[0]) - 0.4 * size
+                    bottom = max(each.baseline for each in lines[-1]) + 0.4 * size
+                    yield replace(found, words=[w for w in flow if top < w.baseline < bottom])
 
 
 def _flows(phrases: list[Word]) -> Iterator[list[Word]]:
@@ -153,12 +173,16 @@ def _lines(flow: list[Word]) -> list[_Line]:
 def _cells(line: _Line) -> _Line:
     """Order a line's phrases, and join those that belong together, such as "$" and its figure."""
     cells: _Line = []
-    for phrase in sorted(line, key=lambda each: each.left):
+    line = sorted(line, key=lambda each: each.left)
+    if _CONTENTS_LINE.search(" ".join(each.text for each in line)):
+        return [replace(line[0], right=line[-1].right)]
+    for phrase in line:
         if not (text := _LEADER.sub(" ", phrase.text).strip()):
             continue
-        if cells and _PREFIX.fullmatch(cells[-1].text):
-            sign = cells.pop().text
-            cells.append(replace(phrase, text=sign + " " * (sign[-1] not in "$€£¥￥") + text))
+        if cells and _CURRENCY.fullmatch(cells[-1].text) and is_figure(text):
+            cells[-1] = replace(phrase, text=cells[-1].text + text)
+        elif len(cells) == 1 and _BULLET.fullmatch(cells[0].text) and not is_figure(text):
+            cells[0] = replace(phrase, text=f"{cells[0].text} {text}")
         elif cells and _SUFFIX.fullmatch(text) and cells[-1].text[-1].isdigit():
             cells[-1] = replace(cells[-1], text=cells[-1].text + text)
         else:
@@ -173,6 +197,7 @@ def _runs(lines: list[_Line]) -> Iterator[list[_Line]]:
         is_near = bool(line and run) and line[0].baseline - run[-1][0].baseline < 3.6 * line[0].size
         gapped = [each for each in run[-4:] if len(each) > 1]
         is_across = len(line) == 1 and bool(gapped) and _crosses(line[0], gapped[-1])
+        is_across = is_across or (len(line) == 1 and bool(CAPTION.match(line[0].text)))
         has_values = any(map(_has_value, run[-3:]))
         is_header = has_values and len(line) > 1 and not _has_value(line) and not is_across
         is_header = is_header and line[0].baseline - run[-1][0].baseline > 2.4 * line[0].size
@@ -191,34 +216,60 @@ def _has_value(line: _Line) -> bool:
     return any(_is_figure(cell) and not _is_year(cell) for cell in line[1:])
 
 
-def _table(run: list[_Line], earlier: list[Column]) -> Found | None:
+def _header_start(run: list[_Line]) -> int:
+    """Return where the header above a run's first figures starts. What is higher is no part."""
+    first = next((at for at, line in enumerate(run) if _has_value(line)), 0)
+    start, levels = first, 0
+    while start and levels < _HEADER_LINES:
+        line = run[start - 1]
+        is_at_margin = len(line) == 1 and line[0].left < run[first][0].right
+        # A name that spans two levels of the header stands halfway between them.
+        is_halfway = run[start][0].baseline - line[0].baseline < 1.1 * line[0].size
+        is_halfway = is_halfway or (
+            start > 1 and run[start][0].baseline - run[start - 2][0].baseline < 2.3 * line[0].size
+        )
+        if (levels and is_at_margin and not is_halfway) or (
+            len(line) > 1 and _crosses(line[0], run[first])
+        ):
+            break
+        start, levels = start - 1, levels + (not is_at_margin)
+    return start
+
+
+def _trimmed(run: list[_Line]) -> list[_Line]:
+    """Return a run without the titles above its table and the prose below."""
     gapped = [at for at, line in enumerate(run) if len(line) > 1]
-    valued = [at for at in gapped if _has_value(run[at])]
     if len(gapped) < 2:
-        return None
-    if not valued:  # Words alone make a table only if they plainly stand in columns.
-        counts = {len(run[at]) for at in gapped}
-        is_prose = all(_is_long(cell) for at in gapped for cell in run[at])
-        if len(gapped) < 3 or max(counts) < 3 or is_prose:
-            return None
-        valued = gapped[1:]
-    # A line above the first with gaps is a part of the header only if it is not at the margin.
-    margin = min(run[at][0].right for at in valued)
-    top = gapped[0] - (gapped[0] > 0 and run[gapped[0] - 1][0].left > margin)
-    if top < gapped[0] and not _is_over_figures(run[top][0], run[valued[0]]):
-        top += 1
-    bottom = gapped[-1] + 1
+        return []
+    top, bottom = gapped[0], gapped[-1] + 1
+    has_header = not _has_value(run[top])
+    while top and has_header and _is_over_figures(run[top - 1][0], run[gapped[-1]]):
+        top -= 1
     while bottom < len(run) and _is_rest_of_row(run[bottom], run[bottom - 1], run[top:bottom]):
         bottom += 1
+    return run[top:bottom]
+
+
+def _table(lines: list[_Line], earlier: list[Column]) -> Found | None:
+    gapped = [at for at, line in enumerate(lines) if len(line) > 1]
+    valued = [at for at in gapped if _has_value(lines[at])]
+    if not valued:  # Words alone make a table only if they plainly stand in columns.
+        first, *others = (lines[at] for at in gapped)
+        names = [(cell.left, cell.right) for cell in first]
+        fit = (lines_up([(cell.left, cell.right) for cell in line], names) for line in others)
+        if len(others) < 2 or len(first) < 3 or any(map(_is_long, first)) or not all(fit):
+            return None
+        valued = gapped[1:]
     start = valued[0]
-    while start - 1 > gapped[0] and (len(run[start - 1]) == 1 and run[start - 1][0].left < margin):
+    while start - 1 > gapped[0] and len(lines[start - 1]) == 1:
+        if _is_over_figures(lines[start - 1][0], lines[valued[0]]):
+            break
         start -= 1
-    head, body = run[top:start], run[start:bottom]
-    run[:] = run[top:bottom]
+    head, body = lines[:start], lines[start:]
     columns = _columns([line for line in body if len(line) > 1], head, earlier)
     rows = _body(body, columns)
     if rows is None or len(columns) < 2:
-        return Found([], columns, []) if len(valued) > 2 and _has_value(run[-1]) else None
+        return Found([], columns, []) if len(valued) > 2 and _has_value(lines[-1]) else None
     header = _header(head, columns)
     if len(valued) == 1 and not (header and not is_data(header[-1], rows) and all(header[-1][1:])):
         return None
@@ -226,7 +277,7 @@ def _table(run: list[_Line], earlier: list[Column]) -> Found | None:
 
 
 def _is_over_figures(phrase: Word, line: _Line) -> bool:
-    return phrase.left > line[0].right and not re.match(r"Table|表", phrase.text)
+    return phrase.left > line[0].right and not (CAPTION.match(phrase.text) or _is_long(phrase))
 
 
 def _is_rest_of_row(line: _Line, above: _Line, table: list[_Line]) -> bool:
@@ -248,7 +299,8 @@ def _columns(body: list[_Line], head: list[_Line], earlier: list[Column]) -> lis
                 columns = [each for at, each in enumerate(columns) if at not in met]
                 columns = sorted([*columns, (min(edges), max(edges))])
     names = [(cell.left, cell.right) for cell in head[-1]] if head else earlier
-    if len(names) > len(columns) and (head or lines_up(columns, earlier)):
+    lacks_corner = bool(names) and names[0][0] > columns[0][1]
+    if len(names) + lacks_corner > len(columns) and (head or lines_up(columns, earlier)):
         # Some columns have a name and no value.
         columns = sorted(columns + [each for each in names if not _overlapping(each, columns)])
     if head and len(head[-1]) > 1:

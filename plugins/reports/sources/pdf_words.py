@@ -68,7 +68,10 @@ def page_content(page: Any) -> PageContent:
     characters = by_turn.pop(turn, [])
     horizontal, vertical = _rules(page, turn) if characters else ([], [])
     struck, strokes = _struck(characters, [*horizontal, *_strike_outs(page, turn)])
-    words = _words(each for each in characters if each.order not in struck)
+    for each in characters if struck else ():
+        # It keeps its place, or the hole would pass for a gap between columns.
+        each.text = "" if each.order in struck else each.text
+    words = _words(characters)
     turned = " ".join(word.text for others in by_turn.values() for word in _words(others))
     return PageContent(
         words, turned, [each for each in horizontal if each not in strokes], vertical
@@ -88,7 +91,7 @@ def phrases_of(words: Iterable[Word]) -> list[Word]:
         else:
             groups.append([word])
             by_line[line].append(groups[-1])
-    return sorted(map(_joined, groups), key=lambda each: each.order)
+    return sorted((each for each in map(_joined, groups) if each.text), key=lambda w: w.order)
 
 
 def _anchor(group: list[Word]) -> Word:

@@ -50,6 +50,10 @@ UNCLEAR_TABLES = Phrase(
     "the columns of a table could not be made out, so it was read as text, on pages: {pages}",
     "以下页面有表格无法分清各列，已按普通文字读取：{pages}",
 )
+PLAIN_PAGES = Phrase(
+    "it is so long that from page {page} on, tables and superscripts were read as ordinary text",
+    "文件过长，从第 {page} 页起，表格和上标已按普通文字读取",
+)
 PICTURE_SLIDES = Phrase(
     "slides that are only pictures were left out: {slides}",
     "以下幻灯片只有图片，已略过：{slides}",

@@ -9,7 +9,7 @@ from .blocks import Block, ParsedSource, one_line
 from .decoding import decode_within_limit
 from .flow import Item, blocks_of
 from .html_tables import html_table
-from .metadata import byline
+from .metadata import AUTHOR_KEYS, DATE_KEYS, byline, plain_key
 from .superscripts import note_mark, raised
 from .tables import Row, Table
 
@@ -18,8 +18,10 @@ _CLOSING_MARKS = re.compile(r" #+$")
 _UNDERLINE = re.compile(r" {0,3}(={3,}|-{3,})")
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
 _OWN_LINE = re.compile(r"\s*([-*+•>]\s|\d+[.)]\s|\d+、|\||\[\^[^\]]+\]:)")
-_FRONT_MATTER = re.compile(r"(---|\+\+\+)\n(\w[\w-]* ?[:=].{0,5000}?)\n(?:\1|\.\.\.)\n", re.DOTALL)
-_FIELD = re.compile(r"^([\w-]+) ?[:=](.*(?:\n *- .*)*)", re.MULTILINE)
+_FRONT_MATTER = re.compile(
+    r"(---|\+\+\+)\n((?:[\w-]+ ?[:=].*\n(?:[ -] .*\n)*){1,100})(?:\1|\.\.\.)\n"
+)
+_FIELD = re.compile(r"^([\w-]+) ?[:=](.*(?:\n[ -] .*)*)", re.MULTILINE)
 _RULE_CELL = re.compile(r":?-+:?")
 _PIPE = re.compile(r"(?<!\\)\|")
 _EMPHASIS = re.compile(r"(\*\*|__)(\S[^*_]*)\1")
@@ -37,13 +39,14 @@ _INLINE = re.compile(
 def read(data: bytes) -> ParsedSource:
     """Parse Markdown or plain text. Headings and tables are recognised the same way in both."""
     text = decode_within_limit(data)
-    fields: dict[str, list[str] | str] = {}
+    fields: dict[str, str] = {}
     if front := _FRONT_MATTER.match(text):
         for key, value in _FIELD.findall(front[2]):
             values = re.split(r"\n *- ", re.sub(r"""^\s*\[|\]\s*$|"|(?<!\w)'|'(?!\w)""", "", value))
             fields[key] = ", ".join(filter(None, map(str.strip, values)))
-    author, date = byline(fields)
-    return ParsedSource(blocks_of(text_items(text)), author=author, date=date)
+        about = (key for key in fields if plain_key(key) not in (*AUTHOR_KEYS, *DATE_KEYS))
+        text = "".join(f"{key}: {fields[key]}\n\n" for key in about) + text[front.end() :]
+    return ParsedSource(blocks_of(text_items(text)), "", *byline(fields))
 
 
 def text_items(text: str) -> Iterator[Item]:

@@ -107,7 +107,7 @@ def _chart(chart: Any, heading: str, page: int) -> Table | None:
     root = series[0]._element.getroottree()
     if (code := root.findtext(".//{*}cat//{*}formatCode")) and "yy" in code.lower():
         labels = [_day(label, code) for label in labels]
-    rows: list[Row] = [[""], *([label] for label in labels)]
+    rows: list[Row] = [[label] for label in ("", *labels)]
     for each in series:
         code = each._element.findtext("{*}val//{*}formatCode") or "General"
         values = dict(enumerate(each.values))
@@ -141,7 +141,7 @@ def _run(run: Any) -> str:
         return "\n"
     if (equation := run.find(f".//{OFFICE}oMath")) is not None:
         return equation_text(equation)
-    formats = next((each.attrib for each in run.iterchildren(qn("a:rPr"))), {})
+    formats: Any = next((each.attrib for each in run.iterchildren(qn("a:rPr"))), {})
     if formats.get("strike", "noStrike") != "noStrike":
         return ""
     text = str(run.findtext(qn("a:t")) or "")

@@ -140,8 +140,10 @@ class _Reader:
             return self._note(_NOTES[child.tag], child.get(qn("w:id")), own_mark=text.strip())
         align, shift = formats.get(qn("w:vertAlign")), formats.get(qn("w:position"))
         is_raised = align is not None and align.get(_VALUE) == "superscript"
-        is_shifted = shift is not None and shift.get(_VALUE, "").isdigit() and len(text) <= 3
-        return raised(text) if is_raised or (is_shifted and int(shift.get(_VALUE)) > 4) else text
+        half_points = shift.get(_VALUE, "") if shift is not None and len(text) <= 3 else ""
+        return (
+            raised(text) if is_raised or (half_points.isdigit() and int(half_points) > 4) else text
+        )
 
     def _content(self, child: Any) -> str:
         if child.tag == qn("w:t"):
