@@ -37,7 +37,7 @@ def source_of_100_mb() -> None:
 def source_of_a_million_short_lines() -> None:
     with _folder() as folder:
         for name, line in (("a.txt", "word\n"), ("b.md", "- word\n"), ("c.csv", "one,two\n")):
-            (path := folder / name).write_text(line * 10**6)
+            (path := folder / name).write_text("left,right\n" + line * 10**6)
             assert len(_read(path).skipped) == (name == "c.csv")  # Its rows grow by their names.
 
 

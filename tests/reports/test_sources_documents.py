@@ -140,6 +140,7 @@ def test_word_notes_follow_their_marks_and_equations_keep_their_grouping():
         (-12, "[$€-407]#,##0.00", "-€12.00"),
         (1250, '[>=1000000]0.0,,"M";[>=1000]0.0,"K";0', "1.3K"),
         (1250, "0.00E+00", "1.25E+03"),
+        (float("nan"), "0;(0)", "NaN"),
         (42, "00000", "00042"),
         (1.5, "# ?/?", "1.5"),
         (datetime(2024, 1, 31), "m/d/yy", "2024-01-31"),
@@ -298,10 +299,10 @@ def test_a_pdf_table_keeps_its_gaps_names_and_caption_over_pages(borders, align,
     assert {row[1:3] for row in rows} == {("Table 1: Sales, in $ million", n) for n in (1, 2)}
 
 
-def test_a_statement_without_borders_keeps_its_signs_and_groups():
+@pytest.mark.parametrize(("unit_x", "unit_line"), [(15, 0), (110, 0), (110, 2)])
+def test_a_statement_without_borders_keeps_its_signs_and_unit(unit_x, unit_line):
     document = new_pdf()
     lines = [
-        [(15, "(In millions, except per share data)")],
         [(112, "Year ended December 31,")],
         [(110, "2024"), (145, "2023")],
         [(15, "Revenue:")],
@@ -316,6 +317,8 @@ def test_a_statement_without_borders_keeps_its_signs_and_groups():
         [(22, "governments"), (147, "(35)")],
         [(15, "Total"), (110, "1,200"), (145, "1,065")],
     ]
+    lines.insert(unit_line, [(unit_x, "(In millions, except per share data)")])
+    document.text(15, 59, "That is all.")
     for at, line in enumerate(lines):
         for x, text in line:
             document.text(x, 20 + 5 * at, text)
@@ -326,8 +329,9 @@ def test_a_statement_without_borders_keeps_its_signs_and_groups():
         f"Products; {year}2024: $1,200; {year}2023: $1,100",
         f"Services sold to other firms and to governments; {year}2023: (35)",
         f"Total; {year}2024: 1,200; {year}2023: 1,065",
+        "That is all.",
     ]
-    assert parsed.blocks[-1].heading == "(In millions, except per share data)"
+    assert parsed.blocks[-2].heading == "(In millions, except per share data)"
 
 
 def test_a_pdf_leaves_out_struck_text_but_not_underlined_and_names_its_author():

@@ -412,7 +412,7 @@ async def test_files_that_cannot_be_read_say_why(tmp_path):
         "a.json: line 2 is not valid JSON",
         "b.json: it is nested too deeply",
         "c.xls: .xls files are not read; save it as .xlsx",
-        "d.xlsx: it is damaged, or not a XLSX file",
+        "d.xlsx: it is damaged, or not a valid XLSX file",
         "e.ppt: .ppt files are not read; save it as .pptx",
     ]
 

@@ -153,8 +153,10 @@ class Site(BaseHTTPRequestHandler):
         )
 
     def results(self, snippet):
+        date = {"searxng": "publishedDate", "tavily": "published_date", "brave": "page_age"}
+        found = {snippet: "A &amp; B", date[self.path.split("/")[1]]: "2019-07-31T09:00:00"}
         return [
-            {"title": name, "url": f"http://{self.headers['Host']}/{name}", snippet: "A &amp; B"}
+            {"title": name, "url": f"http://{self.headers['Host']}/{name}", **found}
             for name in ("page", "gone")
         ]
 
@@ -204,6 +206,7 @@ async def test_search_waits_out_a_rate_limit_and_gives_pages_or_snippets(site, p
     search = settings(provider=provider, url=f"http://{site}/{provider}", apiKey="key")
     found = await search_web(search, "solar " * 100)
     assert [(p.source, p.text) for p in found] == [("page", "The whole page."), ("gone", "A & B")]
+    assert {p.date for p in found} == {"2019-07-31"}
 
 
 @pytest.mark.parametrize(

@@ -154,7 +154,8 @@ def _table(
     if names and headers.names_units(names[0]) and not headers.is_figure(rows[-1][0] or ""):
         captions = [*captions, names[0]]
     heading = _heading([written_out(table.heading), *captions])
-    above = [one_line(written_out(table.caption)), *lines]
+    too_long = dict.fromkeys(name for name in names if len(name) > _LONGEST_NAME)
+    above = [one_line(written_out(table.caption)), *lines, *too_long]
     blocks = chain(
         (Block(line, heading, table.page) for line in above),
         _rows(rows[:count], rows[count:], names, heading, table.page),

@@ -49,8 +49,10 @@ def _sections(number_format: str) -> list[list[str]]:
 
 
 def _number(value: Decimal, number_format: str) -> str:
+    if not value.is_finite():
+        return str(value)
     tokens, has_sign = _section_for(value, _sections(number_format))
-    if not value.is_finite() or "@" in tokens or _is_fraction(tokens):
+    if "@" in tokens or _is_fraction(tokens):
         return _general(value)
     places = [at for at, token in enumerate(tokens) if token in _DIGITS]
     size = abs(value).scaleb(2 * tokens.count("%"))

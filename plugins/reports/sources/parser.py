@@ -133,7 +133,11 @@ def _parse_answer(kind: Kind, line: bytearray) -> ParsedSource:
 
 def _source(answer: dict[str, Any]) -> ParsedSource:
     parts = [_source(each) for each in answer.pop("parts")]
-    blocks = [Block(*each) for each in answer.pop("blocks")]
+    blocks = [
+        Block(text, heading, page, is_row)
+        for heading, page, group in answer.pop("blocks")
+        for text, is_row in group
+    ]
     left_out = [_problem(*each) for each in answer.pop("left_out")]
     return ParsedSource(blocks, left_out=left_out, parts=parts, **answer)
 

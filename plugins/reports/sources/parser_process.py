@@ -13,6 +13,7 @@ import sys
 import threading
 from contextlib import suppress
 from importlib import import_module
+from itertools import groupby
 
 from . import phrases
 from .blocks import ParsedSource
@@ -75,7 +76,10 @@ def _answer(kind: str, charset: str, data: bytes) -> dict[str, object]:
 
 def _source_json(parsed: ParsedSource) -> dict[str, object]:
     left_out, parts = map(_problem_json, parsed.left_out), map(_source_json, parsed.parts)
-    return vars(parsed) | {"left_out": list(left_out), "parts": list(parts)}
+    # A long table would otherwise repeat its heading for each of a million rows.
+    groups = groupby(parsed.blocks, lambda block: (block.heading, block.page))
+    blocks = [(*place, [(each.text, each.is_row) for each in group]) for place, group in groups]
+    return vars(parsed) | {"blocks": blocks, "left_out": list(left_out), "parts": list(parts)}
 
 
 def _problem_json(problem: Unreadable) -> list[object]:

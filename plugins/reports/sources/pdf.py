@@ -13,6 +13,7 @@ import pypdfium2 as pdfium
 from . import phrases
 from .blocks import Block, ParsedSource, listed, one_line
 from .flow import CAPTION, Item, blocks_of
+from .headers import names_units
 from .metadata import author_of, saved_on
 from .passage import Unreadable
 from .pdf_tables import Column, Found, aligned_tables, lines_up, ruled_tables
@@ -98,19 +99,19 @@ class _Reader:
             top = min(word.baseline for word in table.words)
             bottom = max(word.baseline for word in table.words)
             # Some programs draw a page's tables before or after all of its text.
-            later = (n for n, line in enumerate(waiting) if _follows(line, table, bottom))
-            at = next(later, len(waiting))
+            before = [line for line in waiting if not _follows(line, table, bottom)]
+            waiting = [line for line in waiting if _follows(line, table, bottom)]
             if previous:  # In the next column of the same page.
-                is_beside = not at and table.columns[0][0] > previous[-1][1]
+                is_beside = not before and table.columns[0][0] > previous[-1][1]
                 goes_on = is_beside and len(table.columns) == len(previous)
             else:
                 above = [line.text for line in lines if line.baseline < top]
                 is_new = any(CAPTION.match(text) and not _CONTINUED.search(text) for text in above)
                 is_at_top = len(above) <= _LINES_ABOVE and not is_new
                 goes_on = is_at_top and lines_up(table.columns, earlier)
-            yield from _paragraphs(waiting[:at], full, number)
+            yield from _paragraphs(before, full, number)
             yield Table(table.rows, page=number, continues=goes_on)
-            waiting, previous = waiting[at:], table.columns
+            previous = table.columns
             is_last = sum(line.baseline > bottom for line in lines) <= _LINES_BELOW
             self._open_columns = table.columns if is_last else []
         yield from _paragraphs(waiting, full, number)
@@ -160,12 +161,16 @@ def _paragraphs(lines: list[Word], full: float, page: int) -> Iterator[Block]:
         above = lines[at - 1]
         is_apart = line.baseline - above.baseline > max(1.35 * pitch, 1.9) * line.size
         is_resized = not 0.85 < line.size / above.size < 1.18
-        starts = _ITEM.match(line.text) or (CAPTION.match(line.text) and at == len(lines) - 1)
+        starts = _ITEM.match(line.text) or (at >= len(lines) - 2 and _is_table_title(line.text))
         if not at or _width(above.text) < full or is_apart or is_resized or starts:
             groups.append([])
         groups[-1].append(line.text)
     for group in groups:
         yield Block(one_line("\n".join(group).replace("\xad\n", "")), page=page)
+
+
+def _is_table_title(text: str) -> bool:
+    return bool(CAPTION.match(text)) or (text.startswith(("单位", "（", "(")) and names_units(text))
 
 
 def _width(line: str) -> int:

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any
 
 from pdfplumber import table as plumber
@@ -196,9 +196,10 @@ def _runs(lines: list[_Line]) -> Iterator[list[_Line]]:
     for line in [*lines, []]:
         is_near = bool(line and run) and line[0].baseline - run[-1][0].baseline < 3.6 * line[0].size
         gapped = [each for each in run[-4:] if len(each) > 1]
-        is_across = len(line) == 1 and bool(gapped) and _crosses(line[0], gapped[-1])
-        is_across = is_across or (len(line) == 1 and bool(CAPTION.match(line[0].text)))
         has_values = any(map(_has_value, run[-3:]))
+        is_across = len(line) == 1 and bool(gapped) and _crosses(line[0], gapped[-1])
+        is_across = is_across and (has_values or not _is_unit_line(line))
+        is_across = is_across or (len(line) == 1 and bool(CAPTION.match(line[0].text)))
         is_header = has_values and len(line) > 1 and not _has_value(line) and not is_across
         is_header = is_header and line[0].baseline - run[-1][0].baseline > 2.4 * line[0].size
         if run and (not is_near or is_across or not gapped or is_header):
@@ -210,6 +211,10 @@ def _runs(lines: list[_Line]) -> Iterator[list[_Line]]:
 
 def _crosses(phrase: Word, line: _Line) -> bool:
     return phrase.left < line[0].right + phrase.size and phrase.right > line[1].left
+
+
+def _is_unit_line(line: _Line) -> bool:
+    return len(line) == 1 and names_units(line[0].text)
 
 
 def _has_value(line: _Line) -> bool:
@@ -232,7 +237,7 @@ def _header_start(run: list[_Line]) -> int:
             len(line) > 1 and _crosses(line[0], run[first])
         ):
             break
-        start, levels = start - 1, levels + (not is_at_margin)
+        start, levels = start - 1, levels + (not is_at_margin and not _is_unit_line(line))
     return start
 
 
@@ -251,6 +256,9 @@ def _trimmed(run: list[_Line]) -> list[_Line]:
 
 
 def _table(lines: list[_Line], earlier: list[Column]) -> Found | None:
+    top = list(takewhile(lambda line: not _has_value(line), lines))[: _HEADER_LINES + 1]
+    units = [line for line in top if _is_unit_line(line)]
+    lines = [line for line in lines if line not in units]
     gapped = [at for at, line in enumerate(lines) if len(line) > 1]
     valued = [at for at in gapped if _has_value(lines[at])]
     if not valued:  # Words alone make a table only if they plainly stand in columns.
@@ -273,7 +281,8 @@ def _table(lines: list[_Line], earlier: list[Column]) -> Found | None:
     header = _header(head, columns)
     if len(valued) == 1 and not (header and not is_data(header[-1], rows) and all(header[-1][1:])):
         return None
-    return Found([*header, *rows], columns, [])
+    titles: list[Row] = [[line[0].text] for line in units]
+    return Found([*titles, *header, *rows], columns, [])
 
 
 def _is_over_figures(phrase: Word, line: _Line) -> bool:
@@ -281,7 +290,10 @@ def _is_over_figures(phrase: Word, line: _Line) -> bool:
 
 
 def _is_rest_of_row(line: _Line, above: _Line, table: list[_Line]) -> bool:
-    """Return whether a line is nearer to the one above than the rows are to each other."""
+    """Return whether a line below the last row is the rest of one of its cells, and no prose."""
+    text = line[0].text
+    if line[0].left < above[0].right and (text[0].isupper() or re.search("[。：:⸢]", text)):
+        return False
     rows = [each[0].baseline for each in table if len(each) > 1]
     pitch = min(lower - upper for upper, lower in pairwise(rows))
     return line[0].baseline - above[0].baseline < min(0.9 * pitch, 1.6 * line[0].size)
@@ -401,7 +413,7 @@ def _covered(line: _Line, columns: list[Column], lower: list[str]) -> list[list[
             if repeats and is_whole and len(set(lower[start : start + width])) > 1:
                 return corner + [list(group) for group in groups]
     spans = [_around(cell, columns) for cell in cells]
-    is_over_all = len(cells) == 1 and (len(spans[0]) > 1 or names_units(cells[0].text))
+    is_over_all = len(cells) == 1 and len(spans[0]) > 1
     return corner + ([list(range(1, len(columns)))] if is_over_all else spans)
 
 

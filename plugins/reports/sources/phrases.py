@@ -77,7 +77,7 @@ LOCKED_OR_OLD = Phrase(
     "it is protected by a password, or in the old {old} format",
     "它有密码保护，或是旧的 {old} 格式",
 )
-DAMAGED = Phrase("it is damaged, or not a {kind} file", "文件已损坏，或不是 {kind} 文件")
+DAMAGED = Phrase("it is damaged, or not a valid {kind} file", "文件已损坏，或不是 {kind} 文件")
 INFLATES = Phrase("it unpacks to more than {megabytes} MB", "它解压后超过 {megabytes} MB")
 CRASHED = Phrase("it crashed the reader", "它导致读取程序崩溃")
 TOO_SLOW = Phrase("reading it took more than {seconds} s", "读取时间超过了 {seconds} 秒")
