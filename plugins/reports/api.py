@@ -19,6 +19,7 @@ from .intake import stored_uploads
 from .registry import ReportRegistry
 from .requests import MAX_SOURCES, MAX_UPLOAD_MB, Order, located
 from .settings import Format
+from .sources.passage import Unreadable
 from .sources.supplied import from_supplied
 from .state import Report, Upload
 
@@ -70,9 +71,12 @@ class ReportApi:
 
     async def create(self, request: Request) -> Response:
         body = await _read(request, _NewReport)
-        supplied = await anyio.to_thread.run_sync(
-            from_supplied, body.search_results, body.synthesis_results
-        )
+        try:
+            supplied = await anyio.to_thread.run_sync(
+                from_supplied, body.search_results, body.synthesis_results
+            )
+        except Unreadable as problem:
+            raise HTTPException(400, f"a supplied result cannot be read: {problem}") from None
         synthesis = (
             json.dumps(body.synthesis_results, ensure_ascii=False) if body.synthesis_results else ""
         )

@@ -105,9 +105,9 @@ class SourceIntake:
         return self.latest
 
     def _record(self, found: Collected) -> bool:
-        """Note what was read and skipped in the report. Return whether a skip is new to it."""
+        """Note what was read and skipped. Return whether a source is newly found unreadable."""
         report = self._report
-        is_news = not set(found.skipped) <= set(report.skipped)
+        is_news = not set(found.unreadable) <= set(report.skipped)
         read = tuple({f"{label(each.url or each.source)}: " for each in found.passages})
         still_skipped = [each for each in report.skipped if not each.startswith(read)]
         report.skipped = list(dict.fromkeys(still_skipped + found.skipped))

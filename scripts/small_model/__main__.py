@@ -1,6 +1,10 @@
-"""Exits 1 unless each run ends in an honest report or a clear error. It says nothing of quality."""
+"""Exits 1 unless each run ends in an honest report or a clear error. It says nothing of quality.
+
+Given the arguments of scripts/score-claims, it runs that instead, with a larger model as the judge.
+"""
 
 import json
+import subprocess
 import sys
 from contextlib import closing
 from functools import partial
@@ -10,8 +14,10 @@ from tempfile import TemporaryDirectory
 from pi_gateway.gateway.testing import Gateway, ScriptedModel
 
 from .server import CONTEXT, served, under_grammar
-from .weights import MODEL, gguf_file
+from .weights import gguf_file
 
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+JUDGE = "HuggingFaceTB/SmolLM3-3B"
 TOPIC = "Our backups, storage and network"
 NOTES = {
     "backups.md": "Backups run every night and are kept for 30 days on the second site.",
@@ -51,6 +57,19 @@ def faults_of_a_run(gateway: Gateway, url: str) -> list[str]:
     return [fault for fault, found in checks.items() if found]
 
 
+def score_claims(arguments: list[str]) -> int:
+    with (
+        TemporaryDirectory() as folder,
+        served(gguf_file(JUDGE), Path(folder, "llama.log"), threads=2) as url,
+    ):
+        local = {"baseUrl": url, "model": "judge", "contextWindow": CONTEXT, "maxTokens": 500}
+        reports = {"stepTimeoutMs": 900_000}
+        config = {"agent": {"localModel": local}, "plugins": {"config": {"reports": reports}}}
+        (file := Path(folder, "config.json")).write_text(json.dumps(config))
+        command = [sys.executable, "-m", "claim_scoring", "--config", file, *arguments]
+        return subprocess.run(command).returncode
+
+
 def main() -> int:
     faults = []
     with (
@@ -67,4 +86,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(score_claims(sys.argv[1:]) if sys.argv[1:] else main())

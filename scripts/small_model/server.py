@@ -39,11 +39,12 @@ _SHAPES = {
 
 
 @contextmanager
-def served(weights: Path, log: Path) -> Iterator[str]:
+def served(weights: Path, log: Path, threads: int = 1) -> Iterator[str]:
     """Yields the server's base URL."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    options = f"--host 127.0.0.1 --port {port} --threads 1 --parallel 1 --seed 1 -c {CONTEXT}"
+    options = f"--host 127.0.0.1 --port {port} --parallel 1 --seed 1 -c {CONTEXT}"
+    options += f" --threads {threads} --reasoning off"
     command = ["llama-server", "--model", str(weights), *options.split()]
 
     def ready() -> bool:

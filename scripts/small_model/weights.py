@@ -12,8 +12,6 @@ from huggingface_hub.errors import EntryNotFoundError
 
 from pi_gateway.gateway.pi.install import cache_folder
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-
 
 def gguf_file(model: str) -> Path:
     path = cache_folder() / f"{model.partition('/')[2]}.gguf"

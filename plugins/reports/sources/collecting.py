@@ -26,7 +26,9 @@ class Collected:
 
     passages: list[Passage]
     skipped: list[str]
-    """One line for each skipped source, in the form "name: reason"."""
+    """One line for each skipped source or part of one, in the form "name: reason"."""
+    unreadable: list[str]
+    """Those of the lines that are about a whole source."""
 
 
 async def collect(
@@ -75,7 +77,8 @@ class _Batch:
         """The error for every further source, once the size limit has been reached."""
         self._language = language
         self._passages: list[Passage] = []
-        self._skipped: list[str] = []
+        self._parts_skipped: list[str] = []
+        self._unreadable: list[str] = []
         self._size = size
 
     async def add(self, name: str, parsed: ParsedSource | Unreadable, url: str = "") -> None:
@@ -84,22 +87,23 @@ class _Batch:
             self.skip(name, parsed)
             return
         source = parsed.title if url and parsed.title else name
-        passages = await anyio.to_thread.run_sync(passages_of, parsed.blocks, source, url)
-        if not passages:
+        passages = await anyio.to_thread.run_sync(passages_of, parsed, source, url)
+        if not passages and not parsed.left_out:
             self.skip(name, Unreadable(phrases.EMPTY))
-        if parsed.scanned_pages:
-            pages = label(", ".join(map(str, parsed.scanned_pages)))
-            self.skip(name, Unreadable(phrases.PARTLY_SCANNED, pages=pages))
+        for part in parsed.left_out:
+            self.skip(name, part, is_whole=not passages)
         self._passages += passages
         self._size += sum(len(passage.text) for passage in passages)
         if self._size >= MAX_CHARACTERS:
             self.refusal = Unreadable(phrases.FULL, most=MAX_CHARACTERS)
 
-    def skip(self, name: str, problem: Unreadable) -> None:
-        self._skipped.append(f"{label(name)}: {problem.why(self._language, **problem.fields)}")
+    def skip(self, name: str, problem: Unreadable, *, is_whole: bool = True) -> None:
+        line = f"{label(name)}: {problem.why(self._language, **problem.fields)}"
+        (self._unreadable if is_whole else self._parts_skipped).append(line)
 
     def result(self) -> Collected:
-        skipped = self._skipped[:_MAX_SKIPPED_LISTED]
-        if more := len(self._skipped) - len(skipped):
+        lines = self._unreadable + self._parts_skipped
+        skipped = lines[:_MAX_SKIPPED_LISTED]
+        if more := len(lines) - len(skipped):
             skipped.append(phrases.AND_MORE(self._language, count=more))
-        return Collected(self._passages, skipped)
+        return Collected(self._passages, skipped, self._unreadable[:_MAX_SKIPPED_LISTED])
