@@ -105,10 +105,13 @@ class _Assembly:
         part.section_id, part.warnings = section.key, self._warnings(section, body)
         part.charts = charts_of(
             [
-                CitedRow(row, self._report.passages[each.passage - 1], self._numbers[each])
-                for each in body.citations
+                CitedRow(
+                    row, self._report.passages[each.passage - 1], said.words, self._numbers[each]
+                )
+                for said in body.statements
+                if not said.has_failed
+                for each in said.citations
                 for row in each.sentences
-                if cells_of(row)
             ]
         )
         return part

@@ -10,7 +10,7 @@ from ...core import language_of
 from .claims.compare import Fault, faults_of_cited, faults_of_uncited, figures_of
 from .claims.figure import Figure
 from .claims.figures import figures_in
-from .claims.quotations import Excerpt, comparable, find_quotation, occurrences
+from .claims.quotations import MIN_QUOTATION_WORDS, Excerpt, comparable, find_quotation, occurrences
 from .pieces import (
     Citation,
     Label,
@@ -25,8 +25,8 @@ from .roles import Verdict
 from .sentences import Sentence, sentences_in
 from .sources.passage import Passage
 from .standings import Standing
+from .verdicts import Judgement, weigh
 
-_MIN_QUOTATION_WORDS = 3
 _IN_QUOTES = re.compile(r'[“"「]([^“”"「」]{1,800})[”"」]')
 _QUOTED_WORDS = 8
 _LONGEST_CHINESE_NAME = 30
@@ -40,7 +40,7 @@ class Statement:
     words: str
     marks: list[Mark]
     """Its citations whose quotations were found."""
-    standing: Standing
+    standing: Standing = "uncited"
     citations: list[Citation] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     has_false_span: bool = False
@@ -51,6 +51,15 @@ class Statement:
         """What its verdict is saved under. It changes if its words or its passages do."""
         said = f"{comparable(self.words)} {sorted({each.passage for each in self.marks})}"
         return hashlib.sha256(said.encode(errors="replace")).hexdigest()[:16]
+
+    def settle(self, faults: list[Fault], judged: Judgement) -> None:
+        """Set its standing from all its faults, and from what the evaluator's verdict came to."""
+        self.faults, self.has_false_span = [each.reason for each in faults], judged.has_false_span
+        if faults:
+            is_contradicted = any(each.standing == "contradicted" for each in faults)
+            self.standing = "contradicted" if is_contradicted else "unsupported"
+        elif self.marks:
+            self.standing = "supported" if judged.is_supported else "quoted"
 
     @property
     def has_failed(self) -> bool:
@@ -140,52 +149,34 @@ class _Checker:
         """Check a sentence, and return its text with its verified citations and its label."""
         body, text = self._body, sentence.text
         pieces = body.pieces_in(text)
-        self._checked.links_removed += [
-            p.url for p in pieces.values() if isinstance(p, UnknownLink)
-        ]
+        links = (each.url for each in pieces.values() if isinstance(each, UnknownLink))
+        self._checked.links_removed += links
         marks = {slot: piece for slot, piece in pieces.items() if isinstance(piece, Mark)}
-        if not (marks or sentence.words):
+        if not sentence.words:
             return text
-        excerpts = {
-            slot: found
-            for slot, mark in marks.items()
-            if (found := self._find(mark.quotation, mark.passage, sentence.words))
-        }
-        statement = Statement(
-            sentence.words, [marks[slot] for slot in excerpts], "quoted" if marks else "uncited"
-        )
-        faults = (
-            self._faults(sentence.words, tuple(excerpts.values())) if excerpts or not marks else []
-        )
-        faults += [self._fault_of(mark) for slot, mark in marks.items() if slot not in excerpts]
-        if not (marks or faults or sentence.is_factual):
-            return text
-        shown = {slot: Citation(marks[slot].passage, e.sentences) for slot, e in excerpts.items()}
+        found = {slot: self._find(mark, sentence.words) for slot, mark in marks.items()}
+        excerpts = {slot: excerpt for slot, excerpt in found.items() if excerpt}
+        faults = [self._fault_of(mark) for slot, mark in marks.items() if slot not in excerpts]
+        if excerpts or not marks:
+            faults += self._faults(sentence.words, tuple(excerpts.values()))
+        statement = Statement(sentence.words, [marks[slot] for slot in excerpts])
         verdict = None if faults else self._verdicts.get(statement.key)
-        if (
-            verdict
-            and verdict.verdict == "not_factual"
-            and not marks
-            and not figures_in(sentence.words)
-        ):
+        if not (marks or faults or _is_factual(sentence, verdict)):
             return text
-        added = ""
-        if verdict:
-            faults, named = self._judge(statement, verdict, tuple(excerpts.values()))
-            if named and not any(set(named.sentences) <= set(c.sentences) for c in shown.values()):
-                added = body.slot(named)
-                shown[added] = named
-        if faults:
-            is_contradicted = any(each.standing == "contradicted" for each in faults)
-            statement.standing = "contradicted" if is_contradicted else "unsupported"
-            statement.faults = [each.reason for each in faults]
+        cited = {excerpt: marks[slot].passage for slot, excerpt in excerpts.items()}
+        judged = weigh(verdict, sentence.words, cited, self._passages) if verdict else Judgement()
+        statement.settle([*faults, *filter(None, [judged.fault])], judged)
+        self._checked.statements.append(statement)
+        if not statement.has_failed:
+            self._remember(cited)
+        shown = {slot: Citation(cited[each], each.sentences) for slot, each in excerpts.items()}
+        added, span = "", judged.span
+        if span and not any(set(span.sentences) <= set(each.sentences) for each in cited):
+            shown[added := body.slot(span)] = span
         # A contradicted sentence keeps its citations, so that readers see what the source says.
         if statement.standing != "unsupported":
             body.pieces |= shown
             statement.citations = list(shown.values())
-        if not faults:
-            self._remember(excerpts.values())
-        self._checked.statements.append(statement)
         end = len(text.rstrip("\n| "))  # In a table, the label has to stay inside the last cell.
         is_diagram = any(isinstance(each, Verbatim) and each.is_diagram for each in pieces.values())
         label = "\n\n" * is_diagram + added + body.slot(Label(statement.standing))
@@ -196,15 +187,14 @@ class _Checker:
         cited = (figure for each in excerpts for figure in figures_of(each.passage, each.sentences))
         self._cited_figures = [*self._cited_figures, *cited][-_FIGURES_REMEMBERED:]
 
-    def _find(self, quotation: str, number: int, claim: str) -> Excerpt | None:
-        if number not in self._passages or word_count(quotation) < _MIN_QUOTATION_WORDS:
-            return None
-        return find_quotation(quotation, self._passages[number], claim)
+    def _find(self, mark: Mark, claim: str) -> Excerpt | None:
+        passage = self._passages.get(mark.passage)
+        return find_quotation(mark.quotation, passage, claim) if passage else None
 
     def _fault_of(self, mark: Mark) -> Fault:
         if mark.passage not in self._passages:
             reason = f"There is no passage {mark.passage} to cite."
-        elif word_count(mark.quotation) < _MIN_QUOTATION_WORDS:
+        elif word_count(mark.quotation) < MIN_QUOTATION_WORDS:
             reason = f"The citation of passage {mark.passage} needs a quotation of several words."
         else:
             reason = f'Passage {mark.passage} does not contain "{mark.quotation}".'
@@ -216,34 +206,16 @@ class _Checker:
             for each in _IN_QUOTES.findall(words)
             if _is_speech(each) and not any(any(occurrences(each, text)) for text in self._texts)
         ]
-        if excerpts:
-            return [*faults_of_cited(words, excerpts), *invented]
         passages = tuple(self._passages.values())
+        if excerpts:
+            return [*faults_of_cited(words, excerpts, passages), *invented]
         return faults_of_uncited(words, passages, self._given, self._cited_figures) + invented
 
-    def _judge(
-        self, statement: Statement, verdict: Verdict, excerpts: tuple[Excerpt, ...]
-    ) -> tuple[list[Fault], Citation | None]:
-        """Apply a verdict as far as its span bears it out. Return the faults and the span."""
-        cited = [each.passage for each in statement.marks]
-        is_against = verdict.verdict == "contradicted"
-        places = (
-            (Citation(number, found.sentences), found)
-            for number in (*cited, *(self._passages if is_against else ()))
-            if (found := self._find(verdict.span, number, statement.words))
-        )
-        citation, excerpt = next(places, (None, None))
-        if is_against and citation:
-            return [Fault("contradicted", f'The source says: "{verdict.span[:300]}"')], citation
-        if verdict.verdict == "supported" and cited:
-            if excerpt and not faults_of_cited(statement.words, (*excerpts, excerpt)):
-                statement.standing = "supported"
-                return [], citation
-            statement.has_false_span = True
-        if is_against or verdict.verdict == "unsupported":
-            statement.has_false_span = is_against
-            return [Fault("unsupported", "The sources do not say all of this.")], None
-        return [], None
+
+def _is_factual(sentence: Sentence, verdict: Verdict | None) -> bool:
+    """Return whether an uncited sentence has a standing. No verdict can hide a figure."""
+    is_opinion = verdict and verdict.verdict == "not_factual" and not figures_in(sentence.words)
+    return sentence.is_factual and not is_opinion
 
 
 def _is_speech(quoted: str) -> bool:

@@ -10,7 +10,7 @@ _MOST_LANGUAGES = 3
 _PASSAGES_SAMPLED = 20
 """Of each source."""
 _CHARACTERS_SAMPLED = 400
-_SMALLEST_SHARE = 0.2
+_SMALLEST_SHARE = 0.1
 """The share of a source's passages that makes a language one of its own."""
 
 # Japanese comes before Chinese, whose characters it has too.
@@ -29,13 +29,18 @@ _SCRIPTS = {
 _COMMON_WORDS = {
     "English": "the of and to is in that for with was are it",
     "German": "der die und das ist von mit nicht den für auf wurde im",
-    "French": "le les des et est une dans pour du qui sur au",
-    "Spanish": "el los las y es una por con del para se fue",
+    "French": "le les des et est une dans pour du qui sur au en un la",
+    "Spanish": "el los las y es una por con del para se fue sus su en un la",
     "Portuguese": "os não uma com do da em ao dos foi são",
     "Italian": "il di che è per della gli non sono nel dei",
+    "Polish": "w się nie na że jest oraz przez roku dla",
+    "Swedish": "och att är för på av som med till har",
+    "Turkish": "ve bir bu için ile olarak daha olan göre",
+    "Indonesian": "yang dan di ini dengan untuk dari pada tidak",
+    "Vietnamese": "của và là các có trong được năm không",
     "Dutch": "het een van en dat niet voor zijn op met werd",
 }
-_LATIN_WORD = re.compile(r"[A-Za-zÀ-ÿ]+")
+_LATIN_WORD = re.compile(r"[A-Za-z\u00c0-\u024f\u1e00-\u1eff]+")
 
 
 def language_in(text: str) -> str:

@@ -19,9 +19,9 @@ SLOT = "[\U000f0000-\U000ffffd]"
 
 _FIRST_SLOT = 0xF0000
 # Whatever a reader would take for a citation is checked as one.
-_OPEN = r"\\?[\[【［] ?\^?(?i:(?:passage|source|段落|来源) ?)?"
+_OPEN = r"\\?[\[【［] ?\*{0,2}\^?(?i:(?:passage|source|段落|来源) ?)?"
 _MARK = (
-    rf"{_OPEN}(?P<number>\d{{1,5}}+)"
+    rf"{_OPEN}(?P<number>(?!0)\d{{1,5}}+)\*{{0,2}}"
     r"(?:\s*+[:：,，]?\s*+[\"“「'‘](?P<quotation>(?:[^\n]|\n(?!\n)){0,800}?)[\"”」'’]\s*+"
     r"|[\d\s,，、–-]{0,30}+|\s*+[:：][^\]】\n]{0,800}+)\\?[\]】］]"
 )
@@ -33,7 +33,7 @@ _IN_FORMULA = r"(?!\[\d+ ?[:：]|\n\n)[^$`\"“「]"
 _PIECE = re.compile(
     r"(?P<code>^[ \t]*(?P<fence>`{3,}+|~{3,}+)(?P<language>[^\n`]*+)\n"
     r"(?s:.*?)(?:^[ \t]*(?P=fence)[`~]*[ \t]*$|\Z)|`[^`\n]+`)"
-    rf"|[ \t]?{_MARK}(?:\([^()\n]{{0,500}}\))?(?:[ \t]?[✓✔✅])*+"
+    rf"|[ \t]?{_MARK}(?:\([^()\n]{{0,500}}\))?"
     r"|(?P<image>!)?\[(?P<label>[^\[\]\n]{0,300})\]\((?P<target>(?:[^()\n]|\([^()\n]*\)){0,2000})\)"
     rf"|<?(?P<url>{_URL})>?"
     r"|<(?P<script>su[bp])>(?P<small>[^<>\n]{1,20})</(?P=script)>(?<![\]】］]</su.>)"
@@ -44,7 +44,8 @@ _PIECE = re.compile(
 _BIBLIOGRAPHY = re.compile(
     r"^[#*_ \t]*(?:references?|sources?|bibliography|works cited|further reading|"
     r"参考(?:文献|来源|资料)|引用来源|资料来源)[*_:： \t]*$"
-    r"(?:\n(?!#).*)*|^ {0,3}\[[^\]\n\"“]{1,100}\]:.*$",
+    rf"(?:\n+(?:[ \t]*(?:[-*+] |\d+[.)、]|\[|{SLOT})|.*(?:\((?:19|20)\d\d\)|{SLOT}$)).*)+"
+    r"|^ {0,3}\[[^\]\n\"“]{1,100}\]:.*$",
     re.MULTILINE | re.IGNORECASE,
 )
 _OPENING_HEADING = re.compile(r"\A\s*#{1,6} (.*)\n?")
@@ -52,11 +53,14 @@ _UNFINISHED_MARK = re.compile(
     rf"[ \t]?{_OPEN}(?:\d{{1,5}}+(?: ?[,，]? ?| ?[:：\"“「][^\n]{{0,850}}+))?\Z"
 )
 _LINK_TAG = re.compile(r'<(?:a href|img src)="([^"]*)"')
+_ONLY_A_FIGURE = re.compile(r"[-+]?[$€£¥][\d,.]+\w{0,2}|[-+]?[\d,.]+ ?%")
 _SMALL_FORMS = {
     tag: {unicodedata.normalize("NFKC", each).replace("−", "-"): each for each in characters}
     for tag, characters in {"sub": "₀₁₂₃₄₅₆₇₈₉₊₋₌₍₎ₐₑₒₓ", "sup": "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁼⁽⁾ⁿⁱ"}.items()
 }
-_TICK_AFTER_CITATION = re.compile(rf"({SLOT}[.。])(?: ?[✓✔✅])+")
+# A tick is the mark of a supported sentence, so the model's own stay only where they fill a cell.
+_TICK = re.compile(r"(?P<cell>\| *[✓✔✅☑]\ufe0f? *(?=\|))| ?(?P<bold>\**)[✓✔✅☑]\ufe0f?(?P=bold)")
+_SECOND_CITATION = re.compile(r"(?<=[\"”])\s*[;；,，]\s*(?=\d{1,5} ?[:：] ?[\"“])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,7 +120,8 @@ class SlottedText:
         if heading and title and title.casefold() in heading[1].casefold():
             text = text[heading.end() :]
         text = re.sub(r"(?m)^ {0,3}\[\^?\d{1,5}\]:.*$", "", text)
-        text = _TICK_AFTER_CITATION.sub(r"\1", _PIECE.sub(self._extract, text))
+        text = _PIECE.sub(self._extract, _SECOND_CITATION.sub("][", text))
+        text = _TICK.sub(lambda tick: tick["cell"] or "", text)
         self.text = _BIBLIOGRAPHY.sub(
             lambda block: block[0] if self._quotes(block[0]) else "", text
         )
@@ -170,7 +175,8 @@ class SlottedText:
             is_open = match["fence"] and code.rstrip().count(match["fence"]) < 2
             closed = f"{code.rstrip()}\n{match['fence']}" if is_open else code
             is_diagram = (match["language"] or "").strip() == "mermaid"
-            return self.slot(Verbatim(closed, code.strip("`~") if is_diagram else "", is_diagram))
+            is_claim = is_diagram or _ONLY_A_FIGURE.fullmatch(code.strip("`"))
+            return self.slot(Verbatim(closed, code.strip("`~") if is_claim else "", is_diagram))
         if match["number"]:
             quotation = (match["quotation"] or "").replace('\\"', '"').strip()
             return self.slot(Mark(int(match["number"]), quotation))
@@ -192,7 +198,9 @@ class SlottedText:
         if re.search(_URL, text) or "data-formula" not in as_html(safe, rich=True):
             return text[0] + _PIECE.sub(self._extract, text[1:])
         # A formula's small whole numbers, and its 100, belong to its form.
-        measured = re.findall(r"(?!100\b)\b(?:\d+\.\d+|\d{3,}|\d+(?=\\%))(?:\\%)?", text)
+        measured = re.findall(
+            r"(?!100\b)\b(?:\d+\.\d+|\d{3,}|\d+(?=\\%)|(?<=^\$)\d+(?=\$$))(?:\\%)?", text
+        )
         return self.slot(Verbatim(safe, " ".join(measured).replace("\\", "")))
 
     def _quotes(self, text: str) -> bool:

@@ -8,18 +8,26 @@ from itertools import starmap, zip_longest
 from .claims.compare import LONGEST_SENTENCE
 from .claims.figures import figures_in
 from .claims.quotations import FULL_STOP
-from .pieces import SLOT, SlottedText, Verbatim
+from .claims.wording import TREND
+from .pieces import SLOT, Mark, SlottedText, Verbatim
 from .prose import word_count
 from .rows import Cell, row_text
 
 _END = re.compile(
-    rf"(?:[。！？]|(?:[!?]|{FULL_STOP})(?=[\s”\"')*]|{SLOT}|$))[”\"'）)]*(?:\*\*?(?!\w))?{SLOT}*"
+    rf"(?:[。！？]|(?:[!?]|{FULL_STOP})(?=[\s”\"')*]|{SLOT}|$))[”\"'）)]*(?:\*\*?(?!\w))?"
+    rf"(?:\n?{SLOT})*"
 )
 _LINE_START = re.compile(
-    r"\A[\s>]*(?:#+\s*(?:\d{1,2}(?:\.\d{1,2})*\.?\s)?|[-*+]\s|\*{0,2}\d{1,2}(?:[.)](?:\s|$)|、))?"
+    r"\A[\s>]*(?:#+\s*(?:\d{1,2}(?:\.\d{1,2})*\.?\s)?|[-*+]\s|\*{0,2}\d{1,2}(?:[.)](?:\s|$)|、)"
+    r"|[(（]\d{1,2}[)）])?"
 )
 _UNDER_HEADER = re.compile(r"(?=.*\|)(?=.*-)[\s|:-]+")
-_HEADING = re.compile(r"\s*(?:#|(?:[-*] )?\*\*[^*]{1,80}(?<![.。])\*\*\s*\Z)")
+_HEADING = re.compile(
+    r"\s*(?:#|(?:\*\*[^*]{1,80}(?<![.。])\*\*|(?:[一二三四五六七八九十]+、|（[一二三四五六七八九十]+）)"
+    r"[^。]{1,30})\s*\Z)"
+)
+_SHORT_BUT_WHOLE = re.compile(rf"(?:\w+ (?:\w+ed|{TREND.pattern})\.|[\u3400-\u9fff]{{4}}。)")
+_GOES_ON = re.compile(r"[a-z(]")
 _ABOUT_THE_REPORT = re.compile(
     r"(?i:(?:this|the (?:next|following|last|first)) (?:report|section|chapter|table|chart)s? "
     r"(?:examin|review|describ|cover|look|compar|explain|discuss|set|outlin|present|summar|list"
@@ -45,14 +53,18 @@ class Sentence:
         """Whether it may state a fact. A heading, question or lead-in needs a figure for that."""
         if any(each.kind == "amount" for each in figures_in(self.words)):
             return True
-        is_short = word_count(self.words) < (3 if self.words.isascii() else 5)
-        leads_on = self.words.rstrip("*").endswith(("?", "？", ":", "："))
-        return not (self.is_heading or is_short or leads_on or _ABOUT_THE_REPORT.match(self.words))
+        words = self.words
+        if self.is_heading or words.rstrip("*").endswith(("?", "？", ":", "：")):
+            return False
+        if _ABOUT_THE_REPORT.match(words) and not re.search(r"\bbut\b|但", words):
+            return False
+        is_long = word_count(words) >= (3 if words.isascii() else 5)
+        return is_long or bool(_SHORT_BUT_WHOLE.fullmatch(words))
 
 
 def sentences_in(body: SlottedText) -> Iterator[Sentence]:
     """Yield a text's sentences, which together are the whole text."""
-    lines = re.findall(r"[^\n]*\n|[^\n]+", body.text)
+    lines = _lines(body)
     header: list[str] = []
     for line, following in zip_longest(lines, lines[1:], fillvalue=""):
         header = header if "|" in line else []
@@ -66,6 +78,20 @@ def sentences_in(body: SlottedText) -> Iterator[Sentence]:
             yield Sentence(line, "; ".join(header)[:LONGEST_SENTENCE], is_heading=True)
         else:
             yield from _in_line(body, line)
+
+
+def _lines(body: SlottedText) -> list[str]:
+    """Return a text's lines, with a wrapped sentence or a citation joined to the line before."""
+    lines: list[list[str]] = []
+    for line in re.findall(r"[^\n]*\n|[^\n]+", body.text):
+        last = lines[-1][-1] if lines else ""
+        is_open = last.strip() and "|" not in last + line and not _HEADING.match(last)
+        is_wrapped = _GOES_ON.match(line) and re.search(r"[\w,%)] ?\n", last)
+        if is_open and (is_wrapped or isinstance(body.pieces.get(line[0]), Mark)):
+            lines[-1].append(line)
+        else:
+            lines.append([line])
+    return ["".join(each) for each in lines]
 
 
 def _in_line(body: SlottedText, line: str) -> Iterator[Sentence]:

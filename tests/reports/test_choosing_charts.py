@@ -2,9 +2,11 @@ from pi_gateway.plugins.reports.charts import CitedRow, charts_of
 from pi_gateway.plugins.reports.sources.passage import Passage
 
 
-def charts(*rows, heading=""):
+def charts(*rows, heading="", said=""):
     passage = Passage(source="sales.csv", text="\n\n".join(rows), heading=heading)
-    return charts_of([CitedRow(row, passage, number) for number, row in enumerate(rows, 1)])
+    return charts_of(
+        [CitedRow(row, passage, said or row, number) for number, row in enumerate(rows, 1)]
+    )
 
 
 def test_each_measure_of_the_cited_rows_is_a_chart_with_its_gaps_and_signs():
@@ -40,3 +42,18 @@ def test_what_a_chart_would_misrepresent_gets_none():
     assert not charts("Item: A; Size: 5 GB", "Item: B; Size: 7 MB", "Item: C; Size: 9%")
     assert not charts(*(f"Region: Europe; Product: P{n}; Sales: {n}" for n in range(3)))
     assert not charts(*(f"Service: S{n}; Port: {n}" for n in range(3)))
+    assert not charts(
+        "A: a; Sales: $900m", "A: b; Sales: $1.2bn", "A: c; Sales: $8m", "A: d; Sales: $7m"
+    )
+    assert not charts("A: a; Umsatz: 1.250", "A: b; Umsatz: 980", "A: c; Umsatz: 2.400")
+    assert not charts(
+        "Metric: Sales; Value: 9", "Metric: Staff; Value: 80", "Metric: EPS; Value: 2"
+    )
+
+
+def test_only_a_measure_that_the_text_states_is_drawn_and_undated_labels_keep_their_order():
+    rows = (
+        f"Month: {month}; Lat: 5{n}.5; Sales: 2{n}" for n, month in enumerate(["Dec", "Jan", "Feb"])
+    )
+    (chart,) = charts(*rows, said="Sales were 21.")
+    assert (chart.title, chart.labels) == ("Sales", ["Dec", "Jan", "Feb"])

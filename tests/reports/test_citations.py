@@ -152,6 +152,7 @@ def test_table_row_is_one_statement_with_its_headers_unit_and_its_label_inside()
         ("supported", "Sales were 12% higher in 2024", "supported"),
         ("supported", "sales were much higher", "quoted"),
         ("supported", "", "quoted"),
+        ("supported", "A recall is", "quoted"),
         ("supported", "准确率达到 94.5%", "quoted"),
         ("supported", "to happen soon", "quoted"),
         ("not_factual", "", "quoted"),
@@ -179,7 +180,32 @@ def test_malformed_verdicts_leave_the_scores_usable(verdicts):
 
 
 def test_model_cannot_write_the_mark_of_support_itself():
-    assert "✓" not in shown(f"Sales rose {SALES} ✓. They grew {SALES}. ✓")
+    assert "✓" not in shown(f"Sales rose {SALES} ✓. They grew {SALES}. **✓** Fraud [**1**]  ✓")
+    assert "| ✓ |" in shown("| A | B |\n|-|-|\n| Sync | ✓ |")
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        (f"Sales fell 12%.\n{SALES}", ["contradicted"]),
+        (f"Sales at Acme Corp. (the parent)\nrose by 12% {SALES}.", ["quoted"]),
+        ('Sales rose [1: "sales were 12% higher"; 1: "at 1,500,000 units"].', ["quoted"]),
+        (f"一、区域表现\n\n（1）销售额增长12%{SALES}。", ["quoted"]),
+        ("Profits doubled.\n\n公司倒闭。\n\n- **Acme was convicted of fraud**", ["uncited"] * 3),
+        ("The sources do not say why, but Acme bribed officials.", ["uncited"]),
+        ("### Sources\n\nAcme buys from three mills.", ["uncited"]),
+        ("Scores lie in [0, 1] for all of them.", ["uncited"]),
+        (f"Churn was `45%` {SALES}. It was $45$ percent {SALES}.", ["unsupported"] * 2),
+    ],
+)
+def test_sentences_are_found_however_they_are_laid_out(text, found):
+    assert standings(text) == found
+
+
+def test_row_is_not_taken_for_one_in_another_passage_of_its_table():
+    rows = ["Region: Europe; Sales: 120", "Region: Asia; Sales: 60"]
+    passages = {n: Passage(source="a", text=row) for n, row in enumerate(rows, 1)}
+    assert standings(f'Asia sold 120 [1: "{rows[0]}"].', passages) == ["unsupported"]
 
 
 @pytest.mark.parametrize(

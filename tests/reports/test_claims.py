@@ -202,6 +202,32 @@ Segment: Cloud; Sales (£'000): 2,500; Output, GWh: 45
   + Cloud sales were £2.5m.
   - Cloud sales were £2,500.
   - Cloud made 45 MWh.
+Costs fell 8%, helping net income rise 15%, and imports fell 1.5%.
+  + Lower costs lifted net income by 15%.
+  + 成本下降带动净利润改善15%。
+  + Rising exports offset a 1.5% import decline.
+Unemployment fell to 3.9% in April from 4.2% in March.
+  + Unemployment was 0.3 points lower in April.
+  + It was 30 basis points higher in March than in April.
+  - Unemployment fell by 3.9%.
+Emissions must not exceed 95 g/km, and packs cost $115 per kWh.
+  + The cap is 95 g/km.
+  + 排放不得超过95克/公里。
+  - Packs cost $115 per MWh.
+  - Packs cost R$115.
+Remote workers reported higher satisfaction than office workers.
+  + Office workers reported lower satisfaction than remote workers.
+Rates rose by 50 basis points in 2023, from 4% a year earlier.
+  + Rates rose by half a percentage point, from 4% in 2022.
+Segment: Cloud; Change (%): 30; Margin (%): -2.5
+  + Cloud grew by 30%, and its margin was negative at 2.5%.
+  - Cloud fell 30%.
+Region: Europe; 2021: 100; 2022: 130; 2023: 160; 2024: 168
+  + Sales rose 5% in 2024.
+  + Sales have risen 68% since 2021.
+  + Sales rose 60% from 2021 to 2023.
+  - Sales rose 30% from 2023 to 2024.
+  - Sales rose 68% in 2024.
 Item: Revenue ($m); 2023: 100; 2024: 120
   + Revenue was $120 million in 2024.
   + Revenue rose 20%, from $100m to $120m.
@@ -243,6 +269,7 @@ def test_figure_is_held_to_its_sign_direction_unit_and_period(claim, source, is_
         ("Asia's revenue fell by a quarter.", [ASIA], True),
         ("Together they took 180 in 2024.", [EUROPE, ASIA], True),
         ("Europe took 60 more than Asia in 2024.", [EUROPE, ASIA], True),
+        ("Asia and Europe took 60 and 120 respectively in 2024.", [EUROPE, ASIA], True),
         ("On average they made 9 in 2023.", [EUROPE, ASIA], True),
         ("Region: Asia; 2023 Revenue: 80; 2024 Revenue: 60; Change: -25%", [ASIA], True),
         ("Asia's revenue was 120 in 2024.", [ASIA], False),
@@ -294,13 +321,16 @@ def test_figure_from_another_sentence_of_the_passage_is_no_support():
         ("该药不适合儿童使用。", "适合儿童使用", True),
         ("It did not expand, but profit was strong.", "profit was strong", False),
         ("It not only cut costs sharply but also grew.", "cut costs sharply", False),
+        ("Despite no new products revenue grew well.", "revenue grew well", False),
+        ("It works in adults not children.", "works in adults", False),
+        ("不考虑并购因素产量增长。", "产量增长", False),
         ("Nobody came. The hall was shut.", "The hall was shut", False),
         ("公司不断扩大海外业务。", "扩大海外业务", False),
         ("未来将扩大海外业务。", "扩大海外业务", False),
     ],
 )
 def test_quotation_cut_from_its_negation_contradicts_the_source(source, quotation, is_cut):
-    found = faults("It went ahead.", source, quotation)
+    found = faults("It went ahead in the United States, 非常顺利.", source, quotation)
     assert [each.standing for each in found] == ["contradicted"] * is_cut
     assert not faults("It was not so.", source, quotation)
 
@@ -346,7 +376,7 @@ def test_figure_is_the_same_however_it_is_written(words, digits):
 
 PIECES = (
     "1|0|12|2024|,|.|-|(|)|%|$|m| |: |; |^|e|万|十|点|年|月|Q3|May |to |from |rose |fell |total |"
-    "half|²|½|٣|ſecond|million|FY|/|average |of |。"
+    "half|²|½|٣|ſecond|one thırd|million|FY|/|average |of |。"
 )
 TEXTS = st.lists(st.sampled_from(PIECES.split("|")), min_size=1, max_size=14).map("".join)
 

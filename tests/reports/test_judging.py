@@ -62,7 +62,8 @@ def test_sentence_that_the_model_refuses_goes_back_to_the_writer(gateway, team):
     report = written(gateway)
     assert FALSE in team.briefs("write", "Backups")[1]["to_fix"][0]
     assert team.briefs("write")[0]["available_content"][0]["date"] == "2019-07-31"
-    gateway.restart()
+    gateway.stop()
+    gateway.start()
     assert counts(report) == {"supported": 3}
     (reference,) = report.now()["document"]["references"]
     assert (reference["quotation"], reference["date"]) == (MERGER, "2019-07-31")

@@ -16,6 +16,7 @@ from pi_gateway.plugins.reports.sources.passage import Passage
         ("パッケージの管理について説明します", "Japanese"),
         ("Der Umsatz ist im letzten Jahr gestiegen.", "German"),
         ("Les ventes ont augmenté dans tous les pays.", "French"),
+        ("La empresa aumentó sus ventas en un 12% durante 2024.", "Spanish"),
         ("Выручка выросла на 12%", "Russian"),
         ("1250; 12.5", ""),
     ],

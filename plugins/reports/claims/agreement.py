@@ -45,8 +45,8 @@ def disagreement(claimed: Figure, source: Figure) -> str:
     """Return how two figures of the same amount contradict each other, or nothing."""
     if claimed.kind == "year":
         return "order" if {claimed.bound, source.bound} == {"above", "below"} else ""
-    if claimed.per and source.per and claimed.per != source.per:
-        return "period"
+    if claimed.per.kind == source.per.kind and claimed.per != source.per:
+        return "rate"
     actual = _in_unit_of(claimed, source) or claimed.value
     sides = {claimed.bound, _side(actual, claimed.value) or source.bound}
     if sides == {"above", "below"} and source.kind != "count":
@@ -55,7 +55,12 @@ def disagreement(claimed: Figure, source: Figure) -> str:
         return "sign"
     # "Growth slowed to 3%" and "it grew by 3%" can both be true.
     is_comparable = bool(claimed.role) == bool(source.role) and not (claimed.sign or source.sign)
-    return "direction" if is_comparable and claimed.trend * source.trend < 0 else ""
+    if is_comparable:
+        return "direction" if claimed.trend * source.trend < 0 else ""
+    # But "fell by 3%" is not "fell to 3%", if it is said of the same thing.
+    is_alike = claimed.trend == source.trend != 0 and {claimed.role, source.role} == {"", "new"}
+    is_same_subject = wording.terms(claimed.clause) <= wording.terms(source.place.text)
+    return "meaning" if is_alike and is_same_subject else ""
 
 
 def has_other_unit(claimed: Figure, source: Figure) -> bool:
@@ -84,10 +89,10 @@ def _side(actual: Decimal, stated: Decimal) -> str:
 def _has_other_sign(claimed: Figure, source: Figure) -> bool:
     if claimed.sign < 0:
         is_cost = claimed.is_bracketed and wording.EXPENSE.search(source.clause)
-        return not (source.is_negative or is_cost)
+        return not (source.may_be_negative or is_cost)
     if source.sign < 0:
         is_cost = not claimed.sign and wording.EXPENSE.search(claimed.clause)
-        return not (claimed.is_negative or (is_cost and source.unit != PERCENT))
+        return not (claimed.may_be_negative or (is_cost and source.unit != PERCENT))
     if claimed.sign > 0:
         return source.is_negative
     if source.sign > 0:

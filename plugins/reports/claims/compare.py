@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from dataclasses import replace
+from functools import lru_cache
 from itertools import groupby, product
 from typing import Literal, NamedTuple
 
@@ -12,6 +13,7 @@ from . import wording
 from .agreement import disagreement, has_other_unit, is_same_amount
 from .figure import Figure, Place
 from .figures import figures_in, periods_in
+from .opposites import opposition
 from .periods import Period, with_enclosing
 from .quotations import Excerpt, sentences_of
 from .recompute import order_of, recomputed, series_of
@@ -20,8 +22,8 @@ from .units import TIMES
 LONGEST_SENTENCE = 2000
 
 _MOST_FIGURES = 60
-_SAME_WORDS = 0.7
-"""The share of a sentence's words that its source must have, for their wording to be compared."""
+_YEAR_BEFORE = re.compile(r"year (?:earlier|ago|before)|(?:previous|prior|last) year|[上去]年|同比")
+_RESPECTIVELY = re.compile("respectively|分别|依次")
 _NAME = re.compile(r"\b[A-Z][A-Za-z]+|(?:1\d|20)\d\d|\A\s*[\u3400-\u9fff]{2}")
 _COMPARED_WITH = re.compile(
     r"(?i:\b(?:than|from|since|compared|vs|versus|after|until|by)\b)|比|较|自"
@@ -36,11 +38,16 @@ class Fault(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def faults_of_cited(claim: str, excerpts: tuple[Excerpt, ...]) -> tuple[Fault, ...]:
-    """Return what code can find against a sentence, given the excerpts that it quotes from."""
+def faults_of_cited(
+    claim: str, excerpts: tuple[Excerpt, ...], others: tuple[Passage, ...] = ()
+) -> tuple[Fault, ...]:
+    """Return what code can find against a sentence, given the excerpts that it quotes from.
+
+    ``others`` are passages that may hold more rows of the quoted tables.
+    """
     if len(claim) >= LONGEST_SENTENCE or len(figures_in(claim)) > _MOST_FIGURES:
         return (Fault("unsupported", "Split it, since it is too long to check."),)
-    return tuple(_Comparison(claim, excerpts).faults())
+    return tuple(_Comparison(claim, excerpts, others).faults())
 
 
 def faults_of_uncited(
@@ -100,11 +107,15 @@ def _by_place(figures: Sequence[Figure]) -> list[list[Figure]]:
 
 
 class _Comparison:
-    def __init__(self, claim: str, excerpts: tuple[Excerpt, ...]) -> None:
+    def __init__(
+        self, claim: str, excerpts: tuple[Excerpt, ...], others: tuple[Passage, ...]
+    ) -> None:
         self._claim = claim
         self._terms = wording.terms(claim)
         self._excerpts = excerpts
         self._passages = list(dict.fromkeys(each.passage for each in excerpts))
+        tables = {(each.source, each.heading) for each in self._passages}
+        self._tables = [*self._passages, *(p for p in others if (p.source, p.heading) in tables)]
         self._sentences = {
             sentence: figures_of(each.passage, [sentence])
             for each in excerpts
@@ -122,7 +133,8 @@ class _Comparison:
         yield from self._period_faults()
         yield from self._order_faults()
         yield from self._label_faults()
-        yield from self._wording_faults()
+        if reason := opposition(self._claim, self._excerpts):
+            yield Fault("contradicted", reason)
 
     def _figure_fault(self, readings: list[Figure]) -> Fault | None:
         claimed = readings[0]
@@ -176,6 +188,8 @@ class _Comparison:
             for text in (passage.source, passage.heading, passage.date, *sentences_of(passage))
             for period in periods_in(text.replace("_", " "))
         }
+        if any(map(_YEAR_BEFORE.search, self._sentences)):
+            around |= {Period("year", each.number - 1) for each in around if each.kind == "year"}
         is_relative = any(map(_COMPARED_WITH.search, self._sentences))
         for period in sorted(claimed - with_enclosing(quoted) - amounts):
             rivals = {each for each in quoted if each.kind == period.kind}
@@ -218,9 +232,11 @@ class _Comparison:
 
     def _true_label(self, claimed: Figure, source: Figure) -> str:
         """Return what a source's figure belongs to, if the sentence gives it to something else."""
-        near = wording.terms(claimed.clause)
-        for words in (near, self._terms) if source.row else ():
-            named = [row for row in self._rows if self._rows[row] <= words]
+        if _RESPECTIVELY.search(self._claim):
+            claimed = replace(claimed, clause=self._claim)
+        for words in (wording.terms(claimed.clause), self._terms) if source.row else ():
+            rows = (row for each in self._tables for row in _row_labels(each).items())
+            named = [label for label, terms in rows if terms <= words]
             if source.row in named:
                 break
             if named:
@@ -232,44 +248,25 @@ class _Comparison:
         if source.column and differing and claimed.role != "old":
             return source.clause.strip()
         own = _labels(source)
-        rivals = (each for each in self._neighbours(source) if each.place not in self._used)
+        rivals = (
+            each
+            for each in self._neighbours(source)
+            if each.place not in self._used and (each.unit == source.unit or not claimed.unit.kind)
+        )
         labels = (each for each in map(_labels, rivals) if each - own)
         is_mixed_up = own - self._terms and any(each <= self._terms for each in labels)
         return source.clause.strip() if is_mixed_up else ""
 
-    @cached_property
-    def _rows(self) -> dict[str, set[str]]:
-        """The label of each table row in the quoted passages, with its words."""
-        labels = {each.row for passage in self._passages for each in figures_of(passage)}
-        return {label: terms for label in labels if (terms := wording.terms(label))}
 
-    def _wording_faults(self) -> Iterator[Fault]:
-        claim, source = self._claim, " ".join(self._sentences)
-        is_negative = wording.NEGATION.search(claim) or wording.SOFT_NEGATION.search(claim)
-        for excerpt in self._excerpts:
-            if excerpt.negation and not is_negative:
-                reason = f'The quotation leaves out the source\'s "{excerpt.negation}".'
-                yield Fault("contradicted", reason)
-                return
-        if cells_of(claim) or any(map(cells_of, self._sentences)):
-            return
-        plain = wording.terms(wording.TREND.sub(" ", wording.NEGATION.sub(" ", claim)))
-        if len(plain & wording.terms(source)) < _SAME_WORDS * len(plain) or not plain:
-            return
-        if word := _negation_of(source, claim) or _negation_of(claim, source):
-            yield Fault("contradicted", f'Only one of it and its source says "{word}".')
-        said, meant = (
-            {wording.direction_of(word) for word in wording.TREND.finditer(text)}
-            for text in (claim, source)
-        )
-        has_negation = wording.NEGATION.search(f"{claim} {source}")
-        has_amounts = any(each.kind == "amount" for each in figures_in(claim))
-        if said and meant and not (said & meant or has_negation or has_amounts):
-            yield Fault("contradicted", "The source gives the opposite direction.")
+@lru_cache(maxsize=256)
+def _row_labels(passage: Passage) -> dict[str, set[str]]:
+    """Return the label of each table row in a passage, with its words."""
+    labels = (cells[0].value for cells in map(cells_of, sentences_of(passage)) if len(cells) > 1)
+    return {label: terms for label in labels if (terms := wording.terms(label))}
 
 
 def _runs_against(claimed: Figure, old: Figure, new: Figure) -> bool:
-    has_signs = old.sign or new.sign or old.outcome != new.outcome
+    has_signs = claimed.sign or old.sign or new.sign or old.outcome != new.outcome
     is_opposite = claimed.trend * (new.value - old.value) < 0 and not has_signs
     return order_of(old, new) < 0 or is_opposite
 
@@ -279,16 +276,3 @@ def _labels(figure: Figure) -> set[str]:
     if figure.column:
         return wording.terms(re.sub(r"[(（].*?[)）]", " ", figure.column))
     return wording.terms(" ".join(_NAME.findall(figure.clause)))
-
-
-def _negation_of(text: str, other: str) -> str:
-    """Return a word with which a text negates what another says without any negation."""
-    if wording.NEGATION.search(other) or wording.SOFT_NEGATION.search(other):
-        return ""
-    for word in wording.NEGATION.finditer(text):
-        _, scope = wording.clause_at(text, *word.span())
-        elsewhere = wording.terms(text.replace(word[0] + scope, " "))
-        negated = wording.terms(scope) - elsewhere
-        if negated and len(negated & wording.terms(other)) >= _SAME_WORDS * len(negated):
-            return word[0]
-    return ""

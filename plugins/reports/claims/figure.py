@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
+from . import wording
 from .units import NONE, Unit
 
 
@@ -37,7 +38,8 @@ class Figure:
     """One of "above", "below" and "about", if it is not given as exact."""
     role: str = ""
     """It is "old" after "from", and "new" after "to". Otherwise it may be the size of a change."""
-    per: str = ""
+    per: Unit = NONE
+    """The day of "50 mg a day"."""
     noun: str = ""
     """The word that follows it."""
     clause: str = ""
@@ -49,6 +51,12 @@ class Figure:
     @property
     def value(self) -> Decimal:
         return self.digits * self.scale
+
+    @property
+    def may_be_negative(self) -> bool:
+        """Whether it is negative, or some word of its clause may make it so."""
+        is_open = self.trend <= 0 and self.outcome <= 0
+        return self.is_negative or bool(is_open and wording.BELOW_ZERO.search(self.clause))
 
     @property
     def is_negative(self) -> bool:

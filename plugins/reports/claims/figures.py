@@ -8,9 +8,10 @@ from functools import lru_cache
 
 from ..rows import Cell, cells_of
 from . import units, wording
+from .clauses import rate_unit
 from .figure import Figure, Place
 from .periods import Period, dates_in
-from .sentence_figures import figures_in_sentence, plain, rate_period
+from .sentence_figures import figures_in_sentence, plain
 from .units import NONE, PERCENT, Unit
 
 UNSTATED = Unit("unstated")
@@ -21,6 +22,7 @@ _DATE_COLUMN = re.compile(
 )
 _GROUPED_BY_SPACES = re.compile(r"\W?\d{1,3}(?: \d{3})+(?:[.,]\d\d?)?")
 _UNIT_COLUMN = re.compile(r"(?i:units?|currency)|单位|币种")
+_CHANGE_COLUMN = re.compile(r"(?i:\b(?:change|yoy|qoq)\b)|同比|环比|变动|增减|涨跌")
 _RATE_COLUMN = re.compile(r"(?i:margin|rate|share|growth|change|yoy|ratio)|率|占比|比重|同比|环比")
 
 
@@ -52,6 +54,8 @@ def periods_in(text: str, *, certain: bool = False) -> frozenset[Period]:
 def _in_row(cells: list[Cell], caption: str) -> Iterator[Figure]:
     of_row = [f"({value})" for name, value in cells if _UNIT_COLUMN.fullmatch(name)]
     dates = (value for name, value in cells if _DATE_COLUMN.search(name) or dates_in(value))
+    # A change without a sign is a rise, unless the row has words for its direction.
+    has_a_fall = any(wording.BELOW_ZERO.search(f"{name} {value}") for name, value in cells)
     when = " ".join(dates)[:200]
     for number, (name, value) in enumerate(cells):
         labels = [name, *of_row, cells[0].value if number else ""]
@@ -65,6 +69,7 @@ def _in_row(cells: list[Cell], caption: str) -> Iterator[Figure]:
             if not is_whole_cell or (figure.kind == "year" and _DATE_COLUMN.search(name)):
                 yield figure
                 continue
+            is_rise = bool(figure.digits and _CHANGE_COLUMN.search(name)) and not has_a_fall
             is_dated = bool(periods_in(name))
             about = f"{name} {cells[0].value}" if number and is_dated else name
             figure = replace(
@@ -73,9 +78,10 @@ def _in_row(cells: list[Cell], caption: str) -> Iterator[Figure]:
                 clause=name if is_dated else f"{name} {when}",
                 column=name,
                 row=cells[0].value if number else "",
+                sign=figure.sign or int(is_rise),
                 trend=_only_direction(wording.TREND, name),
                 outcome=_only_direction(wording.OUTCOME, about),
-                per=rate_period(name),
+                per=rate_unit(name),
             )
             if given:
                 yield _with_unit(figure, *given)

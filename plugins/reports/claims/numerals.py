@@ -25,7 +25,7 @@ DIGITS = (
     r"|\d{1,30}(?:\.\d{1,15}){0,5}|(?<![\w.])\.\d{1,15}"
 )
 WORDS = (
-    rf"(?i:\b(?:(?:a|{_WORD}) hundred(?:(?: and)? {BELOW_HUNDRED})?|{BELOW_HUNDRED}"
+    rf"(?ai:\b(?:(?:a|{_WORD}) hundred(?:(?: and)? {BELOW_HUNDRED})?|{BELOW_HUNDRED}"
     r"|a(?= (?:thousand|[mb]illion|trillion|dozen)))\b)"
     r"|[一二两三四五六七八九十](?:[零一二两三四五六七八九十百万亿]|千(?![米克瓦卡])){0,15}"
     r"(?:点[零一二三四五六七八九]{1,4}(?![十点刻]))?"

@@ -40,18 +40,18 @@ _FORMS = [
     rf"(?P<either>{_DAY}|\d\d?(?=\.\d\d?\.))[/.](?P<other>\d\d?)[/.](?P<year>{_YEAR})",
     rf"(?P<year>{_YEAR}) ?[-–/] ?(?P<until>\d\d)(?![\d%]|[.,]\d| ?月)",
     rf"(?P<day>{_DAY})(?:st|nd|rd|th)?(?:(?: ?[-–] ?| to | and )(?P<last>{_DAY})(?:st|nd|rd|th)?)?"
-    rf"(?: of |[ -])(?P<month>{_MONTH}|(?i:{_MONTH})(?= {_YEAR}))",
-    rf"(?P<month>{_MONTH}|(?i:{_MONTH})(?= \d\d? ?, {_YEAR}))\.? (?P<day>{_DAY})(?:st|nd|rd|th)?"
+    rf"(?: of |[ -])(?P<month>{_MONTH}|(?ai:{_MONTH})(?= {_YEAR}))",
+    rf"(?P<month>{_MONTH}|(?ai:{_MONTH})(?= \d\d? ?, {_YEAR}))\.? (?P<day>{_DAY})(?:st|nd|rd|th)?"
     rf"(?:(?: ?[-–] ?| to | and )(?P<last>{_DAY})(?:st|nd|rd|th)?)?",
     # Without a number beside them, these three are often a verb or somebody's name.
-    rf"(?P<month>(?!May|Mar\b|Jan\b){_MONTH}|(?i:{_MONTH})(?=\.?,? {_YEAR})"
+    rf"(?P<month>(?!May|Mar\b|Jan\b){_MONTH}|(?ai:{_MONTH})(?=\.?,? {_YEAR})"
     r"|(?:(?<=[a-z,:;] )|(?<=-))May\b(?! [a-z]+ed\b)|(?:May|Mar|Jan)\Z)",
     rf"(?P<month>{_SMALL})(?: ?月?[-–—~至到](?P<final>{_SMALL}))? ?月份?"
     rf"(?: ?(?P<day>{_SMALL})(?: ?日?[-–—~至到](?P<last>{_SMALL}))? ?[日号])?",
     r"(?:Q(?P<quarter>[1-4])|H(?P<half>[12]))(?:(?: ?FY| ?['’])(?P<year>\d\d))?(?![A-Za-z\d])",
     r"(?:(?P<quarter>[1-4])Q|(?P<half>[12])H)(?P<year>\d\d(?:\d\d)?)?(?![A-Za-z\d])",
     rf"(?P<year>{_YEAR})(?:Q(?P<quarter>[1-4])|H(?P<half>[12]))",
-    r"(?i:(?P<quarter>first|second|third|fourth|final|[1-4](?:st|nd|rd|th))[ -](?:fiscal )?quarter"
+    r"(?ai:(?P<quarter>first|second|third|fourth|final|[1-4](?:st|nd|rd|th))[ -](?:fiscal )?quarter"
     r"|(?P<half>first|second)[ -]half)",
     r"第?(?<!前)(?P<quarter>[一二三四1-4]) ?季度|(?P<half>[上下])半年",
     rf"(?:FY|CY) ?['’]?(?P<year>{_YEAR}|\d\d(?!\d))(?:[-–/](?P<until>\d\d)(?!\d))?",

@@ -7,22 +7,26 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
+from ..prose import word_count
 from ..rows import cells_of
 from ..sources.passage import Passage
 from . import wording
 from .sentence_figures import NOTE_MARK
 
+MIN_QUOTATION_WORDS = 3
 # If a sentence were split at "U.S." or "e.g.", its start would be parted from its figures.
 FULL_STOP = (
     r"(?<!\b[A-Za-z]\.[A-Za-z])(?<!\b(?:vs|Mr|Ms|Dr|St|Jr|Rs|Mt))(?<!\b(?:Mrs|Fig|Mio|Mrd))"
     r"(?<!\b(?:Jan|Feb|Mar|Apr|Aug|Sep|Oct|Nov|Dec)(?=\. \d))(?<!\bSept)(?<!\bProf)"
     r"(?<!\bNo(?=\. \d))(?<!\bapprox)(?<![a-z] [A-Z](?=\. [A-Z][a-z]+[ ,][a-z ]))\.(?! [a-z])"
+    r"(?!(?:(?<=Corp\.)|(?<=Inc\.|Ltd\.)) \()"
 )
 _SENTENCE_END = re.compile(rf"(?:[。！？]|(?:[!?]|{FULL_STOP})(?=[\s”\"')]))[”\"'）)]*")
 _LINE_BREAK = re.compile(
     r"\n\s*\n|\n(?=\s*(?:[-*•|]|\d{1,3}[.)]) )|\n(?=[^\n:]+: [^\n]+; [^\n]+: )"
 )
 _IGNORED = str.maketrans("‐‑–—−", "-----", "\"'“”‘’「」『』\\*_`\u00ad\u200b")
+_AUXILIARY = re.compile(r"\b(?:is|are|was|were|ha[sd]|have|d[io]d?|does|will|[cw]ould|may) \Z")
 _OCCURRENCES_TRIED = 20
 
 
@@ -69,6 +73,8 @@ def sentences_of(passage: Passage) -> tuple[str, ...]:
 @lru_cache(maxsize=1024)
 def find_quotation(quotation: str, passage: Passage, claim: str) -> Excerpt | None:
     """Return where a passage has a quotation. Of several places, take the one most like a claim."""
+    if word_count(quotation) < MIN_QUOTATION_WORDS:
+        return None
     normalized, spans = _normalized(passage)
     found = []
     for match in islice(occurrences(quotation, normalized), _OCCURRENCES_TRIED):
@@ -111,6 +117,8 @@ def _negation_around(quoted: re.Match[str], spans: list[tuple[int, int]]) -> str
     next_words = re.match(r"(?: [a-z]+){0,2}[\u3400-\u9fff]{0,3}", after)
     reach = end + (next_words.end() if next_words else 0)
     for word in wording.NEGATION.finditer(sentence, start - len(before)):
-        if word.start() < start or end < word.end() <= reach:
+        # In "works in adults not children", the word negates only what follows it.
+        is_of_the_verb = word[0] != "not" or _AUXILIARY.search(sentence, 0, word.start())
+        if word.start() < start or (end < word.end() <= reach and is_of_the_verb):
             return word[0]
     return ""

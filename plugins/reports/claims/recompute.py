@@ -8,11 +8,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from functools import lru_cache
 from itertools import combinations, permutations
 
 from . import wording
 from .figure import Figure
-from .figures import periods_in
+from .figures import figures_in, periods_in
+from .periods import Period, dates_in
 from .units import PERCENT, POINTS, TIMES, unit_named
 
 _MOST_FIGURES = 24
@@ -27,14 +29,29 @@ _CHANGE = re.compile(
 )
 _SHARE = re.compile(r"(?i:\b(?:of|share|margin|rate|ratio|account\w*|proportion)\b)|占|率|比重")
 _MEAN = re.compile(r"(?i:\b(?:averag\w+|mean)\b)|均")
-_IN_PERIOD = re.compile(r"(?i:FY|[QH])?\d+|第?[一二三四]季度|[年月]|[\W_]")
+_SINCE = re.compile(r"(?i:\b(?:since|from|over|than|compared|vs)\b)|[自较从]|比(?=\d)")
 
 Derived = tuple[Figure, Sequence[Figure]]
 """A result, and the figures that it was computed from."""
 
 
 def recomputed(claimed: Figure, sentence: str, offered: Sequence[Figure]) -> Iterator[Derived]:
-    """Yield what follows from the offered figures by the sums that a sentence speaks of."""
+    """Yield what follows from the offered figures, by the sums and periods in a sentence."""
+    known = {period for each in offered if each.column for period in periods_in(each.clause)}
+    named = (periods_in(claimed.clause) or periods_in(sentence)) & known
+    for result, parts in _results(claimed, sentence, offered, named):
+        used = {period for each in parts for period in periods_in(each.clause)}
+        if not used or named <= used or used <= named:
+            yield result, parts
+    if claimed.unit in (PERCENT, TIMES):
+        # The other figures of a sentence are checked too, so a rate may follow from them.
+        own = [each for each in figures_in(sentence) if each.unit not in (PERCENT, TIMES)]
+        yield from _results(claimed, sentence, own, frozenset())
+
+
+def _results(
+    claimed: Figure, sentence: str, offered: Sequence[Figure], named: frozenset[Period]
+) -> Iterator[Derived]:
     first_readings = {each.place: each for each in reversed(offered)}.values()
     amounts = [each for each in reversed(first_readings) if each.kind in ("amount", "count")]
     amounts = amounts[:_MOST_FIGURES]
@@ -52,7 +69,8 @@ def recomputed(claimed: Figure, sentence: str, offered: Sequence[Figure]) -> Ite
             yield _result(group[0], total / len(group)), group
         if is_change:
             for old, new in permutations(group, 2):
-                yield from _changes(claimed, old, new)
+                if _is_meant(old, new, group, named, sentence):
+                    yield from _changes(claimed, old, new, sentence)
     if claimed.unit == PERCENT and not claimed.trend and _SHARE.search(words):
         yield from _shares(amounts, groups)
     for each in amounts:
@@ -75,7 +93,14 @@ def order_of(one: Figure, other: Figure) -> int:
 
 def series_of(figure: Figure) -> str:
     """Return a column's name without its period, which "2023 Sales" and "2024 Sales" share."""
-    return _IN_PERIOD.sub("", figure.column)
+    return _without_periods(figure.column)
+
+
+@lru_cache(maxsize=256)
+def _without_periods(name: str) -> str:
+    for start, end, *_ in dates_in(name):
+        name = name[:start] + " " * (end - start) + name[end:]
+    return re.sub(r"(?:1\d|20)\d\d|[年\W_]", "", name)
 
 
 def _grouped(figures: list[Figure], name: Callable[[Figure], str]) -> list[list[Figure]]:
@@ -102,19 +127,35 @@ def _sums(group: list[Figure]) -> Iterator[Derived]:
         yield _result(group[0], sum(map(_signed, parts), Decimal(0))), parts
 
 
-def _changes(claimed: Figure, old: Figure, new: Figure) -> Iterator[Derived]:
-    order = order_of(old, new)
-    if order < 0:
-        return
+def _is_meant(
+    old: Figure, new: Figure, group: list[Figure], named: frozenset[Period], sentence: str
+) -> bool:
+    """Return whether a sentence that names these periods can mean the change from old to new."""
+    if (order := order_of(old, new)) <= 0 or not old.column:
+        return order >= 0
+    is_last = not any(order_of(new, each) > 0 for each in group)
+    is_next = not any(order_of(old, each) > 0 and order_of(each, new) > 0 for each in group)
+    if not named:
+        return is_last and (is_next or not any(order_of(each, old) > 0 for each in group))
+    if named & (periods_in(old.clause) - periods_in(new.clause)):
+        return bool(named & periods_in(new.clause) or (is_last and _SINCE.search(sentence)))
+    return is_next
+
+
+def _changes(claimed: Figure, old: Figure, new: Figure, sentence: str) -> Iterator[Derived]:
+    # "Higher in March than in April" looks back from the later figure.
+    is_ordered = order_of(old, new) > 0 and not re.search(r"\bin [^.]+ than in\b", sentence)
     step = _signed(new) - _signed(old)
     if old.outcome < 0 and new.outcome < 0:  # A loss that grows is said to rise.
         step = -step
     trend = 1 if step > 0 else -1
-    difference = _result(old, abs(step), trend if order else 0)
+    difference = _result(old, abs(step), trend if is_ordered else 0)
     yield replace(difference, unit=POINTS) if old.unit == PERCENT else difference, (old, new)
     if base := abs(_signed(old)):
         yield _result(replace(old, unit=PERCENT), abs(step) / base * 100, trend), (old, new)
         yield _result(replace(old, unit=TIMES), abs(_signed(new)) / base), (old, new)
+        if claimed.noun in ("faster", "cheaper", "smaller") and new.value:
+            yield _result(replace(old, unit=TIMES), base / abs(_signed(new))), (old, new)
         if claimed.written.endswith("倍") and claimed.trend > 0:  # 增长了 2 倍 is to triple.
             yield _result(replace(old, unit=TIMES), abs(step) / base, trend), (old, new)
 

@@ -1,4 +1,4 @@
-"""Reading the figures of a sentence, each with its unit and what its clause says of it."""
+"""Reading the figures of a sentence, each with its sign, scale and unit."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,8 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Literal
 
-from . import numerals, units, wording
+from . import numerals, units
+from .clauses import with_clause
 from .figure import Figure, Place
 from .periods import dates_in
 from .units import NONE, PERCENT, TIMES, Unit
@@ -31,43 +32,21 @@ _RANGE = re.compile(
     rf" ?(?:[-–—~～]|to|and|or|至|到) ?(?:{units.CURRENCY_BEFORE})?(?P<end>{numerals.DIGITS})"
 )
 _FRACTION = re.compile(
-    r"(?i:\b(?P<above>an?|one|two|three|four)[ -](?P<below>third|quarter|fifth|tenth)s?\b"
+    r"(?ai:\b(?P<above>an?|one|two|three|four)[ -](?P<below>third|quarter|fifth|tenth)s?\b"
     r"|\b(?P<half>half|halved)\b(?!-)|\b(?P<twice>doubl(?:e|ed|es|ing)|twice)\b(?!-)"
     r"|\b(?P<thrice>tripl(?:e|ed|es|ing))\b(?!-))"
     r"|(?P<parts>[二三四五六七八九十])分之(?P<part>[一二三四五六七八九])"
     r"|(?P<tenths>[一二两三四五六七八九])成(?![不员本为立])|(?P<一半>一半|减半)|(?P<翻倍>翻了?一?[倍番])"
 )
 _PARTS = {"third": 3, "quarter": 4, "fifth": 5, "tenth": 10}
-_BOUND_BEFORE = re.compile(
-    r"(?i:(?P<below>(?:no|not) (?:more than|exceed(?:ing)?|over)|(?:less|fewer|lower) than|under"
-    r"|below|up to|at most|不超过|不高于|不到|不足|低于|少于|小于|最多|至多|[<≤])"
-    r"|(?P<above>(?:no|not) (?:less|fewer) than|(?:more|greater|higher) than|over|above|at least"
-    r"|exceed(?:s|ed|ing)?|upwards of|不低于|不少于|超过|高于|多于|大于|至少|突破|超|逾|[>≥])"
-    r"|(?P<about>about|around|roughly|approx\w*\.?|nearly|almost|some|close to|estimated|circa"
-    r"|[约近]为?|[~≈])) ?\Z"
-)
-_BOUND_AFTER = re.compile(
-    r"[\u3400-\u9fff]?(?:(?P<below>以下|以内| or (?:less|fewer))|(?P<above>以上| or more)"
-    r"|(?P<about>左右|上下| or so))"
-)
-_ROLE = re.compile(r"(?i:(?P<old>\bfrom|[从由])|(?P<new>\bto|\bat|\breach\w*|[至到]了?))\s?\Z")
-_LEADS_TO_A_FIGURE = re.compile(r" ?(?:(?:from|to|by) )?\W?\d|.?[至到]")
-_LOST = re.compile(r"\b(?:lost|shed|a loss of) \Z")
-_BEFORE_OR_AFTER = re.compile(r"(?i:\b(?:(?P<below>before)|(?P<above>after))) \Z")
-_OLD_IN_CHINESE = re.compile(r"[从由][^至到]{0,10}的 ?\Z")
 _SIGNED_BRACKET = re.compile(r"(?:\A|\b(?:was|were|is|are|of|to|at|from) |[为是]) ?\Z")
 _NAME_BEFORE = re.compile(r"(?:[A-Za-z][-_/]?|(?<=[\w,] )[A-Z][A-Za-z]*\.? |[#§:]|第 ?)\Z")
-_PER = re.compile(
-    r"(?i:(?:\b(?:a|an|per|each|every) |/|每)(?P<per>hour|day|week|month|year|小时|[天日周月年]))"
-    r"|(?i:\b(?P<adverb>hour|dai|week|month|year|annual)ly\b)"
-)
-_PER_NAMES = {"小时": "hour", "天": "day", "日": "day", "dai": "day", "周": "week", "月": "month"}
-_PER_NAMES |= {"年": "year", "annual": "year"}
 
 
 def plain(text: str) -> str:
     """Return a text without emphasis and note marks, and with its digits and signs narrow."""
     text = re.sub("[*`\\\\]", "", NOTE_MARK.sub("", text)).translate(_NARROW)
+    text = re.sub(r"\bhalf an? (?=[mb]illion|(?:percentage )?point|hour|year)", "0.5 ", text)
     return re.sub(r"(?<=\b10)[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda power: f"^{power[0].translate(_RAISED)}", text)
 
 
@@ -77,13 +56,13 @@ def figures_in_sentence(text: str) -> list[Figure]:
     for start, end, *_ in dates_in(text):
         rest = rest[:start] + " " * (end - start) + rest[end:]
     found = [
-        _in_context(_fraction(match), text, *match.span()) for match in _FRACTION.finditer(rest)
+        with_clause(_fraction(match), text, *match.span()) for match in _FRACTION.finditer(rest)
     ]
     rest, position = _FRACTION.sub(lambda match: " " * len(match[0]), rest), 0
     while match := _FIGURE.search(rest, position):
         suffix = _suffix_at(rest, match.end())
         position = suffix.end()
-        found += [_in_context(each, text, match.start(), position) for each in _read(match, suffix)]
+        found += [with_clause(each, text, match.start(), position) for each in _read(match, suffix)]
     return sorted(found, key=lambda each: each.place)
 
 
@@ -169,6 +148,8 @@ def _measures(match: re.Match[str], suffix: re.Match[str]) -> Iterator[tuple[Dec
         yield scale, unit
     else:
         yield scale, PERCENT if match["share"] else unit
+        if not name and suffix.string.startswith(" point", suffix.end()):
+            yield scale, units.POINTS
         if name.lower().startswith("pound"):
             yield scale, units.unit_named("lb")
 
@@ -184,57 +165,3 @@ def _kind(match: re.Match[str], digits: Decimal, unit: Unit) -> Literal["amount"
     if is_digits and (is_ordinal or _NAME_BEFORE.search(match.string, max(start - 40, 0), start)):
         return "name"
     return "count" if is_small else "amount"
-
-
-def _in_context(figure: Figure, text: str, start: int, end: int) -> Figure:
-    """Add what a figure's clause says: its bound, its place in a change, and its direction."""
-    before, after = wording.clause_at(text, start, end)
-    clause = f"{before} {after}"
-    bounded = _BOUND_BEFORE.search(before[-30:])
-    if bounded and (bounded.start() == 0 or not re.match("[A-Za-z]{2}", _seam(bounded))):
-        before = before[: -len(bounded[0])]
-    else:
-        bounded = _BOUND_AFTER.match(after)
-    if figure.kind == "year":
-        bounded = _BEFORE_OR_AFTER.search(before)
-    role = _ROLE.search(before[-20:])
-    noun = re.match(r" ?([a-z]{3,}|[\u3400-\u9fff]{1,2})", after)
-    is_share = figure.unit in (PERCENT, units.POINTS)
-    return replace(
-        figure,
-        bound=(bounded and bounded.lastgroup) or figure.bound,
-        role=(role and role.lastgroup) or ("old" if _OLD_IN_CHINESE.search(before) else ""),
-        trend=-1 if is_share and _LOST.search(before) else _nearest(wording.TREND, before, after),
-        outcome=0 if is_share else _nearest(wording.OUTCOME, before, after),
-        per=rate_period(after[:24]) or rate_period(before[-6:]),
-        noun=noun[1].removesuffix("s") if noun else "",
-        clause=clause,
-    )
-
-
-def _seam(match: re.Match[str]) -> str:
-    """Return the characters on both sides of a match's start, to tell "over" from "turnover"."""
-    return match.string[match.start() - 1 : match.start() + 1]
-
-
-def _nearest(words: re.Pattern[str], before: str, after: str) -> int:
-    """Return the direction of the word that goes with a figure: "a 5% drop", or else "fell 5%"."""
-    following = words.match(after, len(after) - len(after.lstrip(" 的")))
-    if following and not _LEADS_TO_A_FIGURE.match(after, following.end()):
-        return wording.direction_of(following)
-    last = next(reversed(list(words.finditer(before))), None)
-    if last is None or wording.NEGATION.search(before[: last.start()]):
-        return 0
-    # In "rose 5% among 200 firms", the word is not about the firms.
-    between = re.sub(r"(?:1\d|20)\d\d|Q\d", "", before[last.end() :])
-    is_taken = re.search(r"\d", between) and not _ROLE.search(between[-20:])
-    return 0 if is_taken or len(between.split()) > 8 else wording.direction_of(last)
-
-
-def rate_period(text: str) -> str:
-    """Return "day" for words such as "a day", "daily" and "每天", and so on up to "year"."""
-    found = _PER.search(text)
-    if not found or re.match(r" (?:earlier|ago|before|later)", text[found.end() :]):
-        return ""
-    name = (found["per"] or found["adverb"]).lower()
-    return _PER_NAMES.get(name, name)

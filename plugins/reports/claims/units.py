@@ -40,6 +40,11 @@ _CURRENCIES = {
     "₩": "₩ KRW 韩元",
     "₽": "₽ RUB rouble ruble 卢布",
     "CHF": "CHF franc Swiss_francs 瑞士法郎",
+    "BRL": "R$ BRL reais 雷亚尔",
+    "peso": "MXN ARS CLP COP PHP peso Mexican_pesos 比索",
+    "krona": "SEK NOK DKK krona kronor krone kroner 克朗",
+    "PLN": "PLN zloty",
+    "ZAR": "ZAR rand",
 }
 _MEASURES = {
     "%": {"1": "% percent per_cent pct prozent", "0.1": "‰"},
@@ -56,6 +61,7 @@ _MEASURES = {
         "453.592": "lb lbs 磅",
         "1e3": "kg kilogram kilo 千克 公斤",
         "1e6": "t ton tons tonne metric_ton 吨",
+        "1e9": "kt kilotonne",
         "1e12": "Mt megatonne",
         "1e15": "Gt gigatonne",
     },
@@ -83,6 +89,7 @@ _MEASURES = {
         "1e-3": "ml mL millilitre milliliter 毫升",
         "1": "L litre liter 升",
         "3.78541": "gallon 加仑",
+        "158.987": "bbl barrel 桶",
         "1e3": "m³ m3 m^3 cubic_metre cubic_meter 立方米",
     },
     "speed": {"1": "km/h kph 公里/小时", "1.609344": "mph miles_per_hour", "3.6": "m/s"},
