@@ -8,6 +8,7 @@ import docx
 import openpyxl
 import pptx
 import pytest
+import typst
 from docx.opc.packuri import PackURI
 from docx.opc.part import Part
 from docx.oxml import parse_xml
@@ -395,3 +396,15 @@ def test_wrapped_chinese_lines_are_joined_without_a_space():
     placed = [Word(text, 0, 100, 12 * at, 10, at) for at, text in enumerate(lines)]
     paragraphs = [block.text for block in pdf._paragraphs(placed, 14, 1)]
     assert paragraphs == ["这个变量的默认值为空格和换行符。", "下一段"]
+
+
+@pytest.mark.parametrize("angle", [0, 90])
+def test_a_fonts_own_superscripts_in_a_pdf_do_not_fuse_with_their_figures(angle):
+    page = (
+        f"#rotate({angle}deg, reflow: true)[Staff numbered 250#super[1] in 2023-24, with "
+        "10#super[6] cells, 10#super[−3] g, 12#super[a] sites and 2501 desks (3+4).]"
+    )
+    assert texts(pdf.read(typst.compile(page.encode(), ignore_system_fonts=True))) == [
+        "Staff numbered 250 [note 1] in 2023-24, with 10^6 cells, 10^-3 g, 12 [note a] sites and "
+        "2501 desks (3+4)."
+    ]

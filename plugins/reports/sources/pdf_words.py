@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from string import ascii_letters, digits
 from typing import Any, NamedTuple
 
 import pypdfium2.raw as raw
@@ -25,6 +26,9 @@ _MOST_SEGMENTS = 2000
 # In units of the font's size.
 _WORD_GAP = 0.2
 _COLUMN_GAP = 0.85
+_SUPERSCRIPT_SIZE, _SUPERSCRIPT_RISE = 0.65, 0.35
+# How high a character's lowest point has to be for it to be a font's own superscript.
+_HIGH_INK = dict.fromkeys(f"{digits}{ascii_letters}(),+", 0.25) | dict.fromkeys("-−–", 0.42)
 
 
 @dataclass(slots=True)
@@ -137,13 +141,14 @@ def _characters(page: Any) -> dict[int, list[Word]]:
     handle, (left, bottom, right, top) = text_page.raw, page.get_bbox()
     box, matrix, x, y = raw.FS_RECTF(), raw.FS_MATRIX(), ctypes.c_double(), ctypes.c_double()
     found: dict[int, list[Word]] = defaultdict(list)
-    order = 0
+    order, is_in_figure = 0, False
     for at in range(text_page.count_chars()):
         code = raw.FPDFText_GetUnicode(handle, at)
         # pdfium gives 2 for the hyphen of a word that goes on in the next line.
         text = "\xad" if code == 2 else chr(min(code, 0x10FFFF))
         order += 1
         if text.isspace() or not code:
+            is_in_figure = False
             continue
         raw.FPDFText_GetCharOrigin(handle, at, x, y)
         if not (left - 1 <= x.value <= right and bottom - 1 <= y.value <= top):
@@ -154,9 +159,21 @@ def _characters(page: Any) -> dict[int, list[Word]]:
         size = abs(raw.FPDFText_GetFontSize(handle, at)) * math.hypot(matrix.c, matrix.d) or 1
         start, end = _turned(box.left, box.top, turn)[0], _turned(box.right, box.bottom, turn)[0]
         baseline = _turned(x.value, y.value, turn)[1]
+        # A font's own superscripts have the size and baseline of the text around them. Their
+        # outlines are slow to get, so they are looked at only where they could change a figure.
+        is_in_figure = text in _HIGH_INK and (is_in_figure or not text.isalpha())
+        if is_in_figure and baseline - _lowest_point(handle, at, turn) > _HIGH_INK[text] * size:
+            baseline, size = baseline - _SUPERSCRIPT_RISE * size, _SUPERSCRIPT_SIZE * size
         found[turn].append(Word(text, min(start, end), max(start, end), baseline, size, order))
     text_page.close()
     return found
+
+
+def _lowest_point(text_page: Any, at: int, turn: int) -> float:
+    left, right, bottom, top = (ctypes.c_double() for _ in range(4))
+    raw.FPDFText_GetCharBox(text_page, at, left, right, bottom, top)
+    corners = ((left.value, bottom.value), (right.value, top.value))
+    return max(_turned(x, y, turn)[1] for x, y in corners)
 
 
 def _words(characters: Iterable[Word]) -> list[Word]:
