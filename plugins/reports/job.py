@@ -193,20 +193,24 @@ class ReportJob:
             "facts": self.report.model_dump(include=_WATCHED_FIELDS),
         }
 
-    def _recap(self) -> None:
+    async def _recap(self) -> None:
         """Announce where things stand, for someone who comes back to the report."""
         report, event_log = self.report, self._event_log
         self._since = event_log.last
-        for fields in outline_events(report):
-            event_log.event("outline", **fields)
+        for entry in outline_events(report):
+            event_log.event("outline", **entry)
+        snapshot = report.model_copy(deep=True)
+        checked = await anyio.to_thread.run_sync(
+            lambda: {
+                (each.key, each.text): section_fields(snapshot, each)
+                for each in snapshot.sections
+                if each.text
+            }
+        )
         for section in report.sections:
-            if section.text:
-                event_log.event(
-                    "section",
-                    **section_fields(report, section),
-                    done=section.status == "done",
-                    recap=True,
-                )
+            # Work that has changed a section's text meanwhile announces it itself.
+            if fields := checked.get((section.key, section.text), {}):
+                event_log.event("section", **fields, done=section.status == "done", recap=True)
         event_log.event("status", state=report.stage)
 
     async def reopen(self) -> None:
@@ -216,8 +220,8 @@ class ReportJob:
         its unreadable sources.
         """
         report = self.report
+        await self._recap()
         report.closed = report.paused = False  # Saved, so that a restart carries on too.
-        self._recap()
         if not self.busy and not report.interactive:
             report.awaits_sources = False
         if not self.busy and not report.work:
