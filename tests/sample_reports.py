@@ -1,5 +1,10 @@
 """A report with everything that is hard to lay out, in English and in Chinese."""
 
+from io import BytesIO
+
+import docx
+import pypdfium2
+
 from pi_gateway.plugins.reports.document import (
     Chart,
     Document,
@@ -145,3 +150,13 @@ def sample(language):
         about=[(say("Words", "字数"), "1,204")],
         metadata={},
     )
+
+
+def text_of(data, format):
+    if format == "pdf":
+        return "\n".join(
+            page.get_textpage().get_text_range() for page in pypdfium2.PdfDocument(data)
+        )
+    if format == "docx":
+        return "".join(docx.Document(BytesIO(data)).element.xpath("//w:t/text()"))
+    return data.decode()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from report_client import TITLES, Report, roles_called
+from sample_reports import text_of
 from scripted_team import Team
 
 SAVED = json.loads((Path(__file__).parent / "0.1.0" / "reports.json").read_text())
@@ -49,6 +50,10 @@ def test_each_says_how_it_stands_and_resumes_with_only_what_is_left(gateway, mod
         text = report.markdown()
         assert ("Closing words." in text) == has_summary and "Incorrect API key" not in text
         assert report.http.get(f"{report.path}/file.html").is_success
+        if listed["title"] == "finished":
+            for format in ("docx", "pdf"):
+                data = report.http.get(f"{report.path}/file.{format}").raise_for_status().content
+                assert "run every night" in text_of(data, format)
         report.resume()
         assert roles_called(team) == calls, listed["title"]
         assert (report.listed()["state"], report.listed()["error"]) == ("completed", None)

@@ -5,12 +5,13 @@ import sys
 from io import BytesIO
 from pathlib import Path
 
+import anyio
 import docx
 import pypdfium2
 import pytest
 import typst
 from markdown_it import MarkdownIt
-from sample_reports import sample
+from sample_reports import sample, text_of
 
 from pi_gateway.plugins.reports import export as exports
 from pi_gateway.plugins.reports.document import Document, Part, Reference
@@ -65,16 +66,6 @@ def report(markdown=ENGLISH, language="en", **changes):
 
 def github(document):
     return MarkdownIt("commonmark").enable("table").render(as_markdown(document))
-
-
-def text_of(data, format):
-    if format == "pdf":
-        return "\n".join(
-            page.get_textpage().get_text_range() for page in pypdfium2.PdfDocument(data)
-        )
-    if format == "docx":
-        return "".join(docx.Document(BytesIO(data)).element.xpath("//w:t/text()"))
-    return data.decode()
 
 
 @pytest.fixture(scope="module")
@@ -210,7 +201,7 @@ async def test_an_unreadable_font_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("name", "value", "message"),
     [
-        ("find_spec", lambda _: None, "-m pip install 'python-docx"),
+        ("find_spec", lambda _: None, "-m pip install 'math-core.* 'python-docx.* 'typst"),
         ("SECONDS", 0.01, "超过了 0.01 秒"),
         ("MAX_CHARACTERS", 10, "报告太长"),
     ],
@@ -219,6 +210,26 @@ async def test_a_failure_says_why_in_the_language_of_the_report(monkeypatch, nam
     monkeypatch.setattr(exports, name, value)
     with pytest.raises(ExportFailed, match=message):
         await export(report(language="zh"), "docx", SETTINGS)
+
+
+async def test_only_a_few_files_are_built_at_once(monkeypatch):
+    running, counts = [], []
+
+    async def build(command, **options):
+        running.append(command)
+        counts.append(len(running))
+        await anyio.sleep(0.01)
+        return subprocess.CompletedProcess(running.pop(), 0, b"")
+
+    async def at_once(function):
+        return function()
+
+    monkeypatch.setattr(anyio, "run_process", build)
+    monkeypatch.setattr(exports.to_thread, "run_sync", at_once)
+    async with anyio.create_task_group() as tasks:
+        for _ in range(5):
+            tasks.start_soon(export, report(), "pdf", SETTINGS)
+    assert (len(counts), max(counts)) == (5, exports.MAX_AT_ONCE)
 
 
 def test_importing_loads_no_heavy_library():

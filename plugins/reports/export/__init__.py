@@ -5,15 +5,16 @@ memory for good, and a thread cannot be stopped.
 """
 
 import json
-import shlex
 import sys
 from importlib.util import find_spec
 
 import anyio
 from anyio import to_thread
+from anyio.lowlevel import RunVar
 
 from ....core import Phrase, as_html
 from ..document import Document
+from ..installing import install_command
 from ..settings import Format, ReportSettings
 from .failure import ExportFailed
 from .markdown import as_markdown
@@ -23,8 +24,10 @@ __all__ = ["ExportFailed", "as_markdown", "export", "parts_html"]
 
 SECONDS = 120
 MAX_CHARACTERS = 2_000_000
+MAX_AT_ONCE = 2  # The longest PDF takes over a gigabyte to build.
 
-_LIBRARIES = {"docx": {"docx": "python-docx>=1.2"}, "pdf": {"typst": "typst>=0.15"}}
+_builders = RunVar[anyio.Semaphore]("report_builders")
+_LIBRARIES = {"docx": "docx", "pdf": "typst"}
 _NOT_INSTALLED = Phrase(
     "Exporting {format} needs the reports extra. Install what is missing with: {command}",
     "导出 {format} 需要 reports 扩展。请运行以下命令安装缺少的部分：{command}",
@@ -49,8 +52,8 @@ async def export(document: Document, format: Format, settings: ReportSettings) -
         return (await to_thread.run_sync(as_markdown, document)).encode()
     if sum(len(part.markdown) for part in document.parts) > MAX_CHARACTERS:
         raise _failure(_TOO_LONG, document, format, limit=MAX_CHARACTERS)
-    if missing := [pin for name, pin in _LIBRARIES.get(format, {}).items() if not find_spec(name)]:
-        command = shlex.join([sys.executable, "-m", "pip", "install", *missing])
+    if format in _LIBRARIES and not find_spec(_LIBRARIES[format]):
+        command = await to_thread.run_sync(install_command)
         raise _failure(_NOT_INSTALLED, document, format, command=command)
     return await _built_by_child(document, format, str(settings.pdf_font or ""))
 
@@ -71,11 +74,14 @@ def parts_html(document: Document) -> list[str]:
 
 
 async def _built_by_child(document: Document, format: Format, font: str) -> bytes:
-    request = await to_thread.run_sync(lambda: json.dumps(cleaned(document).model_dump()))
+    if not (builders := _builders.get(None)):
+        _builders.set(builders := anyio.Semaphore(MAX_AT_ONCE))
     command = [sys.executable, "-P", "-m", __name__, format, font]
     try:
         with anyio.fail_after(SECONDS):
-            done = await anyio.run_process(command, input=request.encode(), check=False)
+            async with builders:
+                text = await to_thread.run_sync(lambda: json.dumps(cleaned(document).model_dump()))
+                done = await anyio.run_process(command, input=text.encode(), check=False)
     except TimeoutError:
         raise _failure(_TOO_SLOW, document, format, seconds=SECONDS) from None
     except OSError as error:

@@ -6,7 +6,6 @@ is only given back when their process ends.
 
 import json
 import os
-import shlex
 import subprocess
 import sys
 from contextlib import suppress
@@ -17,6 +16,7 @@ import anyio
 from anyio.abc import Process
 
 from ....core import Phrase
+from ..installing import install_command
 from . import phrases
 from .blocks import Block, ParsedSource
 from .passage import Unreadable
@@ -26,7 +26,6 @@ Kind = Literal["text", "CSV", "JSON", "HTML", "PDF", "DOCX", "XLSX", "PPTX"]
 SECONDS = 60
 COMMAND = [sys.executable, "-P", "-m", f"{__package__}.parser_process"]
 _INHERITED = ("HOME", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH")
-_PACKAGES = ("openpyxl", "pdfplumber", "pypdfium2", "python-docx", "python-pptx", "trafilatura")
 _SUFFIXES: dict[Kind, tuple[str, ...]] = {
     "text": (".md", ".markdown", ".mdx", ".txt", ".text", ".rst", ".log", ""),
     "CSV": (".csv", ".tsv"),
@@ -124,8 +123,7 @@ def _read_text(data: bytes) -> ParsedSource:
 def _parse_answer(kind: Kind, line: bytearray) -> ParsedSource:
     answer: dict[str, Any] = json.loads(line)
     if "missing" in answer:
-        command = shlex.join([sys.executable, "-m", "pip", "install", *_PACKAGES])
-        raise Unreadable(phrases.NEEDS_EXTRA, kind=kind, command=command)
+        raise Unreadable(phrases.NEEDS_EXTRA, kind=kind, command=install_command())
     if "refused" in answer:
         raise _problem(*answer["refused"])
     return _source(answer)
