@@ -14,6 +14,7 @@ from .framing import INTRODUCTION, SUMMARY, FramingCheck, current_framing, lacks
 from .pieces import Citation
 from .prose import word_count
 from .rows import cells_of
+from .sources.passage import Passage
 from .standings import HEADING, TALLY, WORDING, Standing
 from .state import Report, Section
 
@@ -157,16 +158,25 @@ class _Assembly:
 
     def _reference(self, citation: Citation, number: int) -> Reference:
         passage = self._report.passages[citation.passage - 1]
-        place = phrases.PAGE(self._language, page=passage.page) if passage.page else passage.heading
+        is_row = bool(cells_of(citation.sentences[0]))
         return Reference(
             number=number,
             source=passage.source,
-            place=place,
+            place=self._place(passage, is_row=is_row),
             url=passage.url,
-            quotation=(" | " if cells_of(citation.sentences[0]) else " ").join(citation.sentences),
+            quotation=(" | " if is_row else " ").join(citation.sentences),
             author=passage.author,
             date=passage.date,
         )
+
+    def _place(self, passage: Passage, *, is_row: bool) -> str:
+        if not passage.page:
+            return passage.heading
+        page = (phrases.SLIDE if passage.is_slide else phrases.PAGE)(
+            self._language, page=passage.page
+        )
+        # A row's heading holds its table's caption, which may be all that gives its unit.
+        return f"{page} · {passage.heading}" if is_row and passage.heading else page
 
     def _warnings(self, section: Section, body: CheckedText) -> list[str]:
         best, score = section.best, section.best.confidence if section.best else None

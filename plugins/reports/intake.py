@@ -15,6 +15,7 @@ from . import phrases
 from .context import ReportContext
 from .sources.blocks import label
 from .sources.collecting import Collected
+from .sources.phrases import IN_PART
 from .state import Report, Upload
 
 MAX_NAMED = 30
@@ -108,7 +109,9 @@ class SourceIntake:
         """Note what was read and skipped. Return whether a source is newly found unreadable."""
         report = self._report
         is_news = not set(found.unreadable) <= set(report.skipped)
-        read = tuple({f"{label(each.url or each.source)}: " for each in found.passages})
+        names = {label(each.url or each.source) for each in found.passages}
+        names |= {IN_PART(report.language, name=each) for each in names}
+        read = tuple(f"{each}: " for each in names)
         still_skipped = [each for each in report.skipped if not each.startswith(read)]
         report.skipped = list(dict.fromkeys(still_skipped + found.skipped))
         if found.passages:

@@ -128,6 +128,7 @@ SUMMARY = Phrase("Summary", "小结")
 REFERENCES = Phrase("References", "参考来源")
 ABOUT = Phrase("About this report", "报告元数据")
 PAGE = Phrase("p. {page}", "第 {page} 页")
+SLIDE = Phrase("slide {page}", "第 {page} 张幻灯片")
 NOT_TRANSLATED = Phrase(
     "some searches of the sources that are in another language, since the model did not translate "
     "their words",

@@ -3,16 +3,23 @@
 import re
 import sqlite3
 from contextlib import closing
+from io import BytesIO
+from pathlib import Path
 
+import docx
+import pptx
 import pytest
+from PIL import Image
 from report_client import NOTES, TITLES, Report, kinds, upload
 from scripted_team import Team
 
 from pi_gateway.gateway.testing import Say
 from pi_gateway.gateway.testing.conformance import connect
+from pi_gateway.plugins.reports.sources import blocks
 
 pytestmark = pytest.mark.fast
 
+SAMPLES = Path(__file__).parent / "sources"
 BACKUPS, STORAGE, NETWORK = NOTES.values()
 
 
@@ -124,3 +131,64 @@ def test_chat_adds_an_attachment_to_a_report_that_waits_for_sources(gateway, tel
     telegram.wait_for("Added to the sources")
     telegram.wait_for("That is the outline")
     assert "every night" in str(team.briefs("outline"))
+
+
+def test_unread_picture_is_named_without_a_question_until_the_file_has_none(
+    gateway, team, tmp_path
+):
+    document, picture, path = docx.Document(), BytesIO(), tmp_path / "notes.docx"
+    document.add_paragraph(BACKUPS)
+    document.save(whole := BytesIO())
+    Image.new("RGB", (300, 200)).save(picture, "PNG")
+    document.add_picture(picture)
+    document.save(path)
+    report = Report(gateway.start(), "Our systems", sources=[str(path)], interactive=True)
+    assert "outlined" in kinds(report.stream())
+    note = "Skipped notes.docx (in part): pictures were not read: 1"
+    assert report.now()["document"]["notes"] == [note]
+    path.write_bytes(whole.getvalue())
+    report.add(sources=[str(path)])
+    assert report.now()["document"]["notes"] == []
+
+
+def test_supplied_result_that_cannot_be_read_is_refused(gateway, team, monkeypatch):
+    monkeypatch.setattr(blocks, "MAX_CHARACTERS", 1000)
+    order = {"topic": "Ours", "search_results": [{"content": "word " * 300}]}
+    answer = gateway.start().http.post("/api/reports", json=order)
+    assert answer.status_code == 400 and "more than 1,000 characters" in answer.text
+    assert not gateway.http.get("/api/reports").json()["reports"]
+
+
+@pytest.mark.parametrize(
+    ("name", "date"), [("dated-results.json", "2019-07-31"), ("results-key.json", "")]
+)
+def test_results_file_reaches_the_writer_and_the_reference(gateway, team, name, date):
+    team.write = lambda brief: 'Rates were cut [1: "central bank cut rates"].'
+    done = gateway.start().cli("report", "Central bank rates", "--results", str(SAMPLES / name))
+    assert done.returncode == 0 and "> The central bank cut rates" in done.stdout
+    assert date in done.stdout.partition("## References")[2]
+    assert team.briefs("write")[0]["available_content"][0]["date"] == date
+
+
+def test_reference_names_a_slide_and_the_caption_that_gives_a_rows_unit(gateway, team, tmp_path):
+    slides = pptx.Presentation()
+    slide = slides.slides.add_slide(slides.slide_layouts[5])
+    slide.shapes.title.text = "Backups (€ million)"
+    cells = slide.shapes.add_table(2, 2, 0, 0, 10**6, 10**6).table.iter_cells()
+    for cell, text in zip(cells, ["Site", "Cost", "Lyon", "42"], strict=True):
+        cell.text = text
+    slides.save(path := tmp_path / "deck.pptx")
+    team.write = lambda brief: 'Lyon cost €42 million [1: "Site: Lyon; Cost: 42"].'
+    report = Report(gateway.start(), "Backups", sources=[str(path)])
+    list(report.stream())
+    (reference,) = report.now()["document"]["references"]
+    assert reference["place"] == "slide 1 · Backups (€ million)"
+
+
+def test_workbook_is_read_from_a_chats_attachment(gateway, telegram, team):
+    connect(gateway, telegram)
+    workbook = ("销售.xlsx", (SAMPLES / "sales.xlsx").read_bytes())
+    telegram.say("/report Revenue by region", file=workbook)
+    telegram.wait_for("That is the outline")
+    (passage,) = team.briefs("outline")[0]["search_results"]
+    assert "Region: Europe; Revenue: 1250" in passage["text"]

@@ -1,6 +1,7 @@
 """Reading files and folders."""
 
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -186,7 +187,7 @@ async def test_documents_are_read_and_bad_ones_are_named(tmp_path):
     assert page.text.endswith("- An item\n\nyear: 2023; cost: 5\n\nmake\n  all")
     assert "Menu" not in page.text
     why = reasons(found)
-    assert why["a.PDF"].endswith(": 2") and "OCR" in why["scan.pdf"]
+    assert why["a.PDF (in part)"].endswith(": 2") and "OCR" in why["scan.pdf"]
     assert "password" in why["locked.pdf"] and "damaged" in why["broken.pdf"]
     assert "unpacks" in why["bomb.docx"]
 
@@ -216,7 +217,7 @@ async def test_one_child_without_secrets_serves_a_batch_until_a_file_kills_it(
     first, second, restarted, token = (passage.text for passage in found.passages)
     assert first == second != restarted and token == "None"
     assert "crashed" in reasons(found)["2.html"]
-    assert "-m pip install" in reasons(found)["5.html"]
+    assert re.search("-m pip install .*'pdfplumber<", reasons(found)["5.html"])
 
 
 @pytest.mark.anyio

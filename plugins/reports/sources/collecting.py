@@ -98,7 +98,8 @@ class _Batch:
             self.refusal = Unreadable(phrases.FULL, most=MAX_CHARACTERS)
 
     def skip(self, name: str, problem: Unreadable, *, is_whole: bool = True) -> None:
-        line = f"{label(name)}: {problem.why(self._language, **problem.fields)}"
+        name = label(name) if is_whole else phrases.IN_PART(self._language, name=label(name))
+        line = f"{name}: {problem.why(self._language, **problem.fields)}"
         (self._unreadable if is_whole else self._parts_skipped).append(line)
 
     def result(self) -> Collected:

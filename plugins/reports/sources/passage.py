@@ -18,6 +18,11 @@ class Passage(BaseModel, frozen=True):
     date: str = ""
     """When the source was published: ISO 8601 without a time if that can be told, else as given."""
 
+    @property
+    def is_slide(self) -> bool:
+        """Whether ``page`` counts the slides of a presentation."""
+        return (self.url.partition("?")[0] or self.source).lower().endswith(".pptx")
+
 
 class Unreadable(Exception):
     """A source cannot be read and has to be skipped. ``why`` is the translatable reason."""

@@ -28,6 +28,7 @@ FULL = Phrase(
     "the report already has as much source text as it can use ({most:,} characters)",
     "报告的资料已达上限（{most:,} 个字符）",
 )
+IN_PART = Phrase("{name} (in part)", "{name}（部分内容）")
 AND_MORE = Phrase("…: {count:,} more were skipped", "…: 另有 {count:,} 项被跳过")
 EMPTY = Phrase("it has no text", "其中没有文字")
 NOT_TEXT = Phrase(
