@@ -52,7 +52,8 @@ def charts_of(cited: Sequence[CitedRow]) -> list[Chart]:
             series = series_of(point.figure)
             measure = point.figure.row if _ANY_MEASURE.fullmatch(series) else series
             measures.setdefault((*table, measure), []).append(point)
-    charts = (_chart(points, heading) for (heading, *_), points in measures.items())
+    by_weight = sorted(measures.items(), key=lambda item: -sum(p.is_stated for p in item[1]))
+    charts = (_chart(points, heading) for (heading, *_), points in by_weight)
     return list(filter(None, charts))[:_MOST_CHARTS]
 
 
@@ -101,11 +102,18 @@ def _chart(points: list[_Point], heading: str) -> Chart | None:
         series.append(Series(name=_without(name, title), values=values, written=written))
     return Chart(
         kind="line" if is_timed and len(labels) > 3 else "bar",
-        title=f"{title} · {heading}" if unit_in_label(heading) else title,
+        title=_with_unit(title, heading, points[0].figure),
         labels=[_without(label, title) for label in labels],
         series=series,
         references=sorted({each.reference for each in points}),
     )
+
+
+def _with_unit(title: str, heading: str, figure: Figure) -> str:
+    """Add the part of a table's heading that gives a figure its unit, if there is one."""
+    parts = [] if unit_in_label(title) else heading.split(" · ")
+    giving = (each for each in parts if unit_in_label(each) == (figure.scale, figure.unit))
+    return " · ".join([title, *giving])
 
 
 def _is_dated(label: str) -> bool:

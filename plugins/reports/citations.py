@@ -177,7 +177,9 @@ class _Checker:
         if statement.standing != "unsupported":
             body.pieces |= shown
             statement.citations = list(shown.values())
-        end = len(text.rstrip("\n| "))  # In a table, the label has to stay inside the last cell.
+        # The label stays inside a row's last cell, and before a full stop, or it would seem to
+        # belong to the next sentence.
+        end = len(re.sub(r"(?<![.\s])[.。]\Z", "", text.rstrip("\n| ")))
         is_diagram = any(isinstance(each, Verbatim) and each.is_diagram for each in pieces.values())
         label = "\n\n" * is_diagram + added + body.slot(Label(statement.standing))
         return text[:end] + label + text[end:]

@@ -54,7 +54,7 @@ class Sentence:
         if any(each.kind == "amount" for each in figures_in(self.words)):
             return True
         words = self.words
-        if self.is_heading or words.rstrip("*").endswith(("?", "？", ":", "：")):
+        if self.is_heading or words.rstrip("*").endswith(("?", "？", ":", "：", " as", "为")):
             return False
         if _ABOUT_THE_REPORT.match(words) and not re.search(r"\bbut\b|但", words):
             return False

@@ -205,7 +205,8 @@ def test_sentences_are_found_however_they_are_laid_out(text, found):
 def test_row_is_not_taken_for_one_in_another_passage_of_its_table():
     rows = ["Region: Europe; Sales: 120", "Region: Asia; Sales: 60"]
     passages = {n: Passage(source="a", text=row) for n, row in enumerate(rows, 1)}
-    assert standings(f'Asia sold 120 [1: "{rows[0]}"].', passages) == ["unsupported"]
+    text = 'Europe sold 120 [1: "Region: Europe"]. Asia sold 120 [1: "Region: Europe"].'
+    assert standings(text, passages) == ["quoted", "unsupported"]
 
 
 @pytest.mark.parametrize(
@@ -214,8 +215,8 @@ def test_row_is_not_taken_for_one_in_another_passage_of_its_table():
         ("So $x[1] < y^2$ holds.", r"So $x[1] \lt y^2$ holds."),
         ("$$\nr = \\frac{a}{2} \\times 100\n$$", r"$$ r = \frac{a}{2} \times 100 $$"),
         ("CO<sub>2</sub> per m<sup>2</sup> on the 1<sup>st</sup>", "CO₂ per m² on the 1st"),
-        ("So $g = 7.7\\%$ holds.", "So $g = 7.7\\%$ holds. [?]"),
-        (f"It cost $5 {SALES} or $6.", "It cost $5 or $6. [?]"),
+        ("So $g = 7.7\\%$ holds.", "So $g = 7.7\\%$ holds [?]."),
+        (f"It cost $5 {SALES} or $6.", "It cost $5 or $6 [?]."),
         ('```mermaid\npie\n"A": 77\n```', '```mermaid\npie\n"A": 77\n```\n\n [?]'),
     ],
 )

@@ -92,7 +92,7 @@ def test_introduction_and_summary_are_checked_and_never_given_what_failed(gatewa
     assert "$9 billion" in second["to_fix"][0]
     assert counts(report) == {"supported": 4, "quoted": 1, "uncited": 1, "unsupported": 4}
     summary = report.now()["document"]["parts"][-1]
-    assert summary["warnings"] and "billion. [[unsupported]]" in summary["markdown"]
+    assert summary["warnings"] and "billion [[unsupported]]" in summary["markdown"]
 
 
 def test_chart_has_only_the_rows_that_are_cited_and_hold(gateway, team):

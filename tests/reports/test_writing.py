@@ -239,7 +239,7 @@ def test_edits_touch_only_their_target_and_can_be_undone(gateway, model):
     report.tell("continue")
     written = report.texts()
     assert written == [
-        "Links are fast. [[uncited]](#standing-uncited)",
+        "Links are fast [[uncited]](#standing-uncited).",
         "On Backups.",
         "On Costs.",
         "On Disks.",

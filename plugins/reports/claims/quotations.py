@@ -73,7 +73,8 @@ def sentences_of(passage: Passage) -> tuple[str, ...]:
 @lru_cache(maxsize=1024)
 def find_quotation(quotation: str, passage: Passage, claim: str) -> Excerpt | None:
     """Return where a passage has a quotation. Of several places, take the one most like a claim."""
-    if word_count(quotation) < MIN_QUOTATION_WORDS:
+    # One cell with its column's name is enough to tell a row.
+    if word_count(quotation) < MIN_QUOTATION_WORDS and not re.search(r"\w: \w", quotation):
         return None
     normalized, spans = _normalized(passage)
     found = []
