@@ -51,6 +51,12 @@ language; a program looks them up, and any that it did not find are in to_fix.
 - unsupported: the passages say only a part of it, or none.
 - not_factual: it is only an opinion, advice or a transition.
 
+Then score the section as a whole, once. An answer has this form:
+
+{{"verdicts": [{{"sentence": 1, "span": "words from available_sources", "verdict": "..."}}], \
+"scores": {{"completeness": 0.5, "accuracy": 0.5, "relevance": 0.5, "coherence": 0.5}}, \
+"issues": [], "recommendation": {{"action": "..."}}}}
+
 {_DATA}"""
 
 TRANSLATOR = """\
