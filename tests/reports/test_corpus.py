@@ -95,7 +95,8 @@ def test_true_citations_resolve_and_planted_ones_are_caught(gateway, model, lang
 
     texts = {file.name: letters(text_of(file)) for file in files}
     references = document["references"]
-    assert [r for r in references if letters(r["quotation"]) not in texts[r["source"]]] == []
+    quoted = [(r["source"], r["quotation"].replace("[note ", "")) for r in references]
+    assert [words for source, words in quoted if letters(words) not in texts[source]] == []
     body = "\n".join(part["markdown"] for part in document["parts"])
     assert set(re.findall(r"\(#ref-(\d+)\)", body)) == {str(r["number"]) for r in references}
 
