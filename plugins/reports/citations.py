@@ -11,6 +11,7 @@ from .claims.compare import Fault, faults_of_cited, faults_of_uncited, figures_o
 from .claims.figure import Figure
 from .claims.figures import figures_in
 from .claims.quotations import MIN_QUOTATION_WORDS, Excerpt, comparable, find_quotation, occurrences
+from .claims.recompute import MOST_FIGURES
 from .pieces import (
     Citation,
     Label,
@@ -30,7 +31,6 @@ from .verdicts import Judgement, weigh
 _IN_QUOTES = re.compile(r'[“"「]([^“”"「」]{1,800})[”"」]')
 _QUOTED_WORDS = 8
 _LONGEST_CHINESE_NAME = 30
-_FIGURES_REMEMBERED = 24
 
 
 @dataclass
@@ -114,10 +114,27 @@ def check(
     ``given`` is what the person or the finished sections said, whose figures need no source. An
     opening heading that repeats ``title`` is dropped. ``verdicts`` are by ``Statement.key``.
     """
-    text = without_unfinished_mark(text)
+    body = _slotted(text, passages, title, given)
+    return _Checker(body, passages, given, verdicts or {}).run()
+
+
+def with_quotations_found(text: str, passages: Mapping[int, Passage], title: str) -> SlottedText:
+    """Return a text with the citations whose quotations are in their passages, and no standings."""
+    body = _slotted(text, passages, title, "")
+    for slot, piece in body.pieces.items():
+        if isinstance(piece, Mark) and (found := _find(piece, passages, "")):
+            body.pieces[slot] = Citation(piece.passage, found.sentences)
+    return body
+
+
+def _slotted(text: str, passages: Mapping[int, Passage], title: str, given: str) -> SlottedText:
     sources = " ".join([given, *(f"{each.url} {each.text}" for each in passages.values())])
-    checker = _Checker(SlottedText(text, sources, title), passages, given, verdicts or {})
-    return checker.run()
+    return SlottedText(without_unfinished_mark(text), sources, title)
+
+
+def _find(mark: Mark, passages: Mapping[int, Passage], claim: str) -> Excerpt | None:
+    passage = passages.get(mark.passage)
+    return find_quotation(mark.quotation, passage, claim) if passage else None
 
 
 class _Checker:
@@ -154,7 +171,7 @@ class _Checker:
         marks = {slot: piece for slot, piece in pieces.items() if isinstance(piece, Mark)}
         if not sentence.words:
             return text
-        found = {slot: self._find(mark, sentence.words) for slot, mark in marks.items()}
+        found = {slot: _find(mark, self._passages, sentence.words) for slot, mark in marks.items()}
         excerpts = {slot: excerpt for slot, excerpt in found.items() if excerpt}
         faults = [self._fault_of(mark) for slot, mark in marks.items() if slot not in excerpts]
         if excerpts or not marks:
@@ -187,11 +204,7 @@ class _Checker:
     def _remember(self, excerpts: Iterable[Excerpt]) -> None:
         """Keep the latest cited figures, from which a total without a citation may follow."""
         cited = (figure for each in excerpts for figure in figures_of(each.passage, each.sentences))
-        self._cited_figures = [*self._cited_figures, *cited][-_FIGURES_REMEMBERED:]
-
-    def _find(self, mark: Mark, claim: str) -> Excerpt | None:
-        passage = self._passages.get(mark.passage)
-        return find_quotation(mark.quotation, passage, claim) if passage else None
+        self._cited_figures = [*self._cited_figures, *cited][-MOST_FIGURES:]
 
     def _fault_of(self, mark: Mark) -> Fault:
         if mark.passage not in self._passages:

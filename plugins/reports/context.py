@@ -3,13 +3,15 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from anyio import to_thread
+
 from ...core import Phrase, escaped
-from .citations import CheckedText, check
+from .citations import CheckedText, check, with_quotations_found
 from .event_log import EventLog
 from .roles import Verdict
 from .settings import ReportSettings
 from .source_store import SourceStore
-from .standings import WORDING, Standing
+from .standings import WORDING
 from .state import Report, Section, Stage
 from .team import Team
 
@@ -45,9 +47,14 @@ class ReportContext:
         self.report.pending_deletion = []  # A yes now answers this question, not the last one.
         self.report.question = (text, [option(self.report.language) for option in options])
 
-    def show(self, section: Section, *, done: bool = False) -> None:
-        """Emit a section's current text."""
-        self.event_log.event("section", **section_fields(self.report, section), done=done)
+    def show_partial(self, section: Section) -> None:
+        """Emit the text so far of a draft that is being written."""
+        self.event_log.event("section", **section_fields(self.report, section), done=False)
+
+    async def show(self, section: Section, *, done: bool = False) -> None:
+        """Emit a section's text, once it has been checked in a thread."""
+        fields = await to_thread.run_sync(section_fields, self.report, section)
+        self.event_log.event("section", **fields, done=done)
 
 
 def check_section(
@@ -64,13 +71,18 @@ def check_section(
 
 
 def section_fields(report: Report, section: Section) -> dict[str, str]:
-    """Return a section's fields for an event. Its citations still carry their passages' numbers."""
+    """Return a section's fields for an event. Its citations still carry their passages' numbers.
 
-    def mark(standing: Standing) -> str:
-        return "" if section.partial else WORDING[standing].mark(report.language)
-
-    found = check_section(report, section, section.text)
-    body = found.body.render(lambda citation: f"[{citation.passage}]", mark)
+    For a partial draft this is quick, since only its quotations are looked up.
+    """
+    if section.partial:
+        found = with_quotations_found(section.partial, report.citable(section), section.plan.title)
+    else:
+        found = check_section(report, section, section.text).body
+    body = found.render(
+        lambda citation: f"[{citation.passage}]",
+        lambda standing: WORDING[standing].mark(report.language),
+    )
     heading = f"### {report.number_of(section)}. {escaped(section.plan.title)}"
     return {
         "content": f"{heading}\n\n{body}",

@@ -9,12 +9,7 @@ from .evidence import in_source_languages, search_evidence
 from .framing import INTRODUCTION, SUMMARY
 from .pieces import MAX_CHARACTERS, without_unfinished_mark
 from .prose import is_in, repeats, word_count
-from .roles import (
-    Draft,
-    OutlineBrief,
-    Verdict,
-    WritingBrief,
-)
+from .roles import Draft, OutlineBrief, Verdict, WritingBrief
 from .state import Attempt, Report, Section, shown_to_model
 
 _SHOW_SECONDS = 0.25
@@ -152,7 +147,7 @@ class _SectionLoop:
             self._give_up(cause_of(error, self._report.language))
         await ctx.save()
         if section.kept:
-            ctx.show(section, done=True)
+            await ctx.show(section, done=True)
         settled = len(self._report.sections) - len(self._report.sections_left)
         progress = {"current": settled, "total": len(self._report.sections)}
         ctx.event_log.activity("step_progress", milestone=True, name=section.plan.title, **progress)
@@ -189,13 +184,12 @@ class _SectionLoop:
         )
         text = await ctx.team.write(brief, self._on_text)
         section.unjudged, section.partial = _continued(so_far, text)[:MAX_CHARACTERS], ""
-        ctx.show(section)
+        await ctx.show(section)
 
     async def _gather_evidence(self) -> None:
         section, plan = self._section, self._section.plan
         judged = section.latest and section.latest.evaluation
         if section.evidence is None or section.search_again:
-            section.search_again = False
             queries = [*plan.search_queries[:2], plan.title, f"{plan.title} {plan.requirements}"]
             if not await search_evidence(self._ctx, section, queries):
                 await search_evidence(self._ctx, section, [self._report.topic])
@@ -215,7 +209,7 @@ class _SectionLoop:
             and len(section.partial) >= self._shown_length * _SHOW_GROWTH
         ):
             self._shown_at, self._shown_length = now, len(section.partial)
-            self._ctx.show(section)
+            self._ctx.show_partial(section)
 
     async def _evaluate(self) -> None:
         ctx, section, threshold = self._ctx, self._section, self._ctx.settings.threshold

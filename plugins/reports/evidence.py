@@ -15,6 +15,7 @@ async def search_evidence(ctx: ReportContext, section: Section, queries: list[st
     """Add passages that match the queries to a section's evidence. Return whether any was new."""
     had = section.evidence or []
     queries = await in_source_languages(ctx, queries)
+    section.search_again = False  # Only now, so that a failed translation does not clear it.
     found = await ctx.sources.search(
         SearchBrief(section_id=section.id, search_queries=queries, existing_sources=had)
     )

@@ -321,7 +321,7 @@ class ReportJob:
         report.paused = True
         for section in report.sections:
             if section.partial:
-                ctx.show(section)
+                ctx.show_partial(section)
         self._event_log.event("interrupted", content=phrases.PAUSED(report.language))
         if report.stage in ("writing", "finalizing"):
             ctx.set_stage("interrupted")

@@ -26,6 +26,7 @@ _SCRIPTS = {
     "Hindi": "[\u0900-\u097f]+",
     "Thai": "[\u0e00-\u0e7f]{1,4}",
 }
+_SAME_SCRIPT = {"Japanese": "Chinese", "Ukrainian": "Russian"}
 _COMMON_WORDS = {
     "English": "the of and to is in that for with was are it",
     "German": "der die und das ist von mit nicht den für auf wurde im",
@@ -76,10 +77,11 @@ def languages_of(passages: Sequence[Passage]) -> list[str]:
     return [language for language, _ in weights.most_common(_MOST_LANGUAGES)]
 
 
-def can_match(query: str, language: str) -> bool:
-    """Return whether a query is written in a language's script, as far as a few words can show."""
+def are_in(queries: Sequence[str], language: str) -> bool:
+    """Return whether queries are in a language's script, as far as a few words can show."""
+    found = set(map(language_in, queries)) - {""}
     if language in _COMMON_WORDS:
-        return language_in(query) in _COMMON_WORDS
-    return language_in(query) == language or (
-        (language, language_in(query)) in (("Japanese", "Chinese"), ("Ukrainian", "Russian"))
-    )
+        return found <= _COMMON_WORDS.keys()
+    own = {language, _SAME_SCRIPT.get(language, language)}
+    # Some of them may be only a name in Latin letters, which stays as it is.
+    return bool(found & own) and found <= own | _COMMON_WORDS.keys()

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from ...core import Completion, CompletionFailed, Completions, Prompt
 from . import prompts
 from .citations import check
-from .languages import can_match
+from .languages import are_in
 from .prose import is_in
 from .roles import (
     EditingBrief,
@@ -124,8 +124,7 @@ class Team:
         def is_complete(answer: Translation) -> None:
             if len(answer.queries) != len(queries):
                 raise ValueError(f"there have to be {len(queries)} queries")
-            # A query may be only a name, which stays as it is.
-            if not any(can_match(each, language) for each in answer.queries):
+            if not are_in(answer.queries, language):
                 raise ValueError(f"the queries are not in {language}")
 
         brief = TranslationBrief(queries=queries, language=language)

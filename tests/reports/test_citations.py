@@ -202,6 +202,16 @@ def test_sentences_are_found_however_they_are_laid_out(text, found):
     assert standings(text) == found
 
 
+def test_total_of_a_long_and_wide_table_follows_from_its_cited_rows():
+    rows = [f"Site: S{n}; A: {n}1; B: {n}2; C: {n}3; D: {n}4; E: {n}5" for n in range(1, 11)]
+    text = "| Site | E |\n|-|-|\n" + "".join(
+        f'| S{n} | {n}5 [1: "{row}"] |\n' for n, row in enumerate(rows, 1)
+    )
+    passages = {1: Passage(source="a", text="\n\n".join(rows))}
+    assert standings(text + "| Total | 600 |", passages) == ["quoted"] * 10 + ["uncited"]
+    assert standings(text + "| Total | 610 |", passages)[-1] == "unsupported"
+
+
 def test_row_is_not_taken_for_one_in_another_passage_of_its_table():
     rows = ["Region: Europe; Sales: 120", "Region: Asia; Sales: 60"]
     passages = {n: Passage(source="a", text=row) for n, row in enumerate(rows, 1)}

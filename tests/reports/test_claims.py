@@ -240,6 +240,13 @@ Region: Europe; Revenue (€ thousands): 412; Change (%): -3.5; Staff: 2010
   - Europe took €412 million.
   - Europe took $412,000.
   - Europe grew 3.5%.
+Ore: Iron; Price per tonne: 95; Fee/kg: 2.5; Price (Class B): 12; Cases per million: 31; Size (m): 7
+  + Iron costs $95 a tonne, with a fee of $2.50.
+  + Class B sells at $12.
+  + Iron had 31 cases.
+  + Its size is 7 metres.
+Firm: Acme; Users (m): 4.2; Response times: 30
+  + Acme has 4.2 million users, and answers in 30 ms.
 Item: Cost of sales; 2024: (120)
   + The cost of sales was 120.
 地区: 华东; 营业收入（万元）: 3200; 同比增长率: 8.5

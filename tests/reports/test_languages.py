@@ -1,6 +1,6 @@
 import pytest
 
-from pi_gateway.plugins.reports.languages import language_in, languages_of
+from pi_gateway.plugins.reports.languages import are_in, language_in, languages_of
 from pi_gateway.plugins.reports.sources.passage import Passage
 
 
@@ -30,3 +30,8 @@ def test_one_small_source_counts_but_a_stray_passage_does_not():
     stray, own = (Passage(source=name, text="备份每晚运行。") for name in ("big", "small"))
     assert languages_of([stray, *english]) == ["English"]
     assert languages_of([*english, own]) == ["English", "Chinese"]
+
+
+def test_translation_has_to_leave_no_query_in_its_old_script():
+    assert are_in(["软件包", "Debian"], "Chinese") and not are_in(["packages"], "Chinese")
+    assert are_in(["packages"], "English") and not are_in(["packages", "备份"], "English")

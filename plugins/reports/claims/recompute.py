@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import lru_cache
-from itertools import combinations, permutations
+from itertools import chain, combinations, permutations
 
 from . import wording
 from .figure import Figure
@@ -17,7 +17,10 @@ from .figures import figures_in, periods_in
 from .periods import Period, dates_in
 from .units import PERCENT, POINTS, TIMES, unit_named
 
-_MOST_FIGURES = 24
+MOST_FIGURES = 200
+
+_LARGEST_GROUP = 24
+"""The most figures that are combined in pairs."""
 _YEARS = unit_named("year")
 _TOTAL = re.compile(
     r"(?i:\b(?:together|total\w*|combined|in all|altogether|sum|both|overall|jointly|cumulative\w*"
@@ -54,8 +57,10 @@ def _results(
 ) -> Iterator[Derived]:
     first_readings = {each.place: each for each in reversed(offered)}.values()
     amounts = [each for each in reversed(first_readings) if each.kind in ("amount", "count")]
-    amounts = amounts[:_MOST_FIGURES]
-    groups = [*_grouped(amounts, series_of), *_grouped(amounts, lambda each: each.column)]
+    amounts = amounts[:MOST_FIGURES]
+    cells = [each for each in amounts if each.column]
+    along_rows = _grouped(cells, lambda each: f"{each.place.text} {series_of(each)}")
+    groups = [*along_rows, *_grouped(amounts, lambda each: each.column)]
     words = f"{sentence} {claimed.column}"
     speaks_of_change = wording.TREND.search(words) or _CHANGE.search(words)
     is_change = (speaks_of_change and not claimed.role) or claimed.sign or claimed.unit == TIMES
@@ -68,7 +73,7 @@ def _results(
         if _MEAN.search(words):
             yield _result(group[0], total / len(group)), group
         if is_change:
-            for old, new in permutations(group, 2):
+            for old, new in permutations(group[:_LARGEST_GROUP], 2):
                 if _is_meant(old, new, group, named, sentence):
                     yield from _changes(claimed, old, new, sentence)
     if claimed.unit == PERCENT and not claimed.trend and _SHARE.search(words):
@@ -76,7 +81,7 @@ def _results(
     for each in amounts:
         if each.unit == TIMES and claimed.trend > 0:  # To double is to rise by 100%.
             yield _result(replace(each, unit=PERCENT), (each.value - 1) * 100), [each]
-    years = [each for each in offered if each.kind == "year"][:_MOST_FIGURES]
+    years = [each for each in offered if each.kind == "year"][:_LARGEST_GROUP]
     for first, last in combinations(years if claimed.unit == _YEARS else [], 2):
         yield Figure("", first.place, abs(last.value - first.value), unit=_YEARS), [first, last]
 
@@ -123,7 +128,10 @@ def _result(like: Figure, amount: Decimal, trend: int = 0) -> Figure:
 
 def _sums(group: list[Figure]) -> Iterator[Derived]:
     sizes = range(2, len(group) if len(group) <= 5 else 3)
-    for parts in (group, *(each for size in sizes for each in combinations(group, size))):
+    for parts in (
+        group,
+        *(each for size in sizes for each in combinations(group[:_LARGEST_GROUP], size)),
+    ):
         yield _result(group[0], sum(map(_signed, parts), Decimal(0))), parts
 
 
@@ -161,11 +169,12 @@ def _changes(claimed: Figure, old: Figure, new: Figure, sentence: str) -> Iterat
 
 
 def _shares(amounts: list[Figure], groups: list[list[Figure]]) -> Iterator[Derived]:
-    wholes = [(_signed(whole), [whole]) for whole in amounts]
-    wholes += [(sum(map(_signed, group), Decimal(0)), group) for group in groups]
-    for part in amounts:
-        for whole, figures in wholes:
-            is_alike = part.unit.kind == figures[0].unit.kind != PERCENT.kind
-            if is_alike and abs(_signed(part)) < whole:
-                share = _result(replace(part, unit=PERCENT), _signed(part) / whole * 100)
-                yield share, [part, *figures]
+    """Yield each figure as a share of its group, and of each other in its group or its row."""
+    rows = _grouped(amounts, lambda each: each.place.text)
+    pairs = (pair for each in (*rows, *groups) for pair in permutations(each[:_LARGEST_GROUP], 2))
+    of_groups = ((part, group) for group in groups for part in group)
+    for part, figures in chain(((part, [whole]) for part, whole in pairs), of_groups):
+        whole = sum(map(_signed, figures), Decimal(0))
+        if part.unit != PERCENT and abs(_signed(part)) < whole:
+            share = _result(replace(part, unit=PERCENT), _signed(part) / whole * 100)
+            yield share, [part, *figures]

@@ -186,6 +186,13 @@ CURRENCY_BEFORE = "|".join(
 
 _BRACKETED = re.compile(r"[(（\[]([^()（）\[\]]{1,60})[)）\]]|(?:\bin |单位[:： ]|[,/] ?)(.{1,40})")
 _TOKEN = re.compile(rf"(?<![A-Za-z0-9,])(?:(?P<scale>{SCALE}|['’]?000s?\b)|(?P<unit>{UNIT}))")
+# The tonne of "Price per tonne" is not the unit of its cells.
+_NO_UNIT = re.compile(
+    r"\btimes\Z|单元|\bper (?!cent)[^()（）]*|每[^()（）]*|(?<=[A-Za-z]{3})/[A-Za-z]+"
+)
+_LENGTH = re.compile(
+    r"(?i:length|height|width|depth|distance|size|altitude|elevation|span|diameter|level)|[长高宽深距]"
+)
 _CODE_THEN_SCALE = re.compile(rf"(?<![A-Za-z])({CURRENCY_BEFORE}) ?(mm?|bn?|k|M)\b")
 _BARE = re.compile(rf"(?<![A-Za-z])(?:{CURRENCY_BEFORE})(?![A-Z]).*|%|(?:{SCALE}|{UNIT})+\Z")
 
@@ -211,13 +218,21 @@ def unit_in_label(label: str) -> tuple[Decimal, Unit] | None:
     label = _CODE_THEN_SCALE.sub(
         lambda found: f"{found[1]} {MONEY_SCALES.get(found[2], found[2])}", label.replace("_", " ")
     )
+    label = _NO_UNIT.sub("", label)
+    if not _LENGTH.search(label):
+        label = re.sub(r"(?<=\()m(?=\))|(?<=, )m\Z", "million", label)
     places = [found[1] or found[2] for found in _BRACKETED.finditer(label)]
     # Without brackets, the last word of "Fiscal year" or the last character of 上年 is no unit.
     bare = _BARE.search(label)
-    if bare and (not bare[0].isalpha() or " " in label or bare[0].endswith("元")):
+    is_word = bare and len(bare[0]) > 1 and " " in label
+    if bare and (is_word or not bare[0].isalpha() or bare[0].endswith("元")):
         places.append(label[max(label.rfind(" ", 0, bare.start()), 0) :])
     for place in places:
-        tokens = list(_TOKEN.finditer(place))
+        # The B of "Class B" is no billion.
+        is_terse = len(place.strip()) < 3 or re.search(CURRENCY_BEFORE, place)
+        tokens = [
+            t for t in _TOKEN.finditer(place) if is_terse or not re.fullmatch("[A-Za-z]", t[0])
+        ]
         scale = next((each["scale"] for each in tokens if each["scale"]), "")
         unit = next((unit_named(each["unit"]) for each in tokens if each["unit"]), NONE)
         if unit.kind == "time" and not re.fullmatch(rf"\s*(?:{UNIT})(?<!ear)(?<!年)\s*", place):
