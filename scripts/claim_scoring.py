@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
+import anyio
 from pydantic import BaseModel, ValidationError
 
 from pi_gateway.core import CompletionFailed, faults_in, language_of
@@ -39,6 +40,7 @@ from pi_gateway.plugins.reports.team import Team
 
 _STANDINGS = get_args(Standing)
 _LONGEST_QUOTATION = 700
+_PLAN = SectionPlan(title="Findings", word_count=20)
 
 
 class Case(BaseModel):
@@ -90,28 +92,33 @@ def judged(cases: list[Case], config_path: Path | None) -> list[Standing]:
     pi = locate_pi(config)
     settings = config.enabled.get("reports")
     settings = settings if isinstance(settings, ReportSettings) else ReportSettings()
-    standings: list[Standing] = []
+    standings: dict[int, Standing] = {}
     failures: list[str] = []
+    waiting = enumerate(cases)
 
-    async def judge_all(app: App, _: PiHost) -> None:
-        await app.load(replace(config, enabled={}), pi)
-        for number, case in enumerate(cases, 1):
+    async def judge_some(app: App) -> None:
+        for index, case in waiting:
             report = Report(topic="", language=language_of(case.claim))
             team, verdicts = Team(app.completions, settings, report), {}
             try:
-                plan = SectionPlan(title="Findings", word_count=20)
-                _, verdicts = await team.evaluate(plan, case.text, case.passages)
+                _, verdicts = await team.evaluate(_PLAN, case.text, case.passages)
             except CompletionFailed as error:
                 if error.cause == "unreachable":
                     raise GatewayError(f"the model cannot be reached: {error}") from None
                 failures.append(str(error))
-            standings.append(case.standing(verdicts))
-            print(f"{number}/{len(cases)} {case.label}: {standings[-1]}", file=sys.stderr)
+            standings[index] = found = case.standing(verdicts)
+            print(f"Claim {index + 1} of {len(cases)}, {case.label}: {found}", file=sys.stderr)
+
+    async def judge_all(app: App, host: PiHost) -> None:
+        await app.load(replace(config, enabled={}), pi)
+        async with anyio.create_task_group() as judges:
+            for _ in range(settings.max_parallel):
+                judges.start_soon(judge_some, app)
 
     with_throwaway_app(file, config, judge_all)
     if failures:
         print(f"The model gave no usable answer for {len(failures)}. The first: {failures[0]}\n")
-    return standings
+    return [standings[index] for index in range(len(cases))]
 
 
 def table(cases: list[Case], standings: list[Standing]) -> str:

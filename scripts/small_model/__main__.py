@@ -18,6 +18,7 @@ from .weights import gguf_file
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 JUDGE = "HuggingFaceTB/SmolLM3-3B"
+SLOTS = 4
 TOPIC = "Our backups, storage and network"
 NOTES = {
     "backups.md": "Backups run every night and are kept for 30 days on the second site.",
@@ -60,10 +61,10 @@ def faults_of_a_run(gateway: Gateway, url: str) -> list[str]:
 def score_claims(arguments: list[str]) -> int:
     with (
         TemporaryDirectory() as folder,
-        served(gguf_file(JUDGE), Path(folder, "llama.log"), threads=2) as url,
+        served(gguf_file(JUDGE), Path(folder, "llama.log"), threads=2, slots=SLOTS) as url,
     ):
-        local = {"baseUrl": url, "model": "judge", "contextWindow": CONTEXT, "maxTokens": 500}
-        reports = {"stepTimeoutMs": 900_000}
+        local = {"baseUrl": url, "model": "judge", "contextWindow": CONTEXT, "maxTokens": 300}
+        reports = {"stepTimeoutMs": 1_800_000, "maxParallel": SLOTS}
         config = {"agent": {"localModel": local}, "plugins": {"config": {"reports": reports}}}
         (file := Path(folder, "config.json")).write_text(json.dumps(config))
         command = [sys.executable, "-m", "claim_scoring", "--config", file, *arguments]

@@ -39,11 +39,11 @@ _SHAPES = {
 
 
 @contextmanager
-def served(weights: Path, log: Path, threads: int = 1) -> Iterator[str]:
+def served(weights: Path, log: Path, threads: int = 1, slots: int = 1) -> Iterator[str]:
     """Yields the server's base URL."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    options = f"--host 127.0.0.1 --port {port} --parallel 1 --seed 1 -c {CONTEXT}"
+    options = f"--host 127.0.0.1 --port {port} --parallel {slots} --seed 1 -c {CONTEXT * slots}"
     options += f" --threads {threads} --reasoning off"
     command = ["llama-server", "--model", str(weights), *options.split()]
 
