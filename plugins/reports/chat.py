@@ -27,6 +27,7 @@ from .state import Report
 
 _LISTED = 15
 _ERROR_LISTED = 200
+_EXPORT_WORDS = ("", "md", "markdown", "html", "docx", "word", "pdf")
 _SHOWN_TO_AGENT = 12_000
 
 
@@ -163,15 +164,7 @@ class ReportChat:
             return None
         if verb == "resume":
             await handle.reopen()
-        elif (word := word or order.format or "") in (
-            "",
-            "md",
-            "markdown",
-            "html",
-            "docx",
-            "word",
-            "pdf",
-        ):
+        elif (word := word or order.format or "") in _EXPORT_WORDS:
             await handle.send_input(f"export {word}", turn.message.id)
         else:
             return phrases.USAGE(turn.language)

@@ -176,7 +176,7 @@ class _Checker:
         faults = [self._fault_of(mark) for slot, mark in marks.items() if slot not in excerpts]
         if excerpts or not marks:
             faults += self._faults(sentence.words, tuple(excerpts.values()))
-        statement = Statement(sentence.words, [marks[slot] for slot in excerpts])
+        statement = Statement(sentence.in_full(body), [marks[slot] for slot in excerpts])
         verdict = None if faults else self._verdicts.get(statement.key)
         if not (marks or faults or _is_factual(sentence, verdict)):
             return text

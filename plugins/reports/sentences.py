@@ -1,7 +1,7 @@
 """Splitting a report's text into its sentences and table rows, and telling which state a fact."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import starmap, zip_longest
 
@@ -47,6 +47,12 @@ class Sentence:
     words: str
     """What it says, without markup. A row's cells come with their columns' names."""
     is_heading: bool = False
+
+    def in_full(self, body: SlottedText) -> str:
+        """Return its words with the code, formulas and links that ``words`` leaves out."""
+        if not any(isinstance(each, Verbatim) for each in body.pieces_in(self.text).values()):
+            return self.words
+        return _words(body, self.text, lambda piece: piece.markdown)
 
     @property
     def is_factual(self) -> bool:
@@ -108,9 +114,11 @@ def _cells(body: SlottedText, line: str) -> list[str]:
     return [_words(body, cell) for cell in re.split(r"(?<!\\)\|", inner)]
 
 
-def _words(body: SlottedText, text: str) -> str:
+def _words(
+    body: SlottedText, text: str, part: Callable[[Verbatim], str] = lambda piece: piece.words
+) -> str:
     def said(slot: re.Match[str]) -> str:
         piece = body.pieces[slot[0]]
-        return f" {piece.words} " if isinstance(piece, Verbatim) else ""
+        return f" {part(piece)} " if isinstance(piece, Verbatim) else ""
 
     return " ".join(re.sub(SLOT, said, text).replace("**", "").split())[:LONGEST_SENTENCE]

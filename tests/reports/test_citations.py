@@ -212,6 +212,11 @@ def test_total_of_a_long_and_wide_table_follows_from_its_cited_rows():
     assert standings(text + "| Total | 610 |", passages)[-1] == "unsupported"
 
 
+def test_judge_is_shown_a_sentences_code_so_that_no_verdict_fits_another_command():
+    one, other = check(f"Run `ls` {SALES}. Run `rm` {SALES}.", PASSAGES).statements
+    assert "`rm`" in other.words and one.key != other.key
+
+
 def test_row_is_not_taken_for_one_in_another_passage_of_its_table():
     rows = ["Region: Europe; Sales: 120", "Region: Asia; Sales: 60"]
     passages = {n: Passage(source="a", text=row) for n, row in enumerate(rows, 1)}
