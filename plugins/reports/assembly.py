@@ -1,6 +1,5 @@
 """Building a report's document: its contents, references, warnings and statistics."""
 
-import re
 from collections import Counter
 from datetime import datetime
 from functools import cached_property
@@ -9,7 +8,7 @@ from . import phrases
 from .charts import CitedRow, charts_of
 from .citations import CheckedText
 from .context import check_section
-from .document import Document, Part, Reference, StandingCount
+from .document import Document, Part, Reference, StandingCount, slug_of
 from .framing import INTRODUCTION, SUMMARY, FramingCheck, current_framing, lacks_framing
 from .pieces import Citation
 from .prose import word_count
@@ -131,7 +130,7 @@ class _Assembly:
     def _part(self, heading: str, body: CheckedText) -> Part:
         self._bodies.append(body)
         markdown = body.body.render(self._cite, self._mark)
-        slug = re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
+        slug = slug_of(heading)
         earlier = self._anchors[slug]
         self._anchors[slug] += 1
         return Part(

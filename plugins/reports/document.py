@@ -1,11 +1,17 @@
 """A finished report, ready for any format. Every word in it is already in its language."""
 
+import re
 from typing import Literal
 
 from pydantic import BaseModel
 
 from ...core import Language
 from .standings import Standing
+
+
+def slug_of(heading: str) -> str:
+    """Return the anchor that GitHub gives the first heading with this text."""
+    return re.sub(r"[^\w -]", "", " ".join(heading.split()).lower()).replace(" ", "-")
 
 
 class Series(BaseModel):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from unicodedata import east_asian_width
 from urllib.parse import unquote
 
-from ..document import Document, Reference
+from ..document import Document, Reference, slug_of
 from ..standings import WORDING
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ class Anchors:
         earlier = [document.title, document.contents_heading]
         earlier += [text for part in document.parts for text in _SUB_HEADING.findall(part.markdown)]
         self._targets = {part.anchor: part.anchor for part in document.parts}
-        self._taken = {*self._targets, *map(_slug, earlier)}
+        self._taken = {*self._targets, *map(slug_of, earlier)}
         # No heading's anchor has a dot in it.
         joint = "." if any(map(_CLASHES.fullmatch, self._taken)) else "-"
         self.contents = [(part.anchor, part.heading) for part in document.parts]
@@ -114,10 +114,10 @@ class Anchors:
         return Run(f"[{number}]", link=self._safe_link(f"#ref-{number}"))
 
     def _add(self, heading: str) -> str:
-        anchor, repeats = _slug(heading), 0
+        anchor, repeats = slug_of(heading), 0
         while anchor in self._taken:
             repeats += 1
-            anchor = f"{_slug(heading)}-{repeats}"
+            anchor = f"{slug_of(heading)}-{repeats}"
         self._taken.add(anchor)
         self._targets[anchor] = anchor
         self.contents.append((anchor, heading))
@@ -165,10 +165,6 @@ class Anchors:
             return web_link(url)
         target = self._targets.get(unquote(url[1:]))
         return f"#{target}" if target else ""
-
-
-def _slug(heading: str) -> str:
-    return re.sub(r"[^\w -]", "", one_line(heading).lower()).replace(" ", "-")
 
 
 def ems(text: str) -> float:

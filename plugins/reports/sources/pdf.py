@@ -16,7 +16,9 @@ from .flow import CAPTION, Item, blocks_of
 from .headers import names_units
 from .metadata import author_of, saved_on
 from .passage import Unreadable
-from .pdf_tables import Column, Found, aligned_tables, lines_up, ruled_tables
+from .pdf_aligned_tables import aligned_tables, lines_up
+from .pdf_ruled_tables import ruled_tables
+from .pdf_tables import Column, Found
 from .pdf_words import Word, page_content, phrases_of
 from .tables import Table
 
