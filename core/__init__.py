@@ -5,6 +5,7 @@ from .audience import Audience
 from .channel import (
     Button,
     Channel,
+    Held,
     Incoming,
     Link,
     MarkupRefused,
@@ -49,6 +50,7 @@ from .files import image_type, safe_name
 from .history import Branch, Exchange, History
 from .hookspecs import hookimpl
 from .language import Language, Phrase, language_of
+from .login import Login, LoginTerminal
 from .messages import (
     API,
     HEARTBEAT_OK,
@@ -145,11 +147,14 @@ __all__ = [
     "GroupRule",
     "Handler",
     "HeaderSecret",
+    "Held",
     "History",
     "Image",
     "Incoming",
     "Language",
     "Link",
+    "Login",
+    "LoginTerminal",
     "MarkupRefused",
     "Message",
     "Milliseconds",

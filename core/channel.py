@@ -30,6 +30,18 @@ class RateLimited(Exception):
         self.seconds = seconds
 
 
+class Held(Exception):
+    """Raised when the platform takes no more until the person writes again. Its text says why.
+
+    The message is tried again when they do, or after ``seconds``, and is never given up on.
+    Meanwhile an answer may overtake one that is ``unprompted``.
+    """
+
+    def __init__(self, reason: str, seconds: float | None = None) -> None:
+        super().__init__(reason)
+        self.seconds = seconds
+
+
 class Misconfigured(Exception):
     """Raised for a fault that only the user can fix, such as a wrong token. Its text says how."""
 
@@ -40,6 +52,19 @@ class Button:
 
     label: str
     value: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OutgoingFile:
+    """A file for a channel to send, no larger than its ``max_file_bytes``."""
+
+    to: Address
+    key: str
+    name: str
+    mime_type: str
+    data: bytes = field(repr=False)
+    unprompted: bool = False
+    """Whether it answers nothing that was written in its chat."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -61,17 +86,10 @@ class Outgoing:
     """Whether it should not ring the phone, as a status should not. It never becomes an answer."""
     awaits_answer: bool = False
     """Whether a turn waits for the answer to it. If it can, an edit says when that has ended."""
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class OutgoingFile:
-    """A file for a channel to send, no larger than its ``max_file_bytes``."""
-
-    to: Address
-    key: str
-    name: str
-    mime_type: str
-    data: bytes = field(repr=False)
+    unprompted: bool = False
+    """Whether it answers nothing that was written in its chat, as a reminder does not."""
+    files: tuple[OutgoingFile, ...] = ()
+    """The files that go with it, if the channel ``attaches_files``. Its text may then be empty."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -175,7 +193,7 @@ class Channel(ABC):
     """One bot account on one chat platform.
 
     Implement ``run`` and ``send``, and override the other methods for whatever else the platform
-    can do. Sending must work whether or not ``run`` is running.
+    can do. Sending must work whether or not ``run`` is running, unless ``needs_connection`` is set.
     """
 
     name: str
@@ -200,6 +218,18 @@ class Channel(ABC):
     If ``run`` goes this long without calling ``Link.alive``, the gateway takes the connection for
     dead, cancels ``run`` and starts it again.
     """
+    needs_connection: bool = False
+    """Whether it can send only while ``run`` is running.
+
+    Everything that posts, edits, deletes or reacts is then called only after ``Link.alive``, on
+    the daemon that runs it. ``check`` and ``download`` must still work without ``run``.
+    """
+    one_message_per_turn: bool = False
+    """Whether all that a turn says is sent together when it ends, without progress notes."""
+    attaches_files: bool = False
+    """Whether a reply's files come in ``Outgoing.files``, up to ``max_file_bytes`` together."""
+    downloads_on_arrival: bool = False
+    """Whether attachments are fetched once their message is stored, since they may not last."""
     setup_warnings: Mapping[str, str] = MappingProxyType({})
     """What ``check`` has found amiss in the bot's settings, each with its remedy, for doctor."""
 

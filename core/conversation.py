@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal, Self
 
 from .language import Language
-from .messages import Message
+from .messages import Message, Reply
 from .plugin import ToAgent
 
 MAX_RERUNS = 3
@@ -94,6 +94,8 @@ class Progress:
     reruns: int = 0
     started_tool: bool = False
     answered: bool = False
+    unsent: tuple[Reply, ...] = ()
+    """Its replies that are waiting to go out as one message."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -58,10 +58,13 @@ class Image:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Attachment:
-    """A file that is still with the platform. It is fetched when its turn begins."""
+    """A file that is still with the platform. It is fetched by the time its turn begins."""
 
     ref: str = field(repr=False)
-    """Whatever the channel needs to download it. This is stored, so it must hold no token."""
+    """Whatever the channel needs to download it. This is stored, so it must hold no token.
+
+    A key that opens only this file may be part of it.
+    """
     name: str
     size: int = 0
     """The size in bytes, or 0 if the platform does not say."""

@@ -14,6 +14,7 @@ from .completion import Completions
 from .config.fields import PluginSettings
 from .events import Event
 from .language import Phrase
+from .login import Login, LoginTerminal
 from .messages import Address, DeliveryState, Message, Outcome, Result, Turn
 
 S = TypeVar("S", bound=PluginSettings)
@@ -246,6 +247,12 @@ class Plugin(Generic[S]):
     """Config keys for restrictions that the plugin cannot enforce, each with advice.
 
     Such a key is an error if its value restricts anything, and otherwise a warning.
+    """
+
+    log_in: Callable[[LoginTerminal, S], Awaitable[Login]] | None = None
+    """Signs a channel in, for `pi-gateway channel login` and `init`. Raises Misconfigured.
+
+    It is given the block as it stands, or an empty one, read with ``enabled`` set to false.
     """
 
     @property

@@ -43,6 +43,7 @@ from .http.routes.metrics import MetricsRoutes
 from .http.routes.outbox import OutboxRoutes
 from .http.routes.sign_in import SignInRoutes
 from .http.routes.status import StatusRoutes, StatusSources
+from .inbound.alerts import tell_owner_of_failure
 from .inbound.intake import Intake
 from .inbound.listeners import Listeners
 from .outbox import Outbox
@@ -139,8 +140,9 @@ class App:
         self._runner = runner = TurnRunner(
             tasks, config, store, inbox, conversations, outbox, agent, router, usage, metrics
         )
-        intake_for = partial(Intake, config, store, inbox, outbox, questions, catalog)
-        self.listeners = Listeners(tasks, outbox, intake_for, peers)
+        intake_for = partial(Intake, config, store, inbox, outbox, questions, catalog, peers)
+        alert = partial(tell_owner_of_failure, config, store, outbox)
+        self.listeners = Listeners(tasks, store, outbox, intake_for, peers, alert)
         self._browsers = browsers = Browsers(tasks, config, store, peers)
         context_for = partial(
             Context, config, store, peers, inbox, runner, outbox, conversations, completions, usage
@@ -249,7 +251,8 @@ class App:
         await anyio.to_thread.run_sync(self._home.announce, self._url, snapshot.token)
 
     def _configure_outbox(self, snapshot: ConfigSnapshot) -> None:
-        outlets = Outlets(snapshot.channels, self.listeners.connected, snapshot.redact)
+        channels = self.listeners.for_sending(snapshot.channels)
+        outlets = Outlets(channels, self.listeners.connected, snapshot.redact)
         self.outbox.configure(outlets, snapshot.commands)
 
 

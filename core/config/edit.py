@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -40,6 +41,19 @@ def with_value(source: Source, path: KeyPath, value: Any) -> Source:
         parent = dotted(path[: -len(missing)]) or "the file"
         raise ConfigError(source.problem(node.start, f'{parent} has no "{dotted(missing)}" to set'))
     return replace(source, text=text)
+
+
+def with_values(source: Source, values: Mapping[KeyPath, Any]) -> Source:
+    """Return the file with several keys set. A path that ends in a number adds to that list."""
+    for path, value in values.items():
+        node, missing = nearest(parse(source), path[:-1])
+        if not isinstance(path[-1], int):
+            source = with_value(source, path, value)
+        elif missing or not isinstance(node.value, list):
+            source = with_value(source, path[:-1], [value])
+        else:
+            source = replace(source, text=_with_member(source.text, node, _written(value)))
+    return source
 
 
 def _written(value: Any) -> str:

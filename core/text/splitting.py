@@ -54,6 +54,8 @@ class Splitter:
 
     def part_at(self, start: int) -> Part:
         """Return the part that begins at ``start``, which is 0 or an earlier part's ``end``."""
+        if not self._text:
+            return Part("", 0)
         for marked in (True, False):
             room = self._limit
             while room:

@@ -1,8 +1,6 @@
 """The sign-in link for a phone, and its QR code for a terminal. Import it only to print one."""
 
 import fcntl
-import locale
-import os
 import socket
 import sys
 from collections.abc import Iterator, Sequence
@@ -11,18 +9,13 @@ from ipaddress import IPv4Address, ip_address
 from typing import TextIO
 from urllib.parse import urlsplit
 
+from .qr_code import qr_lines
 from .sign_in_codes import sign_in_link
 
 _GET_ADDRESS = 0xC0206921 if sys.platform == "darwin" else 0x8915  # SIOCGIFADDR
 _VIRTUAL_INTERFACES = ("docker", "br-", "bridge", "veth", "virbr", "podman", "cni", "lxc", "vmnet")
 _ONLY_FROM_HERE = (".localhost", ".docker.internal", ".containers.internal")
 _ON_THE_LAN = (".local", ".lan", ".home.arpa")
-
-# A camera needs dark on light, whatever the terminal's theme. Themes leave these two colours alone.
-_BLACK_ON_WHITE, _RESET = "\x1b[38;5;16;48;5;231m", "\x1b[0m"
-_BACKGROUNDS = ("\x1b[48;5;231m", "\x1b[48;5;16m")
-_HALF_BLOCKS = " ▄▀█"
-_MARGINS = (4, 2, 1)  # The standard asks for four modules, and cameras make do with fewer.
 
 
 def print_phone_link(
@@ -31,7 +24,7 @@ def print_phone_link(
     """Print a link with a code of its own, and its QR code, if a phone can reach the daemon."""
     if address := phone_address(bind, urlsplit(url).port or 80, allowed_hosts):
         link = sign_in_link(address, token)
-        print(f"On a phone: {link}", *_qr_lines(link, stream), sep="\n", file=stream, flush=True)
+        print(f"On a phone: {link}", *qr_lines(link, stream), sep="\n", file=stream, flush=True)
 
 
 def phone_address(bind: str, port: int, allowed_hosts: Sequence[str]) -> str | None:
@@ -88,29 +81,3 @@ def _own_addresses() -> Iterator[IPv4Address]:
                 is_local = address.is_loopback or address.is_link_local
                 if not (is_local or name.startswith(_VIRTUAL_INTERFACES)):
                     yield address
-
-
-def _qr_lines(link: str, stream: TextIO) -> list[str]:
-    """Draw a link's QR code. There are no lines for a terminal that cannot show it whole."""
-    import segno
-
-    code = segno.make_qr(link, error="l")
-    # In the C locale Python writes UTF-8 all the same, which the terminal may not read.
-    encodings = (stream.encoding, locale.getencoding())
-    has_blocks = all(each.lower().replace("-", "") == "utf8" for each in encodings)
-    columns = (stream.isatty() and os.get_terminal_size(stream.fileno()).columns) or 80
-    for margin in () if os.environ.get("TERM") == "dumb" else _MARGINS:
-        rows = [list(row) for row in code.matrix_iter(border=margin)]
-        if len(rows) * (1 if has_blocks else 2) <= columns:
-            return _in_half_blocks(rows) if has_blocks else _in_spaces(rows)
-    return []
-
-
-def _in_half_blocks(rows: list[list[int]]) -> list[str]:
-    pairs = zip(rows[::2], [*rows[1::2], [0] * len(rows)], strict=True)
-    lines = ("".join(_HALF_BLOCKS[2 * a + b] for a, b in zip(*e, strict=True)) for e in pairs)
-    return [_BLACK_ON_WHITE + line + _RESET for line in lines]
-
-
-def _in_spaces(rows: list[list[int]]) -> list[str]:
-    return ["".join(f"{_BACKGROUNDS[dark]}  " for dark in row) + _RESET for row in rows]

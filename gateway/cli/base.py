@@ -1,6 +1,8 @@
 """What all commands share: the --config option, and errors without tracebacks."""
 
 import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
@@ -20,7 +22,7 @@ _CONFIG = "pi_gateway.config"
 _CONFIG_EXIT = "pi_gateway.config_exit"
 _COMMANDS = "pi_gateway.commands"
 # These came after 0.1.0, so a plugin that has a command of the same name keeps it.
-_LATER_COMMANDS = frozenset({"attach", "logs", "restart", "search"})
+_LATER_COMMANDS = frozenset({"attach", "channel", "logs", "restart", "search"})
 
 
 def _remember(context: click.Context, parameter: click.Parameter, path: Path | None) -> None:
@@ -86,9 +88,21 @@ def command_clashes() -> list[str]:
 
 def set_key(file: ConfigFile, key: KeyPath, *candidates: Any) -> None:
     """Write the first valid candidate to a config key. Raises ConfigError or GatewayError."""
+    with _editing(file):
+        file.set(key, *candidates)
+
+
+def set_keys(file: ConfigFile, values: Mapping[KeyPath, Any]) -> None:
+    """Write several config keys, or none. Raises ConfigError or GatewayError."""
+    with _editing(file):
+        file.set_all(values)
+
+
+@contextmanager
+def _editing(file: ConfigFile) -> Iterator[None]:
     _refuse_if_emptied(file)
     try:
-        file.set(key, *candidates)
+        yield
     except OSError as error:
         raise GatewayError(f"cannot write {file.path}: {error.strerror}") from None
 

@@ -14,16 +14,17 @@ from zoneinfo import ZoneInfo
 
 import click
 
-from ...core import ChannelSettings, Plugin
+from ...core import Plugin
+from ...core.config.document import Document
 from ...core.config.jsonc import Source
 from ...core.config.problems import ConfigError
 from ..base.errors import GatewayError
-from ..base.home import Home, write_atomically
+from ..base.home import write_atomically
 from ..operations.first_config import Answers, credential_keys, render
 from ..operations.typed_zones import read_zone
-from ..plugin_host.discovery import find_plugins
 from . import service
 from .base import config_file, config_option
+from .channel import platforms
 from .input import input_lines
 
 _YES, _NO = ("y", "yes", "是"), ("n", "no", "否")
@@ -39,7 +40,7 @@ class _Interview:
 
     def __init__(self) -> None:
         self.is_typed = sys.stdin.isatty()
-        self._lines = input_lines(prompt=False)
+        self.lines = input_lines(prompt=False)
 
     def ask(
         self,
@@ -54,7 +55,7 @@ class _Interview:
                 answer: str = click.prompt(question, "", hide_input=secret, show_default=False)
             else:
                 click.echo(question)
-                answer = next(self._lines, "")
+                answer = next(self.lines, "")
             if is_valid(answer := answer.strip()):
                 return answer
             if not self.is_typed:
@@ -70,7 +71,7 @@ class _Interview:
 
         def read() -> None:
             with suppress(GatewayError):
-                answers.append(next(self._lines, "").strip())
+                answers.append(next(self.lines, "").strip())
 
         (reader := Thread(target=read, daemon=True)).start()
         reader.join(_LAST_ANSWER_SECONDS)
@@ -131,7 +132,7 @@ def _answers(interview: _Interview) -> Answers:
     if "://" in model:
         answers.server, model = model, interview.ask("The model's name on that server", bool)
     answers.model = model
-    _ask_platform(interview, answers, _platforms())
+    _ask_platform(interview, answers, platforms([]))
     answers.concise = interview.confirm("Concise mode: brief progress, one summary?", default=True)
     # This comes last, so that answers which were piped in before it existed stay in step.
     answers.timezone = _ask_zone(interview)
@@ -164,29 +165,40 @@ def _ask_zone(interview: _Interview) -> str:
     return ""
 
 
-def _platforms() -> dict[str, Plugin[Any]]:
-    try:
-        plugins = find_plugins([], Home().plugins).values()
-    except ImportError as error:
-        raise GatewayError(str(error)) from None
-    return {
-        each.key[-1]: each
-        for each in plugins
-        if each.key[0] == "channels" and issubclass(each.settings, ChannelSettings)
-    }
-
-
 def _ask_platform(
-    interview: _Interview, answers: Answers, platforms: Mapping[str, Plugin[Any]]
+    interview: _Interview, answers: Answers, known: Mapping[str, Plugin[Any]]
 ) -> None:
-    names = ", ".join(platforms)
+    names = ", ".join(known)
     answers.platform = interview.ask(
         f"Chat platform: {names} (empty: only the browser and the terminal)",
-        lambda text: text.lower() in ("", *platforms),
+        lambda text: text.lower() in ("", *known),
         f"one of {names}",
     ).lower()
-    if answers.platform:
-        for key, is_secret in credential_keys(platforms[answers.platform].settings).items():
+    if (plugin := known.get(answers.platform)) is None:
+        return
+    if plugin.log_in:
+        if not _log_in(interview, answers, plugin):
+            return
+    else:
+        for key, is_secret in credential_keys(plugin.settings).items():
             question = f"Its {key}, or ${{VARIABLE}} to read it from the environment"
             answers.credentials[key] = interview.ask(question, bool, secret=is_secret)
+    if not answers.owner:
         answers.owner = interview.ask("Your own user id there (empty: pair later)")
+
+
+def _log_in(interview: _Interview, answers: Answers, plugin: Plugin[Any]) -> bool:
+    """Run a platform's login. If it fails at a terminal, go on without the platform."""
+    from .login_terminal import log_in
+
+    try:
+        result = log_in(plugin, Document(Source("", ""), {}), interview.lines)
+    except GatewayError as error:
+        if not interview.is_typed:
+            raise GatewayError(f"{error}; nothing was written") from None
+        click.echo(f"{error}\nTo try again later: pi-gateway channel login {answers.platform}")
+        answers.platform = ""
+        return False
+    answers.credentials = {key: value for key, value in result.keys.items() if value is not None}
+    answers.owner = result.person
+    return True

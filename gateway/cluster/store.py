@@ -219,6 +219,10 @@ class PostgresStore(SqlStore):
         return "wait" if row[0] else "go"
 
     @transaction
+    def set_aside(self, item: OutboxItem) -> None:
+        self._db.execute("UPDATE outbox SET chat = NULL WHERE key = ?", (item.key,))
+
+    @transaction
     def is_sending_elsewhere(self, to: Address) -> bool:
         query = "SELECT 1 FROM outbox WHERE chat = ? AND node <> ? AND error IS NULL LIMIT 1"
         return bool(self._db.execute(query, (chat_of(to), self.node)).rowcount)

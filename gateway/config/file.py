@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -57,13 +57,27 @@ class ConfigFile:
 
     def set(self, key: KeyPath, *candidates: Any) -> None:
         """Write the first candidate value that adds no problem, or raise and write nothing."""
+        self._write_first_valid(
+            [key], lambda source, v: edit.with_value(source, key, v), candidates
+        )
+
+    def set_all(self, values: Mapping[KeyPath, Any]) -> None:
+        """Write several keys at once, as ``set`` does. One that ends in a number adds to a list."""
+        self._write_first_valid(values, edit.with_values, [values])
+
+    def _write_first_valid(
+        self,
+        keys: Collection[KeyPath],
+        changed: Callable[[Source, Any], Source],
+        candidates: Iterable[Any],
+    ) -> None:
         before = self.read() if self.path.exists() else Source(str(self.path), "")
         # Problems that were there already do not block the edit: it may be one step of the repair.
         known = {_wording(problem) for problem in self._problems(before)}
         complaints = []
-        for value in candidates:
-            after = edit.with_value(before, key, value)
-            new = [p for p in self._problems(after) if _wording(p) not in known or _about(p, key)]
+        for candidate in candidates:
+            problems = self._problems(after := changed(before, candidate))
+            new = [p for p in problems if _wording(p) not in known or _about(p, keys)]
             if not new:
                 return self.write(after)
             complaints.append(new)
@@ -115,8 +129,8 @@ def _wording(problem: Problem | str) -> str:
     return problem.message if isinstance(problem, Problem) else problem
 
 
-def _about(problem: Problem | str, key: KeyPath) -> bool:
-    return _wording(problem).startswith(f"{dotted(key)}:")
+def _about(problem: Problem | str, keys: Collection[KeyPath]) -> bool:
+    return _wording(problem).startswith(tuple(f"{dotted(key)}:" for key in keys))
 
 
 def _check_paths(config: Config) -> None:

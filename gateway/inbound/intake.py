@@ -29,6 +29,7 @@ from ...core.messages import OPTION_PREFIX
 from ...core.quotes import UNREADABLE, quoted_in, storable_files, with_quoted
 from ..access.pairing import Pairing
 from ..access.senders import check_access, is_owner, person_of, with_pairing
+from ..base.peers import Peers
 from ..config.command_catalog import CommandCatalog
 from ..config.snapshot import ConfigSnapshot
 from ..outbox import Outbox, buttons
@@ -61,6 +62,7 @@ class Intake:
         outbox: Outbox,
         questions: Questions,
         catalog: CommandCatalog,
+        peers: Peers,
         channel: Channel,
         alive: Callable[[], None],
     ) -> None:
@@ -70,6 +72,7 @@ class Intake:
         self._outbox = outbox
         self._questions = questions
         self._catalog = catalog
+        self._peers = peers
         self._channel = channel
         self._alive = alive
         self._pairing = Pairing(store)
@@ -93,6 +96,8 @@ class Intake:
         return await self._check_access(sender) in ("allow", "guest")
 
     async def receive(self, incoming: Incoming) -> None:
+        self._outbox.release(incoming.sender.address)
+        self._peers.publish("written", str(incoming.sender.address))
         if not (incoming.text.strip() or incoming.attachments or quoted_in(incoming)):
             is_mention = incoming.sender.group and incoming.addressed
             incoming = replace(incoming, text="(only a mention)" if is_mention else UNREADABLE)

@@ -45,3 +45,7 @@ AGENT_EDITED = Phrase(
     "An edit cannot move a message to another agent. Send it as a new message.",
     "编辑无法把消息转给另一个助手，请作为新消息发送。",
 )
+CHANNEL_FAILED = Phrase(
+    "⚠️ The channel `{channel}` has stopped working, and needs you:",
+    "⚠️ 渠道 `{channel}` 已停止工作，需要你来处理：",
+)

@@ -1,8 +1,9 @@
 """Telling an owner that a stranger asks to be let in."""
 
-from ...core import Address, Message, Reply, fenced
-from ...core.routing import session_key
-from ..access.owners import reachable_owner
+from dataclasses import replace
+
+from ...core import Reply, fenced
+from ..access.owners import owner_language, reachable_owner
 from ..access.pairing import Applicant, Pairing
 from ..config.snapshot import ConfigSnapshot
 from ..outbox import Outbox, buttons
@@ -26,11 +27,7 @@ async def tell_owner(
         return
     if not (owner := await reachable_owner(store, config)):
         return
-    person, chat = owner
-    agent = config.settings.agents.default_id
-    theirs = Message(address=chat, text="", sender=Address.parse(person).chat, agent=agent)
-    key = session_key(theirs, config.settings.session.dm_scope)
-    language = (await store.conversation(key)).language
+    chat, language = owner[1], await owner_language(store, config, *owner)
     # A plugin or an agent that is called pairing keeps the name.
     has_command, code = "pairing" in config.built_in, applicant.code
     lines = [
@@ -45,6 +42,7 @@ async def tell_owner(
     }
     offered = buttons.lasting(config, chat, answers) if has_command else ()
     item = OutboxItem(chat, "\n\n".join(lines), buttons=offered, is_notice=True, language=language)
+    item = replace(item, unprompted=True)
     said, values = Reply("notice", item.text, chat), pairing.announcing(applicant)
     await store.commit(Commit(replies=[said], items=[item], values=values))
     outbox.dispatch(item)

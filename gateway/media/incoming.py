@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -12,26 +12,20 @@ import anyio
 from ...core import (
     Attachment,
     AudioSettings,
-    Channel,
     Image,
     Language,
     Message,
-    RateLimited,
     Transcriber,
-    Undeliverable,
 )
 from ...core.files import image_type, safe_name
 from ...core.messages import well_formed
 from ..base.errors import explain
 from ..config.snapshot import ConfigSnapshot
 from . import phrases
+from .downloads import Downloads
 from .workspace import FileProblem, save_received
 
 MAX_IMAGES = 16
-
-_DOWNLOAD_SECONDS = 300
-_PAUSES = (1, 3, 10, 0)  # The seconds to wait after each try. Nothing follows the last.
-_LONGEST_PAUSE = 60
 
 
 @dataclass
@@ -61,13 +55,14 @@ class Unpacker:
     def __init__(
         self,
         message: Message,
-        current: Callable[[], ConfigSnapshot],
+        downloads: Downloads,
         workspace: Path,
         language: Language,
     ) -> None:
         self.images: list[Image] = []
         self._message = message
-        self._current = current
+        self._origin = message.address.origin
+        self._downloads = downloads
         self._workspace = workspace
         self._language: Language = language
 
@@ -81,21 +76,22 @@ class Unpacker:
                 else:
                     found.files.append(await self._save(attachment, name))
             except FileProblem as problem:
-                cause = self._current().redact(str(problem))
+                cause = self._downloads.config().redact(str(problem))
                 found.problems.append(phrases.NOT_TAKEN(self._language, name=name, cause=cause))
         return found
 
     async def _words_in(self, voice: Attachment, name: str) -> str:
-        config = self._current()
-        if not (audio := self._channel().settings.audio or config.settings.media.audio):
+        config = self._downloads.config()
+        channel = config.channels.get(self._origin)
+        if not (audio := (channel and channel.settings.audio) or config.settings.media.audio):
             raise FileProblem(phrases.NO_TRANSCRIBER(self._language))
-        data = await _fetch(self._channel, voice, self._language)
+        data = await self._downloads.content(self._origin, voice, self._language)
         if not (words := await _transcribe(config, audio, name, data)):
             raise FileProblem(phrases.NOTHING_HEARD(self._language))
         return words
 
     async def _save(self, file: Attachment, name: str) -> Path:
-        data = await _fetch(self._channel, file, self._language)
+        data = await self._downloads.content(self._origin, file, self._language)
         day = datetime.fromtimestamp(self._message.received_at).astimezone().date().isoformat()
         unique = hashlib.sha256(f"{self._message.id}:{file.ref}".encode()).hexdigest()[:8]
         path = Path("uploads", f"{day}-{unique}", name)
@@ -103,12 +99,6 @@ class Unpacker:
         if (kind := image_type(data)) and len(self.images) < MAX_IMAGES:
             self.images.append(Image(base64.b64encode(data).decode(), kind))
         return path
-
-    def _channel(self) -> Channel:
-        # Looked up for every try, since a reload closes the channel that it replaces.
-        if channel := self._current().channels.get(self._message.address.origin):
-            return channel
-        raise FileProblem("the channel is not enabled")
 
 
 async def _transcribe(config: ConfigSnapshot, audio: AudioSettings, name: str, data: bytes) -> str:
@@ -120,34 +110,3 @@ async def _transcribe(config: ConfigSnapshot, audio: AudioSettings, name: str, d
             return well_formed((await transcriber.transcribe(audio, name, data)).strip())
     except Exception as error:
         raise FileProblem(f"transcription: {explain(error)}") from None
-
-
-async def _fetch(channel: Callable[[], Channel], file: Attachment, language: Language) -> bytes:
-    for pause in _PAUSES:
-        try:
-            with anyio.fail_after(_DOWNLOAD_SECONDS):
-                return await _download(channel(), file, language)
-        except (FileProblem, Undeliverable) as error:
-            raise FileProblem(explain(error)) from None
-        except Exception as error:
-            cause = explain(error)
-            asked = error.seconds if isinstance(error, RateLimited) else 0
-            await anyio.sleep(min(max(pause, asked), _LONGEST_PAUSE) if pause else 0)
-    raise FileProblem(cause)
-
-
-async def _download(channel: Channel, file: Attachment, language: Language) -> bytes:
-    mb = channel.settings.media_max_mb
-    too_large = FileProblem(phrases.TOO_LARGE(language, mb=mb))
-    if file.size > mb * 2**20:
-        raise too_large
-    data, chunks = bytearray(), channel.download(file)
-    try:
-        async for chunk in chunks:
-            data += chunk
-            if len(data) > mb * 2**20:
-                raise too_large
-    finally:
-        if close := getattr(chunks, "aclose", None):
-            await close()
-    return bytes(data)

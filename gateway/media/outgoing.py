@@ -1,11 +1,12 @@
 """Turning a reply into outbox items: its text, and each file that it asks for."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
 import anyio
 
-from ...core import Address, Language, Reply
+from ...core import Address, Language, Reply, escaped, fenced
 from ...core.files import safe_name
 from ...core.messages import API
 from ...core.text.media_lines import take_media
@@ -75,3 +76,39 @@ async def pack(
             if index == MAX_FILES:
                 break
     return packed
+
+
+def as_one(packs: Sequence[Packed]) -> Packed:
+    """Join the texts of several replies to one chat into one item, which their files follow."""
+    items = [item for each in packs for item in each.items]
+    texts, files = [e for e in items if not e.is_file], [e for e in items if e.is_file]
+    if len(texts) > 1:
+        markdown = any(each.markdown for each in texts)
+        pieces = (e.text if e.markdown == markdown else _as_markdown(e.text) for e in texts)
+        joined = replace(
+            texts[0],
+            text="\n\n".join(pieces),
+            markdown=markdown,
+            buttons=next((each.buttons for each in reversed(texts) if each.buttons), ()),
+            is_notice=all(each.is_notice for each in texts),
+        )
+        texts = [joined]
+    return Packed(texts + files, {key: data for each in packs for key, data in each.files.items()})
+
+
+def with_files_attached(packed: Packed, reply_to: str, most_bytes: int) -> Packed:
+    """Attach files to the first text, as many as fit together. The others stay items."""
+    attached, rest, size = list[OutboxItem](), list[OutboxItem](), 0
+    for item in packed.items:
+        size += len(packed.files[item.key]) if item.is_file else 0
+        (attached if item.is_file and size <= most_bytes else rest).append(item)
+    if not attached:
+        return packed
+    if not rest or rest[0].is_file:
+        rest.insert(0, OutboxItem(attached[0].to, "", reply_to=reply_to))
+    rest[0] = replace(rest[0], attached=tuple((each.key, each.text) for each in attached))
+    return Packed(rest, packed.files)
+
+
+def _as_markdown(text: str) -> str:
+    return fenced(text) if "\n" in text else escaped(text)

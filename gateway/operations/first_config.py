@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from string import Template
 from typing import get_args
 
-from pydantic import BaseModel, SecretStr
+from pydantic import BaseModel, JsonValue, SecretStr
 
 _TEXT = Template("""\
 // Edits apply while the gateway runs. `pi-gateway config show` lists every setting.
@@ -52,7 +52,7 @@ class Answers:
     model: str = ""
     server: str = ""
     platform: str = ""
-    credentials: dict[str, str] = field(default_factory=dict, repr=False)
+    credentials: dict[str, JsonValue] = field(default_factory=dict, repr=False)
     owner: str = ""
     concise: bool = True
     timezone: str = ""

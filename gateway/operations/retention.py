@@ -15,6 +15,7 @@ from ..access.sign_in_codes import USED_CODES
 from ..base.home import Home
 from ..config.snapshot import ConfigSnapshot
 from ..conversations.service import ConversationService
+from ..media.downloads import prune_received
 from ..outbox.undeliverable import prune_discarded
 from ..pi.guests import guest_workspaces
 from ..store import Store
@@ -59,6 +60,7 @@ async def _sweep(
         "rows": await _rows(store, cutoff(keep.inbox_days), cutoff(keep.transcript_days)),
         "sign-in codes": await _codes(store, now),
         "discarded messages": await prune_discarded(store),
+        "downloads": await prune_received(store),
         "uploads": await in_thread(_uploads, folders, cutoff(keep.upload_days)),
         "logs": await in_thread(_logs, home.log, cutoff(settings.logging.retention_days)),
     }

@@ -4,13 +4,14 @@ import logging
 import math
 from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import anyio
 
-from ...core import Address, Channel, RateLimited, Undeliverable
+from ...core import Address, Channel, Held, RateLimited, Undeliverable
 from ...core.language import language_of
-from ..base.errors import StoreDamaged, exits_as_errors, explain, sole_cause
+from ..base.errors import StoreDamaged, StoreUnavailable, exits_as_errors, explain, sole_cause
 from ..base.retry import retry_while_unavailable
 from ..base.tasks import Signal, backoff
 from ..store import OutboxItem, Store
@@ -45,6 +46,9 @@ class ChatSender:
 
     A delivery is tried until it arrives or is given up on, and holds up only this chat. Whatever a
     channel raises ends at most the delivery or the action that it was raised for.
+
+    One that the channel holds is set aside until ``release``, and so are those behind it. Only an
+    answer goes ahead of a held message, and only of one that is unprompted.
     """
 
     def __init__(self, chat: Address, store: Store, outlets: Callable[[], Outlets]) -> None:
@@ -52,6 +56,9 @@ class ChatSender:
         self._store = store
         self._outlets = outlets
         self._deliveries: deque[Delivery] = deque()
+        self._held: list[Delivery] = []
+        self._held_because = ""
+        self._held_until = math.inf
         self._actions: list[BestEffortAction] = []
         self._changed = Signal()
         self._edit_after = 0.0
@@ -66,6 +73,14 @@ class ChatSender:
         has_actions = any(not each.done and each.due < math.inf for each in self._actions)
         return self._channel() is not None and (bool(self._deliveries) or has_actions)
 
+    @property
+    def why_waiting(self) -> str | None:
+        """Why something is not being sent just now, if it is not."""
+        if self.last_error or not (count := len(self._held)):
+            return self.last_error
+        waiting = "1 message waits" if count == 1 else f"{count} messages wait"
+        return f"{waiting} until the person writes again: {self._held_because}"
+
     def deliver(self, delivery: Delivery) -> None:
         self._deliveries.append(delivery)
         self.wake()
@@ -73,6 +88,11 @@ class ChatSender:
     def add(self, action: BestEffortAction) -> None:
         action.wake = self.wake
         self._actions = [*(each for each in self._actions if not each.done), action]
+        self.wake()
+
+    def release(self) -> None:
+        """Try the held deliveries again, with any that the channel is just now refusing."""
+        self._held_until = 0.0
         self.wake()
 
     def wake(self) -> None:
@@ -83,22 +103,53 @@ class ChatSender:
         """Send until nothing is left. This never raises."""
         while True:
             self._actions = [action for action in self._actions if not action.done]
+            if self._held_until <= anyio.current_time():
+                self._take_back_held()
+            action = min(self._actions, key=self._due, default=None)
+            due = self._due(action) if action else math.inf
             if self._deliveries:
                 await self._deliver_first()
-            elif not self._actions:
+            elif not (action or self._held):
                 return
-            elif self._due(action := min(self._actions, key=self._due)) <= anyio.current_time():
+            elif action and due <= anyio.current_time():
                 await self._perform(action)
             else:
-                with anyio.CancelScope(deadline=self._due(action)):
+                with anyio.CancelScope(deadline=min(due, self._held_until)):
                     await self._changed.wait()
             self.using = self.last_error = None
 
+    def _take_back_held(self) -> None:
+        for delivery in reversed(self._held):
+            delivery.is_held = False
+            self._deliveries.appendleft(delivery)
+        self._held, self._held_until = [], math.inf
+
+    def _is_behind_held(self, delivery: Delivery) -> bool:
+        if not (self._held and delivery.is_stored) or delivery.is_cancelled:
+            return False
+        return delivery.item.unprompted or not all(each.item.unprompted for each in self._held)
+
+    async def _hold_first(self) -> None:
+        (delivery := self._deliveries.popleft()).hold()
+        self._held.append(delivery)
+        with suppress(StoreUnavailable):  # Then another daemon's answer waits for this one.
+            await self._store.set_aside(delivery.item)
+
     async def _deliver_first(self) -> None:
-        delivery = self._deliveries[0]
+        if self._is_behind_held(delivery := self._deliveries[0]):
+            await self._hold_first()
+            return
         try:
             with exits_as_errors():
                 permission, error = await self._deliver(delivery)
+        except Held as held:
+            self._held_because = self._outlets().redact(explain(held))
+            log.info("a message to %s is held: %s", self._chat, self._held_because)
+            if held.seconds is not None:
+                again = anyio.current_time() + max(_SHORTEST_PAUSE, held.seconds)
+                self._held_until = min(self._held_until, again)
+            await self._hold_first()
+            return
         except Exception as fault:  # The fault boundary. Nothing in here calls the channel.
             log.exception("sending to %s failed", self._chat)
             permission, error = "go", self._outlets().redact(explain(fault))
@@ -116,7 +167,10 @@ class ChatSender:
             action.replied()
 
     async def _deliver(self, delivery: Delivery) -> tuple[str, str | None]:
-        """Send every part. Return the store's last permission, and why it gave up, if it did."""
+        """Send every part. Return the store's last permission, and why it gave up, if it did.
+
+        Raises Held if the channel holds a stored delivery.
+        """
         pauses, tries = backoff(), 0
         while True:
             self.using = channel = await self._wait_for_channel()
@@ -135,10 +189,13 @@ class ChatSender:
             if isinstance(error, RateLimited):
                 await self._wait_out(error)
                 continue
+            if isinstance(error, Held) and delivery.is_stored:
+                raise error
             cause = self._outlets().redact(explain(error))
             if self._outlets().is_connected(self._chat.origin):
                 tries += 1
-            if isinstance(error, Undeliverable | StoreDamaged) or tries >= _TRIES_WHILE_CONNECTED:
+            is_final = isinstance(error, Undeliverable | Held | StoreDamaged)
+            if is_final or tries >= _TRIES_WHILE_CONNECTED:
                 return permission, cause
             if cause != self.last_error:
                 log.warning("sending to %s failed and will be retried: %s", self._chat, cause)
@@ -151,7 +208,8 @@ class ChatSender:
         if item.is_file:
             phrase = phrases.FILE_REFUSED
         text = phrase(item.language or language_of(item.text))
-        notice = Delivery(OutboxItem(item.to, text, markdown=False), is_stored=False)
+        told = OutboxItem(item.to, text, markdown=False, unprompted=item.unprompted)
+        notice = Delivery(told, is_stored=False)
         for _ in range(_NOTICE_TRIES):
             try:
                 self.using = channel = await self._wait_for_channel()
@@ -218,7 +276,10 @@ class ChatSender:
         return channel
 
     async def _pause(self, seconds: float, channel: Channel) -> None:
-        """Wait before another try, unless a reload replaces the channel first."""
+        """Wait before another try, unless the channel is replaced or connects first."""
+        was_connected = self._outlets().is_connected(self._chat.origin)
         with anyio.move_on_after(seconds):
             while self._channel() is channel:
+                if not was_connected and self._outlets().is_connected(self._chat.origin):
+                    return
                 await self._changed.wait()

@@ -37,6 +37,8 @@ class Delivery:
         self.is_stored = is_stored
         self.is_cancelled = False
         """No further part of it is to be sent."""
+        self.is_held = False
+        """It waits for the person to write again."""
         self.error: str | None = None
         self.last: tuple[str, Outgoing] | None = None
         """The latest part to arrive, with the platform's id for it."""
@@ -46,6 +48,7 @@ class Delivery:
         self._preview = preview
         self._splitting: tuple[Channel, Splitter] | None = None
         self._settled = anyio.Event()
+        self._has_receipt = anyio.Event()
 
     @property
     def arrived(self) -> bool:
@@ -54,31 +57,41 @@ class Delivery:
     def settle(self, error: str | None) -> "Delivery":
         self.error = error
         self._settled.set()
+        self._has_receipt.set()
         self._on_settled()
         self._drop_preview()
         return self
+
+    def hold(self) -> None:
+        self.is_held = True
+        self._has_receipt.set()
+        self._drop_preview()
 
     async def settled(self) -> None:
         await self._settled.wait()
 
     async def receipt(self) -> DeliveryState:
-        """Wait up to ten seconds for it to settle, and return how it stands."""
+        """Wait up to ten seconds for it to settle or be held, and return how it stands."""
         with anyio.move_on_after(RECEIPT_SECONDS):
-            await self.settled()
-            return "failed" if self.error else "delivered"
-        return "queued"
+            await self._has_receipt.wait()
+        if not self._settled.is_set():
+            return "queued"
+        return "failed" if self.error else "delivered"
 
     async def advance(self, channel: Channel, store: Store) -> bool:
         """Send the next part, and return whether it was the last. Raises as the channel does."""
         item = self.item
         if item.is_file:
-            await self._send_file(channel, store)
+            file = await self._file(store, item.key, item.text)
+            with anyio.fail_after(_FILE_SECONDS):
+                self._note_id(channel, await channel.send_file(file))
             return True
         if not self._splitting or self._splitting[0] is not channel:
             prepare = partial(splitter_for, channel, item.text, markdown=item.markdown)
             self._splitting = channel, await anyio.to_thread.run_sync(prepare)
         part = await anyio.to_thread.run_sync(self._splitting[1].part_at, item.sent)
         is_last = part.end == len(item.text)
+        files = [await self._file(store, *each) for each in item.attached if is_last]
         message = Outgoing(
             to=item.to,
             text=part.text,
@@ -88,10 +101,12 @@ class Delivery:
             buttons=item.buttons if is_last else (),
             quiet=item.quiet,
             awaits_answer=item.is_question and is_last,
+            unprompted=item.unprompted,
         )
-        if part.text.strip():
-            with anyio.fail_after(_TEXT_SECONDS):
-                self.last = await self._put(channel, message), message
+        if part.text.strip() or files:
+            with anyio.fail_after(_FILE_SECONDS if files else _TEXT_SECONDS):
+                id = await self._put(channel, replace(message, files=tuple(files)))
+            self.last = id, message
             self._note_id(channel, self.last[0])
         if not is_last:
             self.item = replace(item, sent=part.end)
@@ -119,16 +134,14 @@ class Delivery:
             self._preview.end()
             self._preview = None
 
-    async def _send_file(self, channel: Channel, store: Store) -> None:
-        item = self.item
-        data = await retry_while_unavailable(store.get_bytes, OUTBOX_FILES, item.key)
-        kind, encoding = await anyio.to_thread.run_sync(mimetypes.guess_type, item.text)
-        file = OutgoingFile(
-            to=item.to,
-            key=item.channel_key,
-            name=item.text,
+    async def _file(self, store: Store, key: str, name: str) -> OutgoingFile:
+        data = await retry_while_unavailable(store.get_bytes, OUTBOX_FILES, key)
+        kind, encoding = await anyio.to_thread.run_sync(mimetypes.guess_type, name)
+        return OutgoingFile(
+            to=self.item.to,
+            key=key,
+            name=name,
             mime_type=kind if kind and not encoding else "application/octet-stream",
             data=data or b"",
+            unprompted=self.item.unprompted,
         )
-        with anyio.fail_after(_FILE_SECONDS):
-            self._note_id(channel, await channel.send_file(file))

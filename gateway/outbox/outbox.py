@@ -60,7 +60,22 @@ class Outbox:
             rf"(?<![A-Za-z0-9/.:])/(?=(?:{'|'.join(commands)})(?![A-Za-z0-9/]))"
         )
         for sender in (*self._senders.values(), *self._unstored):
+            sender.release()
+
+    def wake(self) -> None:
+        """Have what has failed tried again at once, if its channel has just connected."""
+        for sender in (*self._senders.values(), *self._unstored):
             sender.wake()
+
+    def release(self, chat: Address) -> None:
+        """Try what is held for a chat again, because somebody has written there."""
+        if sender := self._senders.get(replace(chat, thread="")):
+            sender.release()
+
+    def takes_one_message(self, chat: Address) -> bool:
+        """Return whether a chat gets one message for each turn."""
+        channel = self._outlets.channels.get(chat.origin)
+        return channel is not None and channel.one_message_per_turn
 
     def reaches(self, to: Address) -> bool:
         """Return whether a chat's channel is on."""
@@ -85,12 +100,22 @@ class Outbox:
         return item
 
     async def post(
-        self, to: Address, text: str, *, markdown: bool = True, kind: ReplyKind = "sent"
+        self,
+        to: Address,
+        text: str,
+        *,
+        markdown: bool = True,
+        kind: ReplyKind = "sent",
+        unprompted: bool = False,
     ) -> Delivery:
-        """Store and dispatch text that belongs to no turn. Raises Refused or StoreUnavailable."""
+        """Store and dispatch text that belongs to no turn. Raises Refused or StoreUnavailable.
+
+        Only a notice can be an answer to what the person has written.
+        """
         if len(self._deliveries) >= MAX_WAITING:
             raise Refused("full", f"{MAX_WAITING} messages are already waiting to be delivered")
         item = OutboxItem(to, well_formed(text), markdown=markdown, is_notice=kind == "notice")
+        item = replace(item, unprompted=unprompted or not item.is_notice)
         items = [] if to.channel == API else [item]  # API clients read the transcript instead.
         with anyio.CancelScope(shield=True):
             await self._store.commit(Commit(replies=[Reply(kind, item.text, to)], items=items))
@@ -123,12 +148,18 @@ class Outbox:
         cancelled = [each for each in items if chosen(each) and await self._is_long(each)]
         for item in cancelled:
             if delivery := self._deliveries.get(item.key):
-                delivery.is_cancelled = True
+                self.cancel(delivery)
         try:
             await self._forget(cancelled)  # This is also how another daemon learns of it.
         except StoreUnavailable:
             self._tasks.start_soon(self._forget_later, cancelled)
         return cancelled
+
+    def cancel(self, delivery: Delivery) -> None:
+        """Send no further part of an item."""
+        delivery.is_cancelled = True
+        if delivery.is_held:
+            self.release(delivery.item.to)
 
     async def _is_long(self, item: OutboxItem) -> bool:
         channel = self._outlets.channels.get(item.to.origin)
@@ -222,7 +253,7 @@ class Outbox:
         failed = [each for each in given_up if not each.kept_until]
         discarded = [each for each in given_up if each.kept_until]
         discarded.sort(key=lambda each: each.kept_until or 0)
-        held = [(chat, each.last_error) for chat, each in self._senders.items() if each.last_error]
+        held = [(chat, why) for chat, each in self._senders.items() if (why := each.why_waiting)]
         return {
             "waiting": len(self._deliveries),
             "held": [{"to": str(chat), "error": error} for chat, error in held[:_LISTED]],

@@ -95,7 +95,7 @@ class Context:
         name, _, project = name.partition(PROJECT_SEPARATOR)
         guard = (self._config().agents.get(name) or self._config().default_agent).guard
         guard = replace(guard, workspace=Path(project)) if project else guard
-        return PluginWorkspace(self._config, self._runner, guard)
+        return PluginWorkspace(self._inbox.downloads, self._runner, guard)
 
     async def owner_chat(self) -> Address | None:
         return await owner_chat(self._store, self._config())
@@ -198,8 +198,11 @@ class Context:
             return "queued"
         if not to:
             running.live.end_handlers_preview(well_formed(text))
-        if (delivery := await running.replies.say(reply)) is None:
-            return "delivered"  # To an API client, which finds it in the transcript.
+        # A plugin that answers in the agent's place may be holding a dialogue.
+        at_once = running.state.request is None
+        if (delivery := await running.replies.say(reply, at_once=at_once)) is None:
+            # An API client finds it in the transcript.
+            return "queued" if running.replies.keeps(reply) else "delivered"
         return await delivery.receipt() if to else "queued"
 
     async def send(

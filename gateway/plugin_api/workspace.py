@@ -1,6 +1,5 @@
 """An agent's working folder, as a plugin may use it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import anyio
 from ...core import ToolCall, Turn
 from ...core.header import signed
 from ...core.quotes import handed_over
-from ..config.snapshot import ConfigSnapshot
+from ..media.downloads import Downloads
 from ..media.incoming import Unpacker
 from ..media.workspace import FileProblem, save_received
 from ..pi.guard import FileGuard
@@ -21,7 +20,7 @@ from ..turns.runner import TurnRunner
 class PluginWorkspace:
     """Implements ``core.Workspace``."""
 
-    config: Callable[[], ConfigSnapshot]
+    downloads: Downloads
     runner: TurnRunner
     guard: FileGuard
 
@@ -43,7 +42,7 @@ class PluginWorkspace:
         return self.root / relative
 
     async def receive(self, turn: Turn) -> tuple[str, list[Path]]:
-        files = Unpacker(turn.message, self.config, self.root, turn.language)
+        files = Unpacker(turn.message, self.downloads, self.root, turn.language)
         own = await files.unpack(turn.message.attachments)
         others = await files.unpack(handed_over(turn.message))
         if running := self.runner.running(turn.message.id):

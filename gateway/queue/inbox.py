@@ -27,6 +27,7 @@ from ..base.errors import StoreDamaged, StoreUnavailable, TurnAbandoned
 from ..base.retry import report_outage, retry_while_unavailable
 from ..base.tasks import Signal
 from ..config.snapshot import ConfigSnapshot
+from ..media.downloads import Downloads
 from ..outbox import Outbox
 from ..outbox.questions import Questions
 from ..store import Pending, Store, Values
@@ -86,6 +87,7 @@ class Inbox:
         self._turns = turns
         self._coordinator = coordinator
         self.stops = Stops(tasks, store, outbox, turns, coordinator, lambda: self._draining)
+        self.downloads = Downloads(tasks, config, store)
         self._draining = False
         self._running_count = 0
         self._turn_returned = Signal()
@@ -94,7 +96,9 @@ class Inbox:
 
     async def submit(self, message: Message, values: Values = ()) -> bool:
         """Store and queue a message. Return False if its id is already known. Raises Refused."""
-        return await self._add(Pending(message), values, watched=False) is not None
+        if is_new := await self._add(Pending(message), values, watched=False) is not None:
+            self.downloads.note_arrival(message)
+        return is_new
 
     async def accept(
         self, message: Message, *, watched: bool = True, change: Change | None = None
@@ -174,7 +178,10 @@ class Inbox:
         limits = self._config().settings.queue
         headroom = _IMMEDIATE_HEADROOM if immediate else 0
         waiting = queued - 1  # The first in a queue waits for nobody.
-        if self._draining and not immediate:
+        # Such a channel stays connected to the end, and its platform may bring nothing twice.
+        channel = self._config().channels.get(message.address.origin)
+        is_kept = bool(message.platform_id and channel and channel.needs_connection)
+        if self._draining and not (immediate or is_kept):
             return Refused("unavailable", phrases.SHUTTING_DOWN(language_of(message.text)))
         if unfinished >= limits.global_max_pending + headroom:
             return Refused("full", phrases.GATEWAY_FULL(language_of(message.text)))

@@ -18,7 +18,9 @@ async def tell_place_in_line(
     outbox: Outbox, message: Message, language: Language, position: int
 ) -> str:
     """Tell the message's chat of its place, and return the words for its feed."""
-    await tell_of_wait(outbox, message, text := phrases.IN_LINE(language, position=position))
+    text = phrases.IN_LINE(language, position=position)
+    if not outbox.takes_one_message(message.address):
+        await tell_of_wait(outbox, message, text)
     return text
 
 

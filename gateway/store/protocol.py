@@ -54,6 +54,10 @@ class OutboxItem:
     """It should not ring the phone."""
     language: Language | None = None
     """That of its turn, for the notice if it is refused."""
+    unprompted: bool = False
+    """It answers nothing that was written in its chat."""
+    attached: tuple[tuple[str, str], ...] = ()
+    """The files that go with the text's last part: the key of each one's content, and its name."""
 
     @property
     def channel_key(self) -> str:
@@ -259,6 +263,9 @@ class Store(Protocol):
 
     async def delivery_permission(self, item: OutboxItem) -> DeliveryPermission:
         """Return ``wait`` behind another daemon's item for the chat, ``gone`` if it took this."""
+
+    async def set_aside(self, item: OutboxItem) -> None:
+        """Let the chat's later items go ahead of one that is held, also on other daemons."""
 
     async def is_sending_elsewhere(self, to: Address) -> bool:
         """Return whether another daemon has items left to send to a chat."""

@@ -81,6 +81,9 @@ class SqlStore:
     async def delivery_permission(self, item: OutboxItem) -> DeliveryPermission:
         return "go"
 
+    async def set_aside(self, item: OutboxItem) -> None:
+        return
+
     async def is_sending_elsewhere(self, to: Address) -> bool:
         return False
 
@@ -472,7 +475,8 @@ class SqlStore:
         self._note_sent(sent_as, item.agent)
         if error is None:
             self._db.execute("DELETE FROM outbox WHERE key = ?", (item.key,))
-            self._put_bytes(OUTBOX_FILES, item.key, None)
+            for key in (item.key, *(key for key, _ in item.attached)):
+                self._put_bytes(OUTBOX_FILES, key, None)
         else:
             self._db.execute("UPDATE outbox SET error = ? WHERE key = ?", (error, item.key))
 

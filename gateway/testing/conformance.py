@@ -15,10 +15,11 @@ from ..demo.scripted_model import Call, Say
 from ._channel_steps import PIXEL, connect, health, settle
 from ._optional_conformance import OptionalConformance
 from .harness import Gateway, eventually
-from .stand_in import StandIn
+from .stand_in import Feature, StandIn
 
 __all__ = ["PIXEL", "ChannelConformance", "connect", "health", "settle"]
 
+_SECRET_KEYS = ("token", "secret", "password")
 _FAMILY = "👨‍👩‍👧‍👦"
 _CODE_LINES = [f"value_{n} = f(x < {n} & y)  # 注释" for n in range(300)]
 _LONG_REPLY = (
@@ -33,9 +34,28 @@ def _squeezed(text: str) -> str:
     return re.sub(r"\s", "", text)
 
 
-def _only_remote(platform: StandIn) -> None:
+def _only_remote(platform: StandIn, *needed: Feature) -> None:
     if not platform.is_remote:
         pytest.skip(f"{platform.channel} is served by the gateway itself")
+    if lacking := platform.lacks.intersection(needed):
+        pytest.skip(f"{platform.channel} has no {' or '.join(sorted(lacking))}")
+
+
+def _wait_until_begun(gateway: Gateway, platform: StandIn, text: str, requests: int) -> None:
+    """Wait until the model, in its request of that number, has begun a reply with a text."""
+    if "previews" in platform.lacks:
+        eventually(lambda: len(gateway.model.requests) == requests)
+    else:
+        platform.wait_for(text)
+
+
+def _elsewhere(platform: StandIn, text: str) -> str:
+    """Write in a second chat, and return it. Without groups, the stranger must be allowed."""
+    if "groups" in platform.lacks:
+        platform.say(text, sender=platform.stranger)
+        return platform.chat_of(platform.stranger)
+    platform.say(text, group=True, mention=True)
+    return platform.group
 
 
 class ChannelConformance(OptionalConformance):
@@ -56,12 +76,14 @@ class ChannelConformance(OptionalConformance):
         platform.wait_for("✅ All fine")
         settle(gateway)
         thanks = platform.say("thanks")
-        eventually(lambda: platform.reactions)
-        assert [(m.text, m.earlier) for m in platform.messages] == [
-            ("🚀 Checking", []),
-            ("✅ All fine", []),
-        ]
-        assert platform.reactions == [thanks]
+        if "reactions" in platform.lacks:
+            eventually(lambda: len(gateway.model.requests) == 5)
+            settle(gateway)
+        else:
+            assert eventually(lambda: platform.reactions) == [thanks]
+        progress = [] if "several messages" in platform.lacks else ["🚀 Checking"]
+        assert [m.text for m in platform.messages] == [*progress, "✅ All fine"]
+        assert not any(m.earlier for m in platform.messages)
 
     def test_preview_finishes_in_place_and_typing_ends_with_the_turn(
         self, gateway: Gateway, platform: StandIn
@@ -70,19 +92,22 @@ class ChannelConformance(OptionalConformance):
         chat, go_on = platform.chat_of(platform.person), threading.Event()
         gateway.model.expect(Say(["One, ", "two.", "\n[NO_", "REPLY]"], pause=0.7, until=go_on))
         platform.say("count")
-        preview = platform.wait_for("One, two.")
-        eventually(lambda: platform.typing.get(chat))
+        _wait_until_begun(gateway, platform, "One, two.", 1)
+        previews = [each.id for each in platform.messages]
+        eventually(lambda: platform.typing.get(chat) or "typing" in platform.lacks)
         go_on.set()
         settle(gateway)
-        assert [(m.id, m.text) for m in platform.messages] == [(preview.id, "One, two.")]
-        assert not any("[" in text for text in preview.earlier)
+        answer = platform.wait_for("One, two.")
+        assert [(m.id, m.text) for m in platform.messages] == [(answer.id, "One, two.")]
+        assert previews == ([] if "previews" in platform.lacks else [answer.id])
+        assert not any("[" in text for text in answer.earlier)
         gateway.model.expect(Say("Half a thought!", until=threading.Event()))
         platform.say("again")
-        platform.wait_for("Half a thought!")
+        _wait_until_begun(gateway, platform, "Half a thought!", 2)
         platform.say("/stop")
         platform.wait_for("Stopped")
-        eventually(lambda: len(platform.shown()) == 2)
-        assert "Half a thought!" not in platform.texts()
+        eventually(lambda: "Half a thought!" not in platform.texts())
+        eventually(lambda: len(platform.shown()) == 2 or "deleting" in platform.lacks)
 
     def test_markdown_becomes_the_platforms_own_and_pings_nobody(
         self, gateway: Gateway, platform: StandIn
@@ -96,8 +121,11 @@ class ChannelConformance(OptionalConformance):
         )
         platform.say("show me")
         message = platform.wait_for("正文")
-        assert {("bold", "标题："), ("code", "a<b")} <= set(message.styles)
-        assert ("link", "https://example.com/a?b=1&c=2") in message.styles
+        if "formatting" in platform.lacks:
+            assert "标题：正文" in message.text and "https://example.com/a?b=1&c=2" in message.text
+        else:
+            assert {("bold", "标题："), ("code", "a<b")} <= set(message.styles)
+            assert ("link", "https://example.com/a?b=1&c=2") in message.styles
         assert "1 < 2 & <b>3</b> snake_case_name" in message.text
         assert "苹果" in message.text and "|---" not in message.text
         literal = f"*not* _bold_ `x` <i>y</i> {pings}"
@@ -124,7 +152,8 @@ class ChannelConformance(OptionalConformance):
         assert _squeezed("".join(platform.texts())) == _squeezed(re.sub("```.*", "", _LONG_REPLY))
         assert sum(part.text.count(_FAMILY) for part in parts) == 750
         code = [text for part in parts for style, text in part.styles if style == "code"]
-        assert [line for text in code for line in text.splitlines() if line] == _CODE_LINES
+        lines = [line for text in code for line in text.splitlines() if line]
+        assert lines == _CODE_LINES or "formatting" in platform.lacks
 
     def test_message_is_answered_once_across_a_kill_and_a_redelivery(
         self, gateway: Gateway, platform: StandIn
@@ -132,7 +161,7 @@ class ChannelConformance(OptionalConformance):
         connect(gateway, platform, {"queue": {"mode": "individual"}})
         gateway.model.expect(Say("Half a thought!", until=threading.Event()))
         first = platform.say("yes")
-        platform.wait_for("Half a thought!")
+        _wait_until_begun(gateway, platform, "Half a thought!", 1)
         eventually(lambda: platform.acknowledged(first))
         gateway.status()  # By now the preview's id has had time to reach the disk.
         time.sleep(0.3)
@@ -146,19 +175,20 @@ class ChannelConformance(OptionalConformance):
         platform.wait_for("echo: last")
         said = ["yes", "while you were out", "yes", "last"]
         eventually(lambda: "Half a thought!" not in platform.texts())
-        assert platform.texts() == [f"echo: {text}" for text in said]
+        left = 1 if "deleting" in platform.lacks and "previews" not in platform.lacks else 0
+        assert platform.texts()[left:] == [f"echo: {text}" for text in said]
 
     def test_rate_limit_holds_up_one_chat_and_survives_a_kill(
         self, gateway: Gateway, platform: StandIn
     ) -> None:
-        _only_remote(platform)
-        connect(gateway, platform, {"channels": {platform.channel: {"streamMode": "off"}}})
+        _only_remote(platform, "rate limits")
+        keys = {"streamMode": "off", "allowFrom": [platform.person, platform.stranger]}
+        connect(gateway, platform, {"channels": {platform.channel: keys}})
         platform.limit_rate(platform.chat_of(platform.person), 8, after_messages=1)
         gateway.model.expect(_LONG_REPLY)
         platform.say("write a lot")
         eventually(lambda: platform.refusals)
-        platform.say("meanwhile", group=True, mention=True)
-        platform.wait_for("echo: meanwhile", platform.group)
+        platform.wait_for("echo: meanwhile", _elsewhere(platform, "meanwhile"))
         eventually(lambda: gateway.status()["outbox"]["waiting"] == 1)
         assert len(platform.shown()) == 1
         gateway.stop(signal.SIGKILL)
@@ -175,9 +205,10 @@ class ChannelConformance(OptionalConformance):
         stranger, chat = platform.stranger, platform.chat_of(platform.stranger)
         for text in ("hello", "/status", "hello?"):
             platform.say(text, sender=stranger)
-        platform.say("psst", sender=stranger, group=True, mention=True)
-        platform.say("it is me", group=True, mention=True)
-        platform.wait_for("echo: it is me", platform.group)
+        if in_group := "groups" not in platform.lacks:
+            platform.say("psst", sender=stranger, group=True, mention=True)
+        platform.say("it is me", group=in_group, mention=in_group)
+        platform.wait_for("echo: it is me", platform.group if in_group else "")
         code = platform.wait_for("pairing approve", chat).text.split()[-1]
         assert len(platform.shown(chat)) == len(gateway.model.requests) == 1
         assert gateway.cli("pairing", "approve", platform.channel, code).returncode == 0
@@ -187,7 +218,7 @@ class ChannelConformance(OptionalConformance):
     def test_group_needs_a_mention_and_keeps_context_threads_and_quotes(
         self, gateway: Gateway, platform: StandIn
     ) -> None:
-        _only_remote(platform)
+        _only_remote(platform, "groups", "threads")
         connect(gateway, platform)
         gateway.model.expect("At noon.", "Because.", "In here.")
         platform.say("lunch is on the roof", group=True)
@@ -222,8 +253,9 @@ class ChannelConformance(OptionalConformance):
         assert picture and picture[1] == PIXEL and table == ("数据.csv", b"a,b\n")
         platform.say("", file=("big.bin", bytes(20_000)))
         platform.wait_for("over the limit")
-        platform.say("", file=("note.ogg", b"OggS sound"), voice=True)
-        platform.wait_for("media.audio")
+        if "voice" not in platform.lacks:
+            platform.say("", file=("note.ogg", b"OggS sound"), voice=True)
+            platform.wait_for("media.audio")
 
     def test_only_an_owner_can_approve_a_tool_and_only_once(
         self, gateway: Gateway, platform: StandIn
@@ -234,18 +266,31 @@ class ChannelConformance(OptionalConformance):
         gateway.model.expect(
             *[Call("bash", {"command": f"echo {n} >> runs"}) for n in "ab"], "Done."
         )
-        platform.say("go", group=platform.is_remote, mention=platform.is_remote)
-        chat = platform.group if platform.is_remote else ""
+        in_group = platform.is_remote and "groups" not in platform.lacks
+        platform.say("go", group=in_group, mention=in_group)
+        chat = platform.group if in_group else ""
         first = platform.wait_for("echo a >> runs", chat)
-        yes = first.buttons["Yes"]
-        if platform.is_remote:
-            platform.press(first, yes, platform.stranger)
-            assert not runs.exists() and first.buttons
-        platform.press(first, yes)
-        second = platform.wait_for("echo b >> runs", chat)
-        eventually(lambda: not first.buttons)
-        platform.press(first, yes)
-        platform.press(second, second.buttons["No"])
+        if "buttons" in platform.lacks:
+            meddling = platform.say(
+                "yes", sender=platform.stranger, group=in_group, mention=in_group
+            )
+            eventually(lambda: platform.acknowledged(meddling))
+            eventually(lambda: not gateway.status()["outbox"]["waiting"])
+            assert not runs.exists()
+            platform.say("yes", group=in_group, mention=in_group)
+            platform.wait_for("echo b >> runs", chat)
+            eventually(lambda: not gateway.status()["outbox"]["waiting"])
+            platform.say("no", group=in_group, mention=in_group)
+        else:
+            yes = first.buttons["Yes"]
+            if platform.is_remote:
+                platform.press(first, yes, platform.stranger)
+                assert not runs.exists() and first.buttons
+            platform.press(first, yes)
+            second = platform.wait_for("echo b >> runs", chat)
+            eventually(lambda: not first.buttons)
+            platform.press(first, yes)
+            platform.press(second, second.buttons["No"])
         platform.wait_for("Done.", chat)
         assert runs.read_text() == "a\n"
 
@@ -268,5 +313,5 @@ class ChannelConformance(OptionalConformance):
         platform.blocked.clear()
         assert gateway.cli("outbox", "retry").returncode == 0
         platform.wait_for("echo: anyone there?")
-        keys = [v for k, v in platform.config().items() if k.lower().endswith(("token", "secret"))]
+        keys = [v for k, v in platform.config().items() if k.lower().endswith(_SECRET_KEYS)]
         assert keys and not any(key in gateway.log + str(gateway.status()) for key in keys)

@@ -29,6 +29,19 @@ Capability = Literal[
     "edits",
     "deletions",
 ]
+Feature = Literal[
+    "previews",
+    "deleting",
+    "typing",
+    "reactions",
+    "buttons",
+    "groups",
+    "threads",
+    "formatting",
+    "rate limits",
+    "voice",
+    "several messages",
+]
 
 
 @dataclass(kw_only=True)
@@ -82,6 +95,13 @@ class StandIn(ABC):
     """False for a platform that does not tell a bot who wrote a forwarded message."""
     capabilities: frozenset[Capability] = frozenset()
     """The optional conformance tests to run. Each method below names the one that needs it."""
+
+    lacks: frozenset[Feature] = frozenset()
+    """What the platform does not have, so that the tests expect the gateway to do without it.
+
+    Without "several messages", the channel takes one message for each turn. Without "deleting", a
+    preview that is withdrawn stays, but loses its text.
+    """
 
     def __init__(self) -> None:
         self.url = ""

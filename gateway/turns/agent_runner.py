@@ -112,7 +112,7 @@ class AgentRunner:
                     is_revised = await catch_up(state, self._store)
                     with state.control.until_stopped():
                         prompt = await self._prompt_for(turn) if is_revised else prompt
-                        whole = await with_added_files(prompt, state, self._config)
+                        whole = await with_added_files(prompt, state, self._inbox.downloads)
                         whole = await refusals.with_earlier_reasons(self._store, state, whole)
                     if not state.control.ending:
                         return await self._run_agent(turn, session, whole, outage)
@@ -138,7 +138,7 @@ class AgentRunner:
         prompt = without_known_head(turn.state.request, turn.state)
         if not has_files(prompt):
             return prompt
-        return await with_attachments(prompt, turn.state, turn.replies, self._config)
+        return await with_attachments(prompt, turn.state, turn.replies, self._inbox.downloads)
 
     def _outage_wait(self, turn: RunningTurn) -> OutageWait:
         return OutageWait(

@@ -1,13 +1,12 @@
 """Bringing a request up to date with edits and deletions, just before the agent is given it."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from ...core import Message
 from ...core.endings import Ending
 from ...core.revisions import Revision, is_deleted
 from ..base.retry import retry_while_unavailable
-from ..config.snapshot import ConfigSnapshot
+from ..media.downloads import Downloads
 from ..media.incoming import Unpacker
 from ..queue.revisions import apply_revisions, latest
 from ..store import Store
@@ -54,16 +53,14 @@ def _is_news(edit: Revision, turn: TurnState) -> bool:
     return changes and is_in_session and not turn.config.find_command(edit.before)
 
 
-async def with_added_files(
-    prompt: Message, turn: TurnState, config: Callable[[], ConfigSnapshot]
-) -> Message:
+async def with_added_files(prompt: Message, turn: TurnState, downloads: Downloads) -> Message:
     """Fetch the files that the turn's corrections add, and return the prompt with their pictures.
 
     Their paths go into the corrections, since they may be from someone other than the sender.
     """
     if not any(each.added_files for each in turn.corrections):
         return prompt
-    files = Unpacker(turn.message, config, turn.agent.guard.workspace, turn.language)
+    files = Unpacker(turn.message, downloads, turn.agent.guard.workspace, turn.language)
     told = []
     for each in turn.corrections:
         found = await files.unpack(each.added_files)

@@ -97,7 +97,7 @@ class OutageWait:
         turn = self._turn
         notice = turn.reply("notice", phrases.WAITING_FOR_PROVIDER(turn.language))
         if not (self.has_waited or self._replies.said_before_crash(notice)):
-            await self._replies.say(notice)
+            await self._replies.say(notice, at_once=True)
         self.has_waited = True
         turn.note_model_failing(True)
         self._live.wait_for_model()

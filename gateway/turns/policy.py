@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ...core import Language, Message
+from ...core import Address, Language, Message
 from ...core.endings import Ending
 from ...core.messages import API
 from . import phrases
@@ -63,3 +63,8 @@ class TurnPolicy:
 
 _IN_CHAT = TurnPolicy()
 _FOR_PROGRAM = TurnPolicy(waits_out_outages=False)
+
+
+def is_unprompted(message: Message, to: Address) -> bool:
+    """Return whether what a message's turn sends to a chat answers nothing that was said there."""
+    return to != message.address or not message.interactive or message.background is not None

@@ -1,13 +1,12 @@
 """What happens before the agent is given a message: the last checks, and fetching its files."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from ...core import Message, Phrase
 from ...core.endings import Ending
 from ...core.quotes import with_quoted, without
 from ..base.retry import retry_while_unavailable
-from ..config.snapshot import ConfigSnapshot
+from ..media.downloads import Downloads
 from ..media.incoming import Unpacked, Unpacker
 from ..media.workspace import FileProblem
 from ..store import Store
@@ -48,7 +47,7 @@ def without_known_head(message: Message, turn: TurnState) -> Message:
 
 
 async def with_attachments(
-    message: Message, turn: TurnState, replies: ReplyWriter, config: Callable[[], ConfigSnapshot]
+    message: Message, turn: TurnState, replies: ReplyWriter, downloads: Downloads
 ) -> Message:
     """Return the message with its files, and those of what it points at, made part of it.
 
@@ -56,7 +55,7 @@ async def with_attachments(
     overheard. Raises FileProblem if nothing else is left.
     """
     await replies.count_rerun()
-    files = Unpacker(message, config, turn.agent.guard.workspace, turn.language)
+    files = Unpacker(message, downloads, turn.agent.guard.workspace, turn.language)
     own = await files.unpack(message.attachments)
     quoted, shown = [], [own]
     for each in message.quoted:

@@ -24,6 +24,7 @@ from ..pi.interface import AgentSession, ExtensionDialog
 from ..queue.inbox import Inbox
 from ..store import Commit, OutboxItem, Store, StoreUnavailable, Values
 from . import phrases
+from .policy import is_unprompted
 from .state import TurnState
 
 log = logging.getLogger(__name__)
@@ -164,6 +165,7 @@ class Asker:
         if not buttons:
             text += "\n\n" + (phrases.PICK if options else phrases.TYPE)(question.language)
         item = OutboxItem(to, text, buttons=buttons, is_question=True)
+        item = replace(item, unprompted=is_unprompted(turn.message, to))
         items = [] if to.channel == API else [item]
         asker = self._run_id if question.is_approval else None
         posted = [self._posted(question, each).value for each in items]
@@ -196,6 +198,8 @@ class Asker:
             await self._store.commit(Commit(values=values))
 
     def _close(self, question: Question, delivery: Delivery) -> None:
+        if delivery.is_held:  # It could arrive days after it was closed.
+            self._outbox.cancel(delivery)
         posted = replace(self._posted(question, delivery.item), outcome=_outcome(question))
         self._outbox.add(CloseQuestion(posted, self._store, self._outbox, delivery))
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...core import Outcome, Reply, Result, Status, escaped
+from ...core import Address, Outcome, Reply, Result, Status, escaped
 from ...core.agents import is_unusual_agent
 from ...core.conversation import Progress
 from ...core.endings import Ending
@@ -12,12 +12,13 @@ from ...core.events import Said
 from ...core.messages import API, well_formed
 from ..base.errors import exits_as_errors
 from ..base.retry import retry_while_unavailable
-from ..media.outgoing import Packed, pack
+from ..media.outgoing import Packed, as_one, pack, with_files_attached
 from ..outbox import Delivery, Outbox, buttons
 from ..store import Commit, OutboxItem, Store, Values
-from . import notes
+from . import notes, one_message
 from .live.output import LiveOutput
 from .outcome import TurnOutcome
+from .policy import is_unprompted
 from .review import held_back, masked
 from .state import TurnState
 
@@ -32,6 +33,9 @@ class ReplyWriter:
 
     Nothing leaves before it is on disk. Each write carries the turn's progress and its unsaved
     charges, and the last one also the outcome and the conversation.
+
+    In a chat that takes one message for each turn, replies are stored as they come, and go to the
+    outbox together. ``Progress.unsent`` holds them, so that a crash loses none.
     """
 
     def __init__(self, turn: TurnState, live: LiveOutput, store: Store, outbox: Outbox) -> None:
@@ -42,12 +46,25 @@ class ReplyWriter:
         self._names_agent = is_unusual_agent(turn.message, turn.config.settings.agents)
         self._is_uncounted_rerun = turn.recovered
         self._said_before_crash = [(reply.to, reply.text) for reply in turn.view.replies]
+        self._joins = outbox.takes_one_message(turn.message.address) or bool(turn.progress.unsent)
 
-    async def say(self, reply: Reply, *, quiet: bool = False) -> Delivery | None:
-        """Store and send a reply. Return the delivery of its last item, if it has any."""
+    def keeps(self, reply: Reply) -> bool:
+        """Return whether a reply would wait for the end of the turn, to go out with the others."""
+        return self._joins and reply.to == self._turn.message.address
+
+    async def say(
+        self, reply: Reply, *, quiet: bool = False, at_once: bool = False
+    ) -> Delivery | None:
+        """Store and send a reply. Return the delivery of its last item, if it has any yet.
+
+        ``at_once`` is for what cannot wait even in a chat that takes one message for each turn.
+        """
         if reply.kind == "closing":
             self._turn.note_progress(replace(self._turn.progress, answered=True))
-        deliveries = await self._commit([await masked(reply, self._turn.config.mask)], quiet=quiet)
+        reply = await masked(reply, self._turn.config.mask)
+        if self.keeps(reply):
+            reply = one_message.without_passing_remarks(reply)
+        deliveries = await self._commit([reply], quiet=quiet, at_once=at_once)
         return deliveries[-1] if deliveries else None
 
     def said_before_crash(self, reply: Reply) -> bool:
@@ -90,6 +107,9 @@ class ReplyWriter:
         replies = [await masked(outcome.reply, turn.config.mask)] if outcome.reply else []
         if ending and not replies:
             replies += held_back(turn.view)
+        if self._joins and not ending:
+            whole = replace(turn.view, replies=(*turn.view.replies, *replies))
+            replies += one_message.in_place_of_answer(whole)
         said = replace(turn.view, replies=(*turn.view.replies, *replies)).delivered
         # A notice, as of a failover, does not turn the agent's silence into an answer.
         is_answer = any(each.kind != "notice" or not turn.reached_agent for each in said)
@@ -131,25 +151,30 @@ class ReplyWriter:
         successor: str | None = None,
         *,
         quiet: bool = False,
+        at_once: bool = False,
         last_line: str = "",
         partial: str = "",
     ) -> list[Delivery]:
         turn = self._turn
         replies = [reply for reply in replies if reply.suppressed != "empty"]
-        packs = [await self._pack(reply, quiet=quiet) for reply in replies]
+        packs = [await self._pack_alone(reply, quiet=quiet) for reply in replies]
         shown_line = last_line if turn.view.streams else ""
-        last = self._last_items(shown_line)
+        if self._joins:
+            last = await self._pack_together(replies, is_due=at_once or result is not None)
+        else:
+            last = Packed(self._last_items(shown_line))
         values = [*await self._notes(replies, result), *turn.usage.values()]
         history_start = turn.history_start if result else None
         conversation, sessions = turn.conversation.between_turns() if result else (None, [])
+        summary = None if self._joins else next(iter(last.items), None)
         commit = Commit(
             message=turn.message,
             replies=replies,
             first_items=[next(iter(each.items), None) for each in packs],
             partial=partial,
-            summary=(last_line, next(iter(last), None)) if last_line else None,
-            items=[item for each in packs for item in each.items] + last,
-            files={key: data for each in packs for key, data in each.files.items()},
+            summary=(last_line, summary) if last_line else None,
+            items=[item for each in (*packs, last) for item in each.items],
+            files={key: data for each in (*packs, last) for key, data in each.files.items()},
             progress=turn.progress,
             charges=turn.usage.take_unsaved(),
             values=values,
@@ -171,7 +196,7 @@ class ReplyWriter:
         ]
         if shown_line:
             turn.feed.publish(Status("summary", shown_line))
-        return deliveries + [self._outbox.dispatch(item) for item in last]
+        return deliveries + [self._outbox.dispatch(item) for item in last.items]
 
     def _last_items(self, line: str) -> list[OutboxItem]:
         message = self._turn.message
@@ -181,22 +206,54 @@ class ReplyWriter:
         item = OutboxItem(message.address, line, is_notice=True, conversation=message.session_key)
         return [replace(item, agent=message.agent, quiet=True, language=self._turn.language)]
 
-    async def _pack(self, reply: Reply, *, quiet: bool) -> Packed:
+    async def _pack_alone(self, reply: Reply, *, quiet: bool) -> Packed:
+        if self.keeps(reply):
+            return Packed()
+        return self._addressed(await self._pack(reply), reply.to, quiet=quiet)
+
+    async def _pack_together(self, new: Sequence[Reply], *, is_due: bool) -> Packed:
+        """Add new replies to the unsent ones. If those are due, return them as one message."""
         turn = self._turn
-        quoted = self._live.quoted() if reply.to == turn.message.address else ""
-        packed = await pack(reply, quoted, turn.config, turn.agent.guard, turn.language)
+        unsent = (*turn.progress.unsent, *(r for r in new if self.keeps(r) and not r.suppressed))
+        turn.note_progress(replace(turn.progress, unsent=() if is_due else unsent))
+        if not is_due:
+            return Packed()
+        together = as_one([await self._pack(reply) for reply in unsent])
+        return self._addressed(together, turn.message.address, quiet=False)
+
+    async def _pack(self, reply: Reply) -> Packed:
+        turn = self._turn
+        packed = await pack(
+            reply, self._quoted(reply.to), turn.config, turn.agent.guard, turn.language
+        )
         if reply.options and packed.items:
             sender, named = turn.message.sender, turn.message.agent if self._names_agent else ""
             offered = await buttons.offer(
                 self._store, turn.config, reply, sender, named, turn.text_of_button
             )
             packed.items[0] = replace(packed.items[0], buttons=offered)
-        agent = turn.message.agent
+        return packed
+
+    def _quoted(self, to: Address) -> str:
+        return self._live.quoted() if to == self._turn.message.address else ""
+
+    def _addressed(self, packed: Packed, to: Address, *, quiet: bool) -> Packed:
+        """Return a reply's items as the outbox takes them, with the turn that they come from."""
+        turn, agent = self._turn, self._turn.message.agent
+        if (channel := turn.config.channels.get(to.origin)) and channel.attaches_files:
+            packed = with_files_attached(packed, self._quoted(to), channel.max_file_bytes)
         for index, item in enumerate(packed.items):
             if not (index or item.is_file) and self._names_agent:
                 label = f"**{escaped(agent)}:**" if item.markdown else f"{agent}:"
                 item = replace(item, text=f"{label}\n\n{item.text}")
-            packed.items[index] = replace(item, agent=agent, quiet=quiet, language=turn.language)
+            packed.items[index] = replace(
+                item,
+                conversation=turn.message.session_key,
+                agent=agent,
+                quiet=quiet,
+                language=turn.language,
+                unprompted=is_unprompted(turn.message, to),
+            )
         return packed
 
     def _send(self, reply: Reply, packed: Packed, *, is_last: bool) -> list[Delivery]:
@@ -210,10 +267,7 @@ class ReplyWriter:
         if is_here and packed.items and not was_previewed and (above := self._live.take_preview()):
             above.end()  # A later reply that took its place would stand ahead of this one.
         return [
-            self._outbox.dispatch(
-                replace(item, conversation=turn.message.session_key),
-                self._live.take_preview() if was_previewed else None,
-            )
+            self._outbox.dispatch(item, self._live.take_preview() if was_previewed else None)
             for item in packed.items
         ]
 

@@ -113,7 +113,7 @@ class ToolCallHandler:
             delivery = await self._replies.say(reply)
         if reply.suppressed == "empty":
             raise _ToolError("failed: the text is empty")
-        if reply.suppressed == HELD:
+        if reply.suppressed == HELD or (self._replies.keeps(reply) and not reply.suppressed):
             turn.note_last_sent(reply)
             dropped = is_progress(reply.text) and not request.final
             return ToolAnswer(_NOBODY_WATCHES if dropped else _KEPT, final=request.final)
