@@ -4,8 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import pytest
-from platforms.paper import Paper
-from support import install_plugin
+from platforms.paper import Paper, install
 
 from pi_gateway.core import RateLimited, Undeliverable
 from pi_gateway.gateway.outbox import phrases
@@ -13,13 +12,6 @@ from pi_gateway.gateway.testing import eventually
 
 pytestmark = pytest.mark.fast
 
-PLUGIN = """
-@hookimpl
-def register_channels(self):
-    from platforms.paper import Paper
-
-    return [Paper.installed]
-"""
 REFUSED = phrases.TEXT_REFUSED.en
 DOWN = OSError("the platform is down")
 PARTS = [f"{name} " * 15 + "end." for name in ("first", "later", "final")]
@@ -27,9 +19,7 @@ PARTS = [f"{name} " * 15 + "end." for name in ("first", "later", "final")]
 
 @pytest.fixture
 def paper(gateway, monkeypatch):
-    monkeypatch.setattr(Paper, "installed", Paper())
-    install_plugin(gateway, "paper", PLUGIN)
-    return Paper.installed
+    return install(gateway, monkeypatch, Paper())
 
 
 def send(gateway, chat, text):

@@ -1,11 +1,22 @@
 """A channel without a platform, for a gateway that runs in the test's own process."""
 
+import asyncio
 import math
+import uuid
 from collections import defaultdict
 
 import anyio
+from support import install_plugin
 
-from pi_gateway.core import Channel, ChatSettings
+from pi_gateway.core import Address, Channel, ChatSettings, Incoming, Sender
+
+_PLUGIN = """
+@hookimpl
+def register_channels(self):
+    from platforms.paper import Paper
+
+    return [Paper.installed]
+"""
 
 
 class Paper(Channel):
@@ -22,7 +33,14 @@ class Paper(Channel):
         self.tries = defaultdict(list)
         self.shown = defaultdict(list)
 
+    def write(self, chat, text, **fields):
+        """Write as a person, from the test's thread. It returns when the message is stored."""
+        sender = Sender(address=Address(self.name, chat), id=chat, owner=True)
+        incoming = Incoming(sender=sender, id=uuid.uuid4().hex, text=text, **fields)
+        asyncio.run_coroutine_threadsafe(self.link.receive(incoming), self.loop).result(30)
+
     async def run(self, link):
+        self.link, self.loop = link, asyncio.get_running_loop()
         if self.is_reachable:
             link.alive()
         await anyio.sleep_forever()
@@ -35,3 +53,10 @@ class Paper(Channel):
             raise fault
         self.shown[chat].append(message.text)
         return str(len(self.shown[chat]))
+
+
+def install(gateway, monkeypatch, paper):
+    """Have a gateway register a channel, and return that."""
+    monkeypatch.setattr(Paper, "installed", paper)
+    install_plugin(gateway, "paper", _PLUGIN)
+    return paper
