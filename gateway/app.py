@@ -135,7 +135,7 @@ class App:
         self.catalog = catalog = CommandCatalog(tasks, config, store, host)
         self._commands = BuiltInCommands(store, inbox, conversations, usage, catalog)
         asker = Asker(store, inbox, outbox, questions)
-        agent = AgentRunner(config, store, inbox, outbox, asker, completions, cooldowns)
+        agent = AgentRunner(store, inbox, outbox, asker, completions, cooldowns)
         router = CommandRouter(catalog, store, inbox)
         self._runner = runner = TurnRunner(
             tasks, config, store, inbox, conversations, outbox, agent, router, usage, metrics

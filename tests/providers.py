@@ -2,11 +2,7 @@
 
 import json
 
-import pytest
-
 APIS = ("openai-completions", "openai-responses", "anthropic-messages")
-
-on_every_api = pytest.mark.parametrize("api", APIS)
 
 
 def list_models(folder, model, **fields):

@@ -5,7 +5,6 @@ here. What follows when the model fails is up to ``recovery.py``.
 """
 
 import logging
-from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,7 +20,6 @@ from ...core.quotes import has_files
 from ...core.run_state import RunEnded
 from ..base.errors import TurnAbandoned
 from ..base.tasks import side_tasks
-from ..config.snapshot import ConfigSnapshot
 from ..outbox import Outbox
 from ..pi.cooldowns import Cooldowns
 from ..pi.errors import AgentCrashed, AgentLost, ModelFailed
@@ -70,7 +68,6 @@ class AgentRunner:
 
     def __init__(
         self,
-        config: Callable[[], ConfigSnapshot],
         store: Store,
         inbox: Inbox,
         outbox: Outbox,
@@ -78,7 +75,6 @@ class AgentRunner:
         completions: Completions,
         cooldowns: Cooldowns,
     ) -> None:
-        self._config = config
         self._store = store
         self._inbox = inbox
         self._outbox = outbox

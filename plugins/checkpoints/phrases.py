@@ -206,9 +206,10 @@ def shown(path: str) -> str:
     return escaped(printable(os.fsencode(path).decode(errors="replace")))
 
 
-def names(paths: Sequence[str], language: Language, most: int = _NAMES_IN_SENTENCE) -> str:
-    listed = ("、" if language == "zh" else ", ").join(map(shown, paths[:most]))
-    return _MORE(language, names=listed, count=len(paths) - most) if paths[most:] else listed
+def names(paths: Sequence[str], language: Language) -> str:
+    first, rest = paths[:_NAMES_IN_SENTENCE], paths[_NAMES_IN_SENTENCE:]
+    listed = ("、" if language == "zh" else ", ").join(map(shown, first))
+    return _MORE(language, names=listed, count=len(rest)) if rest else listed
 
 
 def files(count: int, paths: Sequence[str], language: Language) -> str:

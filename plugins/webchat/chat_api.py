@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
-from ...core import Entry, PluginContext, Route, image_type
+from ...core import Entry, Route, image_type
 from .bodies import NO_SNIFFING, STILL_WORKING, MessageBody, PressBody, name_in, ok, read_json
 from .channel import WebChannel
 from .deleting import Deleter
@@ -32,8 +32,7 @@ _DOWNLOAD_ONLY = {"Content-Disposition": "attachment", "Content-Security-Policy"
 class ChatApi:
     """A chat's HTTP handlers. Their docstrings are the summaries in the OpenAPI document."""
 
-    def __init__(self, context: PluginContext, channel: WebChannel, deleter: Deleter) -> None:
-        self._context = context
+    def __init__(self, channel: WebChannel, deleter: Deleter) -> None:
         self._channel = channel
         self._threads = channel.threads
         self._deleter = deleter

@@ -32,7 +32,7 @@ class Webchat:
         self._deleter = deleter = Deleter(context, channel)
         self._routes = [
             *StaticFiles(context).routes,
-            *ChatApi(context, channel, deleter).routes,
+            *ChatApi(channel, deleter).routes,
             *ConversationApi(context, channel, deleter).routes,
         ]
 
