@@ -25,7 +25,8 @@ from pi_gateway.plugins.reports.settings import ReportSettings
 pytestmark = pytest.mark.anyio
 SETTINGS = ReportSettings()
 CITE = r"[\[1\]](#ref-1)"
-ENGLISH = f"""Storage grew by **42%** in *one year*!{CITE} Prices will halve. [unsupported]
+MARK = "[[unsupported]](#standing-unsupported)"
+ENGLISH = f"""Storage grew by **42%** in *one year*!{CITE} Prices will halve. {MARK}
 
 ### Costs
 
@@ -42,7 +43,10 @@ ENGLISH = f"""Storage grew by **42%** in *one year*!{CITE} Prices will halve. [u
 ```
 total = cells + labour
 ```"""
-CHINESE = f"**要点：**储能装机增长了 42%。{CITE}价格还会*减半*。[未证实]\n\n### 成本\n\n- 电芯"
+CHINESE = (
+    f"**要点：**储能装机增长了 42%。{CITE}价格还会*减半*。[[未证实]](#standing-unsupported)"
+    "\n\n### 成本\n\n- 电芯"
+)
 
 
 def report(markdown=ENGLISH, language="en", **changes):

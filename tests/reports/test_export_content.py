@@ -224,7 +224,7 @@ def test_columns_of_numbers_are_aligned_with_their_citations_beside_them():
     found = table_of(
         ["Year", "Sales", "Share", "Note"],
         ["2023", f"$1,204.5{cite(1)}", "-3%", "2 plants were closed"],
-        ["2024", "3.5万 [unsupported]", "–", "4"],
+        ["2024", "3.5万 [[unsupported]](#standing-unsupported)", "–", "4"],
     )
     assert found.alignments == ["left", "number", "notes", "number", "left"]
     assert list(map(tables.text_of, found.rows[2])) == ["2024", "3.5万", "[unsupported]", "–", "4"]

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 _FORBIDDEN = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff\ufffe\uffff]")
 _LINE_END = re.compile(r"\r\n?|[\x0b\x0c\u2028\u2029]")
 _WEB = re.compile(r"https?://[^/\s]\S*", re.IGNORECASE)
-_UNSUPPORTED = re.compile(r"(\[unsupported\]|\[未证实\])")
 _SUB_HEADING = re.compile(r"^[ >]*#{1,6} +(.+)", re.MULTILINE)
 _CITATION = re.compile(r"#ref[-.]\d+")
 _MARK = re.compile(rf"#standing-({'|'.join(WORDING)})")
@@ -132,10 +131,8 @@ class Anchors:
         for child in node.children:
             match child.type:
                 case "text":
-                    for index, text in enumerate(_UNSUPPORTED.split(_clean(child.content))):
-                        standing = style.standing or ("unsupported" if index % 2 else "")
-                        if text:
-                            yield replace(style, text=text, standing=standing)
+                    if text := _clean(child.content):
+                        yield replace(style, text=text)
                 case "formula":
                     yield replace(style, text=str(child.attrs["data-formula"]), formula=True)
                 case "code_inline":
