@@ -94,6 +94,7 @@ from .text.code import ends_in_code
 from .text.dialect import Dialect, as_html, markdown_tree
 from .text.quoting import escaped, fenced, printable
 from .text.reasoning import ReasoningFilter, without_reasoning
+from .text.splitting import Splitter
 from .text.terms import QueryUnit, indexed_text, query_units
 from .text.urls import find_urls
 from .transcription import Transcriber
@@ -194,6 +195,7 @@ __all__ = [
     "SessionSummary",
     "Sessions",
     "Settings",
+    "Splitter",
     "Status",
     "Storage",
     "Target",
