@@ -23,6 +23,10 @@ from .settings import TaskSettings
 SEND, POST = "message", "post"
 
 
+class QueuedNote(str):
+    """What a task returns when its text is stored for delivery and has not been sent yet."""
+
+
 class Send(BaseModel):
     """The arguments of a task that sends a message to a contact."""
 
@@ -99,7 +103,7 @@ class BuiltInTasks:
         state = await self._context.say(turn, text, to=Address.parse(to), markdown=False)
         if state == "failed":
             raise TaskFailed(phrases.UNDELIVERED(turn.language, to=to))
-        return phrases.QUEUED(turn.language, to=to) if state == "queued" else None
+        return QueuedNote(phrases.QUEUED(turn.language, to=to)) if state == "queued" else None
 
     def _resolve_contact(self, typed: str, language: Language) -> str:
         """Return a contact's configured name. Raise TaskFailed, with suggestions, if unknown."""

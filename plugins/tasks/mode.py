@@ -23,7 +23,7 @@ from ...core import (
     chosen_option,
 )
 from . import fast_format, phrases
-from .built_in import POST, SEND
+from .built_in import POST, SEND, QueuedNote
 from .classifier import Task, Unclassified, classify, is_in_own_words
 from .settings import TaskSettings
 
@@ -172,7 +172,8 @@ class TaskMode:
             return _Step(state, _with_status(turn, f"❌ {failure}", phrases.FAILED))
         if isinstance(done, ToAgent):
             return _Step(state, replace(done, afterword=afterword))
-        return _Step(state, _with_status(turn, done, phrases.COMPLETED))
+        status = phrases.NOT_SENT_YET if isinstance(done, QueuedNote) else phrases.COMPLETED
+        return _Step(state, _with_status(turn, done, status))
 
     def _now(self) -> datetime:
         """Return the time in the zone in which a reminder's time will be read."""

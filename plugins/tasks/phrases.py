@@ -51,6 +51,7 @@ OUTCOME = Phrase(
     "Status: {status} · Time: {seconds:.2f} s", "状态：{status} · 耗时：{seconds:.2f} 秒"
 )
 COMPLETED = Phrase("completed", "成功")
+NOT_SENT_YET = Phrase("not sent yet", "等待发送")
 FAILED = Phrase("failed", "失败")
 CANCELLED = Phrase("cancelled", "已取消")
 
