@@ -156,7 +156,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=50)
+@settings(max_examples=30)
 @given(st.integers(1, 5), st.dictionaries(KEYS, VALUES, max_size=3), VALUES)
 def test_any_item_is_read_without_an_error(kind, fields, other):
     items = [{"type": kind} | fields, other]

@@ -45,9 +45,10 @@ def test_reminder_for_a_silent_chat_is_shown_in_status_and_follows_their_message
     connect(gateway, platform)
     eventually(lambda: "2 messages wait" in why_held(gateway))
     assert platform.refusals == 1, "neither another message nor a restart asks again"
+    gateway.model.expect("Welcome back.")
     platform.say("back")
-    platform.wait_for("echo: back")
-    assert platform.texts() == ["echo: hi", "⏰ Tea", "and cake", "echo: back"]
+    platform.wait_for("Welcome back.")
+    assert platform.texts() == ["echo: hi", "⏰ Tea", "and cake", "Welcome back."]
 
 
 def test_token_and_count_outlast_a_restart_and_a_redelivery(gateway, platform):

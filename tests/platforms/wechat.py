@@ -159,7 +159,7 @@ class WeChat(StandIn):
     def __exit__(self, *exception):
         self._is_closing = True
         super().__exit__(*exception)
-        assert not self.violations
+        assert not self.violations, self.violations
 
     def _checked(self, handle):
         async def respond(request):
