@@ -10,6 +10,7 @@ from itertools import takewhile
 
 from .recent import Recent
 
+# Some of WeCom's apps end a mention with a space of a kind of its own.
 _MARKED_END = re.compile(r"@[^@\n\u2005]{1,64}\u2005\s*")
 _BEFORE_COMMAND = re.compile(r"(@[^@/\n]{1,64}?)(\s*)(?=/([\w:-]+)(?:\s|$))")
 _AFTER_COMMAND = re.compile(r"(/[^@]*)\s@[^@\n]{1,64}")
@@ -41,14 +42,15 @@ class Mentions:
             return text
         if is_only_mention := text.count("@") == 1:
             self._learn(text.split(maxsplit=_MOST_WORDS)[:_MOST_WORDS])
+        if found := _MARKED_END.match(text):
+            rest = text[found.end() :]
+            return rest if is_only_mention or rest.startswith("/") else text
         found = _BEFORE_COMMAND.match(text)
         if found and self._is_name(found[1].split(), found[2], found[3] in commands):
             self._name = found[1]
             return text[found.end() :]
         if not is_only_mention:
             return text
-        if found := _MARKED_END.match(text):
-            return text[found.end() :]
         if (
             self._name
             and f"{text} ".startswith(f"{self._name} ")
