@@ -10,10 +10,11 @@ _INVISIBLE = "\u200b"
 _WECOM_TAG = re.compile(r"<(?=@|/?think)", re.IGNORECASE)
 _EVERYONE = re.compile(r"@(?=all\b|所有人)", re.IGNORECASE)
 _BLOCK_START = re.compile(r"^(?= {0,3}(?:[-+#>=]|\d+[.)](?:\s|$))| {4}| {0,3}\t)", re.MULTILINE)
-_MARKUP = re.compile(
-    r"(?P<url>https?://[^\s<>\[\]`*\\|]+)"
-    r"|[`*\[\]~|]|\\(?![^\W_])|<(?=[A-Za-z/!?])|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])"
+_MARK = re.compile(
+    r"[`*\[\]~|]|<(?=[A-Za-z/!?])|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])"
+    r"|\\(?![^\W_])|\\(?=https?://)"  # Before a letter, as in a path, a backslash is no mark.
 )
+_URL_OR_MARK = re.compile(rf"(?P<url>https?://(?a:[\w!#$%&+,./:;=?@~-])+)|{_MARK.pattern}")
 _BACKTICKS = re.compile(r"`+")
 
 
@@ -28,8 +29,7 @@ class _WeComMarkdown(Dialect):
     """Pictures become links, so that no reader's app fetches an address that the model wrote."""
 
     def text(self, text: str) -> str:
-        escaped = _MARKUP.sub(lambda found: found["url"] or f"\\{found[0]}", text)
-        return _BLOCK_START.sub(_INVISIBLE, escaped)
+        return _BLOCK_START.sub(_INVISIBLE, _URL_OR_MARK.sub(_escaped, text))
 
     def bold(self, inner: str) -> str:
         return _between("**", inner)
@@ -62,6 +62,12 @@ class _WeComMarkdown(Dialect):
         cells = ([re.sub(r"(?<!\\)\|", r"\\|", cell) for cell in row] for row in rows)
         head, *body = (f"| {' | '.join(row)} |" for row in cells)
         return "\n".join([head, "|" + " --- |" * len(rows[0]), *body])
+
+
+def _escaped(found: re.Match[str]) -> str:
+    if url := found["url"]:  # A backslash could become part of the address.
+        return f"<{url}>" if _MARK.search(url) else url
+    return f"\\{found[0]}"
 
 
 def _between(mark: str, inner: str) -> str:

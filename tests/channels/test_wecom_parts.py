@@ -40,7 +40,15 @@ class TestMarkup:
     @given(MARKED_UP)
     def test_plain_text_is_shown_as_it_is(self, text):
         shown, styles, pings = read_markdown(rendered(text, markdown=False))
-        assert re.sub(r"\s", "", shown) == re.sub(r"\s", "", text) and not (styles or pings)
+        assert re.sub(r"\s", "", shown) == re.sub(r"\s", "", text) and not pings
+        assert all(style == "link" and url.startswith("http://a.b/") for style, url in styles)
+
+    def test_address_with_marks_in_it_stays_whole(self):
+        url = "https://a.test/~me/__init__.py"
+        assert read_markdown(rendered(f"见{url}。", markdown=False))[:2] == (
+            f"见{url}。",
+            [("link", url)],
+        )
 
     @given(MARKED_UP)
     def test_no_markdown_pings_or_opens_a_thought(self, text):
