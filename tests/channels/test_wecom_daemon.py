@@ -46,7 +46,11 @@ def begin_answer(gateway, platform, release, **where):
     gateway.model.expect(Say("The answer.", until=release))
     platform.say("think", mention=True, **where)
     chat = platform.group if where else ""
-    return gateway.advance_until(lambda: platform.shown(chat), step=0.25)[0]
+    (preview,) = gateway.advance_until(lambda: platform.shown(chat), step=0.25)
+    # Frames are read in order, so after this one a jump of the clock cannot time the preview out.
+    platform.push_raw("{}")
+    eventually(lambda: "skipped a frame" in gateway.log)
+    return preview
 
 
 @pytest.mark.fast
@@ -140,8 +144,11 @@ class TestStreams:
     ):
         connect(gateway, platform, {"agent": {"timeoutMs": 3_600_000}})
         preview = begin_answer(gateway, platform, release, **where)
-        platform.skipped_seconds = 300
-        gateway.advance(300)
+        for _ in range(4):  # One jump of five minutes would count as a dead connection.
+            contact = health(gateway, platform)["lastContact"]
+            platform.skipped_seconds += 75
+            gateway.advance(75)
+            eventually(lambda was=contact: health(gateway, platform)["lastContact"] > was)
         eventually(lambda: not platform.spinning)
         platform.skipped_seconds += 600
         release.set()
