@@ -200,6 +200,8 @@ def _daemon(status: Status, url: str) -> Iterator[Finding]:
             yield Finding("ok", name, state)
         elif state == "connecting":
             yield Finding("warning", name, state, "run this again in a moment")
+        elif state == "failed":  # Its error names the remedy.
+            yield Finding("broken", name, f"{state}: {channel['error']}", "")
         else:
             remedy = "check the network and this channel's settings"
             yield Finding("broken", name, f"{state}: {channel['error']}", remedy)
