@@ -1,7 +1,7 @@
 """The keys that all chat channels share."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
@@ -52,6 +52,9 @@ class GroupRule(Settings):
 
 class ChannelSettings(ChatSettings):
     """The settings of a channel that strangers can reach, including who may talk to the agent."""
+
+    has_lower_case_ids: ClassVar[bool] = False
+    """Whether the channel reports senders in lower case, so that ``owners`` is read that way."""
 
     dm_policy: Annotated[Literal["pairing", "allowlist", "open", "disabled"], AnyCase] = "pairing"
     allow_from: list[PlatformId] = Field([], description="Senders who need no pairing.")
