@@ -32,17 +32,21 @@ _OTHER_FIELD = _line(
 _WROTE = _line(r".*(?:wrote|writes|schrieb.*|a écrit|написал.*|写道|寫道) ?[:：]")
 _DATED = _line(r"(?:on|at|am|le|在|于) ?.*\d.*|.*\d:\d\d.*")
 _RULE = _line(r"[-_=—]{2,}")
+_DEVICE = "iphone|ipad|android|galaxy|samsung|huawei|pixel|blackberry|phone|mobile"
 _APP_LINE = _line(
-    r"sent (?:from|with) (?:my |yahoo |proton |outlook |mail for |gmail )[^,;:?!]{0,40}"
-    r"|get \[?outlook for .{0,80}"
-    r"|(?:发自|發自|来自) ?(?:我的 ?[a-z].{0,20}|我的.{0,6}手机|.{0,6}邮箱.{0,12})"
-    r"|[从從]我的 ?\w{1,12} ?(?:发送|傳送)|获取 ?\[?outlook for .{0,80}"
+    rf"sent (?:from|with) (?:my (?:{_DEVICE})|yahoo mail|proton ?mail|outlook|mail for|gmail)"
+    r"[^,;?!]{0,80}|(?:get|获取) ?\[?outlook for \S{0,80}"
+    rf"|(?:发自|發自|来自)我的 ?(?:{_DEVICE}|.{{0,6}}手机)|[从從]我的 ?(?:{_DEVICE}) ?(?:发送|傳送)"
+    r"|(?:发自|来自) ?(?:qq|网易|163|126|新浪|阿里)(?:手机)?邮箱(?:大师|手机版|[a-z ]*(?:版|客户端))?"
 )
 _CLOSING = _line(
     r"(?:(?:best|kind|warm|many) )?(?:regards|wishes|thanks|thank you|cheers|best|sincerely"
     r"|谢谢|多谢|祝好|此致)[,.!，。！]?"
 )
-_SECOND_THOUGHT = _line(r"(?:p\.? ?s\b|but\b|only\b|except\b|但|不过|另外).*")
+_SECOND_THOUGHT = _line(
+    r"(?:(?:p\.? ?s|but|only|except|actually|however|wait|don't)\b|但|不过|另外|等等).*"
+)
+_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 _DIFF = re.compile(r"^(?:@@ -\d|diff -)", re.MULTILINE)
 
 
@@ -101,7 +105,8 @@ def divided(text: str, subject: str, *, is_reply: bool, sender: str = "") -> Wor
             return Words(words, rest)
     if kind:
         return Words(text.strip())
-    words = _unsigned(lines, sender)
+    # Someone who seems to have sent only a signature may have typed inside it.
+    words = _unsigned(lines, sender) or ("" if is_command(subject) else text.strip())
     above, mark, below = words.partition("\n>")
     # Some clients do not introduce their quotation.
     if mark and is_reply and all(e[:1] in ">" for e in below.split("\n")[1:]):
@@ -148,19 +153,22 @@ def _first_mark(lines: list[str], plain: list[str]) -> tuple[int, str]:
         if _FORWARD.fullmatch(line):
             return n, "forward"
         if _WROTE.fullmatch(line) and following:
-            is_wrapped = n and not _DATED.fullmatch(line) and _DATED.fullmatch(plain[n - 1])
-            is_wrapped = is_wrapped and ("@" in line + plain[n - 1] or line == "wrote:")
+            is_wrapped = n and not _YEAR.search(line) and _YEAR.search(above := plain[n - 1])
+            is_wrapped = (
+                is_wrapped and _DATED.fullmatch(above) and re.search("@|^wrote|^写道", line)
+            )
             start = n - 1 if is_wrapped else n
             if lines[following[0]].startswith(">"):
                 return start, "marked"
             if not is_marked and "@" in line and _DATED.fullmatch(plain[start]):
                 return start, "unmarked"
-        near = [plain[each] for each in following[:5]]
-        fields = sum(bool(_OTHER_FIELD.fullmatch(each)) for each in near)
-        opens_fields = _FROM.fullmatch(line) or (
-            is_marked and _OTHER_FIELD.fullmatch(line) and any(map(_FROM.fullmatch, near))
+        near = [line, *(plain[each] for each in following[:5])]
+        opens_fields = (
+            (_FROM.fullmatch(line) or _OTHER_FIELD.fullmatch(line))
+            and any(map(_FROM.fullmatch, near if is_marked else near[:2]))
+            and sum(bool(_OTHER_FIELD.fullmatch(each)) for each in near) >= 2
         )
-        if _ORIGINAL.fullmatch(line) or (opens_fields and fields >= 2):
+        if _ORIGINAL.fullmatch(line) or opens_fields:
             return n, "marked" if is_marked else "unmarked"
     return len(lines), ""
 
@@ -180,23 +188,27 @@ def _unsigned(lines: list[str], sender: str) -> str:
         _APP_LINE.fullmatch(last := _plain(lines[filled[-1]])) or _RULE.fullmatch(last)
     ):
         filled.pop()
-    # A command or an answer must stand alone to work, so a less certain signature goes too.
-    is_strict = bool(filled) and is_for_gateway(lines[filled[0]].strip())
     end = filled[-1] + 1 if filled else 0
     for n in reversed(filled[-_LONGEST_SIGNATURE:]):
         if _SECOND_THOUGHT.fullmatch(_plain(lines[n])):
             break
-        if lines[n] == "-- " or (
-            is_strict and n > filled[0] and _opens_signature(lines[n], sender)
-        ):
+        if lines[n] == "-- " or (n in filled[1:2] and _signs_off(lines, filled[0], n, sender)):
             end = n
-    return "\n".join(lines[:end]).replace("\n&nbsp;", "\n").strip()
+    return "\n".join(lines[:end]).strip()
 
 
-def _opens_signature(line: str, sender: str) -> bool:
-    plain = _plain(line)
-    if any(each.fullmatch(plain) for each in (_CLOSING, _RULE, _APP_LINE)):
-        return True
+def _signs_off(lines: list[str], first: int, second: int, sender: str) -> bool:
+    """Return whether a text is one line for the gateway, and from its second line a signature.
+
+    Such a line must stand alone to work, so a signature without the standard mark goes too.
+    """
+    opening, plain = lines[first].strip(), _plain(lines[second])
+    if not is_for_gateway(opening):
+        return False
     words = set(re.findall(r"\w+", plain.casefold()))
-    is_name = words and words <= set(re.findall(r"\w+", sender.casefold()))
-    return bool(is_name or re.fullmatch(r"[| ]+", plain))  # NetEase signs with a table.
+    is_name = bool(words) and words <= set(re.findall(r"\w+", sender.casefold()))
+    is_closing = is_name or bool(_CLOSING.fullmatch(plain) or _APP_LINE.fullmatch(plain))
+    if is_command(opening) and " " in opening:  # Its argument may go on.
+        return plain == "--" or (is_closing and second > first + 1)
+    is_table = bool(re.fullmatch(r"[| ]+", plain))  # NetEase signs with one.
+    return is_closing or is_table or bool(_RULE.fullmatch(plain))

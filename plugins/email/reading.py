@@ -8,6 +8,8 @@ from .content import Content, File, content_of
 from .headers import Header, decoded_words
 from .quotes import Words, divided, is_for_gateway, is_reply_subject
 
+UNREADABLE = "(a mail whose content cannot be read)"
+
 _LONGEST_SUBJECT = 300
 _REFERENCES_KEPT = 20
 
@@ -42,7 +44,7 @@ def read(data: bytes) -> Mail:
     try:
         content = content_of(data)
     except (RecursionError, ValueError, TypeError, AssertionError):
-        content = Content(text="(a mail whose content cannot be read)")
+        content = Content(text=UNREADABLE)
     name = decoded_words(name, content.charset)
     subject = decoded_words(header.first("subject"), content.charset)[:_LONGEST_SUBJECT]
     parent = header.ids("in-reply-to")[:1]

@@ -94,9 +94,9 @@ class Receiver:
             header = Header(listing.header)
             who = next(iter(header.addresses("from")), who)
             who = header.sender()[0]
-            screen(header, self._account, time.time())
             if not (self._offers_pairing or await self._link.admits(chat_of(who))):
                 raise Ignored("the address is not admitted; see `allowFrom` and `dmPolicy`")
+            screen(header, self._account, time.time())
             if data := await proven_content(mailbox, listing, self._account):
                 await self._hand_over(await anyio.to_thread.run_sync(read, data), mailbox, listing)
         except Ignored as reason:

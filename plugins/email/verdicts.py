@@ -35,7 +35,7 @@ def verdicts_in(header: Header, authserv_id: str, *, is_spread: bool) -> list[Ve
         has_begun, (server, *results) = True, _statements(value)
         if not (server and is_within(server[0].partition("/")[0], authserv_id)):
             break
-        known = {each.method for each in verdicts}
+        known = {each.method for each in verdicts} - {"dmarc"}  # A second one is a warning sign.
         verdicts += [v for v in map(_verdict, filter(None, results)) if v.method not in known]
         if not is_spread:
             break

@@ -31,7 +31,7 @@ class Cursor(BaseModel):
     uid: int
     """Every mail up to this one has been dealt with, or is in ``retries``."""
     arrived: float
-    """When the latest of them arrived, by the server's clock."""
+    """When the latest of them arrived, or the channel first started."""
     renumbered_to: int = 0
     """Mail up to this UID is from before the folder was renumbered, and may be old."""
     retries: dict[int, tuple[int, float]] = {}
@@ -57,10 +57,7 @@ class Watcher:
         mailbox, stored = self._mailbox, await self._storage.get(self._key)
         if stored is None:
             uid = await mailbox.last_uid()
-            newest = (await mailbox.uids_after(max(uid - 20, 0)))[::-1]
-            listing = await mailbox.listing(next((n for n in newest if n <= uid), 1))
-            arrived = listing.arrived + 1 if listing and uid else 0
-            self._cursor = Cursor(validity=mailbox.validity, uid=uid, arrived=arrived)
+            self._cursor = Cursor(validity=mailbox.validity, uid=uid, arrived=int(time.time()))
         elif (cursor := Cursor.model_validate(stored)).validity == mailbox.validity:
             self._cursor = cursor
         else:

@@ -59,6 +59,13 @@ def dns(monkeypatch):
     return records
 
 
+@pytest.fixture(autouse=True)
+def _frequent_polls(monkeypatch):
+    """Dovecot holds the news of each mail back for half a second during IDLE."""
+    monkeypatch.setattr(watching, "POLL_SECONDS", 0.04)
+    monkeypatch.setattr(watching, "_SHORTEST_WAIT", 0)
+
+
 def keys(**changes):
     return {"channels": {"email": changes}}
 
@@ -80,6 +87,21 @@ class TestEmail(ChannelConformance):
         if "stranger" in request.node.name:
             block = platform.config() | {"dmPolicy": "pairing"}
             platform.config = lambda: block
+
+    def test_person_sees_what_was_heard_and_what_time_was_understood(self, gateway, platform):
+        # Mail has no voice notes, which leaves the time.
+        connect(gateway, platform, OWNER | {"cron": {"timezone": "Asia/Tokyo"}})
+        platform.say("/cron add at 9:00 pm take *two* pills")
+        assert "21:00" in platform.wait_for("take *two* pills").text
+
+
+@fast
+def test_idle_brings_mail_without_a_poll_and_does_not_delay_a_stop(gateway, platform, monkeypatch):
+    monkeypatch.setattr(watching, "POLL_SECONDS", 600)
+    connect(gateway, platform)
+    platform.write("hello")
+    platform.mail_with("hello")
+    assert gateway.stop() == 0 and "reconnecting" not in gateway.log
 
 
 def test_mail_sent_while_the_daemon_is_killed_is_answered_exactly_once(gateway, platform):
@@ -301,7 +323,6 @@ def test_files_of_several_mails_are_fetched_and_a_huge_mail_keeps_its_words(
 ):
     monkeypatch.setattr(receiving, "MAX_MAIL_BYTES", 50_000)
     monkeypatch.setattr(receiving, "_START_BYTES", 5000)
-    monkeypatch.setattr("pi_gateway.plugins.email.files.Files.forget", lambda self: None)
     connect(gateway, platform)
     gateway.stop()
     for n in "ab":
@@ -315,13 +336,14 @@ def test_files_of_several_mails_are_fetched_and_a_huge_mail_keeps_its_words(
 
 
 @fast
-def test_busy_smtp_server_is_tried_again_with_the_same_message_id(gateway, platform, monkeypatch):
+def test_busy_smtp_server_is_tried_again_with_the_same_message_id(gateway, platform):
     connect(gateway, platform)
     platform.smtp_answers.append("451 4.3.0 Try again later")
     platform.write("hello")
     eventually(lambda: "451 4.3.0 Try again later" in gateway.log)
     gateway.advance_until(lambda: platform.mails)
     assert platform.texts() == ["echo: hello"]
+    assert platform.tried_ids == [platform.mails[0]["Message-ID"]] * 2
 
 
 @fast
@@ -331,14 +353,14 @@ def test_server_without_idle_is_polled_and_sent_id_only_if_it_offers_that(
 ):
     called = []
     for name in ("login", "id_", "select_folder", "idle"):
+        method = getattr(IMAPClient, name)
 
-        def noting(self, *arguments, name=name, real=getattr(IMAPClient, name), **options):
+        def noting(self, *arguments, name=name, real=method, **options):
             if type(self) is not IMAPClient:
                 called.append(name)
             return real(self, *arguments, **options)
 
         monkeypatch.setattr(IMAPClient, name, noting)
-    monkeypatch.setattr(watching, "POLL_SECONDS", 0.05)
     with Dovecot(f"imap_capability = IMAP4rev1{' ID' * offers_id}") as plain, Email(plain) as box:
         connect(gateway, box)
         box.write("hello")
@@ -389,7 +411,8 @@ class TestConnections:
 
     @pytest.mark.parametrize(("s", "kind"), [("s", "socks5"), ("", "http")])
     async def test_tls_is_verified_on_both_servers(self, platform, proxy, monkeypatch, s, kind):
-        monkeypatch.setenv("ALL_PROXY", f"{kind}://{proxy.address}")
+        proxy.login = "me:a/b"
+        monkeypatch.setenv("ALL_PROXY", f"{kind}://me:a%2Fb@{proxy.address}")
         dovecot, smtp_port = platform.dovecot, platform.start_smtp("implicit" if s else "starttls")
         servers = {
             "imap": self.named(proxy, f"imap{s}", dovecot.tls_port if s else dovecot.port),
@@ -397,6 +420,8 @@ class TestConnections:
         }
         assert await self.check(platform, **servers) == {}
         assert len(proxy.asked) == 2
+        with pytest.raises(ConnectionError, match=r"add unknown\.proxied\.test to NO_PROXY"):
+            await self.check(platform, imap="unknown.proxied.test")
         monkeypatch.delenv("SSL_CERT_FILE")
         for key, url in servers.items():
             with pytest.raises(Misconfigured, match=f"certificate of {key}.* is not trusted"):

@@ -61,9 +61,10 @@ class Email(StandIn):
         self._is_locked = False
         super().__init__()
         self.mails = []
-        """What the bot has sent, each with its bytes as ``raw`` and its envelope's ``recipients``."""
+        """What the bot has sent, with ``raw``, ``text``, ``shown`` and ``recipients`` added."""
         self.smtp_answers = []
         """What the SMTP server says to the next mails, in place of taking them."""
+        self.tried_ids = []
         self.smtp_password = PASSWORD
         self._said, self._references = {}, {}
         self._stack = ExitStack()
@@ -201,6 +202,7 @@ class Email(StandIn):
         html = mail.get_body(("html",))
         page = _Page(html.get_content().replace("\r\n", "\n")) if html else None
         mail.shown = page.text.strip() if page else mail.text
+        self.tried_ids.append(mail["Message-ID"])
         if self.smtp_answers:
             return self.smtp_answers.pop(0)
         if self.refused_word and self.refused_word in mail.text:
