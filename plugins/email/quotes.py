@@ -37,7 +37,8 @@ _APP_LINE = _line(
     rf"sent (?:from|with) (?:my (?:{_DEVICE})|yahoo mail|proton ?mail|outlook|mail for|gmail)"
     r"[^,;?!]{0,80}|(?:get|获取) ?\[?outlook for \S{0,80}"
     rf"|(?:发自|發自|来自)我的 ?(?:{_DEVICE}|.{{0,6}}手机)|[从從]我的 ?(?:{_DEVICE}) ?(?:发送|傳送)"
-    r"|(?:发自|来自) ?(?:qq|网易|163|126|新浪|阿里)(?:手机)?邮箱(?:大师|手机版|[a-z ]*(?:版|客户端))?"
+    r"|(?:发自|来自) ?(?:qq|网易|163|126|新浪|阿里)(?:手机)?邮箱"
+    r"(?:大师|手机版|[a-z ]*(?:版|客户端))?"
 )
 _CLOSING = _line(
     r"(?:(?:best|kind|warm|many) )?(?:regards|wishes|thanks|thank you|cheers|best|sincerely"
