@@ -6,17 +6,14 @@ import re
 from dataclasses import dataclass, field
 from email.message import Message
 from email.policy import Compat32
-from typing import Any
-
-from markdownify import MarkdownConverter
 
 from .headers import decoded, decoded_words
+from .html_text import html_text
 
 MAX_CHARACTERS = 500_000
 MAX_FILES = 50
 
 _SIGNATURE_TYPES = ("application/pgp-signature", "application/pkcs7-signature")
-_SIGNATURE_MARK = re.compile(r"signature|^ntes-pcmail-sign", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,22 +43,6 @@ class _RawFields(Compat32):
 
     def header_fetch_parse(self, name: str, value: str) -> str:
         return value.encode("utf-8", "surrogateescape").decode("latin-1")
-
-
-class _Markdown(MarkdownConverter):
-    """Turns HTML into Markdown, where a quotation and a signature look as they do in plain mail."""
-
-    def convert_img(self, el: Any, text: str, parent_tags: set[str]) -> str:
-        return f"(picture: {el['alt']})" if el.get("alt") else ""
-
-    def convert_title(self, el: Any, text: str, parent_tags: set[str]) -> str:
-        return ""
-
-    def convert_div(self, el: Any, text: str, parent_tags: set[str]) -> str:
-        marks = (el.get("id", ""), *el.get("class", ()))
-        is_signature = text.strip() and any(map(_SIGNATURE_MARK.search, marks))
-        # Clients put each line in a div, so it is no paragraph.
-        return "\n-- \n" * bool(is_signature) + "\n" + text.strip("\n") + "\n"
 
 
 def content_of(mail: bytes) -> Content:
@@ -127,8 +108,7 @@ def _text(part: Message, data: bytes) -> str:
     if part.get_content_type() == "text/html":
         # A picture that is written into the page would use up the limit.
         page = re.sub(r"data:image/[\w+]{1,20};base64,[\w+/=\s]+", "", text)
-        converter = _Markdown(escape_asterisks=False, escape_underscores=False, heading_style="atx")
-        text = converter.convert(_cut(page)).replace("\xa0", " ").replace("  \n", "\n")
+        text = html_text(_cut(page))
     elif str(part.get_param("format")).lower() == "flowed":
         text = _unwrapped(_cut(text), str(part.get_param("delsp")).lower() == "yes")
     return text.strip("\n")

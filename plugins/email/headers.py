@@ -12,6 +12,7 @@ from .settings import ADDRESS
 
 MAX_HEADER_BYTES = 2**17
 
+_MAX_LINES = 2000
 _LONGEST_VALUE = 2000
 _END = re.compile(rb"\r?\n\r?\n")
 _FIELD = re.compile(r"([!-9;-~]+):([^\r\0]*)")
@@ -48,7 +49,7 @@ class Header:
     def __init__(self, mail: bytes) -> None:
         """Read the start of a mail. Raises Ignored if programs could disagree about its fields."""
         block = _END.split(mail[: MAX_HEADER_BYTES + 1], 1)[0]
-        if len(block) > MAX_HEADER_BYTES:
+        if len(block) > MAX_HEADER_BYTES or block.count(b"\n") > _MAX_LINES:
             raise Ignored("its header is too long")
         lines = re.sub(r"\r?\n(?=[ \t])", "", block.decode("latin-1")).rstrip("\r\n")
         self.fields: list[tuple[str, str]] = []

@@ -56,7 +56,7 @@ async def log_in(terminal: LoginTerminal, settings: EmailSettings) -> Login:
         terminal.say(f"Warning: {problem}: {remedy}.")
     terminal.say(
         f"Once the gateway runs, write to {address}. "
-        "If no answer comes, `pi-gateway doctor` says why."
+        "If no answer comes, `pi-gateway logs` says why."
     )
     return Login(keys, person)
 

@@ -8,9 +8,11 @@ import dkim
 import dns.exception
 import dns.resolver
 
-from .headers import Header
+from .headers import Header, Ignored
 
 _DNS_SECONDS = 5
+_MAX_SIGNATURES = 10
+_LONGEST_SIGNATURE = 4000
 # dkimpy would log a stranger's text as errors.
 _SILENT = logging.Logger("dkim", logging.CRITICAL)
 
@@ -34,8 +36,11 @@ class Signature:
 
 
 def signatures_in(header: Header) -> list[Signature]:
-    found = []
-    for index, value in enumerate(header.all("dkim-signature")):
+    """Return a mail's signatures. Raises Ignored for so much that checking would take long."""
+    found, values = [], header.all("dkim-signature")
+    if len(values) > _MAX_SIGNATURES or any(len(each) > _LONGEST_SIGNATURE for each in values):
+        raise Ignored("its DKIM signatures are too many or too long")
+    for index, value in enumerate(values):
         tags = dict(tag.partition("=")[::2] for tag in "".join(value.split()).split(";"))
         found.append(
             Signature(

@@ -30,6 +30,7 @@ pytestmark = pytest.mark.xdist_group("email")
 
 OWNER = {"owners": ["email:Person@Home.test"]}
 APPROVALS = OWNER | {"agent": {"approvals": {"tools": ["bash"]}}}
+NESTED = b"Content-Type: message/rfc822\r\n\r\n"
 ONE_BY_ONE = {"queue": {"mode": "individual"}}
 
 
@@ -195,6 +196,10 @@ def test_commands_and_approvals_work_under_a_quote_and_a_signature(gateway, plat
     platform.write("\n\nSent from my iPhone", subject="/status")
     eventually(lambda: len(platform.mails) == 8)
     assert len(gateway.model.requests) == 4
+    assert sum("Model: " in each.text for each in platform.mails) == 2
+    assert [each["Subject"] for each in platform.mails if "/stop" in each.text][-1:] == [
+        "Re: A question"
+    ]
 
 
 def settle_outbox(gateway):
@@ -248,7 +253,7 @@ def test_strangers_forgeries_and_machines_get_no_mail_and_block_nothing(gateway,
         b"\xff\xfe not a mail at all",
         genuine,
         genuine.replace(b"Message-Id: <", b"Message-Id: <again").replace(b"by hand", b"by  hand"),
-        vouched(compose(None, html="<div>" * 3000 + "deep")),
+        vouched(compose("deep")).replace(b"Content-Type", NESTED * 1000 + b"Content-Type"),
     )
     platform.mail_with("cannot be read")
     settle(gateway)

@@ -163,6 +163,7 @@ def test_spread_verdicts_end_at_the_servers_received():
         ({"subject": f"x\rFrom: {STRANGER}"}, "malformed"),
         ({"subject": f"x\r\nFrom : {STRANGER}"}, "malformed"),
         ({"subject": "x" * 200_000}, "too long"),
+        ({"dkim_signature": "h=" + "x:" * 3000}, "too many or too long"),
         ({"to": STRANGER}, "neither its To nor its Cc"),
         ({"to": f'"a, {BOT}, b" <{STRANGER}>'}, "neither its To nor its Cc"),
         ({"date": formatdate(0)}, "its Date"),

@@ -120,7 +120,7 @@ def test_first_sentence_always_stays_the_senders(lines, subject):
     assert reply("\n".join(lines), subject).forward in "\n".join(lines)
 
 
-def test_html_only_mail_is_read_as_markdown_without_its_quote_and_signature():
+def test_html_only_mail_is_read_without_its_quote_and_signature():
     page = (
         "<html><head><title>x</title><style>p {color: red}</style></head><body>"
         '<div>See <a href="https://example.com/a_b">this</a> &amp; 2*3</div>'
@@ -128,8 +128,19 @@ def test_html_only_mail_is_read_as_markdown_without_its_quote_and_signature():
         f"<div>{WROTE.replace('<', '&lt;')}<br></div><blockquote>Shall I?</blockquote>"
     )
     words = read(compose(None, html=page, subject="Re: Job")).words
-    assert words.own == "See [this](https://example.com/a_b) & 2*3"
+    assert words.own == "See this (https://example.com/a_b) & 2*3"
     assert words.quote.endswith("> Shall I?")
+
+
+def test_html_keeps_lists_tables_code_and_typed_addresses():
+    page = (
+        '<![odd]><p>Get <a href="https://example.com/">example.com</a> on <s>Monday</s></p>'
+        "<ol><li>one<li>two</ol><table><tr><td>苹果</td><td>12</td></tr></table>"
+        "<pre>if a:\n    b</pre>R&D"
+    )
+    assert read(compose(None, html=page)).words.own == (
+        "Get example.com on ~~Monday~~\n\n1. one\n2. two\n\n苹果 | 12\n\nif a:\n    b\nR&D"
+    )
 
 
 @pytest.mark.parametrize("label", ["gb2312", "GBK", "x-gbk"])
