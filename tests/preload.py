@@ -16,6 +16,7 @@ _PLUGINS = [f"{name}.channel" for name in ("discord", "feishu", "slack", "telegr
 _PLUGINS += ["legacy_socket.server", "openai_api.routes", "webhooks.routes"]
 _PLUGINS += ["reports.api", "reports.chat", "webchat.hooks"]
 _PLUGINS += ["email.channel"]
+_PLUGINS += ["wechat.channel"]
 _LIBRARIES = ["anyio._backends._asyncio", "uvicorn.protocols.http.auto"]
 
 
