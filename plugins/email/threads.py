@@ -134,10 +134,9 @@ class Threads:
 
     async def prune(self) -> None:
         before, oldest = "", time.time() - _KEPT_SECONDS
-        page: dict[str, Any]
         while page := await self._storage.scan(_PREFIX, last=_PAGE, before=before):
-            before = min(page)
-            for key in [key for key, record in page.items() if record["at"] < oldest]:
+            before, records = min(page), dict[str, Any](page)
+            for key in [key for key, record in records.items() if record["at"] < oldest]:
                 await self._storage.put(key, None)
 
     async def _get(self, kind: str, person: str, name: str) -> Any:
