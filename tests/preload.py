@@ -15,6 +15,7 @@ _GATEWAY += ["operations.backup", "operations.doctor", "operations.restore"]
 _PLUGINS = [f"{name}.channel" for name in ("discord", "feishu", "slack", "telegram", "webchat")]
 _PLUGINS += ["legacy_socket.server", "openai_api.routes", "webhooks.routes"]
 _PLUGINS += ["reports.api", "reports.chat", "webchat.hooks"]
+_PLUGINS += ["matrix.channel"]
 _LIBRARIES = ["anyio._backends._asyncio", "uvicorn.protocols.http.auto"]
 
 
