@@ -1,6 +1,7 @@
 """Calling a homeserver's client API, and sorting its errors into those the gateway knows."""
 
 import json
+import re
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -36,6 +37,11 @@ class TokenRejected(Misconfigured):
     def __init__(self, *, expired: bool) -> None:
         super().__init__(f"the homeserver rejects the access token; {LOG_IN}")
         self.expired = expired
+
+
+def is_room_id(text: str) -> bool:
+    """Return whether a text is a room's id, and one that can stand in a chat's address."""
+    return bool(re.fullmatch(r"![!-~]{1,254}", text)) and ":thread:" not in text
 
 
 def path(*segments: str) -> str:

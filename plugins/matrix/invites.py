@@ -8,9 +8,10 @@ from typing import Any
 import anyio
 
 from ...core import Address, Link, PluginContext, RateLimited, Sender
-from .api import MALFORMED, POLL_SECONDS, Homeserver, Json, Rejected, path
+from .api import MALFORMED, POLL_SECONDS, Homeserver, Json, Rejected, is_room_id, path
 from .rooms import Rooms
 from .settings import MatrixSettings
+from .timeline import events_since_invitation
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +25,8 @@ _JOINS_AT_ONCE = 5
 class _Invite:
     inviter: str
     is_direct: bool
-    is_fresh: bool
-    """Whether it came after the first start, and has never been passed over."""
+    since: str = ""
+    """The place of the start that found it, or of its last refusal. What is older is history."""
     due: float = 0
     was_logged: bool = False
 
@@ -56,18 +57,20 @@ class Invites:
 
     def note(self, sync: Json, *, fresh: bool) -> None:
         """Take in the invitations of a sync, and drop those that it shows to have ended."""
-        rooms = sync.get("rooms", {})
+        rooms, since = sync.get("rooms", {}), "" if fresh else sync["next_batch"]
         for room in (*rooms.get("join", {}), *rooms.get("leave", {})):
             self._open.pop(room, None)
         for room, invited in rooms.get("invite", {}).items():
+            if not is_room_id(room):
+                continue
             # The inviter's server makes up the other events, and ours adds the invitation last.
-            for event in invited["invite_state"]["events"]:
+            for event in invited.get("invite_state", {}).get("events", []):
                 with suppress(*MALFORMED):
                     if (event["type"], event["state_key"]) == ("m.room.member", self._api.user):
                         is_direct = event["content"].get("is_direct") is True
-                        self._open[room] = _Invite(str(event["sender"]), is_direct, fresh)
+                        self._open[room] = _Invite(str(event["sender"]), is_direct, since)
 
-    async def settle(self) -> None:
+    async def settle(self, place: str) -> None:
         """Accept what may be accepted now. A room that cannot be joined holds nothing else up."""
         joins, now = 0, anyio.current_time()
         for room, invite in reversed([*self._open.items()]):
@@ -79,6 +82,7 @@ class Invites:
                     joins += 1
                     await self._join(room, invite)
                 else:
+                    invite.since = place
                     self._pass_over(room, invite)
             except (Rejected, RateLimited, ConnectionError) as error:
                 invite.due = now + (error.seconds if isinstance(error, RateLimited) else 600)
@@ -91,7 +95,7 @@ class Invites:
         elif not invite.was_logged:
             keys = "allowFrom and dmPolicy" if invite.is_direct else "groups and groupAllowFrom"
             log.info("matrix: not joining %s for %s; see %s", room, invite.inviter, keys)
-        invite.is_fresh, invite.was_logged = False, True
+        invite.was_logged = True
 
     async def _may_join(self, room: str, invite: _Invite) -> bool:
         if await self._link.admits(invite.sender(room)):
@@ -106,7 +110,7 @@ class Invites:
         places = [
             each
             for each in stored
-            if not await self._link.admits(_Invite(each["user"], True, False).sender(each["room"]))
+            if not await self._link.admits(_Invite(each["user"], True).sender(each["room"]))
         ]
         given_up = next((each for each in places if each["user"] == user), None)
         if not given_up and len(places) >= MAX_STRANGERS:
@@ -121,9 +125,9 @@ class Invites:
         return True
 
     async def _join(self, room: str, invite: _Invite) -> None:
-        if invite.is_direct:
-            await self._rooms.list_as_direct(room, invite.inviter)
-            await self._context.storage.put(_greeting_key(self._api, room), invite.is_fresh or None)
+        since = invite.since if invite.is_direct else None
+        await self._context.storage.put(_invitation_key(self._api, room), since)
+        await self._rooms.list_as_direct(room, invite.inviter, listed=invite.is_direct)
         await self._api.post(path("rooms", room, "join"), {})
         del self._open[room]
         self._rooms.forget_members(room)
@@ -137,15 +141,18 @@ class Invites:
         with suppress(Rejected):
             await self._api.post(path("rooms", room, "leave"), {})
         await self._rooms.list_as_direct(room, inviter, listed=False)
-        await self._context.storage.put(_greeting_key(self._api, room), None)
+        await self._context.storage.put(_invitation_key(self._api, room), None)
 
-    async def reads_from_invitation(self, room: str) -> bool:
-        """Return whether what was written between the invitation and the joining is for the bot.
+    async def written_since_invitation(self, room: str, place: str) -> list[Json]:
+        """Return the events of a direct chat since the bot was invited, and none for a group.
 
-        An app opens a direct chat by sending the invitation and the first message together.
+        An app opens such a chat by sending the invitation and the first message together.
         """
-        return bool(await self._context.storage.get(_greeting_key(self._api, room)))
+        since = await self._context.storage.get(_invitation_key(self._api, room))
+        if not isinstance(since, str):
+            return []
+        return await events_since_invitation(self._api, room, place, since)
 
 
-def _greeting_key(api: Homeserver, room: str) -> str:
-    return f"{api.user} from invitation {room}"
+def _invitation_key(api: Homeserver, room: str) -> str:
+    return f"{api.user} invited {room}"

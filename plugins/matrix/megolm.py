@@ -9,7 +9,7 @@ from typing import Any
 import anyio
 from vodozemac import GroupSession, InboundGroupSession, MegolmMessage, SessionKey
 
-from .api import MALFORMED, Json, encoded
+from .api import MALFORMED, Json, encoded, is_room_id
 from .key_store import KeyStore
 from .olm import MEGOLM, Device, OlmDevice
 
@@ -65,7 +65,8 @@ class RoomCipher:
     async def take_key(self, sender_key: str, event: Json) -> None:
         """Store the room key in an event that another device has sent, if it has one."""
         content = event["content"]
-        if event["type"] == "m.room_key" and content["algorithm"] == MEGOLM:
+        is_key = event["type"] == "m.room_key" and content["algorithm"] == MEGOLM
+        if is_key and is_room_id(content["room_id"]):
             keys = [sender_key, event["keys"]["ed25519"]]
             session_key = SessionKey(content["session_key"])
             await self._file(content["room_id"], event["sender"], keys, session_key)
@@ -76,7 +77,7 @@ class RoomCipher:
         async with self._filing:
             if await store.get(*name):  # A key that is sent again opens no earlier messages.
                 return
-            filed = [*(await store.get("megolm", sender) or []), [room[:255], session.session_id]]
+            filed = [*(await store.get("megolm", sender) or []), [room, session.session_id]]
             for oldest in filed[:-_KEYS_PER_SENDER]:
                 await store.put("megolm", sender, *oldest, value=None)
             await store.put("megolm", sender, value=filed[-_KEYS_PER_SENDER:])
@@ -111,7 +112,7 @@ class RoomCipher:
         return event | {"type": inner["type"], "content": inner["content"] | relation}
 
     async def _has_device(self, user: str, keys: list[str]) -> bool:
-        for _ in ("as remembered", "afresh"):
+        for _ in range(2):  # The list that is remembered may predate the device.
             devices = (await self._device.devices_of([user])).get(user, [])
             if any([each.curve25519, each.ed25519] == keys for each in devices):
                 return True

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ...core import Address, Sender, Storage, Undeliverable
-from .api import Homeserver, Json, path
+from .api import Homeserver, Json, is_room_id, path
 from .megolm import RoomCipher
 from .olm import MEGOLM
 
@@ -74,7 +74,7 @@ class Rooms:
 
     async def encryption(self, room: str) -> Json | None:
         """Return a room's rules of encryption, or None if it has never had any."""
-        if not room.startswith("!") or not room.isprintable():
+        if not is_room_id(room):
             raise Undeliverable("a Matrix chat is a room's id, such as !abc:example.org")
         if isinstance(known := await self._storage.get(key := f"encrypted {room}"), dict):
             return known

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ...core import Misconfigured, Storage
+from ...core import Misconfigured, RateLimited, Storage
 from .api import LOG_IN, Homeserver, Json, Rejected, TokenRejected
 from .key_store import KeyStore
 from .login import check_user, sign_in
@@ -69,7 +69,8 @@ class Progress:
             self.cursor.step += 1
             await self._storage.put(f"{self._api.user} cursor", asdict(self.cursor))
             self._copy = asdict(self.cursor) | keys
-            await self._api.put(self._api.account_data(_PROGRESS), self._copy)
+            with suppress(Rejected, RateLimited):  # Messages matter more than this precaution.
+                await self._api.put(self._api.account_data(_PROGRESS), self._copy)
 
 
 async def device_of_token(api: Homeserver) -> str:

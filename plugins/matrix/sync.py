@@ -16,7 +16,7 @@ from .olm import OlmDevice
 from .reading import EventReader
 from .rooms import Rooms
 from .session import Progress
-from .timeline import EVENT_TYPES, events_while_invited, new_events
+from .timeline import EVENT_TYPES, new_events
 from .undecrypted import Undecrypted
 
 log = logging.getLogger(__name__)
@@ -104,6 +104,7 @@ class SyncLoop:
         await self.device.replenish(sync)
 
     async def _take(self, sync: Json, since: str) -> None:
+        place = sync["next_batch"]
         self._note_changes(sync, fresh=True)
         self.link.alive()
         await self._take_keys(sync)
@@ -111,17 +112,19 @@ class SyncLoop:
             await self._take_event(room, event)
         for room, joined in sync.get("rooms", {}).get("join", {}).items():
             events, is_new = await new_events(self.api, room, joined.get("timeline", {}), since)
-            if is_new and await self.invites.reads_from_invitation(room):
-                events = await events_while_invited(self.api, room, sync["next_batch"]) + events
+            if is_new:
+                # A message that crosses the joining may stand on either side of it in each list.
+                events = await self.invites.written_since_invitation(room, place) + events
+                events = list({event_id(each.get("event_id")): each for each in events}.values())
             for event in events:
                 await self._take_event(room, event)
                 self.link.alive()
         if self._refusal:
             raise self._refusal
         await self.undecrypted.review()
-        await self.invites.settle()
+        await self.invites.settle(place)
         had_events = any(sync.get("rooms", {}).values())
-        await self.progress.save(sync["next_batch"], self.device, had_events=had_events)
+        await self.progress.save(place, self.device, had_events=had_events)
 
     async def _take_event(self, room: str, event: Json) -> None:
         id = event_id(event.get("event_id"))

@@ -36,11 +36,11 @@ async def new_events(
     return (events, False) if joined is None else (events[joined:], True)
 
 
-async def events_while_invited(api: Homeserver, room: str, now: str) -> list[Json]:
-    """Return the events between the bot's last invitation and its joining."""
-    events = await _earlier(api, room, now, None, "invite")
-    invited, joined = _last(events, api.user, "invite"), _last(events, api.user, "join")
-    return [] if invited is None else events[invited:joined]
+async def events_since_invitation(api: Homeserver, room: str, now: str, since: str) -> list[Json]:
+    """Return the events after the bot's last invitation, and after ``since`` if that is given."""
+    events = await _earlier(api, room, now, since or None, "invite")
+    invited = _last(events, api.user, "invite")
+    return [] if invited is None and not since else events[invited:]
 
 
 async def _earlier(

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import threading
 import uuid
 from urllib.parse import quote
 
@@ -14,6 +15,7 @@ from platforms.matrix import MEGOLM, Matrix
 from platforms.matrix_servers import PASSWORD
 from support import unwritable
 
+from pi_gateway.gateway.demo.scripted_model import Say
 from pi_gateway.gateway.testing import eventually
 from pi_gateway.gateway.testing.conformance import (
     PIXEL,
@@ -62,6 +64,10 @@ def keys(**changes):
 def echoed(platform, text, room="", **how):
     platform.say(text, room=room, **how)
     return platform.wait_for(f"echo: {text}", room)
+
+
+def acknowledged(platform, id):
+    eventually(lambda: platform.acknowledged(id))
 
 
 def said(gateway):
@@ -246,12 +252,12 @@ def test_message_waits_for_its_key_across_a_restart_and_its_sender_is_told(gatew
     platform.ask(platform.person, "hold_keys")
     try:
         ids = [platform.say(text) for text in ("too old", "too old as well")]
-        eventually(lambda: platform.acknowledged(ids[-1]))
+        acknowledged(platform, ids[-1])
         gateway.set_time("2030-01-01T10:40+00:00")
         ids = [platform.say(text) for text in ("regretted", "first", "second")]
         platform.delete_said(ids[0])
         platform.wait_for("could not decrypt")
-        eventually(lambda: platform.acknowledged(ids[-1]))
+        acknowledged(platform, ids[-1])
         gateway.stop()
         gateway.set_time("2030-01-01T11:10+00:00")
         syncs = platform.requests.count("/_matrix/client/v3/sync")
@@ -321,16 +327,21 @@ def test_reply_to_an_edited_message_quotes_its_last_words(gateway, platform):
 
 
 @fast
-def test_message_that_cannot_be_stored_is_read_again(gateway, platform):
+def test_message_that_cannot_be_stored_is_read_again_and_a_stop_passes_it(gateway, platform):
     connect(gateway, platform, keys())
-    echoed(platform, "first")
-    settle(gateway)
+    plain = platform.new_room(direct=True, encrypted=False)
+    platform.wait_until_joined(sealed := platform.chat_of(platform.person))
+    gateway.model.expect(Say("Never said.", until=threading.Event()))
+    acknowledged(platform, platform.say("first", room=plain))
+    eventually(lambda: gateway.model.requests)
     with unwritable(gateway):
-        platform.ask(platform.person, "discard_session", room=platform.chat_of(platform.person))
-        platform.say("second")
-        eventually(lambda: health(gateway, platform)["error"])
-    platform.wait_for("echo: second")
-    assert said(gateway) == ["first", "second"]
+        platform.say("second", room=plain)
+        platform.say("!stop", room=plain)
+        platform.wait_for("Stopping", plain)
+        platform.say("third", room=sealed)
+        gateway.advance_until(lambda: "disk is full" in (health(gateway, platform)["error"] or ""))
+    gateway.advance_until(lambda: platform.texts(sealed))
+    assert platform.texts(sealed) == ["echo: third"] and said(gateway) == ["first", "third"]
 
 
 @fast
@@ -404,13 +415,13 @@ def test_restored_store_answers_nothing_twice_and_uses_no_old_keys(gateway, plat
     echoed(platform, "one", plain)
     settle(gateway)
     assert gateway.cli("backup", archive).returncode == 0
-    eventually(lambda id=platform.say("two", room=plain): platform.acknowledged(id))
+    acknowledged(platform, platform.say("two", room=plain))
     platform.wait_for("echo: two", plain)
     restore()
     platform.say("three", room=plain)
     connect(gateway, platform)
     platform.wait_for("echo: three", plain)
-    eventually(lambda id=platform.say("four"): platform.acknowledged(id))
+    acknowledged(platform, platform.say("four"))
     platform.wait_for("echo: four")
     restore()
     if credentials:

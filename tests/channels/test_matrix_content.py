@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import httpx2
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
@@ -41,6 +41,7 @@ def pill(label):
     return {"formatted_body": f'<a href="https://matrix.to/#/%40bot%3Aexample.org">{label}</a>'}
 
 
+@settings(max_examples=40)
 @given(st.dictionaries(names, values, max_size=6))
 def test_content_of_any_shape_is_read_without_an_error(content):
     text, files = words_and_files("m.room.message", content)

@@ -12,7 +12,7 @@ import uuid
 from urllib.parse import quote
 
 from mautrix.api import Method
-from mautrix.client import Client
+from mautrix.client import Client, SyncStream
 from mautrix.client.state_store import MemoryStateStore
 from mautrix.crypto import MemoryCryptoStore, OlmMachine
 from mautrix.crypto.attachments import decrypt_attachment, encrypt_attachment
@@ -69,6 +69,7 @@ class Person:
 
     async def discard_session(self, room):
         self.readers.pop(room, None)
+        await self._sync()
 
     async def trust_in(self, user):
         """How far each of a user's devices is trusted, by its id."""
@@ -101,7 +102,9 @@ class Person:
         self.since = sync["next_batch"]
         for event in sync.get("to_device", {}).get("events", []):
             if event["type"] == "m.room.encrypted":
-                await self.machine.handle_to_device_event(ToDeviceEvent.deserialize(event))
+                parsed = ToDeviceEvent.deserialize(event)
+                parsed.source = SyncStream.TO_DEVICE
+                await self.machine.handle_to_device_event(parsed)
         if (left := sync["device_one_time_keys_count"].get("signed_curve25519", 0)) < 10:
             await self.machine.share_keys(left)
 

@@ -81,7 +81,7 @@ class Servers:
         self._people = people
         self._one_at_a_time = threading.Lock()
 
-    def ask(self, user, action, **arguments):
+    def ask(self, user, action, /, **arguments):
         """Call a method of ``matrix_people.Person``, and return its result."""
         with self._one_at_a_time:
             print(json.dumps([user, action, arguments]), file=self._people.stdin, flush=True)
