@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import anyio
 from vodozemac import Account, AnyOlmMessage, Curve25519PublicKey, Session
@@ -77,28 +78,32 @@ class OlmDevice:
     def _signed(self, value: Json) -> Json:
         return signed(value, self._api.user, self.id, lambda b: self._account.sign(b).to_base64())
 
+    async def publish(self) -> None:
+        """Publish the device. It comes with one-time keys, or apps would give it no room key."""
+        await self._upload(0, has_fallback=False, more={"device_keys": self.public_keys()})
+
     async def replenish(self, sync: Json) -> None:
         """Replace the keys that others have used to open sessions, going by a sync's counts."""
-        account = self._account
-        # The Python type stubs leave the fallback key out.
-        fallback: dict[str, Curve25519PublicKey] = account.fallback_key  # type: ignore[attr-defined]
-        if not (account.one_time_keys or fallback):  # Or else an earlier upload has to be repeated.
-            left = sync.get("device_one_time_keys_count", {}).get(_KEY_TYPE, 0)
+        left = sync.get("device_one_time_keys_count", {}).get(_KEY_TYPE, 0)
+        has_fallback = _KEY_TYPE in sync.get("device_unused_fallback_key_types", [_KEY_TYPE])
+        await self._upload(left, has_fallback=has_fallback, more={})
+
+    async def _upload(self, left: int, *, has_fallback: bool, more: Json) -> None:
+        account: Any = self._account  # Its type stubs leave the fallback key out.
+        if not (account.one_time_keys or account.fallback_key):  # Or else an upload is repeated.
             if left < _ONE_TIME_KEYS // 2:
                 account.generate_one_time_keys(_ONE_TIME_KEYS - left)
-            if _KEY_TYPE not in sync.get("device_unused_fallback_key_types", [_KEY_TYPE]):
-                account.generate_fallback_key()  # type: ignore[attr-defined]
-                fallback = account.fallback_key  # type: ignore[attr-defined]
-        if not (account.one_time_keys or fallback):
-            return
-        await self.save()
+            if not has_fallback:
+                account.generate_fallback_key()
         keys = {
             "one_time_keys": self._offered(account.one_time_keys, {}),
-            "fallback_keys": self._offered(fallback, {"fallback": True}),
+            "fallback_keys": self._offered(account.fallback_key, {"fallback": True}),
         }
-        await self._api.post("/keys/upload", keys)
-        account.mark_keys_as_published()
-        await self.save()
+        if any(keys.values()):
+            await self.save()
+            await self._api.post("/keys/upload", keys | more)
+            account.mark_keys_as_published()
+            await self.save()
 
     def _offered(self, keys: dict[str, Curve25519PublicKey], marks: Json) -> Json:
         return {

@@ -50,12 +50,14 @@ class Progress:
         self._copy = copy
 
     @classmethod
-    async def load(cls, api: Homeserver, storage: Storage) -> "Progress":
+    async def load(cls, api: Homeserver, storage: Storage, *, is_new_device: bool) -> "Progress":
         stored: Any = await storage.get(f"{api.user} cursor")
         cursor = Cursor(**stored) if stored else Cursor(secrets.token_hex(8))
         copy = await api.find(api.account_data(_PROGRESS)) or {}
         if copy.get("store") == cursor.store and copy["step"] > cursor.step:
             cursor.since, cursor.step = copy["since"], copy["step"]  # That much has been answered.
+        if is_new_device and not copy:
+            cursor.since = ""  # A homeserver that was set up afresh does not know the place.
         return cls(api, storage, cursor, copy)
 
     def is_ahead_of(self, device: OlmDevice) -> bool:
@@ -117,12 +119,11 @@ async def _sign_in(api: Homeserver, store: KeyStore, password: str, device: str 
 async def _take_up(
     api: Homeserver, settings: MatrixSettings, storage: Storage, store: KeyStore, id: str
 ) -> tuple[KeyStore, OlmDevice, Progress]:
-    saved, progress = await store.get("olm"), await Progress.load(api, storage)
+    saved = await store.get("olm")
     is_new = not saved or saved["id"] != id
-    device, published = (
-        OlmDevice(api, store, id, None if is_new else saved),
-        await published_keys(api),
-    )
+    progress = await Progress.load(api, storage, is_new_device=is_new)
+    device = OlmDevice(api, store, id, None if is_new else saved)
+    published = await published_keys(api)
     if id in published.devices and published.devices[id]["keys"] != device.public_keys()["keys"]:
         raise KeysUnusable(
             "the device's encryption keys are not in this gateway's store: "
@@ -138,7 +139,7 @@ async def _take_up(
         await store.erase("megolm")
         await device.save()
     if id not in published.devices:
-        await api.post("/keys/upload", {"device_keys": device.public_keys()})
+        await device.publish()
     if not published.is_cross_signed(id):
         with suppress(Rejected):
             key = await _signing_key(api, settings, store, published)

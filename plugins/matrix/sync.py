@@ -65,7 +65,7 @@ class SyncLoop:
         seconds = 0
         while True:
             since = self.progress.cursor.since
-            sync = await self._sync(since, seconds, {"types": EVENT_TYPES, "limit": 50})
+            sync = await self._sync(since, seconds, {"types": EVENT_TYPES, "limit": 20})
             await self._take(sync, since)
             seconds = _WHILE_WAITING_SECONDS if self.undecrypted.has_untold else POLL_SECONDS
 

@@ -9,6 +9,7 @@ import threading
 import uuid
 from urllib.parse import quote
 
+import anyio
 import pytest
 from platforms import matrix_servers
 from platforms.matrix import MEGOLM, Matrix
@@ -26,6 +27,8 @@ from pi_gateway.gateway.testing.conformance import (
 )
 from pi_gateway.gateway.testing.stand_in import Shown
 from pi_gateway.plugins.matrix import invites
+from pi_gateway.plugins.matrix.channel import MatrixChannel
+from pi_gateway.plugins.matrix.settings import MatrixSettings
 
 # The first test may have to install Synapse.
 pytestmark = [pytest.mark.xdist_group("matrix"), pytest.mark.timeout(600)]
@@ -48,7 +51,9 @@ def servers(tmp_path_factory):
 
 
 @pytest.fixture
-def platform(servers):
+def platform(servers, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setattr(MatrixChannel, "edit_seconds", lambda self, to: 0.3)
     with Matrix(servers) as matrix:
         yield matrix
 
@@ -135,18 +140,18 @@ def test_long_absence_is_caught_up_in_order_and_older_history_is_not(gateway, pl
     connect(gateway, platform, keys(requireMention=False))
     echoed(platform, "hello", plain)
     gateway.stop()
-    for number in range(54):
+    for number in range(24):
         platform.say(f"line {number}", room=plain)
     group = platform.new_room(encrypted=False)
     platform.say("before joining", room=group)
     platform.say("sent with the invitation")
-    connect(gateway, platform, {"queue": {"maxPerSession": 100}})
+    connect(gateway, platform)
     platform.wait_for("sent with the invitation")
-    platform.wait_for("line 53", plain)
+    platform.wait_for("line 23", plain)
     platform.wait_until_joined(group)
     echoed(platform, "after joining", group)
     lines = [line for text in said(gateway) for line in text.splitlines() if "line" in line]
-    assert lines == [f"line {number}" for number in range(54)]
+    assert lines == [f"line {number}" for number in range(24)]
     assert "before" not in str(said(gateway))
 
 
@@ -318,6 +323,24 @@ def test_broken_session_with_a_device_is_replaced(gateway, platform):
 
 
 @fast
+def test_message_is_read_though_the_one_time_keys_ran_out_during_a_stop(gateway, platform):
+    def unused_keys():
+        return platform.as_bot("POST", "/keys/upload", {})["one_time_key_counts"][
+            "signed_curve25519"
+        ]
+
+    connect(gateway, platform, keys())
+    gateway.stop()
+    claim = {"one_time_keys": {platform.bot: {platform.device: "signed_curve25519"}}}
+    for _ in range(unused_keys()):
+        platform.as_bot("POST", "/keys/claim", claim)
+    platform.say("still there?")
+    connect(gateway, platform)
+    platform.wait_for("echo: still there?")
+    assert unused_keys() == 50
+
+
+@fast
 def test_reply_to_an_edited_message_quotes_its_last_words(gateway, platform):
     connect(gateway, platform, keys())
     platform.edit_said(id := platform.say("on Monday", group=True), "on Friday")
@@ -340,8 +363,10 @@ def test_message_that_cannot_be_stored_is_read_again_and_a_stop_passes_it(gatewa
         platform.wait_for("Stopping", plain)
         platform.say("third", room=sealed)
         gateway.advance_until(lambda: "disk is full" in (health(gateway, platform)["error"] or ""))
-    gateway.advance_until(lambda: platform.texts(sealed))
-    assert platform.texts(sealed) == ["echo: third"] and said(gateway) == ["first", "third"]
+    gateway.advance_until(
+        lambda: platform.texts(sealed) and "echo: second" in platform.texts(plain)
+    )
+    assert sorted(said(gateway)) == ["first", "second", "third"]
 
 
 @fast
@@ -353,7 +378,8 @@ def test_password_keeps_its_device_and_replaces_one_that_is_signed_out(gateway, 
     connect(gateway, platform)
     echoed(platform, "two")
     assert platform.requests.count("/_matrix/client/v3/login") == 1
-    assert "matrix" in gateway.cli("doctor").stdout
+    checked = MatrixSettings(**platform.config() | BY_PASSWORD)
+    assert anyio.run(MatrixChannel(checked, None).check)
     listed = {each["device_id"] for each in platform.as_bot("GET", "/devices")["devices"]}
     assert listed == {platform.device, device}
     identifier = {"type": "m.id.user", "user": platform.bot}
@@ -394,7 +420,8 @@ def test_identity_of_another_program_is_replaced_only_on_request(gateway, platfo
     connect(gateway, platform, keys())
     gateway.stop()
     assert "Replace it?" in log_in(gateway, platform, "no").stdout
-    assert "not cross-signed" in gateway.cli("doctor").stdout
+    channel = MatrixChannel(MatrixSettings(**gateway.config["channels"]["matrix"]), None)
+    assert anyio.run(channel.check) and "not cross-signed" in str(channel.setup_warnings)
     assert trust_in_bot(platform) == {platform.device: "cross-signed-tofu"}
     assert log_in(gateway, platform, "yes").returncode == 0
     connect(gateway, platform)

@@ -24,6 +24,7 @@ from .matrix_servers import PASSWORD
 
 MEGOLM = {"algorithm": "m.megolm.v1.aes-sha2"}
 
+_TLS = httpx2.create_ssl_context(trust_env=False)  # Unused, but each client would load one.
 _IN_ROOM = re.compile(r"/_matrix/client/v3/rooms/([^/]+)/(send|redact|typing)/([^/]+)")
 # The tags that the specification lets clients show.
 _TAGS = (
@@ -88,13 +89,15 @@ class Matrix(StandIn):
         self.inject = []
         """Functions that each alter the next sync."""
         self._synapse = servers.url
-        self._http = httpx2.Client(base_url=f"{servers.url}/_matrix/client/v3", trust_env=False)
-        self._upstream = httpx2.AsyncClient(trust_env=False, timeout=60)
+        self._http = httpx2.Client(
+            base_url=f"{servers.url}/_matrix/client/v3", trust_env=False, verify=_TLS
+        )
+        self._upstream = httpx2.AsyncClient(trust_env=False, verify=_TLS, timeout=60)
         self._direct, self._room_of, self._batches, self._acknowledged = {}, {}, {}, set()
         self._readers, self._seen, self._hung_up = {}, set(), False
-        for name in ("person", "stranger"):
-            if self._http.get("/register/available", params={"username": name}).is_success:
-                self.register(name)
+        for name in {"person", "stranger"} - servers.accounts:
+            self.register(name)
+            servers.accounts.add(name)
         bot = self.register(f"bot{uuid.uuid4().hex[:8]}")
         self.bot, self.token, self.device = bot["user_id"], bot["access_token"], bot["device_id"]
 

@@ -57,6 +57,8 @@ def _settings(folder, port):
         "database": {"name": "sqlite3", "args": {"database": ":memory:"}},
         "media_store_path": str(folder / "media"),
         "signing_key_path": str(folder / "signing.key"),
+        "log_config": str(folder / "logging.yaml"),
+        "gc_thresholds": [50_000, 10, 10],
         "macaroon_secret_key": "a-secret-for-tests",
         "enable_registration": True,
         "enable_registration_without_verification": True,
@@ -78,6 +80,8 @@ class Servers:
 
     def __init__(self, url, people):
         self.url = url
+        self.accounts = set()
+        """The names of the people who are registered for the whole run."""
         self._people = people
         self._one_at_a_time = threading.Lock()
 
@@ -96,6 +100,7 @@ def running(python, folder):
         port = probe.getsockname()[1]
     url, config = f"http://127.0.0.1:{port}", folder / "homeserver.yaml"
     config.write_text(json.dumps(_settings(folder, port)))
+    (folder / "logging.yaml").write_text(json.dumps({"version": 1, "root": {"level": "WARNING"}}))
     (folder / "signing.key").write_text(f"ed25519 a_test {'A' * 43}\n")
     with ExitStack() as stack:
         log = stack.enter_context((folder / "servers.log").open("w"))
