@@ -12,12 +12,10 @@ from pi_gateway.gateway.plugin_host.discovery import find_plugins
 
 _GATEWAY = ["cli", "cli.client", "daemon", "cluster.coordinator", "cluster.peers"]
 _GATEWAY += ["operations.backup", "operations.doctor", "operations.restore"]
-_PLUGINS = [f"{name}.channel" for name in ("discord", "feishu", "slack", "telegram", "webchat")]
+_CHANNELS = "discord email feishu matrix slack telegram webchat wechat wecom"
+_PLUGINS = [f"{name}.channel" for name in _CHANNELS.split()]
 _PLUGINS += ["legacy_socket.server", "openai_api.routes", "webhooks.routes"]
 _PLUGINS += ["reports.api", "reports.chat", "webchat.hooks"]
-_PLUGINS += ["email.channel"]
-_PLUGINS += ["wechat.channel"]
-_PLUGINS += ["wecom.channel"]
 _LIBRARIES = ["anyio._backends._asyncio", "uvicorn.protocols.http.auto"]
 
 
