@@ -137,9 +137,10 @@ class PostgresStore(SqlStore):
         await self._write(space, lambda: self._put_bytes(space, key, data))
 
     async def _write(self, space: str, write: Callable[[], None]) -> None:
-        """Write a value. A plugin that works under a lease can only write while that holds."""
+        """Write a value. A plugin or a channel that works under a lease can write while it holds."""
         lease = LEASE.get()
-        if lease and (lease.is_over or not lease.name.startswith(f"{space} ")):
+        names = (f"{space} ", "channel ") if space.startswith("plugin:") else f"{space} "
+        if lease and (lease.is_over or not lease.name.startswith(names)):
             lease = None  # A task inherits it from whichever task started it.
         if not await self._write_under(lease, write) and lease:
             lease.scope.cancel()

@@ -10,7 +10,7 @@ CONFORMANCE = [name for name in dir(ChannelConformance) if name.startswith("test
 
 def pytest_itemcollected(item):
     # Each of the other conformance tests gets real pi on one channel, and the channels take turns.
-    if not (item.cls and issubclass(item.cls, ChannelConformance)):
+    if not (item.cls and issubclass(item.cls, ChannelConformance) and item.name in CONFORMANCE):
         return
     has_its_turn = item.cls.__name__ == CHANNELS[CONFORMANCE.index(item.name) % len(CHANNELS)]
     if not (has_its_turn or any(word in item.name for word in REAL_ON_EVERY_CHANNEL)):

@@ -8,7 +8,8 @@ from pi_gateway.gateway.store import StoreUnavailable
 
 
 @pytest.mark.anyio
-async def test_work_that_lost_its_lease_cannot_write_and_runs_again(postgres, tmp_path):
+@pytest.mark.parametrize("name", ["plugin:a work", "channel a"])
+async def test_work_that_lost_its_lease_cannot_write_and_runs_again(postgres, tmp_path, name):
     from pi_gateway.gateway.cluster.peers import PostgresPeers
     from pi_gateway.gateway.cluster.store import open_postgres
 
@@ -36,7 +37,7 @@ async def test_work_that_lost_its_lease_cannot_write_and_runs_again(postgres, tm
         peers = PostgresPeers(tasks, store.url, store.node)
         peers.subscribe("plugin:a", heard.append)
         with anyio.fail_after(30):
-            await peers.alone("plugin:a work", work)
+            await peers.alone(name, work)
             while not heard:  # noqa: ASYNC110
                 await anyio.sleep(0.02)
         tasks.cancel_scope.cancel()
