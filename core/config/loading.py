@@ -89,16 +89,17 @@ def load(document: Document, find_plugins: FindPlugins) -> Config:
             warn_of_roles(document, settings, roles_in(found), plugins[id].key)
     if document.errors or not settings:
         raise ConfigError(*sorted(set(document.errors)))
-    return Config(_with_owners_as_reported(settings, plugins), plugins, enabled, document, private)
+    settings = _with_owners_as_reported(settings, [plugins[id] for id in enabled])
+    return Config(settings, plugins, enabled, document, private)
 
 
 def _with_owners_as_reported(
-    settings: GatewayConfig, plugins: Mapping[str, Plugin[Any]]
+    settings: GatewayConfig, plugins: Sequence[Plugin[Any]]
 ) -> GatewayConfig:
     """Return the settings with each owner's id in lower case, if their channel reports it so."""
     channels = tuple(
         f"{each.key[-1]}:"
-        for each in plugins.values()
+        for each in plugins
         if issubclass(each.settings, ChannelSettings) and each.settings.has_lower_case_ids
     )
     owners = [each.lower() if each.startswith(channels) else each for each in settings.owners]

@@ -137,7 +137,7 @@ class PostgresStore(SqlStore):
         await self._write(space, lambda: self._put_bytes(space, key, data))
 
     async def _write(self, space: str, write: Callable[[], None]) -> None:
-        """Write a value. A plugin or a channel that works under a lease can write while it holds."""
+        """Write a value. A plugin or a channel can do so only while its lease holds."""
         lease = LEASE.get()
         names = (f"{space} ", "channel ") if space.startswith("plugin:") else f"{space} "
         if lease and (lease.is_over or not lease.name.startswith(names)):

@@ -17,21 +17,25 @@ from ...core.hookspecs import PROJECT
 log = logging.getLogger(__name__)
 
 RENAMED = "builtin-"
-"""What a protected plugin's id begins with if another plugin has taken its own."""
+"""What a protected or later plugin's id begins with if another plugin has taken its own."""
 
 _PROTECTED_GROUP = f"{PROJECT}.protected"
+_LATER_GROUP = f"{PROJECT}.later"
 
 
 def find_plugins(folders: Sequence[Path], default_folder: Path) -> dict[str, Plugin[Any]]:
     """Return every plugin by id. Raises ImportError for a broken file.
 
-    The first plugin with an id wins, except that a protected one is kept under another id.
+    The first plugin with an id wins, except that a protected one is kept under another id. So is a
+    built-in one that is newer than the first release, unless another has its block in the config.
     """
     own = [_from_file(file) for folder in (*folders, default_folder) for file in _files(folder)]
     plugins: dict[str, Plugin[Any]] = {}
     for plugin in (*own, *_installed(PROJECT)):
         plugins.setdefault(plugin.id, plugin)
-    for plugin in _installed(_PROTECTED_GROUP):
+    taken = {each.key for each in plugins.values()}
+    later = [each for each in _installed(_LATER_GROUP) if each.key not in taken]
+    for plugin in (*later, *_installed(_PROTECTED_GROUP)):
         while plugin.id in plugins:
             plugin = replace(plugin, id=RENAMED + plugin.id)
         plugins[plugin.id] = plugin
@@ -55,7 +59,8 @@ def is_built_in(plugin: Plugin[Any]) -> bool:
 @cache
 def _entry_points() -> EntryPoints:
     found = entry_points()  # This reads every installed package, so it is done only once.
-    return EntryPoints([*found.select(group=PROJECT), *found.select(group=_PROTECTED_GROUP)])
+    groups = PROJECT, _LATER_GROUP, _PROTECTED_GROUP
+    return EntryPoints(entry for group in groups for entry in found.select(group=group))
 
 
 @cache

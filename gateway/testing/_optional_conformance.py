@@ -104,8 +104,9 @@ class OptionalConformance:
             "cron": {"timezone": "Asia/Tokyo"},
         }
         connect(gateway, platform, keys)
-        platform.say("", file=("note.ogg", b"OggS *two* times"), voice=True)
-        platform.wait_for("🎙 OggS *two* times")
+        if "voice" not in platform.lacks:
+            platform.say("", file=("note.ogg", b"OggS *two* times"), voice=True)
+            platform.wait_for("🎙 OggS *two* times")
         platform.say("/cron add at 9:00 pm take *two* pills")
         assert "21:00" in platform.wait_for("take *two* pills").text
 

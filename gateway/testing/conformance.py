@@ -121,11 +121,8 @@ class ChannelConformance(OptionalConformance):
         )
         platform.say("show me")
         message = platform.wait_for("正文")
-        if "formatting" in platform.lacks:
-            assert "标题：正文" in message.text and "https://example.com/a?b=1&c=2" in message.text
-        else:
-            assert {("bold", "标题："), ("code", "a<b")} <= set(message.styles)
-            assert ("link", "https://example.com/a?b=1&c=2") in message.styles
+        assert {("bold", "标题："), ("code", "a<b")} <= set(message.styles)
+        assert ("link", "https://example.com/a?b=1&c=2") in message.styles
         assert "1 < 2 & <b>3</b> snake_case_name" in message.text
         assert "苹果" in message.text and "|---" not in message.text
         literal = f"*not* _bold_ `x` <i>y</i> {pings}"
@@ -152,8 +149,7 @@ class ChannelConformance(OptionalConformance):
         assert _squeezed("".join(platform.texts())) == _squeezed(re.sub("```.*", "", _LONG_REPLY))
         assert sum(part.text.count(_FAMILY) for part in parts) == 750
         code = [text for part in parts for style, text in part.styles if style == "code"]
-        lines = [line for text in code for line in text.splitlines() if line]
-        assert lines == _CODE_LINES or "formatting" in platform.lacks
+        assert [line for text in code for line in text.splitlines() if line] == _CODE_LINES
 
     def test_message_is_answered_once_across_a_kill_and_a_redelivery(
         self, gateway: Gateway, platform: StandIn
@@ -175,8 +171,7 @@ class ChannelConformance(OptionalConformance):
         platform.wait_for("echo: last")
         said = ["yes", "while you were out", "yes", "last"]
         eventually(lambda: "Half a thought!" not in platform.texts())
-        left = 1 if "deleting" in platform.lacks and "previews" not in platform.lacks else 0
-        assert platform.texts()[left:] == [f"echo: {text}" for text in said]
+        assert platform.texts() == [f"echo: {text}" for text in said]
 
     def test_rate_limit_holds_up_one_chat_and_survives_a_kill(
         self, gateway: Gateway, platform: StandIn

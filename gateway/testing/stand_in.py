@@ -37,7 +37,6 @@ Feature = Literal[
     "buttons",
     "groups",
     "threads",
-    "formatting",
     "rate limits",
     "voice",
     "several messages",
