@@ -83,9 +83,9 @@ def is_vouched_for(header: Header, account: Account) -> bool:
         if aligned and not is_denied and all(_is_adequate(s, header, account) for s in aligned):
             return True
     # Otherwise nothing signed names the bot, so the mail must have come straight from its sender.
-    passes_spf = any(each.method == "spf" for each in passed) or not signatures_in(header)
-    passes_dmarc = any(each.method == "dmarc" and each.domain == domain for each in passed)
-    return passes_dmarc and passes_spf and envelope == sender
+    methods = {each.method for each in passed if each.domain == domain}
+    passes_spf = "spf" in methods or not signatures_in(header)
+    return "dmarc" in methods and passes_spf and envelope == sender
 
 
 def _may_sign(signer: str, domain: str) -> bool:

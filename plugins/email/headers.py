@@ -16,6 +16,7 @@ _MAX_LINES = 2000
 _LONGEST_VALUE = 2000
 _END = re.compile(rb"\r?\n\r?\n")
 _FIELD = re.compile(r"([!-9;-~]+):([^\r\0]*)")
+_SPACING = re.compile(r"\s+", re.ASCII)
 # Programs differ in which of two such fields they read, so one could be signed and the other used.
 _SINGLE = ("from", "to", "cc", "subject", "date", "message-id", "in-reply-to", "references")
 _NAME = r'(?:"(?:[^"\\]|\\.)*+"|\([^()<>@"\\]*+\)|[^"()<>@,;:\\])*+'
@@ -56,7 +57,8 @@ class Header:
         for line in re.split(r"\r?\n", lines):
             if not (found := _FIELD.fullmatch(line)):
                 raise Ignored("its header is malformed")
-            self.fields.append((found[1].lower(), found[2].replace("\t", " ").strip(" ")))
+            # A signature need not cover spacing, so spacing must not change what is read.
+            self.fields.append((found[1].lower(), _SPACING.sub(" ", found[2]).strip(" ")))
 
     def all(self, name: str) -> list[str]:
         return [value for each, value in self.fields if each == name]

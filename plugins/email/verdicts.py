@@ -7,6 +7,11 @@ from .headers import Header
 from .providers import is_within
 
 _PIECE = re.compile(r'"[^"\\;()]*"|[();]|[^"\\();]+')
+_IDENTITIES = {
+    "dkim": ("header.d", "header.i"),
+    "dmarc": ("header.from",),
+    "spf": ("smtp.mailfrom",),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +21,7 @@ class Verdict:
     method: str
     result: str
     domain: str
-    """That of the signature for DKIM, and of the From for DMARC."""
+    """That of the signature for DKIM, of the envelope for SPF, and of the From for DMARC."""
 
 
 def verdicts_in(header: Header, authserv_id: str, *, is_spread: bool) -> list[Verdict]:
@@ -66,7 +71,9 @@ def _statements(value: str) -> list[list[str]]:
 
 def _verdict(words: list[str]) -> Verdict:
     method, _, result = words[0].partition("=")
-    facts = dict(word.partition("=")[::2] for word in reversed(words[1:]))
-    names = ("header.from",) if method == "dmarc" else ("header.d", "header.i")
-    identity = next((facts[name] for name in names if name in facts), "")
-    return Verdict(method, result, identity.rpartition("@")[2].rstrip(">"))
+    facts = (word.partition("=") for word in words[1:])
+    names = _IDENTITIES.get(method, ())
+    domains = [value.rpartition("@")[2].strip('>"') for name, _, value in facts if name in names]
+    # Names that disagree may be the sender's text, as from a signature's selector.
+    domain = min(domains, key=len, default="")
+    return Verdict(method, result, domain if all(is_within(d, domain) for d in domains) else "")

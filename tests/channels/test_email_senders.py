@@ -71,6 +71,10 @@ def test_honest_mail_is_accepted():
         vouched(compose(sender=f'"Doe, Pat" <{PERSON.upper()}>', to=f"Bot <{BOT.upper()}>")),
         vouched(compose(sender=f"{PERSON} <{PERSON}>", to=STRANGER, cc="bot+news@bots.test")),
         vouched(compose(sender=f"张三 (家) <{PERSON}>", auto_submitted="no")),
+        vouched(signed(compose(), "mailer.test")),
+        vouched(
+            UNCHECKED + compose(), results="dkim=pass header.d=home.test header.i=@a.home.test"
+        ),
         signed(compose(subject="Hi")),
         signed(signed(compose()), "mailer.test"),
         signed(compose(sender="pat@office.home.test")),
@@ -123,6 +127,17 @@ UNPROVEN = {
         UNCHECKED + signed(compose(), fields=("from", "date")),
         STRANGER,
         results=f"{DKIM}; dmarc=pass header.from=home.test",
+    ),
+    **{
+        f"a mail to somebody else, sent on with a pass for {name}": vouched(
+            f"Cc: {BOT}\r\n".encode() + signed(compose(to=STRANGER)),
+            results=f"{DKIM}; spf=pass {name}=elsewhere.test; dmarc=pass header.from=home.test",
+        )
+        for name in ("smtp.helo", "smtp.mailfrom")
+    },
+    "a domain inside a selector": vouched(
+        UNCHECKED + compose(),
+        results="dkim=pass header.i=@elsewhere.test header.s=x header.d=home.test",
     ),
     "another domain's signature": signed(compose(), "elsewhere.test"),
     "a subdomain's signature": signed(compose(), "users.home.test"),
@@ -199,6 +214,15 @@ def test_copy_is_recognised_whatever_unsigned_parts_were_changed():
     copy = b"In-Reply-To: <x@y>\r\n" + mail.replace(b"Id: <", b"Id: <2").replace(b"n t", b"n \tt")
     assert refusal(copy + b"\r\n") == ""
     assert read(copy + b"\r\n").fingerprint == read(mail).fingerprint
+
+
+@pytest.mark.parametrize(
+    ("part", "spaced"), [(b" +0800", b" " * 100 + b"+0800"), (b": Job", b": Job\f")]
+)
+def test_copy_is_recognised_however_its_signed_fields_are_spaced(part, spaced):
+    mail = signed(compose(subject="Job", date=formatdate().replace("-0000", "+0800")))
+    assert refusal(copy := mail.replace(part, spaced)) == ""
+    assert read(copy).fingerprint == read(mail).fingerprint
 
 
 def test_verification_can_be_turned_off():
