@@ -14,6 +14,8 @@ MAX_CHARACTERS = 500_000
 MAX_FILES = 50
 
 _SIGNATURE_TYPES = ("application/pgp-signature", "application/pkcs7-signature")
+# Gmail wraps its plain form, which would make two commands of one, and QQ leaves entities in it.
+_NOT_AS_TYPED = re.compile(r"\A\s*/|&(?:nbsp|gt|amp);")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +74,8 @@ def _texts(part: Message, content: Content) -> list[str]:
     if kind == "multipart/alternative":
         # The plainest form gives the words, but the pictures and files may be in another.
         forms = [_texts(each, content) for each in children]
-        return next((each for each in forms if "".join(each).strip()), [])
+        forms = [each for each in forms if "".join(each).strip()] or [[]]
+        return forms[-1 if _NOT_AS_TYPED.search("".join(forms[0])) else 0]
     if children:
         return [text for each in children for text in _texts(each, content)]
     data = part.get_payload(decode=True)

@@ -23,13 +23,15 @@ _FORWARD = _line(
     r"-+ ?(?:forwarded message|(?:转发|轉寄|轉發)的?原?(?:邮件|郵件)(?:信息|内容)?) ?-+"
     r"|begin forwarded message:|(?:下面是被转发的邮件|开始转发邮件)[:：]"
 )
-_ORIGINAL = _line(r"-+ ?(?:original(?: message)?|(?:回复的)?原始?(?:邮件|郵件)) ?-+")
+_ORIGINAL = _line(r"-+ ?(?:original(?: message)?|(?:回复的)?原始?(?:邮件|郵件)) ?-+|原始邮件")
 _FROM = _line(r"(?:from|von|de|发件人|寄件者) ?[:：].+")
 _OTHER_FIELD = _line(
-    r"(?:sent|date|to|subject|gesendet|betreff|envoyé|objet|发送时间|日期|收件人|收件者|主题|主旨)"
+    r"(?:sent|date|to|subject|gesendet|betreff|envoyé|objet|发[送件]时间|日期|收件人|收件者|主题|主旨)"
     r" ?[:：].*"
 )
 _WROTE = _line(r".*(?:wrote|writes|schrieb.*|a écrit|написал.*|写道|寫道) ?[:：]")
+# In any language, the line above a marked quotation has a date, a time and an address.
+_INTRODUCTION = _line(r"(?=.*(?:20\d\d|\d[./]\d\d?[./]\d))(?=.*\d:\d\d).*@.*[:：]")
 _DATED = _line(r"(?:on|at|am|le|在|于) ?.*\d.*|.*\d:\d\d.*")
 _RULE = _line(r"[-_=—]{2,}")
 _DEVICE = "iphone|ipad|android|galaxy|samsung|huawei|pixel|blackberry|phone|mobile"
@@ -92,7 +94,8 @@ def divided(text: str, subject: str, *, is_reply: bool, sender: str = "") -> Wor
         return Words(_unsigned(own, sender), forward=rest)
     if kind and is_reply:
         marked = [n for n in range(start, len(lines)) if lines[n].startswith(">")]
-        if kind == "marked":
+        # A shell would read each quoted line as "empty this file", so a command never keeps one.
+        if kind == "marked" and not is_command(_unsigned(own, sender)):
             before, after = _unsigned(own, sender), lines[marked[-1] + 1 :]
             is_unbroken = all(
                 e.startswith(">") or not e.strip() for e in lines[marked[0] : marked[-1]]
@@ -110,7 +113,11 @@ def divided(text: str, subject: str, *, is_reply: bool, sender: str = "") -> Wor
     words = _unsigned(lines, sender) or ("" if is_command(subject) else text.strip())
     above, mark, below = words.partition("\n>")
     # Some clients do not introduce their quotation.
-    if mark and is_reply and all(e[:1] in ">" for e in below.split("\n")[1:]):
+    if (
+        mark
+        and is_reply
+        and (is_command(above) or all(e[:1] in ">" for e in below.split("\n")[1:]))
+    ):
         above = _unsigned(above.split("\n"), sender)
         return Words(above, f">{below}") if is_for_gateway(above) else Words(words)
     return Words(words)
@@ -119,7 +126,7 @@ def divided(text: str, subject: str, *, is_reply: bool, sender: str = "") -> Wor
 def quoted_letters(quote: str) -> str:
     """Return the letters of the mail in a quotation, without the lines that introduce it."""
     lines = [_plain(each) or each for each in quote.split("\n")]
-    start = next((n + 1 for n, each in enumerate(lines[:3]) if _WROTE.fullmatch(_plain(each))), 0)
+    start = next((n + 1 for n, each in enumerate(lines[:3]) if _introduces(_plain(each))), 0)
     patterns = _ORIGINAL, _FROM, _OTHER_FIELD
     while start < len(lines) and (
         not letters(lines[start])
@@ -142,6 +149,10 @@ def _plain(line: str) -> str:
     return " ".join(line.replace("&nbsp;", " ").replace("*", "").lstrip("> ").split())
 
 
+def _introduces(line: str) -> bool:
+    return bool(_WROTE.fullmatch(line) or _INTRODUCTION.fullmatch(line))
+
+
 def _first_mark(lines: list[str], plain: list[str]) -> tuple[int, str]:
     """Return the line at which another mail begins, and how: forward, marked or unmarked."""
     is_code = False
@@ -153,13 +164,14 @@ def _first_mark(lines: list[str], plain: list[str]) -> tuple[int, str]:
         is_marked = lines[n].startswith(">")
         if _FORWARD.fullmatch(line):
             return n, "forward"
-        if _WROTE.fullmatch(line) and following:
+        is_above_marks = following and lines[following[0]].startswith(">")
+        if following and (_WROTE.fullmatch(line) or (is_above_marks and _introduces(line))):
             is_wrapped = n and not _YEAR.search(line) and _YEAR.search(above := plain[n - 1])
             is_wrapped = (
                 is_wrapped and _DATED.fullmatch(above) and re.search("@|^wrote|^写道", line)
             )
             start = n - 1 if is_wrapped else n
-            if lines[following[0]].startswith(">"):
+            if is_above_marks:
                 return start, "marked"
             if not is_marked and "@" in line and _DATED.fullmatch(plain[start]):
                 return start, "unmarked"

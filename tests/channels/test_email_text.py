@@ -23,11 +23,14 @@ QUOTES = {
     "Gmail": f"{WROTE}\n\n> Shall I?\n>",
     "Gmail, wrapped": f"On Tue, Jan 5, 2027 at 9:30 AM Bot <\n{BOT}> wrote:\n\n> Shall I?",
     "Gmail in Chinese": f"<{BOT}> 于2027年1月5日周二 09:30写道：\n\n> Shall I?",
+    "Gmail in Japanese": f"2027年1月5日(火) 9:30 <{BOT}>:\n\n> Shall I?",
+    "Thunderbird in Spanish": f"El 5/1/27 a las 9:30, {BOT} escribió:\n> Shall I?",
     "Apple": "> On 5 Jan 2027, at 09:30, Bot wrote:\n>\n> Shall I?",
     "Apple in Chinese": f"> 在 2027年1月5日，09:30，{BOT} 写道：\n>\n> Shall I?",
     "Outlook": f"{'_' * 32}\nFrom: {BOT}\nSent: Tuesday\nTo: Pat\nSubject: Job\n\nShall I?",
     "Outlook in Chinese": f"发件人: {BOT}\n发送时间: 2027年1月5日\n主题: Job\n\nShall I?",
     "QQ": f"------&nbsp;原始邮件&nbsp;------\n发件人:&nbsp;{BOT}\n主题:&nbsp;Job\n\nShall I?",
+    "QQ, without dashes": f"原始邮件\n发件人：{BOT}\n发件时间：09:30\n主题：Job\n\nShall I?",
     "NetEase's app": f"---- 回复的原邮件 ----\n| 发件人 | {BOT} |\n| 主题 | Job |\nShall I?",
     "NetEase's site": f"在 2027-01-05 09:30:00，{BOT} 写道：\n\nShall I?",
 }
@@ -89,6 +92,12 @@ def test_answer_is_found_below_the_quote_and_above_one_without_an_introduction()
 )
 def test_inline_answers_conditions_diffs_and_code_are_kept_whole(text):
     assert reply(text).own == text
+
+
+@pytest.mark.parametrize("below", ["This mail is confidential.", "Not that.\n> main.py"])
+def test_command_never_takes_in_the_quotation_below_it(below):
+    for introduction in (WROTE, ""):
+        assert reply(f"/bash ls\n\n{introduction}\n> notes.txt\n\n{below}").own == "/bash ls"
 
 
 def test_answers_typed_into_an_unmarked_quote_make_it_differ_from_the_bots_mail():
@@ -164,6 +173,19 @@ def test_chinese_is_read_beyond_what_its_label_allows(label):
 def test_wrapped_command_is_joined_again():
     part = b"Content-Type: text/plain; format=flowed\r\n\r\n/bash echo one \r\ntwo\r\n-- \r\nPat"
     assert read(with_parts(part)).words.own == "/bash echo one two"
+
+
+@pytest.mark.parametrize(
+    ("plain", "page", "typed"),
+    [
+        ("/bash rm a\n./b.sh", "<div>/bash rm a ./b.sh</div>", "/bash rm a ./b.sh"),
+        ("/bash a\nb", "<div>/bash a</div><div>b</div>", "/bash a\nb"),
+        ("a &gt; b &amp;&amp; c", "a &gt; b &amp;&amp; c", "a > b && c"),
+        ("是&nbsp;", "<div>是&nbsp;</div>", "是"),
+    ],
+)
+def test_words_are_read_as_typed_where_the_plain_form_changes_them(plain, page, typed):
+    assert read(compose(plain, html=page)).words.own == typed
 
 
 def test_inline_picture_is_a_file_unless_it_would_spoil_an_answer():
