@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 _HEARD = ("answered", "silent")
 """The outcomes after which the agent surely keeps what came with the message."""
+_MOST_UNSENT_BYTES = 50 * 2**20
+"""Files that wait for the end of a turn are in memory, so more than this is sent at once."""
 
 
 class ReplyWriter:
@@ -47,6 +49,8 @@ class ReplyWriter:
         self._is_uncounted_rerun = turn.recovered
         self._said_before_crash = [(reply.to, reply.text) for reply in turn.view.replies]
         self._joins = outbox.takes_one_message(turn.message.address) or bool(turn.progress.unsent)
+        self._unsent_packs: dict[int, Packed] = {}
+        """By their place in ``Progress.unsent``. Those from before a restart are missing."""
 
     def keeps(self, reply: Reply) -> bool:
         """Return whether a reply would wait for the end of the turn, to go out with the others."""
@@ -214,11 +218,18 @@ class ReplyWriter:
     async def _pack_together(self, new: Sequence[Reply], *, is_due: bool) -> Packed:
         """Add new replies to the unsent ones. If those are due, return them as one message."""
         turn = self._turn
-        unsent = (*turn.progress.unsent, *(r for r in new if self.keeps(r) and not r.suppressed))
+        kept = [each for each in new if self.keeps(each) and not each.suppressed]
+        # Files are read now, since the agent may go on to change or delete them.
+        fresh = [await self._pack(each) for each in kept]
+        packs = self._unsent_packs | dict(enumerate(fresh, len(turn.progress.unsent)))
+        unsent = (*turn.progress.unsent, *kept)
+        size = sum(len(data) for each in packs.values() for data in each.files.values())
+        is_due = is_due or size > _MOST_UNSENT_BYTES
+        self._unsent_packs = {} if is_due else packs
         turn.note_progress(replace(turn.progress, unsent=() if is_due else unsent))
         if not is_due:
             return Packed()
-        together = as_one([await self._pack(reply) for reply in unsent])
+        together = as_one([packs.get(n) or await self._pack(r) for n, r in enumerate(unsent)])
         return self._addressed(together, turn.message.address, quiet=False)
 
     async def _pack(self, reply: Reply) -> Packed:

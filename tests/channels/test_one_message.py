@@ -107,6 +107,22 @@ def test_files_go_with_the_text_as_far_as_they_fit_and_then_leave_the_store(
         assert not db.execute("SELECT 1 FROM files").fetchall()
 
 
+def test_file_is_sent_as_it_was_although_the_agent_goes_on_to_change_it(gateway, letters, model):
+    write(gateway.start().workspace / "a.txt", "one")
+    sending = Call("send_media", {"path": "a.txt"})
+    model.expect(sending, bash("printf two > a.txt"), sending, bash("rm a.txt"), "Here.")
+    assert answer(gateway, letters) == ["Here."]
+    assert [each.data for each in letters.sent()[0].files] == [b"one", b"two"]
+
+
+def test_file_or_chinese_paragraph_before_a_tool_call_is_no_remark(gateway, letters, model):
+    write(gateway.start().workspace / "a.txt", "one")
+    found = "磁盘已经用了九成，主要是去年的日志和三份旧备份。" * 2
+    texts = "我先看一下磁盘。", found, "MEDIA:a.txt"
+    model.expect(*(Say(each, [bash("true")]) for each in texts), "好了。")
+    assert answer(gateway, letters) == [f"{found}\n\n好了。"] and letters.sent()[0].files
+
+
 def test_file_of_a_waiting_message_outlasts_its_link_and_a_restart(gateway, letters, model):
     model.expect(Say("", until=threading.Event()))
     gateway.start({"queue": {"mode": "individual"}})
