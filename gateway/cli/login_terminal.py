@@ -47,8 +47,8 @@ def log_in(plugin: Plugin[Any], written: Document, piped: Iterator[str]) -> Logi
         advice = "" if is_explained else "; check the network, and any proxy"
         raise GatewayError(f"{name} was not signed in: {cause}{advice}") from None
     # What is unchanged stays as it is written, since that may be a variable.
-    changed = {key: value for key, value in result.keys.items() if block.get(key) != value}
-    return replace(result, keys={key: terminal.spelling(v) for key, v in changed.items()})
+    keys = {key: terminal.spelling(value) for key, value in result.keys.items()}
+    return replace(result, keys={key: v for key, v in keys.items() if block.get(key) != v})
 
 
 class _Terminal:

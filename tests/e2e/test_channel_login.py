@@ -66,6 +66,13 @@ def test_second_login_keeps_variables_and_other_people(gateway, config):
     assert block in path.read_text() and "owners" not in path.read_text()
 
 
+def test_secret_can_be_moved_into_a_variable(gateway, config):
+    gateway.environment["CODE"] = "open-sesame"
+    path = config('"channels": {"pigeon": {"token": "open-sesame"}}')
+    assert log_in(gateway, path, "${CODE}\n").returncode == 0
+    assert '"token": "${CODE}"' in path.read_text()
+
+
 @pytest.mark.parametrize(
     ("typed", "said"),
     [
