@@ -22,7 +22,7 @@ _TEXT = Template("""\
     // "approvals": { "tools": ["bash"] },
   },
   "channels": {
-    // Anyone not in allowFrom gets a code for `pi-gateway pairing approve`, and nothing else.
+    // Anyone not in allowFrom gets at most a code for `pi-gateway pairing approve`.
     $channel
   },
   // Who may approve tools and change settings, each as "channel:id".

@@ -224,7 +224,7 @@ class AgentRunner:
         """Pass on what the agent writes, and serve what it asks for, until its run ends."""
         state = turn.state
         delegator = Delegator(state, session, self._inbox)
-        approver = Approver(state, session, turn.live, self._asker, self._store)
+        approver = Approver(state, session, turn.live, turn.replies, self._asker, self._store)
         tools = ToolCallHandler(state, session, turn.replies, self._outbox, approver, delegator)
         tool_log = ToolLog(state, self._store)
         async with side_tasks() as start_soon, aclosing(session.events()) as events:
@@ -239,6 +239,7 @@ class AgentRunner:
                     case ExtensionDialog():
                         if state.runs_extension_command:  # It may ask about the run's answer.
                             await output.deliver_answer()
+                        await turn.replies.send_unsent()
                         start_soon(partial(self._asker.relay, state, session, event))
                     case _:
                         await recovery.see(event)

@@ -22,6 +22,7 @@ from . import phrases, refusals
 from .call_preview import as_text, preview
 from .live.output import LiveOutput
 from .questions import Asker
+from .replies import ReplyWriter
 from .state import TurnState
 
 _NO_OWNER = "This tool needs an owner's approval, and no owner can be reached."
@@ -64,11 +65,18 @@ class Approver:
     """Decides on one turn's calls. A call runs only by a rule or an owner's plain yes."""
 
     def __init__(
-        self, turn: TurnState, session: AgentSession, live: LiveOutput, asker: Asker, store: Store
+        self,
+        turn: TurnState,
+        session: AgentSession,
+        live: LiveOutput,
+        replies: ReplyWriter,
+        asker: Asker,
+        store: Store,
     ) -> None:
         self._turn = turn
         self._session = session
         self._live = live
+        self._replies = replies
         self._asker = asker
         self._store = store
         self._standing = StandingApprovals(store)
@@ -85,6 +93,8 @@ class Approver:
             return _NO_OWNER
         requester = request.origin.sender if request.scope else None
         question = Question(to, (), turn.language, addressee=None, requester=requester)
+        if to == turn.message.address:  # What the agent has said may be the reason for the call.
+            await self._replies.send_unsent()
         await self._show_status(request, "waiting")
         refusal = _TIMED_OUT
         with turn.control.until_stopped():

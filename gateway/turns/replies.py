@@ -12,7 +12,7 @@ from ...core.events import Said
 from ...core.messages import API, well_formed
 from ..base.errors import exits_as_errors
 from ..base.retry import retry_while_unavailable
-from ..media.outgoing import Packed, as_one, pack, with_files_attached
+from ..media.outgoing import Packed, pack, with_files_attached
 from ..outbox import Delivery, Outbox, buttons
 from ..store import Commit, OutboxItem, Store, Values
 from . import notes, one_message
@@ -26,8 +26,6 @@ log = logging.getLogger(__name__)
 
 _HEARD = ("answered", "silent")
 """The outcomes after which the agent surely keeps what came with the message."""
-_MOST_UNSENT_BYTES = 50 * 2**20
-"""Files that wait for the end of a turn are in memory, so more than this is sent at once."""
 
 
 class ReplyWriter:
@@ -37,7 +35,7 @@ class ReplyWriter:
     charges, and the last one also the outcome and the conversation.
 
     In a chat that takes one message for each turn, replies are stored as they come, and go to the
-    outbox together. ``Progress.unsent`` holds them, so that a crash loses none.
+    outbox together.
     """
 
     def __init__(self, turn: TurnState, live: LiveOutput, store: Store, outbox: Outbox) -> None:
@@ -49,8 +47,7 @@ class ReplyWriter:
         self._is_uncounted_rerun = turn.recovered
         self._said_before_crash = [(reply.to, reply.text) for reply in turn.view.replies]
         self._joins = outbox.takes_one_message(turn.message.address) or bool(turn.progress.unsent)
-        self._unsent_packs: dict[int, Packed] = {}
-        """By their place in ``Progress.unsent``. Those from before a restart are missing."""
+        self._unsent = one_message.UnsentReplies(turn)
 
     def keeps(self, reply: Reply) -> bool:
         """Return whether a reply would wait for the end of the turn, to go out with the others."""
@@ -70,6 +67,11 @@ class ReplyWriter:
             reply = one_message.without_passing_remarks(reply)
         deliveries = await self._commit([reply], quiet=quiet, at_once=at_once)
         return deliveries[-1] if deliveries else None
+
+    async def send_unsent(self) -> None:
+        """Send what is waiting for the end of the turn, because the person has to read it now."""
+        if self._turn.progress.unsent:
+            await self._commit([], at_once=True)
 
     def said_before_crash(self, reply: Reply) -> bool:
         """Return True once for each copy of a reply that an earlier run of this turn stored."""
@@ -164,7 +166,9 @@ class ReplyWriter:
         packs = [await self._pack_alone(reply, quiet=quiet) for reply in replies]
         shown_line = last_line if turn.view.streams else ""
         if self._joins:
-            last = await self._pack_together(replies, is_due=at_once or result is not None)
+            kept = [each for each in replies if self.keeps(each) and not each.suppressed]
+            due = await self._unsent.add(kept, self._pack, is_due=at_once or result is not None)
+            last = self._addressed(due, turn.message.address, quiet=False)
         else:
             last = Packed(self._last_items(shown_line))
         values = [*await self._notes(replies, result), *turn.usage.values()]
@@ -214,23 +218,6 @@ class ReplyWriter:
         if self.keeps(reply):
             return Packed()
         return self._addressed(await self._pack(reply), reply.to, quiet=quiet)
-
-    async def _pack_together(self, new: Sequence[Reply], *, is_due: bool) -> Packed:
-        """Add new replies to the unsent ones. If those are due, return them as one message."""
-        turn = self._turn
-        kept = [each for each in new if self.keeps(each) and not each.suppressed]
-        # Files are read now, since the agent may go on to change or delete them.
-        fresh = [await self._pack(each) for each in kept]
-        packs = self._unsent_packs | dict(enumerate(fresh, len(turn.progress.unsent)))
-        unsent = (*turn.progress.unsent, *kept)
-        size = sum(len(data) for each in packs.values() for data in each.files.values())
-        is_due = is_due or size > _MOST_UNSENT_BYTES
-        self._unsent_packs = {} if is_due else packs
-        turn.note_progress(replace(turn.progress, unsent=() if is_due else unsent))
-        if not is_due:
-            return Packed()
-        together = as_one([packs.get(n) or await self._pack(r) for n, r in enumerate(unsent)])
-        return self._addressed(together, turn.message.address, quiet=False)
 
     async def _pack(self, reply: Reply) -> Packed:
         turn = self._turn

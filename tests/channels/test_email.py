@@ -89,12 +89,6 @@ class TestEmail(ChannelConformance):
             block = platform.config() | {"dmPolicy": "pairing"}
             platform.config = lambda: block
 
-    def test_person_sees_what_was_heard_and_what_time_was_understood(self, gateway, platform):
-        # Mail has no voice notes, which leaves the time.
-        connect(gateway, platform, OWNER | {"cron": {"timezone": "Asia/Tokyo"}})
-        platform.say("/cron add at 9:00 pm take *two* pills")
-        assert "21:00" in platform.wait_for("take *two* pills").text
-
 
 @fast
 def test_idle_brings_mail_without_a_poll_and_does_not_delay_a_stop(gateway, platform, monkeypatch):

@@ -69,6 +69,17 @@ def test_remark_is_the_answer_if_the_agent_says_nothing_else(gateway, letters, m
     assert answer(gateway.start(keys), letters) == ["It is 42."]
 
 
+def test_what_the_agent_has_said_arrives_before_the_approval_that_it_explains(
+    gateway, letters, model
+):
+    model.expect(Say(PLAN, [bash("true")]), "Done.")
+    gateway.start({"agent": {"approvals": {"tools": ["bash"]}}})
+    letters.write("a", "go")
+    eventually(lambda: len(letters.shown["a"]) == 2 and not gateway.status()["outbox"]["waiting"])
+    plan, question, last = answer(gateway, letters, "yes")
+    assert (plan, last) == (PLAN, "Done.") and "true" in question
+
+
 def test_silence_sends_nothing(gateway, letters, model):
     model.expect("[NO_REPLY]")
     assert answer(gateway.start(), letters) == []
