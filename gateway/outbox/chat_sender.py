@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -48,7 +48,7 @@ class ChatSender:
     channel raises ends at most the delivery or the action that it was raised for.
 
     One that the channel holds is set aside until ``release``, and so are those behind it. Only an
-    answer goes ahead of a held message, and only of one that is unprompted.
+    answer or a question goes ahead of a held message, and only of one that is unprompted.
     """
 
     def __init__(self, chat: Address, store: Store, outlets: Callable[[], Outlets]) -> None:
@@ -79,7 +79,12 @@ class ChatSender:
         if self.last_error or not (count := len(self._held)):
             return self.last_error
         waiting = "1 message waits" if count == 1 else f"{count} messages wait"
-        return f"{waiting} until the person writes again: {self._held_because}"
+        until = " until the person writes again" if self._held_until == math.inf else ""
+        return f"{waiting}{until}: {self._held_because}"
+
+    @property
+    def held(self) -> Sequence[Delivery]:
+        return self._held
 
     def deliver(self, delivery: Delivery) -> None:
         self._deliveries.append(delivery)
@@ -127,13 +132,16 @@ class ChatSender:
     def _is_behind_held(self, delivery: Delivery) -> bool:
         if not (self._held and delivery.is_stored) or delivery.is_cancelled:
             return False
-        return delivery.item.unprompted or not all(each.item.unprompted for each in self._held)
+        can_wait = delivery.item.unprompted and not delivery.item.is_question
+        return can_wait or not all(each.item.unprompted for each in self._held)
 
     async def _hold_first(self) -> None:
         (delivery := self._deliveries.popleft()).hold()
         self._held.append(delivery)
-        with suppress(StoreUnavailable):  # Then another daemon's answer waits for this one.
-            await self._store.set_aside(delivery.item)
+        if not delivery.is_set_aside:  # Or an answer would wait for a write for each reminder.
+            with suppress(StoreUnavailable):  # Then another daemon's answer waits for this one.
+                await self._store.set_aside(delivery.item)
+                delivery.is_set_aside = True
 
     async def _deliver_first(self) -> None:
         if self._is_behind_held(delivery := self._deliveries[0]):

@@ -39,6 +39,8 @@ class Delivery:
         """No further part of it is to be sent."""
         self.is_held = False
         """It waits for the person to write again."""
+        self.is_set_aside = False
+        """The store knows that later items may go ahead of it."""
         self.error: str | None = None
         self.last: tuple[str, Outgoing] | None = None
         """The latest part to arrive, with the platform's id for it."""

@@ -112,7 +112,7 @@ class Outbox:
 
         Only a notice can be an answer to what the person has written.
         """
-        if len(self._deliveries) >= MAX_WAITING:
+        if len(self._deliveries) >= MAX_WAITING and self._waiting_with(to) >= MAX_WAITING:
             raise Refused("full", f"{MAX_WAITING} messages are already waiting to be delivered")
         item = OutboxItem(to, well_formed(text), markdown=markdown, is_notice=kind == "notice")
         item = replace(item, unprompted=unprompted or not item.is_notice)
@@ -120,6 +120,12 @@ class Outbox:
         with anyio.CancelScope(shield=True):
             await self._store.commit(Commit(replies=[Reply(kind, item.text, to)], items=items))
         return self.dispatch(item) if items else Delivery(item).settle(None)
+
+    def _waiting_with(self, to: Address) -> int:
+        """Count what waits, except what is held for other chats, which may stay for months."""
+        chat = replace(to, thread="")
+        held = sum(len(sender.held) for each, sender in self._senders.items() if each != chat)
+        return len(self._deliveries) - held
 
     def post_unstored(self, to: Address, notice: str) -> None:
         """Send a notice while the store cannot be written. A restart loses it.
@@ -186,7 +192,8 @@ class Outbox:
     async def review_failed(self, ids: Sequence[str], *, retry: bool) -> int:
         """Try again, or drop, items that were given up on, and return how many. No ids: all.
 
-        A discarded item is never tried again, and is dropped only if it is named.
+        A discarded item is never tried again, and is dropped only if it is named. So is what
+        is held for a chat, by that chat's address.
         """
         async with self._reviewing:
             chosen = [
@@ -201,7 +208,15 @@ class Outbox:
                     self.dispatch(item)
                 else:
                     await self._store.settle(item, None)
-        return len(chosen)
+            return len(chosen) + (0 if retry else await self._drop_held(ids))
+
+    async def _drop_held(self, chats: Collection[str]) -> int:
+        senders = [sender for chat, sender in self._senders.items() if str(chat) in chats]
+        held = [delivery for sender in senders for delivery in sender.held]
+        for delivery in held:
+            self.cancel(delivery)
+        await self._forget([each.item for each in held])
+        return len(held)
 
     async def discard(self, ids: Collection[str]) -> int:
         """Take items off the undeliverable list, keep them for a time, and return how many."""

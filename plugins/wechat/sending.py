@@ -68,7 +68,8 @@ class MessageSender:
         splitter = await anyio.to_thread.run_sync(_splitter, message)
         while done.characters < len(message.text) or done.files < len(message.files):
             chat = self._chats[person]
-            room, is_last = _room(chat, unprompted=message.unprompted), chat.sends_left == 1
+            room = _room(chat, can_wait=message.unprompted and not message.awaits_answer)
+            is_last = chat.sends_left == 1
             plan = partial(_next_piece, message, splitter, done, room, is_last_send=is_last)
             piece = await anyio.to_thread.run_sync(plan)
             if not (piece.file or piece.text.strip()):
@@ -121,7 +122,7 @@ class MessageSender:
                 self._next_send_at = anyio.current_time() + PACE_SECONDS
 
 
-def _room(chat: Chat, *, unprompted: bool) -> int:
+def _room(chat: Chat, *, can_wait: bool) -> int:
     """Return how many more sends a message should take at most. Raises Held if it may take none."""
     if not chat.context_token:
         raise Held(
@@ -131,7 +132,7 @@ def _room(chat: Chat, *, unprompted: bool) -> int:
         raise Held(chat.refusal)
     if chat.sends_left <= 0:
         raise Held(f"WeChat takes only {QUOTA} messages after each of theirs")
-    if not (unprompted and chat.awaited):
+    if not (can_wait and chat.awaited):
         return max(chat.sends_left - _SPARE, 1)
     if chat.sends_left <= _RESERVE:
         # The outbox is not told when the answer has gone, so it asks again, ever less often.

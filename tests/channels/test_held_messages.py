@@ -5,6 +5,7 @@ from platforms.paper import Paper, install
 from support import bash
 
 from pi_gateway.core import Held
+from pi_gateway.gateway.outbox import outbox
 from pi_gateway.gateway.testing import eventually
 from pi_gateway.gateway.testing.conformance import settle
 
@@ -85,6 +86,7 @@ def test_rest_of_an_answer_comes_before_the_next_one(gateway, paper, model):
 def test_message_is_tried_again_after_the_time_that_the_channel_names(gateway, paper):
     paper.left, paper.faults["a"] = 9, [Held("too fast", 600)]
     assert remind(gateway.start(), "one") == "queued"
+    assert gateway.status()["outbox"]["held"][0]["error"] == "1 message waits: too fast"
     gateway.advance(500)
     assert not paper.shown["a"]
     gateway.advance(100)
@@ -100,3 +102,26 @@ def test_approval_that_was_held_until_it_lapsed_is_never_shown(gateway, paper, m
     gateway.advance_until(lambda: paper.shown["a"], step=60)
     settle(gateway)
     assert paper.shown["a"] == ["Not done."]
+
+
+def test_held_messages_are_dropped_for_good_by_naming_their_chat(gateway, paper):
+    gateway.start()
+    for chat in ("mistyped", "mistyped", "a"):
+        remind(gateway, "tea", chat)
+    assert "Dropped 0" in gateway.cli_in_process("outbox", "drop").stdout
+    assert "Dropped 2" in gateway.cli_in_process("outbox", "drop", "paper:mistyped").stdout
+    gateway.stop()
+    gateway.start()
+    held = eventually(lambda: gateway.status()["outbox"]["held"])
+    assert [each["to"] for each in held] == ["paper:a"]
+    assert gateway.status()["outbox"]["waiting"] == 1
+
+
+def test_chat_that_has_been_silent_for_weeks_fills_only_its_own_outbox(gateway, paper, monkeypatch):
+    monkeypatch.setattr(outbox, "MAX_WAITING", 2)
+    gateway.start()
+    assert [remind(gateway, "one"), remind(gateway, "two")] == ["queued", "queued"]
+    one_more = gateway.http.post("/api/send", json={"to": "paper:a", "message": "three"})
+    assert "already waiting" in one_more.text
+    paper.left = 9
+    assert remind(gateway, "tea", "b") == "delivered"

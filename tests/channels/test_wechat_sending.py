@@ -8,7 +8,7 @@ from platforms import wechat_fixtures
 from platforms.wechat import EXPIRED, NOT_NOW, QUOTA
 from platforms.wechat_fixtures import greet, post, why_held
 from platforms.wechat_markup import drawn
-from support import asked
+from support import asked, bash
 
 from pi_gateway.gateway.testing import Say, eventually
 from pi_gateway.gateway.testing.conformance import PIXEL, connect, settle
@@ -229,3 +229,16 @@ def test_plain_text_is_drawn_as_it_was_written(text):
 
 def test_code_next_to_a_protected_word_stays_apart():
     assert drawn(rendered("a_b_c`d`", markdown=True))[1] == [("code", "a_b_c"), ("code", "d")]
+
+
+def test_approval_for_another_chat_passes_the_owners_held_reminders(gateway, platform):
+    keys = {"owners": [f"wechat:{platform.person}"], "agent": {"approvals": {"tools": ["bash"]}}}
+    connect(gateway, platform, keys | {"channels": {"wechat": {"dmPolicy": "open"}}})
+    greet(platform)
+    platform.sends_left.clear()
+    assert {post(gateway, platform.person, f"note {n}") for n in range(12)} == {"queued"}
+    gateway.model.expect(bash("true"))
+    platform.say("go", sender=platform.stranger)
+    eventually(lambda: "13 messages" in why_held(gateway))
+    platform.say("/status")
+    platform.wait_for("May the agent use bash", seconds=5)
