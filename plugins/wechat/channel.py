@@ -100,6 +100,7 @@ class WeChatChannel(Channel):
         ticket = self._tickets.pop(person, None)
         if on:
             self._tickets[person] = ""
+            await self._chats.note_busy(person)
         if chat.refusal:
             return
         if on and ticket is None:
@@ -114,13 +115,6 @@ class WeChatChannel(Channel):
             )
             if on:
                 self._tickets[person] = ticket
-
-    async def react(self, to: Address, id: str) -> None:
-        """Note that the agent has stayed silent. WeChat has no reactions."""
-        await self._chats.note_answered(to.chat, id)
-
-    async def react_queued(self, to: Address, id: str) -> None:
-        """Do nothing. Raising would have ``react`` called for a message that awaits its answer."""
 
     async def close(self) -> None:
         await self._api.aclose()

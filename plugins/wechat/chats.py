@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 QUOTA = 10
 """How many messages WeChat takes for a person after each of theirs."""
 
+_BUSY_STEP_SECONDS = 60
 _MOST_CHATS = 500
 _MOST_RECENT = 100
 _MOST_PROGRESS = 20
@@ -41,8 +42,8 @@ class Chat(BaseModel):
     sends_left: int = 0
     refusal: str = ""
     """Why nothing is sent until the person writes again, whatever is left."""
-    awaited: str = ""
-    """The id of the message whose answer has yet to be sent."""
+    busy_at: float = 0
+    """When the person last wrote or, to the minute, a turn of theirs was last running."""
     recent: dict[str, tuple[str, ...]] = {}
     """The ids of the latest messages of both sides, oldest first, each with its ``marks``."""
     progress: dict[str, Progress] = {}
@@ -96,9 +97,7 @@ class Chats:
                 await self._save(person)
                 return id
         chat.written_at, chat.sends_left, chat.refusal = time.time(), QUOTA, ""
-        # A command's answer may come while the turn before it is still running.
-        if not (chat.awaited and message.text.startswith("/")):
-            chat.awaited = message.id
+        chat.busy_at = chat.written_at
         said = Quoted(id=message.id, author=person, text=message.text)
         said = replace(said, attachments=message.attachments)
         await self._remember(person, message.id, message.marks, said if is_admitted else None)
@@ -113,9 +112,9 @@ class Chats:
         chat.progress = dict([*(chat.progress | {key: progress}).items()][-_MOST_PROGRESS:])
         await self._remember(person, progress.id, (), Quoted(id=progress.id, text=words))
 
-    async def note_answered(self, person: str, id: str) -> None:
-        if id and (chat := self[person]).awaited == id:
-            chat.awaited = ""
+    async def note_busy(self, person: str) -> None:
+        if (chat := self._chats.get(person)) and time.time() > chat.busy_at + _BUSY_STEP_SECONDS:
+            chat.busy_at = time.time()
             await self._save(person)
 
     async def note_refused(self, person: str, written_at: float, refusal: str) -> None:

@@ -20,10 +20,11 @@ PACE_SECONDS = 1.0
 
 _LONGEST_PART = 3850  # WeChat takes 4,000, and a part may have to carry _LAST_SEND.
 _RESERVE = 4
-"""The sends that unprompted messages leave while an answer is awaited."""
+"""The sends that unprompted messages leave while an answer may be on its way."""
+_RESERVE_SECONDS = 300
+"""How long after a chat was busy that is. A channel is not told when nothing more is to come."""
 _SPARE = 2
 """The sends that a long message leaves for the next ones, by going as a file sooner."""
-_SOONEST_RETRY_SECONDS = 2
 _FINISHED = 2
 
 _LAST_SEND = Phrase(
@@ -78,8 +79,6 @@ class MessageSender:
             done = piece.after._replace(id=await self._send_piece(message, piece))
             words = f"[file: {piece.file[0]}]" if piece.file else piece.text
             await self._chats.note_sent(person, message.key, done, words)
-        if not (message.unprompted or message.awaits_answer):
-            await self._chats.note_answered(person, message.reply_to)
         return done.id
 
     async def _send_piece(self, message: Outgoing, piece: _Piece) -> str:
@@ -132,12 +131,11 @@ def _room(chat: Chat, *, can_wait: bool) -> int:
         raise Held(chat.refusal)
     if chat.sends_left <= 0:
         raise Held(f"WeChat takes only {QUOTA} messages after each of theirs")
-    if not (can_wait and chat.awaited):
+    seconds = chat.busy_at + _RESERVE_SECONDS - time.time()
+    if not can_wait or seconds <= 0:
         return max(chat.sends_left - _SPARE, 1)
     if chat.sends_left <= _RESERVE:
-        # The outbox is not told when the answer has gone, so it asks again, ever less often.
-        seconds = max((time.time() - chat.written_at) / 10, _SOONEST_RETRY_SECONDS)
-        raise Held("the last sends are kept until their message has been answered", seconds)
+        raise Held("the last sends are kept for answers until the chat has gone quiet", seconds)
     return chat.sends_left - _RESERVE
 
 

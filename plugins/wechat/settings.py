@@ -1,10 +1,8 @@
 """The settings under ``channels.wechat``."""
 
-from typing import Annotated, Literal
-
 from pydantic import Field
 
-from ...core import AnyCase, ChannelSettings, HeaderSecret, WebUrl
+from ...core import ChannelSettings, HeaderSecret, WebUrl
 
 
 class WeChatSettings(ChannelSettings):
@@ -16,7 +14,4 @@ class WeChatSettings(ChannelSettings):
     cdn_url: WebUrl = Field(
         "https://novac2c.cdn.weixin.qq.com/c2c",
         description="Where files are, if the server gives no address for one.",
-    )
-    reply_to_mode: Annotated[Literal["off", "first", "all"], AnyCase] | None = Field(
-        "all", description='Nothing is quoted. "all" tells the channel which message is answered.'
     )

@@ -1,5 +1,7 @@
 import io
+import time
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -12,7 +14,7 @@ from support import asked, bash
 
 from pi_gateway.gateway.testing import Say, eventually
 from pi_gateway.gateway.testing.conformance import PIXEL, connect, settle
-from pi_gateway.plugins.wechat import sending
+from pi_gateway.plugins.wechat import chats, sending
 from pi_gateway.plugins.wechat.markup import rendered
 
 pytestmark = pytest.mark.fast
@@ -23,6 +25,12 @@ PACE_SECONDS = sending.PACE_SECONDS
 def paragraphs(count):
     """Return a text of which each paragraph fills one message."""
     return "\n\n".join(f"第{number}段" + "字" * 3000 for number in range(count))
+
+
+def pass_time(monkeypatch, seconds):
+    """Move the calendar of the channel, which ``advance`` leaves alone."""
+    for module in (chats, sending):
+        monkeypatch.setattr(module, "time", SimpleNamespace(time=lambda: time.time() + seconds))
 
 
 def files(platform):
@@ -51,7 +59,8 @@ def test_reminder_for_a_silent_chat_is_shown_in_status_and_follows_their_message
     assert platform.texts() == ["echo: hi", "⏰ Tea", "and cake", "Welcome back."]
 
 
-def test_token_and_count_outlast_a_restart_and_a_redelivery(gateway, platform):
+def test_token_and_count_outlast_a_restart_and_a_redelivery(gateway, platform, monkeypatch):
+    monkeypatch.setattr(sending, "_RESERVE_SECONDS", 0)
     connect(gateway, platform, {"gateway": {"logLevel": "debug"}})
     first = platform.say("hi")
     platform.wait_for("echo: hi")
@@ -68,29 +77,35 @@ def test_token_and_count_outlast_a_restart_and_a_redelivery(gateway, platform):
     assert not any(token in gateway.log for token in platform.issued_context_tokens)
 
 
-def test_unprompted_messages_leave_a_reserve_until_the_answer_has_gone(gateway, platform, release):
+def test_reminders_leave_a_reserve_until_the_chat_is_quiet(gateway, platform, monkeypatch):
+    keys = {"owners": [f"wechat:{platform.person}"], "agent": {"approvals": {"tools": ["bash"]}}}
+    connect(gateway, platform, keys)
+    gateway.model.expect(bash("true"), "Done.")
+    platform.say("go")
+    platform.wait_for("May the agent")
+    platform.say("yes")  # Nothing replies to this message itself.
+    platform.wait_for("Done.")
+    states = [post(gateway, platform.person, f"note {n}") for n in range(7)]
+    assert states == ["delivered"] * 5 + ["queued"] * 2
+    assert "kept for answers" in why_held(gateway)
+    eventually(lambda: not gateway.status()["queue"]["running"])
+    pass_time(monkeypatch, 301)
+    gateway.advance(301)
+    platform.wait_for("note 6")
+
+
+def test_reserve_lasts_as_long_as_a_turn_runs(gateway, platform, release, monkeypatch):
     connect(gateway, platform)
     gateway.model.expect(Say("The answer.", until=release))
     platform.say("think hard")
     asked(gateway.model)
-    platform.say("/status")
-    eventually(platform.shown)
+    eventually(lambda: platform.calls["sendtyping"])
+    pass_time(monkeypatch, 3600)
+    gateway.advance_until(lambda: platform.calls["sendtyping"] > 1)
     states = [post(gateway, platform.person, f"note {n}") for n in range(7)]
-    assert states == ["delivered"] * 5 + ["queued"] * 2
-    assert "until their message has been answered" in why_held(gateway)
+    assert states == ["delivered"] * 6 + ["queued"]
     release.set()
     platform.wait_for("The answer.")
-    gateway.advance_until(lambda: len(platform.shown()) == 9)
-    assert platform.texts()[6:] == ["The answer.", "note 5", "note 6"] and not platform.refusals
-
-
-def test_silent_turn_frees_the_reserve(gateway, platform):
-    connect(gateway, platform)
-    gateway.model.expect("[NO_REPLY]")
-    platform.say("thanks")
-    asked(gateway.model)
-    settle(gateway)
-    assert {post(gateway, platform.person, f"note {n}") for n in range(QUOTA)} == {"delivered"}
 
 
 def test_answer_too_long_for_the_quota_arrives_whole_in_a_file(gateway, platform):
@@ -100,10 +115,11 @@ def test_answer_too_long_for_the_quota_arrives_whole_in_a_file(gateway, platform
     ((name, data),) = eventually(lambda: files(platform))
     assert (name, data.decode("utf-8-sig")) == ("全文.txt", answer)
     assert platform.texts() == answer.split("\n\n")[:7]
-    assert post(gateway, platform.person, "there is room for this") == "delivered"
+    assert platform.sends_left[platform.person] == 2
 
 
-def test_long_message_with_one_send_left_is_one_file(gateway, platform):
+def test_long_message_with_one_send_left_is_one_file(gateway, platform, monkeypatch):
+    monkeypatch.setattr(sending, "_RESERVE_SECONDS", 0)
     connect(gateway, platform)
     greet(platform)
     for text in [*"12345678", paragraphs(2)]:
