@@ -1,6 +1,7 @@
 """Sending a message and its files within the few sends that WeChat allows."""
 
 import io
+import math
 import time
 import zipfile
 from collections.abc import Sequence
@@ -9,7 +10,16 @@ from functools import partial
 
 import anyio
 
-from ...core import Held, Outgoing, Phrase, Splitter, Undeliverable, language_of, utf16_length
+from ...core import (
+    Held,
+    Outgoing,
+    Phrase,
+    RateLimited,
+    Splitter,
+    Undeliverable,
+    language_of,
+    utf16_length,
+)
 from .api import EXPIRED, FROM_BOT, NOT_NOW, ApiError, BotApi, Item, Json
 from .chats import QUOTA, Chat, Chats, Progress
 from .markup import rendered
@@ -25,6 +35,9 @@ _RESERVE_SECONDS = 300
 """How long after a chat was busy that is. A channel is not told when nothing more is to come."""
 _SPARE = 2
 """The sends that a long message leaves for the next ones, by going as a file sooner."""
+_CALL_SECONDS = 4
+"""When one call stops beginning pieces. A reload, a shutdown and the outbox wait only so long for a
+call, and a piece that they cut off would be sent twice."""
 _FINISHED = 2
 
 _LAST_SEND = Phrase(
@@ -63,11 +76,17 @@ class MessageSender:
         self._next_send_at = 0.0
 
     async def send(self, message: Outgoing) -> str:
-        """Send what is left of a message, and return the id of its last piece. Raises Held."""
-        person = message.to.chat
+        """Send what is left of a message, and return the id of its last piece.
+
+        Raises Held, or RateLimited to be called again for the rest.
+        """
+        person, ends_at = message.to.chat, math.inf
         done = self._chats[person].progress.get(message.key, Progress())
         splitter = await anyio.to_thread.run_sync(_splitter, message)
         while done.characters < len(message.text) or done.files < len(message.files):
+            if anyio.current_time() > ends_at:
+                raise RateLimited(PACE_SECONDS)
+            ends_at = min(ends_at, anyio.current_time() + _CALL_SECONDS)
             chat = self._chats[person]
             room = _room(chat, can_wait=message.unprompted and not message.awaits_answer)
             is_last = chat.sends_left == 1

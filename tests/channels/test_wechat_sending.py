@@ -161,6 +161,15 @@ def test_answer_that_is_refused_midway_goes_on_where_it_was(gateway, platform, r
     assert platform.texts() == [*answer.split("\n\n"), "echo: more"] and platform.refusals == 1
 
 
+def test_slow_message_is_sent_over_several_calls_and_no_part_twice(gateway, platform, monkeypatch):
+    monkeypatch.setattr(sending, "_CALL_SECONDS", 0)
+    connect(gateway, platform)
+    gateway.model.expect(answer := paragraphs(3))
+    platform.say("写")
+    platform.wait_for("第2段")
+    assert platform.texts() == answer.split("\n\n") and gateway.log.count("rate limited") == 2
+
+
 def test_sends_to_all_chats_are_paced(gateway, platform, monkeypatch):
     monkeypatch.setattr(sending, "PACE_SECONDS", PACE_SECONDS)
     platform.throttles = True
