@@ -14,9 +14,17 @@ from pi_gateway.gateway.testing import conformance, eventually
 from pi_gateway.gateway.testing.conformance import connect, settle
 
 
+class WeComWithShortLimits(WeCom):
+    """A rate limit ends with a restart, or the gateway would sit out its ten seconds' pause."""
+
+    async def _serve(self, socket):
+        self._limited_until.clear()
+        await super()._serve(socket)
+
+
 @pytest.fixture
 def platform():
-    with WeCom() as wecom:
+    with WeComWithShortLimits() as wecom:
         yield wecom
 
 
