@@ -1,6 +1,7 @@
 """Sending a message and its files within the few sends that WeChat allows."""
 
 import io
+import math
 import time
 import zipfile
 from collections.abc import Sequence
@@ -9,7 +10,16 @@ from functools import partial
 
 import anyio
 
-from ...core import Held, Outgoing, Phrase, Splitter, Undeliverable, language_of, utf16_length
+from ...core import (
+    Held,
+    Outgoing,
+    Phrase,
+    RateLimited,
+    Splitter,
+    Undeliverable,
+    language_of,
+    utf16_length,
+)
 from .api import EXPIRED, FROM_BOT, NOT_NOW, ApiError, BotApi, Item, Json
 from .chats import QUOTA, Chat, Chats, Progress
 from .markup import rendered
@@ -20,10 +30,14 @@ PACE_SECONDS = 1.0
 
 _LONGEST_PART = 3850  # WeChat takes 4,000, and a part may have to carry _LAST_SEND.
 _RESERVE = 4
-"""The sends that unprompted messages leave while an answer is awaited."""
+"""The sends that unprompted messages leave while an answer may be on its way."""
+_RESERVE_SECONDS = 300
+"""How long after a chat was busy that is. A channel is not told when nothing more is to come."""
 _SPARE = 2
 """The sends that a long message leaves for the next ones, by going as a file sooner."""
-_SOONEST_RETRY_SECONDS = 2
+_CALL_SECONDS = 4
+"""When one call stops beginning pieces. A reload, a shutdown and the outbox wait only so long for a
+call, and a piece that they cut off would be sent twice."""
 _FINISHED = 2
 
 _LAST_SEND = Phrase(
@@ -62,13 +76,20 @@ class MessageSender:
         self._next_send_at = 0.0
 
     async def send(self, message: Outgoing) -> str:
-        """Send what is left of a message, and return the id of its last piece. Raises Held."""
-        person = message.to.chat
+        """Send what is left of a message, and return the id of its last piece.
+
+        Raises Held, or RateLimited to be called again for the rest.
+        """
+        person, ends_at = message.to.chat, math.inf
         done = self._chats[person].progress.get(message.key, Progress())
         splitter = await anyio.to_thread.run_sync(_splitter, message)
         while done.characters < len(message.text) or done.files < len(message.files):
+            if anyio.current_time() > ends_at:
+                raise RateLimited(PACE_SECONDS)
+            ends_at = min(ends_at, anyio.current_time() + _CALL_SECONDS)
             chat = self._chats[person]
-            room, is_last = _room(chat, unprompted=message.unprompted), chat.sends_left == 1
+            room = _room(chat, can_wait=message.unprompted and not message.awaits_answer)
+            is_last = chat.sends_left == 1
             plan = partial(_next_piece, message, splitter, done, room, is_last_send=is_last)
             piece = await anyio.to_thread.run_sync(plan)
             if not (piece.file or piece.text.strip()):
@@ -77,8 +98,6 @@ class MessageSender:
             done = piece.after._replace(id=await self._send_piece(message, piece))
             words = f"[file: {piece.file[0]}]" if piece.file else piece.text
             await self._chats.note_sent(person, message.key, done, words)
-        if not (message.unprompted or message.awaits_answer):
-            await self._chats.note_answered(person, message.reply_to)
         return done.id
 
     async def _send_piece(self, message: Outgoing, piece: _Piece) -> str:
@@ -121,7 +140,7 @@ class MessageSender:
                 self._next_send_at = anyio.current_time() + PACE_SECONDS
 
 
-def _room(chat: Chat, *, unprompted: bool) -> int:
+def _room(chat: Chat, *, can_wait: bool) -> int:
     """Return how many more sends a message should take at most. Raises Held if it may take none."""
     if not chat.context_token:
         raise Held(
@@ -131,12 +150,11 @@ def _room(chat: Chat, *, unprompted: bool) -> int:
         raise Held(chat.refusal)
     if chat.sends_left <= 0:
         raise Held(f"WeChat takes only {QUOTA} messages after each of theirs")
-    if not (unprompted and chat.awaited):
+    seconds = chat.busy_at + _RESERVE_SECONDS - time.time()
+    if not can_wait or seconds <= 0:
         return max(chat.sends_left - _SPARE, 1)
     if chat.sends_left <= _RESERVE:
-        # The outbox is not told when the answer has gone, so it asks again, ever less often.
-        seconds = max((time.time() - chat.written_at) / 10, _SOONEST_RETRY_SECONDS)
-        raise Held("the last sends are kept until their message has been answered", seconds)
+        raise Held("the last sends are kept for answers until the chat has gone quiet", seconds)
     return chat.sends_left - _RESERVE
 
 
