@@ -31,7 +31,10 @@ def send(to: str, message: str, plain: bool) -> None:
 @click.argument("ids", nargs=-1)
 @config_option
 def outbox(action: str, ids: tuple[str, ...]) -> None:
-    """Retry or drop the undeliverable messages that `status` lists: those named, or all."""
+    """Retry or drop the undeliverable messages that `status` lists: those named, or all.
+
+    `drop` also takes a chat's address, and deletes what is held for it.
+    """
     from .client import Client
 
     count = Client(Home()).call("POST", f"/api/outbox/{action}", {"ids": ids})["count"]

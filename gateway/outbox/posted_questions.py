@@ -59,10 +59,12 @@ class CloseQuestion(BestEffortAction):
         self._store = store
         self._outbox = outbox
         self._delivery = delivery
-        """It may still be on its way now, but has settled before any action is performed."""
+        """It may still be on its way now, but is settled or held before any action is performed."""
         self._failures = 0
 
     async def perform(self, channel: Channel) -> None:
+        if self._delivery and self._delivery.is_held:  # It could arrive days after it was closed.
+            self._outbox.cancel(self._delivery)
         posted, is_edited = self._posted, False
         shown = self._delivery.last if self._delivery else posted.shown
         edits = edit_seconds(channel, self.to) is not None

@@ -198,8 +198,6 @@ class Asker:
             await self._store.commit(Commit(values=values))
 
     def _close(self, question: Question, delivery: Delivery) -> None:
-        if delivery.is_held:  # It could arrive days after it was closed.
-            self._outbox.cancel(delivery)
         posted = replace(self._posted(question, delivery.item), outcome=_outcome(question))
         self._outbox.add(CloseQuestion(posted, self._store, self._outbox, delivery))
 

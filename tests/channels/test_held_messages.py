@@ -4,7 +4,7 @@ import pytest
 from platforms.paper import Paper, install
 from support import bash
 
-from pi_gateway.core import Held
+from pi_gateway.core import Held, RateLimited
 from pi_gateway.gateway.outbox import outbox
 from pi_gateway.gateway.testing import eventually
 from pi_gateway.gateway.testing.conformance import settle
@@ -93,10 +93,11 @@ def test_message_is_tried_again_after_the_time_that_the_channel_names(gateway, p
     assert eventually(lambda: paper.shown["a"]) == ["one"]
 
 
-def test_approval_that_was_held_until_it_lapsed_is_never_shown(gateway, paper, model):
+@pytest.mark.parametrize("before", [[], [RateLimited(600)]], ids=["at once", "after it lapsed"])
+def test_approval_that_is_held_and_has_lapsed_is_never_shown(gateway, paper, model, before):
     model.expect(bash("touch ran"), "Not done.")
     gateway.start({"agent": {"approvals": {"tools": ["bash"]}}})
-    paper.faults["a"] = [Held("not now")]
+    paper.faults["a"] = [*before, Held("not now")]
     paper.write("a", "go")
     eventually(lambda: gateway.status()["outbox"]["held"])
     gateway.advance_until(lambda: paper.shown["a"], step=60)
