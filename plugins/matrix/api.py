@@ -16,7 +16,7 @@ Json = dict[str, Any]
 
 POLL_SECONDS = 30
 LOG_IN = "run `pi-gateway channel login matrix`"
-MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 """What reading JSON of an unexpected shape raises. Anyone in a room can send any shape."""
 
 _CLIENT = "/_matrix/client/v3"

@@ -4,8 +4,8 @@ import base64
 import secrets
 from collections.abc import Callable
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from vodozemac import Ed25519PublicKey, Ed25519Signature
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from .api import MALFORMED, Homeserver, Json, encoded
 
@@ -32,10 +32,11 @@ def signed(value: Json, user: str, key_id: str, sign: Callable[[bytes], str]) ->
 
 def is_signed(value: Json, user: str, key_id: str, public_key: str) -> bool:
     try:
-        signature = Ed25519Signature.from_base64(value["signatures"][user][f"ed25519:{key_id}"])
-        key = Ed25519PublicKey.from_base64(public_key)
-        key.verify_signature(encoded(_signable(value)), signature)
-    except MALFORMED:
+        signature = from_base64(value["signatures"][user][f"ed25519:{key_id}"])
+        # vodozemac's class of this name panics at a key of the wrong length.
+        key = Ed25519PublicKey.from_public_bytes(from_base64(public_key))
+        key.verify(signature, encoded(_signable(value)))
+    except (InvalidSignature, *MALFORMED):
         return False
     return True
 
