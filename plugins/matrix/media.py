@@ -29,9 +29,12 @@ def attachment_in(content: Json) -> Attachment:
     if not _ADDRESS.fullmatch(ref["url"]):
         raise ValueError("the file is not on a homeserver")
     size = (content.get("info") or {}).get("size")
+    name = str(content.get("filename") or content.get("body") or "file")
+    if _VOICE in content and "." not in name:
+        name += ".ogg"  # Element names it "Voice message", and transcribers go by the extension.
     return Attachment(
         ref=json.dumps(ref),
-        name=str(content.get("filename") or content.get("body") or "file"),
+        name=name,
         size=size if isinstance(size, int) and size > 0 else 0,
         voice=_VOICE in content,
     )
@@ -63,7 +66,8 @@ async def upload(api: Homeserver, file: OutgoingFile, *, encrypted: bool) -> Jso
         "m.mentions": {},
     }
     if file.mime_type == "audio/ogg":
-        content |= {_VOICE: {}, "org.matrix.msc1767.audio": {}}
+        # No "org.matrix.msc1767.audio" goes with it: Element X rejects one without a duration.
+        content[_VOICE] = {}
     if not encrypted:
         return content | {"url": await api.upload(file.data, content["info"]["mimetype"])}
     data, keys = await anyio.to_thread.run_sync(_encrypt, file.data)

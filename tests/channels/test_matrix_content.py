@@ -80,6 +80,12 @@ def test_file_that_is_not_on_a_homeserver_is_never_fetched(url):
     assert words_and_files("m.room.message", {"msgtype": "m.file", "url": url}) == ("", ())
 
 
+def test_voice_message_gets_the_extension_that_transcribers_need():
+    voice = {"msgtype": "m.audio", "url": "mxc://a/b", "org.matrix.msc3245.voice": {}}
+    for body, name in (("Voice message", "Voice message.ogg"), ("note.m4a", "note.m4a")):
+        assert media.attachment_in(voice | {"body": body}).name == name
+
+
 def test_ids_stay_within_their_segment_of_a_path():
     url = httpx2.URL("http://127.0.0.1" + api.path("rooms", "..", "$a/b?c#d"))
     assert url.raw_path == b"/rooms/%2E%2E/%24a%2Fb%3Fc%23d"
