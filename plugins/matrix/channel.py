@@ -69,7 +69,7 @@ class MatrixChannel(Channel):
         reader, waiting = EventReader(api, rooms, cipher, link), Undecrypted(context, api.user)
         try:
             await SyncLoop(
-                api, link, progress, device, cipher, rooms, invites, reader, waiting
+                api, link, progress, store, device, cipher, rooms, invites, reader, waiting
             ).run()
         except TokenRejected:
             if self.settings.access_token:

@@ -138,8 +138,7 @@ class Invites:
             log.info("matrix: joined %s for %s", room, invite.inviter)
 
     async def _leave(self, room: str, inviter: str) -> None:
-        with suppress(Rejected):
-            await self._api.post(path("rooms", room, "leave"), {})
+        await self._rooms.leave(room)
         await self._rooms.list_as_direct(room, inviter, listed=False)
         await self._context.storage.put(_invitation_key(self._api, room), None)
 

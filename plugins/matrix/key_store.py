@@ -18,6 +18,8 @@ from ...core import Storage
 from .api import encoded
 from .signing import from_base64, to_base64
 
+MAX_UNTRUSTED = 5000
+
 _NONCE_BYTES = 12
 _ERASED_AT_ONCE = 200
 
@@ -32,6 +34,8 @@ class KeyStore:
         self._prefix = f"{user} sealed "
         self._cipher = AESGCM(key)
         self._is_closed = False
+        self._user = user
+        self._placing = anyio.Lock()
 
     @classmethod
     async def open(cls, storage: Storage, user: str, credential: str) -> Self:
@@ -58,6 +62,31 @@ class KeyStore:
         key, nonce = self._key(name), secrets.token_bytes(_NONCE_BYTES)
         sealed = to_base64(nonce + self._cipher.encrypt(nonce, encoded(value), key.encode()))
         await self._storage.put(key, None if value is None else sealed)
+
+    async def put_for(self, kind: str, user: str, *rest: str, value: object) -> None:
+        """Store a value that a user has caused, under a name whose second part is their id.
+
+        Anyone on Matrix can send keys, from any number of accounts and devices. The values of all
+        who are not trusted therefore share ``MAX_UNTRUSTED`` places, and the oldest gives way.
+        """
+        name = kind, user, *rest
+        if not await self._is_trusted(user) and await self.get(*name) is None:
+            async with self._placing:
+                place = await self.get("next place") or 0
+                old = await self.get("place", str(place))
+                if old and not await self._is_trusted(old[1]):
+                    await self.put(*old, value=None)
+                await self.put("place", str(place), value=name)
+                await self.put("next place", value=(place + 1) % MAX_UNTRUSTED)
+        await self.put(*name, value=value)
+
+    async def trust(self, user: str) -> None:
+        """Keep a user's values from giving way to those of others."""
+        if not await self._is_trusted(user):
+            await self.put("trusted", user, value=True)
+
+    async def _is_trusted(self, user: str) -> bool:
+        return user == self._user or bool(await self.get("trusted", user))
 
     async def erase(self, kind: str) -> None:
         """Remove every value whose name starts with this part."""

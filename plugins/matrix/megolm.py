@@ -13,6 +13,7 @@ from .api import MALFORMED, Json, encoded, is_room_id
 from .key_store import KeyStore
 from .olm import MEGOLM, Device, OlmDevice
 
+_KEY_LENGTH = 44
 _KEYS_PER_SENDER = 1000
 _MESSAGES_REMEMBERED = 200
 _MESSAGES_PER_KEY = 100
@@ -40,9 +41,9 @@ class _SendingKey:
     retry_at: float = 0
     sharing: anyio.Lock = field(default_factory=anyio.Lock)
 
-    def is_spent(self, rules: Json) -> bool:
+    def is_spent(self, rules: dict[str, int]) -> bool:
         def limit(name: str, most: int) -> int:
-            return min(asked, most) if isinstance(asked := rules.get(name), int) else most
+            return min(most, rules.get(name, most))
 
         is_old = (time.time() - self.made) * 1000 > limit("rotation_period_ms", _MS_PER_KEY)
         most = limit("rotation_period_msgs", _MESSAGES_PER_KEY)
@@ -67,9 +68,16 @@ class RoomCipher:
         content = event["content"]
         is_key = event["type"] == "m.room_key" and content["algorithm"] == MEGOLM
         if is_key and is_room_id(content["room_id"]):
-            keys = [sender_key, event["keys"]["ed25519"]]
+            keys = [sender_key, str(event["keys"]["ed25519"])[:_KEY_LENGTH]]
             session_key = SessionKey(content["session_key"])
             await self._file(content["room_id"], event["sender"], keys, session_key)
+
+    def share_again(self, device: Device) -> None:
+        """Give a device the rooms' keys with their next messages, even if it should have them."""
+        for key in self._sending.values():
+            same = {d for d in key.offered if d.curve25519 == device.curve25519}
+            key.holders -= same
+            key.missed -= same
 
     async def _file(self, room: str, sender: str, keys: list[str], key: SessionKey) -> None:
         session, store = InboundGroupSession(key), self._store
@@ -80,9 +88,9 @@ class RoomCipher:
             filed = [*(await store.get("megolm", sender) or []), [room, session.session_id]]
             for oldest in filed[:-_KEYS_PER_SENDER]:
                 await store.put("megolm", sender, *oldest, value=None)
-            await store.put("megolm", sender, value=filed[-_KEYS_PER_SENDER:])
+            await store.put_for("megolm", sender, value=filed[-_KEYS_PER_SENDER:])
             record = {"session": session.pickle(store.pickle_key), "device": keys, "seen": []}
-            await store.put(*name, value=record)
+            await store.put_for(*name, value=record)
 
     async def decrypt(self, room: str, event: Json) -> Json:
         """Return an event as it was before it was encrypted, if it was.
@@ -107,7 +115,7 @@ class RoomCipher:
             if not (record["seen"] or await self._has_device(sender, record["device"])):
                 raise MissingKey
             if _note_use(record["seen"], opened.message_index, event["event_id"]):
-                await self._store.put(*name, value=record)
+                await self._store.put_for(*name, value=record)
         relation = {"m.relates_to": outer["m.relates_to"]} if "m.relates_to" in outer else {}
         return event | {"type": inner["type"], "content": inner["content"] | relation}
 

@@ -57,6 +57,8 @@ class OlmDevice:
         self.ed25519 = self._account.ed25519_key.to_base64()
         self._devices: dict[str, list[Device]] = {}
         self._list_changes = 0
+        self._broken: dict[Device, None] = {}
+        """The devices whose events could not be decrypted, oldest first."""
         self._repaired: dict[str, float] = {}
         self._changing = anyio.Lock()
 
@@ -186,17 +188,21 @@ class OlmDevice:
 
     async def _keep(self, device: Device, sessions: list[Session]) -> None:
         kept = [each.pickle(self._store.pickle_key) for each in sessions[:_SESSIONS_PER_DEVICE]]
-        await self._store.put("olm", device.user, device.curve25519, value=kept)
+        await self._store.put_for("olm", device.user, device.curve25519, value=kept)
 
-    async def receive(self, event: Json, take: Callable[[str, Json], Awaitable[None]]) -> None:
+    async def receive(
+        self, event: Json, take: Callable[[str, Json], Awaitable[None]]
+    ) -> Device | None:
         """Decrypt an event for this device, and call ``take`` with the sender's key and the event.
 
         A session cannot decrypt an event twice, so it is stored only after ``take`` has returned.
+        Return the sender if it has opened a new session, as an app does when its last has broken.
         """
         content = event["content"]
         own = content["ciphertext"][self.curve25519]
         message = AnyOlmMessage.from_parts(own["type"], from_base64(own["body"]))
-        sender = Device(event["sender"], "", content["sender_key"], "")
+        sender_key = Curve25519PublicKey.from_base64(content["sender_key"]).to_base64()
+        sender = Device(event["sender"], "", sender_key, "")
         async with self._changing:
             sessions = await self._sessions(sender)
             if opened := self._decrypt(sender, sessions, message):
@@ -210,9 +216,11 @@ class OlmDevice:
                     await take(sender.curve25519, payload)
                 await self._keep(sender, [session, *(s for s in sessions if s is not session)])
                 await self._save()
-                return
-        with suppress(Rejected):
-            await self._repair(sender)
+                return None if session in sessions else sender
+        self._broken[sender] = None
+        if len(self._broken) > _USERS_REMEMBERED:
+            del self._broken[next(iter(self._broken))]
+        return None
 
     def _decrypt(
         self, sender: Device, sessions: list[Session], message: AnyOlmMessage
@@ -226,6 +234,13 @@ class OlmDevice:
                 key = Curve25519PublicKey.from_base64(sender.curve25519)
                 return self._account.create_inbound_session(key, opening)
         return None
+
+    async def repair(self, user: str) -> None:
+        """Replace the broken sessions with a user's devices. This waits for their homeserver."""
+        for device in [each for each in self._broken if each.user == user]:
+            del self._broken[device]
+            with suppress(Rejected):
+                await self._repair(device)
 
     async def _repair(self, sender: Device) -> None:
         """Open a new session with a device whose last one has failed, at most once an hour."""

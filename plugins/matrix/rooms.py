@@ -1,14 +1,16 @@
 """What the bot knows of its rooms, and the only way in which it posts to one."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ...core import Address, Sender, Storage, Undeliverable
-from .api import Homeserver, Json, is_room_id, path
+from .api import Homeserver, Json, Rejected, is_room_id, path
 from .megolm import RoomCipher
 from .olm import MEGOLM
 
 _ROOMS_REMEMBERED = 200
 _MAX_READERS = 1000
+_PERIODS = ("rotation_period_ms", "rotation_period_msgs")
 
 
 @dataclass
@@ -83,9 +85,14 @@ class Rooms:
             return None
         if rules.get("algorithm") != MEGOLM:
             raise Undeliverable("the room is encrypted in a way that the gateway does not know")
-        periods = {k: v for k, v in rules.items() if k.startswith("rotation_period_")}
+        periods = {name: rules[name] for name in _PERIODS if isinstance(rules.get(name), int)}
         await self._storage.put(key, periods)
         return periods
+
+    async def leave(self, room: str) -> None:
+        with suppress(Rejected):
+            await self._api.post(path("rooms", room, "leave"), {})
+        await self._storage.put(f"encrypted {room}", None)
 
     async def post(self, room: str, kind: str, content: Json, transaction: str) -> str:
         """Post an event and return its id. The homeserver ignores a transaction that it knows."""

@@ -11,6 +11,7 @@ from ...core import Address, Incoming, Link, Refused
 from .api import MALFORMED, POLL_SECONDS, Homeserver, Json, Rejected
 from .content import event_id, relation_in
 from .invites import Invites
+from .key_store import KeyStore
 from .megolm import MissingKey, RoomCipher
 from .olm import OlmDevice
 from .reading import EventReader
@@ -52,6 +53,7 @@ class SyncLoop:
     api: Homeserver
     link: Link
     progress: Progress
+    store: KeyStore
     device: OlmDevice
     cipher: RoomCipher
     rooms: Rooms
@@ -100,7 +102,8 @@ class SyncLoop:
         for event in sync.get("to_device", {}).get("events", []):
             if event.get("type") == "m.room.encrypted":
                 with _costing_only_itself("a key"):
-                    await self.device.receive(event, self.cipher.take_key)
+                    if opener := await self.device.receive(event, self.cipher.take_key):
+                        self.cipher.share_again(opener)
         await self.device.replenish(sync)
 
     async def _take(self, sync: Json, since: str) -> None:
@@ -110,6 +113,7 @@ class SyncLoop:
         await self._take_keys(sync)
         for room, event in self.undecrypted.events():
             await self._take_event(room, event)
+            self.link.alive()
         for room, joined in sync.get("rooms", {}).get("join", {}).items():
             events, is_new = await new_events(self.api, room, joined.get("timeline", {}), since)
             if is_new:
@@ -135,6 +139,9 @@ class SyncLoop:
                 if event["type"] == "m.room.redaction":
                     await self._take_redaction(room, event)
                 elif event["content"] and (incoming := await self.reader.incoming(room, event)):
+                    is_encrypted = event["type"] == "m.room.encrypted"
+                    if is_encrypted and await self.link.admits(incoming.sender):
+                        await self.store.trust(incoming.sender.id)
                     await self._hand_over(incoming)
             if not self._refusal:
                 await self.undecrypted.drop(room, id)
@@ -161,6 +168,7 @@ class SyncLoop:
         sender = await self.rooms.sender(room, event["sender"], thread)
         if await self.link.admits(sender):
             await self.undecrypted.keep(sender.address, event)
+            await self.device.repair(sender.id)
         else:  # A stranger's pairing code does not depend on their words.
             await self.undecrypted.drop(room, event["event_id"])
             await self._hand_over(Incoming(sender=sender, id=event["event_id"], text=""))

@@ -4,9 +4,11 @@ import json
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import threading
 import uuid
+from contextlib import closing
 from urllib.parse import quote
 
 import anyio
@@ -26,7 +28,7 @@ from pi_gateway.gateway.testing.conformance import (
     settle,
 )
 from pi_gateway.gateway.testing.stand_in import Shown
-from pi_gateway.plugins.matrix import invites
+from pi_gateway.plugins.matrix import invites, key_store
 from pi_gateway.plugins.matrix.channel import MatrixChannel
 from pi_gateway.plugins.matrix.settings import MatrixSettings
 
@@ -221,7 +223,8 @@ def test_nothing_goes_in_plain_once_a_room_is_encrypted(gateway, platform):
     platform.say("say it", room=room)
     voice = eventually(lambda: platform.shown(room)[1:])[0]
     assert voice.file == ("word.ogg", b"OggS sound") and b"OggS" not in platform.uploads[-1]
-    assert {"file", "org.matrix.msc3245.voice"} <= voice.content.keys() - {"url"}
+    assert {"file", "org.matrix.msc3245.voice"} <= voice.content.keys()
+    assert not {"url", "org.matrix.msc1767.audio"} & voice.content.keys()
     platform.say("thanks", room=room)
     eventually(lambda: platform.reactions)
     unseen = platform.new_room()
@@ -247,6 +250,16 @@ def test_new_device_gets_the_key_and_whoever_left_does_not(gateway, platform):
     fourth = echoed(platform, "four", room, mention=True)
     used = [platform.event(m.id)["content"]["session_id"] for m in (first, second, third, fourth)]
     assert used[0] == used[1] and len(set(used)) == 3
+
+
+@fast
+@pytest.mark.parametrize(("name", "count"), [("msgs", 2), ("ms", 3)])
+def test_key_is_replaced_as_often_as_the_room_asks(gateway, platform, name, count):
+    connect(gateway, platform, keys())
+    room = platform.new_room(direct=True, rules=MEGOLM | {f"rotation_period_{name}": 2})
+    for text in ("one", "two", "three"):
+        echoed(platform, text, room)
+    assert len({content["session_id"] for _, _, content in platform.posted}) == count
 
 
 @fast
@@ -292,15 +305,54 @@ def test_malformed_forged_and_repeated_events_cost_only_themselves(gateway, plat
         platform.add_to_sync(
             room, {"event_id": "$odd", "type": "m.room.message", "content": content}
         )
-    for content in ({}, {"ciphertext": 7}):
-        messages = {"messages": {platform.bot: {"*": content}}}
-        platform.as_user(
-            stranger, "PUT", f"/sendToDevice/m.room.encrypted/{uuid.uuid4()}", messages
-        )
+    of_no_type = {platform.published_keys()[0]: {"type": -1, "body": ""}}
+    for ciphertext in (7, of_no_type):
+        platform.send_to_bot(stranger, {"sender_key": "A" * 43, "ciphertext": ciphertext})
+    platform.send_key_of_new_device(platform.register(f"other{uuid.uuid4().hex[:8]}")["user_id"], garbled=True)
     platform.say("odd reply", room=room, reply_to=Shown(id="$no/such?event", chat=room))
     echoed(platform, "last", room)
     assert said(gateway) == ["mine", "odd reply", "last"]
-    assert "reconnecting" not in gateway.log
+    assert "reconnecting" not in gateway.log and "opening a new session" not in gateway.log
+
+
+@fast
+def test_device_with_a_malformed_key_costs_only_itself(gateway, platform):
+    user = platform.register(f"odd{uuid.uuid4().hex[:8]}")
+    name, id = user["user_id"], user["device_id"]
+    device = {
+        "user_id": name,
+        "device_id": id,
+        "algorithms": [],
+        "keys": {f"curve25519:{id}": "A" * 43, f"ed25519:{id}": "A" * 44},
+        "signatures": {name: {f"ed25519:{id}": "A" * 86}},
+    }
+    platform.call(user["access_token"], "POST", "/keys/upload", {"device_keys": device})
+    connect(gateway, platform, keys())
+    platform.wait_until_joined(room := platform.new_room(invite=[platform.bot, name]))
+    echoed(platform, "hello", room, mention=True)
+
+
+@fast
+def test_strangers_keys_push_out_only_each_other(gateway, platform, monkeypatch):
+    def records_after_keys_from_new_devices():
+        for _ in range(4):
+            platform.send_key_of_new_device(platform.stranger)
+        echoed(platform, uuid.uuid4().hex)
+        with closing(sqlite3.connect(gateway.home / "store" / "gateway.db")) as store:
+            return sum(" sealed " in line for line in store.iterdump())
+
+    monkeypatch.setattr(key_store, "MAX_UNTRUSTED", 4)
+    connect(gateway, platform, keys())
+    echoed(platform, "hello")
+    assert records_after_keys_from_new_devices() == records_after_keys_from_new_devices() > 4
+
+
+@fast
+def test_device_that_opens_a_new_session_is_given_the_room_key_again(gateway, platform):
+    connect(gateway, platform, keys())
+    room = echoed(platform, "one").chat
+    platform.ask(platform.person, "lose_keys_from", user=platform.bot)
+    echoed(platform, "two", room)
 
 
 @fast

@@ -3,6 +3,7 @@
 What the bot posts is recorded as a person's own client has fetched and decrypted it.
 """
 
+import base64
 import json
 import re
 import uuid
@@ -16,6 +17,7 @@ from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+from vodozemac import Account, Curve25519PublicKey, GroupSession
 
 from pi_gateway.gateway.testing import eventually
 from pi_gateway.gateway.testing.stand_in import ChatBlocked, ChatLimited, Shown, StandIn
@@ -112,7 +114,10 @@ class Matrix(StandIn):
 
     def as_bot(self, method, route, body=None):
         """Call Synapse with the bot's first token, past the proxy."""
-        signed = {"Authorization": f"Bearer {self.token}"}
+        return self.call(self.token, method, route, body)
+
+    def call(self, token, method, route, body=None):
+        signed = {"Authorization": f"Bearer {token}"}
         return (
             self._http.request(method, route, json=body, headers=signed).raise_for_status().json()
         )
@@ -120,9 +125,43 @@ class Matrix(StandIn):
     def as_user(self, user, method, route, body=None):
         return self.ask(user, "call", method=method, route=route, body=body)
 
-    def new_room(self, sender="", *, direct=False, encrypted=True, invite=None):
+    def published_keys(self):
+        """The Curve25519 and Ed25519 keys of the bot's first device."""
+        listed = self.as_bot("POST", "/keys/query", {"device_keys": {self.bot: []}})["device_keys"]
+        keys = listed[self.bot][self.device]["keys"]
+        return keys[f"curve25519:{self.device}"], keys[f"ed25519:{self.device}"]
+
+    def send_to_bot(self, sender, content):
+        route = f"/sendToDevice/m.room.encrypted/{uuid.uuid4().hex}"
+        self.as_user(sender, "PUT", route, {"messages": {self.bot: {"*": content}}})
+
+    def send_key_of_new_device(self, sender, *, garbled=False):
+        """Send the bot a room key, over a session that a device made up for it has opened."""
+        curve25519, ed25519 = self.published_keys()
+        claim = {"one_time_keys": {self.bot: {self.device: "signed_curve25519"}}}
+        claimed = self.as_bot("POST", "/keys/claim", claim)["one_time_keys"]
+        (key,), account = claimed[self.bot][self.device].values(), Account()
+        session = account.create_outbound_session(
+            *map(Curve25519PublicKey.from_base64, (curve25519, key["key"]))
+        )
+        room_key = {"room_id": "!any", "session_key": GroupSession().session_key.to_base64()}
+        payload = {
+            "type": "m.room_key",
+            "content": MEGOLM | room_key,
+            "sender": sender,
+            "keys": {"ed25519": account.ed25519_key.to_base64()},
+            "recipient": self.bot,
+            "recipient_keys": {"ed25519": ed25519},
+        }
+        kind, body = session.encrypt(json.dumps(payload).encode()).to_parts()
+        body = body[:-8] + bytes(8) if garbled else body
+        ciphertext = {curve25519: {"type": kind, "body": base64.b64encode(body).decode()}}
+        content = {"sender_key": account.curve25519_key.to_base64(), "ciphertext": ciphertext}
+        self.send_to_bot(sender, content)
+
+    def new_room(self, sender="", *, direct=False, encrypted=True, invite=None, rules=MEGOLM):
         """Make a room, and invite the bot unless ``invite`` names others."""
-        state = [{"type": "m.room.encryption", "content": MEGOLM}] if encrypted else []
+        state = [{"type": "m.room.encryption", "content": rules}] if encrypted else []
         invited = [self.bot] if invite is None else invite
         body = {"invite": invited, "is_direct": direct, "initial_state": state}
         room = self.as_user(sender or self.person, "POST", "/createRoom", body)["room_id"]

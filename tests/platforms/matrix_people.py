@@ -71,6 +71,13 @@ class Person:
         self.readers.pop(room, None)
         await self._sync()
 
+    async def lose_keys_from(self, user):
+        """Forget every room key, and do as for sessions with a user's devices that have broken."""
+        self.store._inbound_sessions.clear()
+        for device in (await self.store.get_devices(user)).values():
+            del self.store._olm_sessions[device.identity_key]
+            await self.machine._unwedge_session(user, device.identity_key)
+
     async def trust_in(self, user):
         """How far each of a user's devices is trusted, by its id."""
         devices = (await self.machine._fetch_keys([user], include_untracked=True)).get(user, {})
