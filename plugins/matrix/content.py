@@ -15,7 +15,7 @@ _FILES = ("m.image", "m.file", "m.audio", "m.video")
 _PILL = re.compile(r"""<a href=["']https://matrix\.to/#/([^"'?<]{1,800})[^<>]{0,800}>([^<]*)</a>""")
 _REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@[^\n]*\n(?:>[^\n]*\n)*+\n?")
 _IMAGE = re.compile(r'<img src="([^"]*)" alt="([^"]*)"[^>]*>')
-_COMMAND = re.compile(r"[/!](\S+)")
+_COMMAND = re.compile(r"[/!！](\S+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +88,8 @@ def without_mention(text: str, content: Json, user: str, name: str) -> tuple[str
 def as_command(text: str, commands: Container[str]) -> str:
     """Return a text as a slash command, or "" if it is none.
 
-    The ``!`` form exists because apps keep the slash for commands of their own.
+    The ``!`` form exists because apps keep the slash for commands of their own. A Chinese keyboard
+    types it in full width.
     """
     match = _COMMAND.match(text)
     return f"/{text[1:]}" if match and match[1].lower() in commands else ""

@@ -15,6 +15,7 @@ from pi_gateway.core import Misconfigured, OutgoingFile, RateLimited, Undelivera
 from pi_gateway.plugins.matrix import api, media
 from pi_gateway.plugins.matrix.channel import MatrixChannel
 from pi_gateway.plugins.matrix.content import (
+    as_command,
     relation_in,
     text_content,
     without_mention,
@@ -67,6 +68,11 @@ def test_content_of_any_shape_is_read_without_an_error(content):
 )
 def test_mention_is_recognised_and_left_out_at_either_end(text, content, expected):
     assert without_mention(text, content, BOT, "Bot") == expected
+
+
+def test_command_may_start_with_a_chinese_keyboards_exclamation_mark():
+    texts = ("!stop all", "！stop all", "！stopped")
+    assert [as_command(text, {"stop"}) for text in texts] == ["/stop all", "/stop all", ""]
 
 
 def test_older_apps_copy_of_the_replied_message_is_left_out_but_a_quotation_is_not():
