@@ -308,7 +308,9 @@ def test_malformed_forged_and_repeated_events_cost_only_themselves(gateway, plat
     of_no_type = {platform.published_keys()[0]: {"type": -1, "body": ""}}
     for ciphertext in (7, of_no_type):
         platform.send_to_bot(stranger, {"sender_key": "A" * 43, "ciphertext": ciphertext})
-    platform.send_key_of_new_device(platform.register(f"other{uuid.uuid4().hex[:8]}")["user_id"], garbled=True)
+    platform.send_key_of_new_device(
+        platform.register(f"other{uuid.uuid4().hex[:8]}")["user_id"], garbled=True
+    )
     platform.say("odd reply", room=room, reply_to=Shown(id="$no/such?event", chat=room))
     echoed(platform, "last", room)
     assert said(gateway) == ["mine", "odd reply", "last"]
@@ -438,6 +440,8 @@ def test_password_keeps_its_device_and_replaces_one_that_is_signed_out(gateway, 
     auth = {"type": "m.login.password", "identifier": identifier, "password": PASSWORD}
     platform.as_bot("DELETE", f"/devices/{quote(device)}", {"auth": auth})
     platform.say("!status")
+    eventually(lambda: "has ended the login" in gateway.log)
+    gateway.advance(5)
     eventually(lambda: [*trust_in_bot(platform).values()] == ["cross-signed-tofu"])
     echoed(platform, "three")
     stored = b"".join(each.read_bytes() for each in gateway.home.glob("store/gateway.db*"))
