@@ -15,6 +15,7 @@ from pi_gateway.core import Misconfigured, OutgoingFile, RateLimited, Undelivera
 from pi_gateway.plugins.matrix import api, media
 from pi_gateway.plugins.matrix.channel import MatrixChannel
 from pi_gateway.plugins.matrix.content import (
+    as_command,
     relation_in,
     text_content,
     without_mention,
@@ -69,6 +70,11 @@ def test_mention_is_recognised_and_left_out_at_either_end(text, content, expecte
     assert without_mention(text, content, BOT, "Bot") == expected
 
 
+def test_command_may_start_with_a_chinese_keyboards_exclamation_mark():
+    texts = ("!stop all", "！stop all", "！stopped")
+    assert [as_command(text, {"stop"}) for text in texts] == ["/stop all", "/stop all", ""]
+
+
 def test_older_apps_copy_of_the_replied_message_is_left_out_but_a_quotation_is_not():
     reply = {"m.relates_to": {"m.in_reply_to": {"event_id": "$a"}}}
     for body, left in (("> <@a:b> one\n> two\n\nwhy?", "why?"), ("> one\n\nwhy?", "> one\n\nwhy?")):
@@ -78,6 +84,12 @@ def test_older_apps_copy_of_the_replied_message_is_left_out_but_a_quotation_is_n
 @pytest.mark.parametrize("url", ["https://example.org/a", "mxc://a/../b", "mxc://a/b?c", "mxc://a"])
 def test_file_that_is_not_on_a_homeserver_is_never_fetched(url):
     assert words_and_files("m.room.message", {"msgtype": "m.file", "url": url}) == ("", ())
+
+
+def test_voice_message_gets_the_extension_that_transcribers_need():
+    voice = {"msgtype": "m.audio", "url": "mxc://a/b", "org.matrix.msc3245.voice": {}}
+    for body, name in (("Voice message", "Voice message.ogg"), ("note.m4a", "note.m4a")):
+        assert media.attachment_in(voice | {"body": body}).name == name
 
 
 def test_ids_stay_within_their_segment_of_a_path():
