@@ -1,5 +1,6 @@
 """Recognising pi's commands in a chat under spellings that the platform's menu lacks."""
 
+import unicodedata
 from dataclasses import replace
 
 from ...core import Channel, Incoming
@@ -21,6 +22,7 @@ def with_pi_command(incoming: Incoming, channel: Channel, catalog: CommandCatalo
     name = slashed[0].removeprefix(QUALIFIER)
     is_for_us = bool(split_qualified(f"/{rest}")) or catalog.is_in_menu(name)
     is_command = is_for_us or catalog.is_known(name) or catalog.is_near_miss(*slashed)
-    if is_command and mark in ("/", channel.command_prefix):
+    # A Chinese keyboard gives the mark's full-width form.
+    if is_command and unicodedata.normalize("NFKC", mark) in ("/", channel.command_prefix):
         return replace(incoming, text=f"/{rest}", addressed=incoming.addressed or is_for_us)
     return incoming

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import anyio
 import anyio.from_thread
-import anyio.lowlevel
 import pytest
 from platforms.paper import Paper
 from support import asked, install_plugin
@@ -56,15 +55,11 @@ class Chat(Paper):
     """A channel through which a test writes. A file's ref is its content."""
 
     settings = ChannelSettings.model_validate({"dmPolicy": "open", "groupPolicy": "open"})
-    limit, max_file_bytes, link = 4000, 1000, None
+    limit, max_file_bytes = 4000, 1000
 
     def __init__(self):
         super().__init__()
         self.ids = (f"m{n}" for n in itertools.count())
-
-    async def run(self, link):
-        self.loop, self.link = anyio.lowlevel.current_token(), link
-        await super().run(link)
 
     async def download(self, attachment):
         yield PIXEL if attachment.ref == "pixel" else attachment.ref.encode()
@@ -495,3 +490,14 @@ def test_burst_that_is_too_long_is_refused_once(gateway, chat):
         for _ in range(105):
             chat.say("", **forward("Bo", "yes"))
     assert prompt(gateway).count("> Bo: yes") == 101 and len(chat.shown["ana"]) == 3
+
+
+@pytest.mark.parametrize("mark", "!！")
+def test_channels_own_prefix_reaches_a_command_also_from_a_chinese_keyboard(
+    gateway, chat, model, mark
+):
+    chat.command_prefix = "!"
+    gateway.start()
+    chat.say(f"{mark}gateway:sessions")
+    eventually(lambda: chat.shown["ana"])
+    assert not model.requests

@@ -1,14 +1,16 @@
 """A channel without a platform, for a gateway that runs in the test's own process."""
 
-import asyncio
 import math
 import uuid
 from collections import defaultdict
 
 import anyio
+import anyio.from_thread
+import anyio.lowlevel
 from support import install_plugin
 
 from pi_gateway.core import Address, Channel, ChatSettings, Incoming, Sender
+from pi_gateway.gateway.testing import eventually
 
 _PLUGIN = """
 @hookimpl
@@ -23,6 +25,7 @@ class Paper(Channel):
     """Notes every try with the daemon's time, and raises what ``faults`` holds for the chat."""
 
     name, settings, patience, limit = "paper", ChatSettings(), math.inf, 100
+    link = None
     installed = None
     """The one that the plugin registers."""
 
@@ -37,10 +40,10 @@ class Paper(Channel):
         """Write as a person, from the test's thread. It returns when the message is stored."""
         sender = Sender(address=Address(self.name, chat), id=chat, owner=True)
         incoming = Incoming(sender=sender, id=uuid.uuid4().hex, text=text, **fields)
-        asyncio.run_coroutine_threadsafe(self.link.receive(incoming), self.loop).result(30)
+        anyio.from_thread.run(eventually(lambda: self.link).receive, incoming, token=self.loop)
 
     async def run(self, link):
-        self.link, self.loop = link, asyncio.get_running_loop()
+        self.loop, self.link = anyio.lowlevel.current_token(), link
         if self.is_reachable:
             link.alive()
         await anyio.sleep_forever()
