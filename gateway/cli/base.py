@@ -15,6 +15,7 @@ from ..base.errors import GatewayError
 from ..base.home import Home
 from ..config.file import ConfigFile, blank_problem, is_blank
 from ..operations.last_run import PARENT_HOME, last_run
+from .built_in import BUILT_IN, built_in_command
 
 EX_CONFIG = 78
 
@@ -75,14 +76,12 @@ def own_home() -> Home:
 
 def command_clashes() -> list[str]:
     """Return a sentence on each name that both the gateway and a plugin have a command for."""
-    main = click.get_current_context().find_root().command
-    assert isinstance(main, Main)
     return [
         f"`pi-gateway {entry.name}` runs the command of {entry.module}, not the gateway's own"
         if entry.name in _LATER_COMMANDS
         else f"`pi-gateway {entry.name}` runs the gateway's own command, not that of {entry.module}"
         for entry in entry_points(group=_COMMANDS)
-        if entry.name in main.commands
+        if entry.name in BUILT_IN
     ]
 
 
@@ -128,19 +127,27 @@ def _plugin_command(entry: EntryPoint) -> click.Command:
 
 
 class Main(click.Group):
-    """The top command group. It loads plugins' commands on demand, and prints errors plainly."""
+    """The top command group. It loads each command on demand, and prints errors plainly."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted({*self.commands, *entry_points(group=_COMMANDS).names})
+        return sorted({*BUILT_IN, *entry_points(group=_COMMANDS).names})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.commands or cmd_name in _LATER_COMMANDS:
+        if cmd_name not in BUILT_IN or cmd_name in _LATER_COMMANDS:
             for entry in entry_points(group=_COMMANDS, name=cmd_name):
                 from .client import Client
 
                 ctx.obj = Client(Home())
                 return _plugin_command(entry)
-        return self.commands.get(cmd_name)
+        return built_in_command(cmd_name) if cmd_name in BUILT_IN else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in BUILT_IN and not entry_points(group=_COMMANDS, name=args[0]):
+            # click suggests near names only from among these.
+            self.commands = {name: built_in_command(name) for name in BUILT_IN}
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

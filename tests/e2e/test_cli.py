@@ -121,3 +121,8 @@ def test_built_wheel_answers_a_message_outside_the_checkout(gateway, tmp_path):
             assert gateway.cli("chat", "hi").stdout == "echo: hi\n"
         finally:
             daemon.terminate()
+
+
+@pytest.mark.fast
+def test_mistyped_command_gets_a_suggestion(gateway):
+    assert "'status'" in gateway.cli("stauts").stderr
