@@ -46,14 +46,18 @@ def with_value(source: Source, path: KeyPath, value: Any) -> Source:
 def with_values(source: Source, values: Mapping[KeyPath, Any]) -> Source:
     """Return the file with several keys set. A path that ends in a number adds to that list."""
     for path, value in values.items():
-        node, missing = nearest(parse(source), path[:-1])
-        if not isinstance(path[-1], int):
-            source = with_value(source, path, value)
-        elif missing or not isinstance(node.value, list):
-            source = with_value(source, path[:-1], [value])
+        if isinstance(path[-1], int):
+            source = _with_element(source, path[:-1], value)
         else:
-            source = replace(source, text=_with_member(source.text, node, _written(value)))
+            source = with_value(source, path, value)
     return source
+
+
+def _with_element(source: Source, path: KeyPath, value: Any) -> Source:
+    node, missing = nearest(parse(source), path)
+    if missing or not isinstance(node.value, list):
+        return with_value(source, path, [value])
+    return replace(source, text=_with_member(source.text, node, _written(value)))
 
 
 def _written(value: Any) -> str:

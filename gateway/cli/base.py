@@ -9,7 +9,6 @@ from typing import Any
 
 import click
 
-from ...core.config.jsonc import Source
 from ...core.config.problems import ConfigError, KeyPath
 from ..base.errors import GatewayError
 from ..base.home import Home
@@ -108,7 +107,7 @@ def _editing(file: ConfigFile) -> Iterator[None]:
 
 def _refuse_if_emptied(file: ConfigFile) -> None:
     """Raise ConfigError if writing one key would cost the running daemon all its other settings."""
-    source = file.read() if file.path.exists() else Source(str(file.path), "")
+    source = file.read_for_edit()
     if not (is_blank(source) and Home().running()):
         return
     from .client import config_in_use

@@ -3,14 +3,15 @@
 import os
 import stat
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
 
 from ...core import ChannelSettings, Login, Plugin
 from ...core.config.document import Document
-from ...core.config.jsonc import Source
 from ...core.config.problems import ConfigError, KeyPath
+from ...core.config.schema import Plugins
 from ..base.errors import GatewayError
 from ..base.home import Home
 from ..config.file import ConfigFile
@@ -49,7 +50,7 @@ def login(name: str, owner: bool | None) -> None:
         click.echo("`pi-gateway start` runs the gateway.")
 
 
-def platforms(dirs: list[Any]) -> dict[str, Plugin[Any]]:
+def platforms(dirs: list[Path]) -> dict[str, Plugin[Any]]:
     """Return the plugins of the chat platforms by name, with those in the folders ``dirs``."""
     try:
         plugins = find_plugins(dirs, Home().plugins).values()
@@ -63,13 +64,10 @@ def platforms(dirs: list[Any]) -> dict[str, Plugin[Any]]:
 
 
 def _document(file: ConfigFile) -> Document:
-    source = file.read() if file.path.exists() else Source(str(file.path), "")
-    return Document(source, os.environ)
+    return Document(file.read_for_edit(), os.environ)
 
 
 def _plugin_named(name: str, written: Document) -> Plugin[Any]:
-    from ...core.config.schema import Plugins
-
     dirs = {"dirs": written.get(("plugins", "dirs")) or []}
     if (listed := written.validate(Plugins, dirs, ("plugins",))) is None:
         raise ConfigError(*written.errors)
@@ -83,11 +81,7 @@ def _plugin_named(name: str, written: Document) -> Plugin[Any]:
 
 
 def _changes(block: KeyPath, result: Login, written: Document) -> dict[KeyPath, Any]:
-    changes: dict[KeyPath, Any] = {
-        (*block, key): value
-        for key, value in result.keys.items()
-        if value is not None or written.get((*block, key)) is not None
-    }
+    changes: dict[KeyPath, Any] = {(*block, key): value for key, value in result.keys.items()}
     if written.get((*block, "enabled")) is False:
         changes[(*block, "enabled")] = True
     allowed = written.get((*block, "allowFrom")) or []

@@ -199,6 +199,6 @@ def _log_in(interview: _Interview, answers: Answers, plugin: Plugin[Any]) -> boo
         click.echo(f"{error}\nTo try again later: pi-gateway channel login {answers.platform}")
         answers.platform = ""
         return False
-    answers.credentials = {key: value for key, value in result.keys.items() if value is not None}
+    answers.credentials = dict(result.keys)
     answers.owner = result.person
     return True

@@ -23,7 +23,7 @@ _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 
 
 def log_in(plugin: Plugin[Any], written: Document, piped: Iterator[str]) -> Login:
-    """Run a plugin's login, and return it with each value as the config is to hold it.
+    """Run a plugin's login, and return it with only the keys that change, as they are written.
 
     Raises GatewayError or ConfigError.
     """

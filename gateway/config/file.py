@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -47,6 +47,10 @@ class ConfigFile:
                 return Source(str(self.path), "")
             raise ConfigError(f"{self.path}: cannot be read: {error.strerror}") from None
 
+    def read_for_edit(self) -> Source:
+        """Do as ``read``, but take any missing file as empty, since the edit will create it."""
+        return self.read() if self.path.exists() else Source(str(self.path), "")
+
     def load(self, source: Source | None = None) -> Config:
         """Return the checked config of the file, or of ``source``. Raises ConfigError."""
         document = Document(source or self.read(), os.environ)
@@ -57,27 +61,23 @@ class ConfigFile:
 
     def set(self, key: KeyPath, *candidates: Any) -> None:
         """Write the first candidate value that adds no problem, or raise and write nothing."""
-        self._write_first_valid(
-            [key], lambda source, v: edit.with_value(source, key, v), candidates
-        )
+        before = self.read_for_edit()
+        edits = (edit.with_value(before, key, value) for value in candidates)
+        self._write_first_valid(before, edits, [key])
 
     def set_all(self, values: Mapping[KeyPath, Any]) -> None:
         """Write several keys at once, as ``set`` does. One that ends in a number adds to a list."""
-        self._write_first_valid(values, edit.with_values, [values])
+        before = self.read_for_edit()
+        self._write_first_valid(before, [edit.with_values(before, values)], values)
 
     def _write_first_valid(
-        self,
-        keys: Collection[KeyPath],
-        changed: Callable[[Source, Any], Source],
-        candidates: Iterable[Any],
+        self, before: Source, edits: Iterable[Source], keys: Collection[KeyPath]
     ) -> None:
-        before = self.read() if self.path.exists() else Source(str(self.path), "")
         # Problems that were there already do not block the edit: it may be one step of the repair.
         known = {_wording(problem) for problem in self._problems(before)}
         complaints = []
-        for candidate in candidates:
-            problems = self._problems(after := changed(before, candidate))
-            new = [p for p in problems if _wording(p) not in known or _about(p, keys)]
+        for after in edits:
+            new = [p for p in self._problems(after) if _wording(p) not in known or _about(p, keys)]
             if not new:
                 return self.write(after)
             complaints.append(new)

@@ -31,9 +31,10 @@ async def tell_owner_of_failure(
     """Tell the first owner who has a chat elsewhere, once a day for as long as the fault lasts."""
     try:
         told = await store.get(_SPACE, origin)
-        if isinstance(told, float) and told > time.time() - _AGAIN_SECONDS:  # noqa: SIM102
-            if (last_contact or 0) < told + _MENDED_AFTER_SECONDS:
-                return
+        told = told if isinstance(told, float) else 0.0
+        was_mended = (last_contact or 0) >= told + _MENDED_AFTER_SECONDS
+        if told > time.time() - _AGAIN_SECONDS and not was_mended:
+            return
         if owner := await reachable_owner(store, config(), not_on=origin):
             language = await owner_language(store, config(), *owner)
             text = f"{phrases.CHANNEL_FAILED(language, channel=origin)}\n"

@@ -4,7 +4,6 @@ The outbox is given a ``ConnectedChannel`` in place of such a channel. Its calls
 this daemon holds the connection, and are otherwise passed to the daemon that does.
 """
 
-import logging
 import uuid
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
@@ -29,8 +28,6 @@ from ..base.peers import Peers
 from ..base.tasks import side_tasks
 from ..store import OUTBOX_FILES, Store
 from ..store.records import dump, load
-
-log = logging.getLogger(__name__)
 
 _BEAT_SECONDS = 1
 _SILENCE_SECONDS = 5

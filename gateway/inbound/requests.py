@@ -1,7 +1,5 @@
 """Telling an owner that a stranger asks to be let in."""
 
-from dataclasses import replace
-
 from ...core import Reply, fenced
 from ..access.owners import owner_language, reachable_owner
 from ..access.pairing import Applicant, Pairing
@@ -41,8 +39,10 @@ async def tell_owner(
         label(language): f"/pairing {word} {code}" for word, label in phrases.ANSWERS.items()
     }
     offered = buttons.lasting(config, chat, answers) if has_command else ()
-    item = OutboxItem(chat, "\n\n".join(lines), buttons=offered, is_notice=True, language=language)
-    item = replace(item, unprompted=True)
+    text = "\n\n".join(lines)
+    item = OutboxItem(
+        chat, text, buttons=offered, is_notice=True, language=language, unprompted=True
+    )
     said, values = Reply("notice", item.text, chat), pairing.announcing(applicant)
     await store.commit(Commit(replies=[said], items=[item], values=values))
     outbox.dispatch(item)

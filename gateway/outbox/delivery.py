@@ -109,7 +109,7 @@ class Delivery:
             with anyio.fail_after(_FILE_SECONDS if files else _TEXT_SECONDS):
                 id = await self._put(channel, replace(message, files=tuple(files)))
             self.last = id, message
-            self._note_id(channel, self.last[0])
+            self._note_id(channel, id)
         if not is_last:
             self.item = replace(item, sent=part.end)
             if self.is_stored:
